@@ -1,0 +1,97 @@
+# Files are selected by name, because `identify` has no tag for .tofu. A symlink has only the tag "symlink".
+# `verbose` is set where a hook can warn, since pre-commit hides the output of a hook that passes.
+- id: tfward
+  name: tfward
+  description: Every offline rule, in one process.
+  entry: tfward check --hook
+  language: python
+  files: '\.((tf|tofu|auto\.tfvars)(\.json)?|hcl|(tf|tofu)test\.json|ya?ml)$|(^|/)(terraform\.tfvars(\.json)?|terragrunt\.hcl\.json|\.tfward\.toml|\.tfward/platforms\.json)$'
+  types: []
+  types_or: [file, symlink]
+  require_serial: true
+  verbose: true
+  stages: [pre-commit, pre-merge-commit, pre-push, manual]
+  minimum_pre_commit_version: 3.2.0
+
+- id: tfward-no-git-version
+  name: tfward (no version on git sources)
+  description: Rejects `version` on any source that is not a registry.
+  entry: tfward-no-git-version
+  language: python
+  files: '\.((tf|tofu|auto\.tfvars)(\.json)?|hcl|(tf|tofu)test\.json|ya?ml)$|(^|/)(terraform\.tfvars(\.json)?|terragrunt\.hcl\.json)$'
+  types: []
+  types_or: [file, symlink]
+  require_serial: true
+  stages: [pre-commit, pre-merge-commit, pre-push, manual]
+  minimum_pre_commit_version: 3.2.0
+
+- id: tfward-pinned-modules
+  name: tfward (pinned modules)
+  description: Rejects floating versions, branch refs and unpinned archives.
+  entry: tfward-pinned-modules
+  language: python
+  files: '\.((tf|tofu|auto\.tfvars)(\.json)?|hcl|(tf|tofu)test\.json|ya?ml)$|(^|/)(terraform\.tfvars(\.json)?|terragrunt\.hcl\.json)$'
+  types: []
+  types_or: [file, symlink]
+  require_serial: true
+  stages: [pre-commit, pre-merge-commit, pre-push, manual]
+  minimum_pre_commit_version: 3.2.0
+
+- id: tfward-lock-platforms
+  name: tfward (lock platforms)
+  description: Checks that each lock is current and covers the required platforms.
+  entry: tfward-lock-platforms
+  language: python
+  files: '\.((tf|tofu|auto\.tfvars)(\.json)?|(tf|tofu)test\.(hcl|json))$|(^|/)(terraform\.tfvars(\.json)?|\.terraform\.lock\.hcl|\.tfward\.toml|\.tfward/platforms\.json)$'
+  types: []
+  types_or: [file, symlink]
+  require_serial: true
+  verbose: true
+  stages: [pre-commit, pre-merge-commit, pre-push, manual]
+  minimum_pre_commit_version: 3.2.0
+
+- id: tfward-allowed-sources
+  name: tfward (allowed sources)
+  description: Rejects sources that are not allowed, look-alikes, cleartext and credentials.
+  entry: tfward-allowed-sources
+  language: python
+  files: '\.((tf|tofu|auto\.tfvars)(\.json)?|hcl|(tf|tofu)test\.json|ya?ml)$|(^|/)(terraform\.tfvars(\.json)?|terragrunt\.hcl\.json)$'
+  types: []
+  types_or: [file, symlink]
+  require_serial: true
+  stages: [pre-commit, pre-merge-commit, pre-push, manual]
+  minimum_pre_commit_version: 3.2.0
+
+- id: tfward-lock-kept
+  name: tfward (locks kept)
+  description: Refuses to delete a lock whose directory still has configuration.
+  entry: tfward-lock-kept
+  language: python
+  always_run: true
+  pass_filenames: false
+  stages: [pre-commit, pre-merge-commit, pre-push, manual]
+  minimum_pre_commit_version: 3.2.0
+
+- id: tfward-lock
+  name: tfward lock
+  description: Learns which hash in the locks is which platform's. Uses the network.
+  entry: tfward-lock
+  language: python
+  always_run: true
+  pass_filenames: false
+  verbose: true
+  stages: [manual]
+  minimum_pre_commit_version: 3.2.0
+
+- id: tfward-pin
+  name: tfward pin
+  description: Rewrites floating pins. Uses the network.
+  entry: tfward-pin
+  language: python
+  files: '\.((tf|tofu|auto\.tfvars)(\.json)?|hcl|(tf|tofu)test\.json|ya?ml)$|(^|/)(terraform\.tfvars(\.json)?|terragrunt\.hcl\.json)$'
+  types: []
+  types_or: [file, symlink]
+  require_serial: true
+  verbose: true
+  stages: [manual]
+  minimum_pre_commit_version: 3.2.0

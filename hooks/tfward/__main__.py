@@ -1,0 +1,3 @@
+from tfward.cli import main
+
+raise SystemExit(main())

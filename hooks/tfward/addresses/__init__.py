@@ -1,0 +1,1 @@
+"""Module sources, provider addresses and git refs, from text to values."""

@@ -1,0 +1,66 @@
+"""Matches addresses against the patterns of allowlists and overrides, by whole segments."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from tfward.addresses.urls import path_segments
+from tfward.model import PUBLIC_REGISTRIES, Address
+
+_CASE_BLIND_HOSTS = (*PUBLIC_REGISTRIES, "github.com", "gitlab.com", "bitbucket.org", "app.terraform.io")
+
+
+@lru_cache(maxsize=1024)
+def parse_pattern(pattern: str) -> Address:
+    """A pattern may be spelled like a source. Without a host it stands for both public registries."""
+    if pattern.startswith(("file://", "/")):
+        return Address("file://", path_segments("", pattern.removeprefix("file://")))
+    bare = re.sub(r"^(?:\w+::)?(?:\w+://)?(?:[^/@]*@)?", "", pattern)
+    host, _, path = re.sub(r"^([^/:]+):(?![0-9]+(?:/|$))", r"\1/", bare).partition("/")
+    if pattern == "*" or "." in host or ":" in host or host == "localhost" or "://" in pattern:
+        return Address(host.lower(), path_segments(host, path))
+    return Address("", path_segments("", bare))
+
+
+def matches(pattern: Address, address: Address) -> bool:
+    """Whether the pattern's segments match the first of the address's. A pattern with no port takes any."""
+    if pattern.host:
+        hosts = (address.host, re.sub(":[0-9]+$", "", address.host))
+        if not any(fnmatchcase(host, pattern.host) for host in hosts):
+            return False
+    elif address.host not in PUBLIC_REGISTRIES:
+        return False
+    # Git and web servers resolve "..", so the address would not be where it seems to be.
+    if len(address.segments) < len(pattern.segments) or ".." in address.segments:
+        return False
+    pairs = zip(address.segments, pattern.segments, strict=False)
+    if address.host in _CASE_BLIND_HOSTS:
+        return all(fnmatchcase(segment.lower(), wanted.lower()) for segment, wanted in pairs)
+    return all(fnmatchcase(segment, wanted) for segment, wanted in pairs)
+
+
+@lru_cache(maxsize=8192)
+def matches_any(patterns: tuple[str, ...], address: Address) -> bool:
+    return any(matches(parse_pattern(pattern), address) for pattern in patterns)
+
+
+def namespace_pattern(address: Address) -> str:
+    """The pattern that allows this address and its neighbours from the same owner."""
+    depth = 3 if address.host == "www.googleapis.com" else 1
+    owner = address.segments[:-1] if address.host == "file://" else address.segments[:-1][:depth]
+    if address.host in _CASE_BLIND_HOSTS:
+        owner = tuple(segment.lower() for segment in owner)
+    if address.host in PUBLIC_REGISTRIES:
+        return "/".join((*owner, "*"))
+    host = address.host if "." in address.host or ":" in address.host else f"https://{address.host}"
+    return "/".join((host, *owner, "*"))
+
+
+def allowed_namespaces(patterns: Iterable[str], address: Address) -> set[str]:
+    """The owners that the patterns name on this address's host."""
+    return {
+        pattern.segments[0].lower()
+        for pattern in map(parse_pattern, patterns)
+        if pattern.segments and matches(pattern._replace(segments=()), address)
+    }

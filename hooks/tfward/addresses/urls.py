@@ -1,0 +1,125 @@
+"""Hosts, URLs and query strings, as strict as Terraform's installer is with them."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+from urllib.parse import quote_plus, unquote, unquote_plus
+
+from tfward.model import Address
+
+_URL = re.compile(
+    r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*+):(?://(?P<authority>[^/?#]*+))?"
+    r"(?P<path>[^?#]*+)(?:\?(?P<query>[^#]*+))?(?:#(?P<fragment>.*))?"
+)
+_AUTHORITY = re.compile(
+    r"(?:[A-Za-z0-9._:~!$&'()*+,;=%@-]*@)?(\[[0-9A-Fa-f:.]++\]|[^\s@:%\\^`{|}\[\]]*+)(?::([0-9]*+))?"
+)
+_BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_HOST_LABEL = re.compile(r"[^\W_]++(?:-++[^\W_]++)*")
+_DEFAULT_PORTS = {"https": "443", "http": "80", "ssh": "22", "git": "9418"}
+_SSH_HOSTS = {
+    "ssh.github.com": "github.com",
+    "altssh.gitlab.com": "gitlab.com",
+    "ssh.dev.azure.com": "dev.azure.com",
+}
+
+Query = tuple[tuple[str, str], ...]
+
+
+class Url(NamedTuple):
+    scheme: str
+    authority: str | None
+    host: str
+    port: str
+    path: str
+    query: Query
+    fragment: str
+
+    def without(self, *parameters: str) -> str:
+        query = encode_query(pair for pair in self.query if pair[0] not in parameters)
+        authority = "" if self.authority is None else f"//{self.authority}"
+        suffix = f"?{query}" * bool(query) + f"#{self.fragment}" * bool(self.fragment)
+        return f"{self.scheme}:{authority}{self.path}{suffix}"
+
+    @property
+    def address(self) -> Address:
+        host, path = self.host.lower().removesuffix("."), self.path
+        if self.scheme == "file":
+            host = "file://"
+        elif self.authority is None:  # git reads "host:path" as SSH
+            host = self.scheme
+        elif host in _SSH_HOSTS:
+            host, path = _SSH_HOSTS[host], path.removeprefix("/v3/") if "azure" in host else path
+        elif self.port and self.port != _DEFAULT_PORTS.get(self.scheme):
+            host = f"{host}:{self.port}"
+        return Address(host, path_segments(host, path))
+
+
+def path_segments(host: str, path: str) -> tuple[str, ...]:
+    segments = [segment for segment in re.split(r"[/\\]", unquote(path)) if segment]
+    if host == "dev.azure.com":
+        segments = [segment for segment in segments if segment != "_git"]
+    if segments and segments[-1] != ".git":
+        segments[-1] = segments[-1].removesuffix(".git")
+    return tuple(segments)
+
+
+def parse_url(text: str) -> Url | None:
+    match = _URL.fullmatch(text)
+    if not match or re.search(r"[\x00-\x1f\x7f]", text) or _BAD_ESCAPE.search(match["path"]):
+        return None
+    authority = _AUTHORITY.fullmatch(match["authority"] or "")
+    if not authority:
+        return None
+    query = parse_query(match["query"] or "")
+    host, port = authority[1], authority[2] or ""
+    return Url(
+        match["scheme"].lower(), match["authority"], host, port, match["path"], query, match["fragment"] or ""
+    )
+
+
+def parse_query(query: str) -> Query:
+    """The installer silently drops a pair with a semicolon or a bad escape, so a ref there pins nothing."""
+    pairs = (pair.partition("=") for pair in query.split("&") if pair and ";" not in pair)
+    return tuple(
+        (unquote_plus(key), unquote_plus(value))
+        for key, _, value in pairs
+        if not _BAD_ESCAPE.search(f"{key}={value}")
+    )
+
+
+def encode_query(pairs: Iterable[tuple[str, str]]) -> str:
+    ordered = sorted(pairs, key=lambda pair: pair[0])
+    return "&".join("=".join(quote_plus(part, errors="replace") for part in pair) for pair in ordered)
+
+
+def with_parameters(source: str, **changes: str | None) -> str:
+    """Sets query parameters, or removes those given as None. All other text stays as it was written."""
+    base, _, query = source.partition("?")
+    written = {
+        name: f"{name}={quote_plus(value, safe='/@<>: ', errors='replace')}"
+        for name, value in changes.items()
+        if value is not None
+    }
+    pairs = []
+    for pair in filter(None, query.split("&")):
+        name = pair.partition("=")[0]
+        pairs.append(written.pop(name, "") if name in changes else pair)
+    query = "&".join(filter(None, (*pairs, *written.values())))
+    return f"{base}?{query}" if query else base
+
+
+def registry_host(text: str) -> str | None:
+    """A registry's host in its usual form, or None if no registry can have that name."""
+    name, colon, port = text.partition(":")
+    if not name.isascii():
+        import unicodedata
+
+        name = unicodedata.normalize("NFKC", name).replace("\u3002", ".")
+    name = name.lower()
+    labels = name.removesuffix(".").split(".")
+    if not all(_HOST_LABEL.fullmatch(label) and not label.startswith("xn--") for label in labels):
+        return None
+    if colon and not (re.fullmatch("[0-9]{1,5}", port) and int(port) <= 65535):
+        return None
+    return f"{name}:{int(port)}" if colon and int(port) != 443 else name

@@ -1,0 +1,94 @@
+"""Every rule: which hook or command reports it, how much it weighs, and what it means in a line.
+
+The full page of each is its section in `manual/rules.md`, which `tfward explain` prints.
+"""
+
+import os
+from typing import NamedTuple
+
+from tfward import storage
+from tfward.model import Failure
+
+NO_GIT_VERSION = "tfward-no-git-version"
+PINNED_MODULES = "tfward-pinned-modules"
+LOCK_PLATFORMS = "tfward-lock-platforms"
+ALLOWED_SOURCES = "tfward-allowed-sources"
+LOCK_KEPT = "tfward-lock-kept"
+CHECK = "tfward check"
+AUDIT = "tfward audit"
+LOCK_CHECK = "tfward lock --check"
+VERIFY = "tfward pin --verify"
+ANY = "every hook and command"
+FILE_HOOKS = (NO_GIT_VERSION, PINNED_MODULES, LOCK_PLATFORMS, ALLOWED_SOURCES)
+
+
+class Rule(NamedTuple):
+    owner: str
+    summary: str
+    severity: str = "error"
+    # Something could not be checked: the exit code is 2, and no setting, comment or baseline excuses it.
+    fatal: bool = False
+
+
+RULES = {
+    "version-on-non-registry": Rule(NO_GIT_VERSION, "`version` is set on a source that is not a registry"),
+    "floating-version": Rule(PINNED_MODULES, "A registry module can resolve to more than one version"),
+    "moving-ref": Rule(PINNED_MODULES, "A git or hg module follows a branch"),
+    "short-sha": Rule(PINNED_MODULES, "A commit id is abbreviated"),
+    "shallow-sha": Rule(PINNED_MODULES, "`depth=` is combined with a commit id"),
+    "sha-required": Rule(PINNED_MODULES, "A tag is used where the policy asks for a commit id"),
+    "unpinned-archive": Rule(PINNED_MODULES, "An HTTP, S3, GCS or OCI source can change"),
+    "invalid-source": Rule(PINNED_MODULES, "A source is missing or can never be installed"),
+    "invalid-version": Rule(PINNED_MODULES, "A version constraint is malformed or admits nothing"),
+    "dynamic-source": Rule(PINNED_MODULES, "A source or version cannot be worked out from the files"),
+    "lock-platform-missing": Rule(LOCK_PLATFORMS, "A lock has no `h1:` for a required platform"),
+    "lock-platform-unpublished": Rule(LOCK_PLATFORMS, "A provider has no build for a required platform"),
+    "lock-unproven": Rule(
+        LOCK_PLATFORMS, "A lock has enough hashes, but their platforms are unknown", "warning"
+    ),
+    "lock-invalid": Rule(LOCK_PLATFORMS, "Terraform would refuse a lock"),
+    "lock-outdated": Rule(LOCK_PLATFORMS, "A lock no longer fits the configuration"),
+    "lock-missing": Rule(LOCK_PLATFORMS, "A root module has no lock in git"),
+    "lock-ignored": Rule(LOCK_PLATFORMS, "Git ignores the locks of root modules", "warning"),
+    "lock-removed": Rule(LOCK_KEPT, "A commit deletes a lock that is still needed"),
+    "source-not-allowed": Rule(ALLOWED_SOURCES, "A module is not in `allow-modules`"),
+    "provider-not-allowed": Rule(ALLOWED_SOURCES, "A provider is not in `allow-providers`"),
+    "lookalike-source": Rule(ALLOWED_SOURCES, "A namespace is one slip away from a trusted one"),
+    "insecure-transport": Rule(
+        ALLOWED_SOURCES, "A module is fetched in the clear, with nothing to verify it"
+    ),
+    "credential-in-source": Rule(ALLOWED_SOURCES, "A source holds a password, token or key"),
+    "unused-suppression": Rule(CHECK, "An ignore comment excuses nothing", "warning"),
+    "unused-baseline": Rule(CHECK, "A baseline entry excuses nothing", "warning"),
+    "label-wrong": Rule(LOCK_CHECK, "A committed platform label differs from its source"),
+    "code-execution": Rule(AUDIT, "An installed module runs a command or sends data"),
+    "new-provider": Rule(AUDIT, "An installed module brings in a provider"),
+    "not-recorded": Rule(AUDIT, "An installed package has no fingerprint on record"),
+    "content-changed": Rule(AUDIT, "The same pin now installs other bytes"),
+    "stale-install": Rule(AUDIT, "What is installed is not what the configuration names"),
+    "commit-mismatch": Rule(AUDIT, "The checked-out commit is not the pinned one"),
+    "escapes-package": Rule(AUDIT, "A symbolic link leads out of its package"),
+    "not-installed": Rule(AUDIT, "A module is called but not installed", fatal=True),
+    "ref-is-branch": Rule(VERIFY, "A ref that looks fixed is a branch"),
+    "ambiguous-ref": Rule(VERIFY, "A ref names both a tag and a branch"),
+    "pin-not-found": Rule(VERIFY, "A ref or version does not exist"),
+    "comment-mismatch": Rule(VERIFY, "A commit is not the one that its version comment names"),
+    "unreadable": Rule(ANY, "A file cannot be read, so it was not checked", fatal=True),
+}
+
+
+def rules_of(*owners: str) -> frozenset[str]:
+    return frozenset(name for name, rule in RULES.items() if rule.owner in owners)
+
+
+def page(rule: str) -> str:
+    """The Markdown that explains a rule."""
+    manual = storage.read_document(os.path.join(os.path.dirname(__file__), "manual", "rules.md")).text
+    return manual.replace("\r\n", "\n").split(f"\n## {rule}\n")[1].split("\n## ")[0].strip()
+
+
+def unknown(what: str, name: str, known: list[str]) -> Failure:
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(name, known, n=1, cutoff=0)
+    return Failure(f'unknown {what} "{name}". Did you mean "{nearest[0]}"?')

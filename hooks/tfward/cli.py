@@ -1,0 +1,78 @@
+"""The `tfward` command: arguments in, exit code out."""
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from tfward import __version__, catalogue, git
+from tfward.model import Failure
+from tfward.report import CLEAN, COULD_NOT_CHECK
+from tfward.reports.terminal import complain, show
+from tfward.workspace.filenames import kind_of
+
+INTERRUPTED = 130
+# Only the command that runs is imported, which keeps HTTP and YAML libraries out of the hooks.
+COMMANDS = {
+    "check": "run the offline rules on files or directories",
+    "init": "onboard a repository: policy, hooks, baseline and CI",
+    "explain": "print a rule's page",
+    "lock": "learn which hash in the locks is which platform's",
+    "audit": "check the installed module tree, after init and before plan",
+    "bom": "list the installed modules and providers",
+    "pin": "write, upgrade or verify module pins",
+    "diff": "review a module upgrade",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Failure(f"{message} (see `{self.prog} --help`)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    first = arguments[0] if arguments else ""
+    if first in COMMANDS:
+        return run_command(first, f"tfward {first}", arguments[1:])
+    if first == "--version":
+        show(f"tfward {__version__}")
+        return CLEAN
+    if first in ("", "-h", "--help"):
+        listed = "\n".join(f"  {name:9}{job}" for name, job in COMMANDS.items())
+        show(
+            f"usage: tfward COMMAND [--help]\n\nGuards Terraform and OpenTofu modules and locks.\n\n{listed}"
+        )
+        return CLEAN if first else COULD_NOT_CHECK
+    if first.startswith("-") or os.path.isfile(first):  # like every hook id, `tfward` takes file names
+        return run_command("check", "tfward", ["--hook", *arguments])
+    complain(str(catalogue.unknown("command", first, list(COMMANDS))))
+    return COULD_NOT_CHECK
+
+
+def run_command(name: str, program: str, arguments: Sequence[str], **fixed: object) -> int:
+    # A run makes many small tuples and few cycles, so frequent collection only costs time.
+    gc.set_threshold(100_000)
+    try:
+        command = import_module(f"tfward.commands.{name}")
+        parser = _Parser(prog=program, description=command.__doc__, allow_abbrev=False)
+        command.configure(parser)
+        return int(command.run(parser.parse_intermixed_args(list(map(_as_path, arguments))), **fixed))
+    except Failure as failure:
+        complain(str(failure))
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt:
+        git.stop_all()
+        complain("interrupted")
+        return INTERRUPTED
+    return COULD_NOT_CHECK
+
+
+def _as_path(argument: str) -> str:
+    """pre-commit passes a file such as `-x.tf` with no `--` before it."""
+    is_file = argument.startswith("-") and kind_of(os.path.basename(argument)) and os.path.lexists(argument)
+    return os.path.join(os.curdir, argument) if is_file else argument

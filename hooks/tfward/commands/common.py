@@ -1,0 +1,44 @@
+"""The options and the output step that commands share."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from importlib import import_module
+
+from tfward.report import Report
+from tfward.reports import text
+from tfward.reports.terminal import show
+from tfward.workspace import configuration
+from tfward.workspace.project import Project
+
+_FORMATS = {"text": "text", "json": "json_report", "sarif": "sarif", "github": "github", "gitlab": "gitlab"}
+
+
+def add_policy_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--config", metavar="FILE", help="the configuration file (default: the nearest .tfward.toml)"
+    )
+    parser.add_argument(
+        "--platform", action="append", metavar="OS_ARCH", help="a required platform; repeatable"
+    )
+    parser.add_argument("--pin", choices=configuration.PIN_POLICIES, help="what counts as pinned")
+
+
+def add_format_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--format", choices=list(_FORMATS), default="text", help="how to print findings")
+
+
+def open_project(options: Namespace, paths: Sequence[str], *, as_hook: bool = False) -> Project:
+    flags: dict[str, object] = {"pin": options.pin} if options.pin else {}
+    if options.platform:
+        flags["platforms"] = configuration.platforms("--platform", options.platform)
+    return Project(paths if paths or as_hook else ["."], as_hook=as_hook, config=options.config, **flags)
+
+
+def publish(report: Report, project: Project, output_format: str, *, as_hook: bool = False) -> int:
+    if output_format == "text":
+        show(text.render(report, project.cwd, as_hook=as_hook))
+    else:
+        # CI systems count paths from the repository's root.
+        start = project.cwd if output_format == "json" else project.root
+        show(import_module(f"tfward.reports.{_FORMATS[output_format]}").render(report, start))
+    return report.exit_code

@@ -1,0 +1,22 @@
+"""Print a rule's page, or list the rules."""
+
+from argparse import ArgumentParser, Namespace
+
+from tfward import catalogue
+from tfward.report import CLEAN
+from tfward.reports.terminal import paint, show
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("rule", nargs="?", metavar="RULE", help="a rule id, such as moving-ref")
+
+
+def run(options: Namespace) -> int:
+    if options.rule is None:
+        show("\n".join(f"{name:27}{rule.summary}" for name, rule in catalogue.RULES.items()))
+    elif rule := catalogue.RULES.get(options.rule):
+        heading = f"{paint('bold', options.rule)}: {rule.summary}\n{rule.severity}, reported by {rule.owner}"
+        show(f"{heading}\n\n{catalogue.page(options.rule)}")
+    else:
+        raise catalogue.unknown("rule", options.rule, list(catalogue.RULES))
+    return CLEAN

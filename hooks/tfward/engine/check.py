@@ -1,0 +1,203 @@
+"""Runs the offline rules on the files that a project selects."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+
+from tfward import catalogue
+from tfward.addresses.providers import BUILT_IN
+from tfward.engine.triage import Triage
+from tfward.model import Finding, Labels, Lock, ModuleCall, Span, Unreadable
+from tfward.policy import Policy
+from tfward.report import Report
+from tfward.rules import locks, pins, sources
+from tfward.workspace import records
+from tfward.workspace.directories import Directory
+from tfward.workspace.filenames import is_override, kind_of
+from tfward.workspace.project import Project
+
+ALL_RULES = catalogue.rules_of(*catalogue.FILE_HOOKS, catalogue.CHECK)
+LOCK_RULES = catalogue.rules_of(catalogue.LOCK_PLATFORMS)
+CALL_RULES = catalogue.rules_of(*catalogue.FILE_HOOKS) - LOCK_RULES
+_PROVIDER_RULES = frozenset({"provider-not-allowed", "lookalike-source"})
+_CALL_CHECKS = (*pins.CHECKS, *sources.CHECKS)
+
+
+def judge_call(call: ModuleCall, policy: Policy, path: str = "") -> list[Finding]:
+    """All findings for one call, under the settings for `path`, which is by default the call's own file."""
+    settings = policy.settings(path or call.block.path, call.parsed.address if call.parsed else None)
+    return [finding for check in _CALL_CHECKS for finding in check(call, settings)]
+
+
+def selected_calls(directory: Directory, names: set[str]) -> list[ModuleCall]:
+    """The calls whose verdict a change to the named files can alter."""
+    calls = []
+    configuration = {name for name in names if kind_of(name) in ("config", "tfvars")}
+    if configuration:
+        # What an override file no longer says matters too, and that can concern any call.
+        is_all = any(map(is_override, configuration))
+        for call in directory.calls:
+            is_indirect = any(value and value.indirect for value in (call.source, call.version))
+            if is_all or is_indirect or call.block.path.rpartition("/")[2] in names:
+                calls.append(call)
+    for name in sorted(names - configuration):
+        calls += directory.calls_in(name)
+    return calls
+
+
+class Check:
+    def __init__(self, project: Project, rules: frozenset[str] = ALL_RULES) -> None:
+        self._project = project
+        self._policy = project.policy
+        self._workspace = project.workspace
+        self._rules = rules
+        self._module_calls = 0
+        self._unlocked_roots: dict[str, tuple[Span, str]] = {}
+        self._children: set[str] = set()
+        self._annotated_calls: list[ModuleCall] = []
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return records.load_labels(self._project.record_path(records.LABELS))
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        found: list[Finding] = []
+        for path, names in self._project.selection.items():
+            directory = self._workspace.directory(path)
+            if self._rules & CALL_RULES:
+                found += self._calls(directory, names)
+            if self._rules & _PROVIDER_RULES:
+                found += self._providers(directory, names)
+            if self._rules & LOCK_RULES and self._can_affect_locks(names):
+                found += self._lock(directory)
+        if self._rules & LOCK_RULES:
+            for path in sorted(self._other_affected_locks()):
+                found += self._lock(self._workspace.directory(path))
+            found += self._missing_locks()
+        return [finding for finding in found if finding.rule in self._rules]
+
+    def report(self) -> Report:
+        triage = Triage(self._project)
+        findings, reader = self.findings, self._workspace.reader
+        read = reader.seen | reader.problems.keys()
+        files = sum(
+            f"{path}/{name}" in read for path, names in self._project.selection.items() for name in names
+        )
+        report = triage.report(findings, files=files, module_calls=self._module_calls)
+        if not self._project.is_whole or self._rules != ALL_RULES or reader.problems:
+            return report
+        leftovers = triage.standing([*self._unused_suppressions(triage), *triage.unused_baseline()])
+        return report._replace(findings=report.findings + leftovers)
+
+    def _calls(self, directory: Directory, names: set[str]) -> Iterator[Finding]:
+        for call in selected_calls(directory, names):
+            if not self._policy.excludes(call.block.path):
+                self._module_calls += 1
+                yield from judge_call(call, self._policy)
+            if call.block.path in self._workspace.reader.annotated and call.dialect == "module":
+                self._annotated_calls.append(call)
+
+    def _providers(self, directory: Directory, names: set[str]) -> Iterator[Finding]:
+        named = []
+        if not names.isdisjoint(directory.names("config")):
+            declared = (found for module in directory.modules for found in module.declared_providers.values())
+            named += [
+                (found.provider, found.span, found.block) for found in declared if found.provider != BUILT_IN
+            ]
+        if not names.isdisjoint(directory.names("lock")):
+            if isinstance(directory.lock, Lock):
+                named += [
+                    (locked.provider, locked.block, locked.block) for locked in directory.lock.providers
+                ]
+            elif directory.lock and "lock-invalid" not in self._rules:
+                self._workspace.reader.problems[directory.lock_path] = directory.lock
+        for provider, span, block in named:
+            if span.path.rpartition("/")[2] in names:
+                yield from sources.allowed_provider(
+                    provider, span, block, self._policy.settings(span.path, provider.address)
+                )
+
+    @staticmethod
+    def _can_affect_locks(names: set[str]) -> bool:
+        return any(kind_of(name) in ("config", "tfvars", "lock", "test") for name in names)
+
+    def _lock(self, directory: Directory) -> Iterator[Finding]:
+        lock, backend = directory.lock, directory.module.backend
+        if isinstance(lock, Unreadable):
+            yield locks.invalid(lock, directory.command, self._policy)
+        elif lock:
+            yield from locks.platforms_covered(lock, self._labels, self._policy)
+            yield from locks.up_to_date(lock, list(self._workspace.requirements(directory)), self._policy)
+        if backend is None:
+            if not self._project.is_whole and any(self._workspace.requirements(directory)):
+                self._children.add(directory.path)
+        elif not self._project.tree.is_tracked(directory.lock_path) and any(
+            self._workspace.requirements(directory)
+        ):
+            self._unlocked_roots[directory.lock_path] = backend, directory.command
+
+    def _other_affected_locks(self) -> set[str]:
+        """Locks that were not selected, but whose verdict the selected files can change."""
+        project = self._project
+        if project.is_whole:
+            return set()
+        triggers = {project.config_path, project.record_path(records.LABELS)}
+        if not triggers.isdisjoint(project.named_files):
+            return project.locked_directories - self._checked
+        tested = {path.removesuffix("/tests") for path in self._checked if path.endswith("/tests")}
+        if not (self._children or tested):
+            return set()
+        others = project.locked_directories - self._checked
+        return (others & tested) | (
+            self._workspace.callers(others, self._children) if self._children else set()
+        )
+
+    @property
+    def _checked(self) -> set[str]:
+        return {path for path, names in self._project.selection.items() if self._can_affect_locks(names)}
+
+    def _missing_locks(self) -> Iterator[Finding]:
+        roots = {path: root for path, root in self._unlocked_roots.items() if not self._policy.excludes(path)}
+        ignored = self._project.tree.ignored(roots)
+        if ignored:
+            yield locks.ignored(roots[min(ignored)][0], len(ignored))
+        for path in roots.keys() - ignored:
+            yield locks.missing(*roots[path], os.path.lexists(path), self._policy)
+
+    def _unused_suppressions(self, triage: Triage) -> Iterator[Finding]:
+        used = set(triage.matched_suppressions)
+        if os.path.lexists(self._project.record_path(records.PACKAGES)):
+            # A comment on a module block can excuse a nested call, which only the audit sees.
+            for call in self._annotated_calls:
+                if call.parsed and not call.parsed.is_local and call.source:
+                    used.update(triage.suppressions.around((call.source.span, call.block)))
+        for comment in triage.suppressions.all():
+            if comment.rule not in catalogue.RULES:
+                message = str(catalogue.unknown("rule", comment.rule, list(catalogue.RULES)))
+                yield Finding(
+                    "unused-suppression", comment.span, comment.rule, message, "correct the rule's name"
+                )
+            elif comment.rule in ALL_RULES and comment not in used:
+                message = f"this comment ignores {comment.rule}, but there is no such finding here"
+                yield Finding("unused-suppression", comment.span, comment.rule, message, "remove it")
+
+    def baseline_entries(self) -> list[records.BaselineEntry]:
+        """Today's findings, and the old entries that this run has no say about."""
+        triage = Triage(self._project)
+        relative = self._policy.relative
+        current = triage.standing(self.findings)
+        problems = {problem.rpartition("/")[0] for problem in self._workspace.reader.problems}
+
+        def was_rechecked(entry: records.BaselineEntry) -> bool:
+            path = os.path.normpath(f"{self._policy.base}/{entry.path}").replace(os.sep, "/")
+            return (
+                entry.rule in self._rules
+                and self._project.covers(path)
+                and path.rpartition("/")[0] not in problems
+            )
+
+        fresh = [
+            records.BaselineEntry(relative(f.span.path), f.rule, f.subject, f.fingerprint) for f in current
+        ]
+        return fresh + [entry for entry in triage.baseline if not was_rechecked(entry)]

@@ -1,0 +1,105 @@
+"""Turns raw findings into a report: severity, suppressions, fingerprints, baseline and order."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from tfward import storage
+from tfward.catalogue import RULES
+from tfward.engine.suppressions import Suppression, Suppressions
+from tfward.model import Finding, Span, Unreadable
+from tfward.redaction import redact
+from tfward.report import Report
+from tfward.workspace import records
+from tfward.workspace.project import Project
+
+
+def unreadable(problem: Unreadable) -> Finding:
+    fix = problem.fix or "mend the syntax; `terraform fmt` shows the same place"
+    name = problem.span.path.rpartition("/")[2]
+    return Finding("unreadable", problem.span, name, f"this file cannot be checked: {problem.cause}", fix)
+
+
+class Triage:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self.suppressions = Suppressions(project.workspace.reader.annotated)
+        self.matched_suppressions: set[Suppression] = set()
+        self.matched_fingerprints: set[str] = set()
+        self.suppressed = 0
+
+    @cached_property
+    def baseline(self) -> list[records.BaselineEntry]:
+        return records.load_baseline(self._project.record_path(records.BASELINE))
+
+    def standing(self, findings: Iterable[Finding]) -> list[Finding]:
+        """The findings that no setting or comment excuses, in order and with fingerprints."""
+        policy = self._project.policy
+        ordered = sorted(
+            dict.fromkeys(findings), key=lambda found: (found.span.path, found.span.start, found.rule)
+        )
+        occurrences: Counter[tuple[str, ...]] = Counter()
+        kept = []
+        for finding in ordered:
+            path = finding.span.path
+            comments = [] if RULES[finding.rule].fatal else self.suppressions.for_finding(finding)
+            self.matched_suppressions.update(comments)
+            severity = policy.settings(path, finding.address).severity(finding.rule)
+            if severity == "off" or policy.excludes(path):
+                continue
+            if any(comment.has_reason for comment in comments):
+                self.suppressed += 1
+                continue
+            fix = finding.fix + " (the ignore comment counts only with a reason after it)" * bool(comments)
+            # There is one lock-ignored for a run, at whichever root comes first.
+            identity = (
+                finding.rule,
+                "" if finding.rule == "lock-ignored" else policy.relative(path),
+                finding.subject,
+                finding.offence,
+            )
+            occurrences[identity] += 1
+            kept.append(
+                finding._replace(
+                    subject=redact(finding.subject),
+                    message=redact(finding.message),
+                    fix=redact(fix),
+                    severity=severity,
+                    fingerprint=_fingerprint(*identity, occurrences[identity]),
+                )
+            )
+        return kept
+
+    def report(self, findings: Iterable[Finding], *, files: int = 0, module_calls: int = 0) -> Report:
+        problems = map(unreadable, self._project.workspace.reader.problems.values())
+        standing = self.standing([*findings, *problems])
+        excused = {entry.fingerprint for entry in self.baseline}
+        self.matched_fingerprints |= excused & {finding.fingerprint for finding in standing}
+        new = [
+            finding for finding in standing if RULES[finding.rule].fatal or finding.fingerprint not in excused
+        ]
+        return Report(new, files, module_calls, len(standing) - len(new), self.suppressed)
+
+    def unused_baseline(self) -> Iterator[Finding]:
+        unused = [entry for entry in self.baseline if entry.fingerprint not in self.matched_fingerprints]
+        if not unused:
+            return
+        document = storage.read_document(self._project.record_path(records.BASELINE))
+        offsets, position = {}, 0
+        for piece in document.text.split('"'):
+            offsets[piece] = position
+            position += len(piece) + 1
+        for entry in unused:
+            start = offsets.get(entry.fingerprint, 0)
+            message = (
+                f"the baseline still excuses {entry.rule} for {entry.subject} in {entry.path}, which is gone"
+            )
+            fix = "delete the entry, or run `tfward check --update-baseline`"
+            span = Span(document, start, start + len(entry.fingerprint))
+            yield Finding("unused-baseline", span, entry.subject, message, fix, entry.fingerprint)
+
+
+def _fingerprint(*identity: object) -> str:
+    from hashlib import sha256
+
+    return sha256("\0".join(map(str, identity)).encode("utf-8", "backslashreplace")).hexdigest()[:32]

@@ -1,0 +1,45 @@
+"""The one way to read HCL, in its native and its JSON syntax.
+
+Every file is outlined into blocks and attribute spans. Plain strings are taken as they stand, and
+python-hcl2 parses any other expression that a rule asks for.
+"""
+
+from tfward.hcl.json_syntax import JsonBody
+from tfward.hcl.native_syntax import NativeBody
+from tfward.hcl.scanner import comments
+from tfward.hcl.structure import Block, Body
+from tfward.hcl.values import (
+    Dynamic,
+    Lazy,
+    Scope,
+    elements,
+    entries,
+    lazy,
+    pieces,
+    plain_string,
+    read_strings,
+    read_value,
+)
+from tfward.model import Document
+
+__all__ = [
+    "Block",
+    "Body",
+    "Dynamic",
+    "Lazy",
+    "Scope",
+    "comments",
+    "elements",
+    "entries",
+    "lazy",
+    "outline",
+    "pieces",
+    "plain_string",
+    "read_strings",
+    "read_value",
+]
+
+
+def outline(document: Document) -> Body:
+    """The top level of a file. Raises Unreadable, as does reading a broken block inside it."""
+    return JsonBody.of_file(document) if document.is_json else NativeBody.of_file(document)

@@ -1,0 +1,160 @@
+"""Outlines the native syntax. A body is only split up when something asks what is in it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from tfward.hcl import strings
+from tfward.hcl.scanner import GAP, NAME, SPACE, skip_gap, skip_nested, skip_value, unexpected
+from tfward.hcl.structure import Attribute, Block
+from tfward.model import Document, Span, Unreadable
+
+_LABEL = rf'"[^"\\\n]*+(?>(?:\\.[^"\\\n]*+){{0,999}})"|{NAME}'
+_ONE_WORD_VALUE = r'(?:"[^"\\\n$%]*+"|[\w.]++)(?=\r?\n)'
+_item = re.compile(
+    rf"{GAP}(?P<name>{NAME}){SPACE}"
+    rf"(?:=(?!=){SPACE}(?P<value>{_ONE_WORD_VALUE}|)|(?P<labels>(?>(?:(?:{_LABEL}){SPACE}){{0,99}}))\{{)"
+).match
+_labels = re.compile(rf"({_LABEL}){SPACE}").finditer
+_space = re.compile(SPACE).match
+_key = re.compile(rf'(?:({NAME})|"([^"\\\n$%]*+)"){SPACE}[=:](?![=>]){SPACE}').match
+_for = re.compile(r"for\b(?![ \t]*[=:-])").match
+
+
+class NativeBody:
+    __slots__ = ("_attributes", "_blocks", "_document", "_end", "_start", "_unread")
+
+    def __init__(self, document: Document, start: int, end: int) -> None:
+        self._document = document
+        self._start = start
+        self._end = end
+        self._unread = True
+        self._attributes: dict[str, tuple[int, int, int]] = {}
+        self._blocks: dict[str, list[tuple[re.Match[str], int]]] = {}
+
+    @classmethod
+    def of_file(cls, document: Document) -> NativeBody:
+        body = cls(document, document.start, len(document.text))
+        body._read()
+        return body
+
+    def get(self, name: str) -> Span | None:
+        self._read()
+        found = self._attributes.get(name)
+        return Span(self._document, found[1], found[2]) if found else None
+
+    def attributes(self) -> dict[str, Attribute]:
+        self._read()
+        document = self._document
+        return {
+            name: Attribute(Span(document, at, at + len(name)), Span(document, start, end))
+            for name, (at, start, end) in self._attributes.items()
+        }
+
+    def block_kinds(self) -> list[str]:
+        self._read()
+        return list(self._blocks)
+
+    def blocks(self, kind: str, labels: int | None = 0) -> list[Block]:
+        self._read()
+        return [self._block(item, end, labels) for item, end in self._blocks.get(kind, ())]
+
+    def _block(self, item: re.Match[str], end: int, expected: int | None) -> Block:
+        document = self._document
+        start, header_end = item.span("name")
+        labels = []
+        for label in _labels(document.text, *item.span("labels")):
+            first, header_end = label.span(1)
+            quoted = label[1].startswith('"')
+            labels.append(strings.unescape(Span(document, first + 1, header_end - 1)) if quoted else label[1])
+        if expected not in (None, len(labels)):
+            raise Unreadable(
+                document, start, f"a {item['name']} block takes {expected} label(s), not {len(labels)}"
+            )
+        body = NativeBody(document, item.end(), end - 1)
+        return Block(tuple(labels), Span(document, start, header_end), Span(document, start, end), body)
+
+    def _read(self) -> None:
+        if not self._unread:
+            return
+        document, limit = self._document, self._end
+        text = document.text
+        attributes: dict[str, tuple[int, int, int]] = {}
+        blocks: dict[str, list[tuple[re.Match[str], int]]] = {}
+        position = self._start
+        while item := _item(text, position, limit) or self._item_after_gap(position):
+            name, value = item.group("name", "value")
+            if not name.isascii():
+                _require_identifier(document, item.start("name"), name)
+            if value is None:
+                position = skip_nested(document, item.end() - 1)
+                blocks.setdefault(name, []).append((item, position))
+                continue
+            if name in attributes:
+                raise Unreadable(
+                    document, item.start("name"), f'"{name}" is set twice', "remove one of the two"
+                )
+            position = item.end() if value else self._value_end(item.end())
+            attributes[name] = item.start("name"), item.start("value"), position
+        self._attributes, self._blocks, self._unread = attributes, blocks, False
+
+    def _item_after_gap(self, position: int) -> re.Match[str] | None:
+        """The slow path: the end of the body, an item after very many comments, or an error."""
+        text = self._document.text
+        if text[position : min(position + 4, self._end)] == "\n":
+            return None
+        position = skip_gap(text, position)
+        if position >= self._end:
+            return None
+        if item := _item(text, position, self._end):
+            return item
+        if header := re.compile(rf"(?>(?:(?:{_LABEL}){SPACE}){{1,99}})").match(text, position):
+            if text[position] != '"':
+                _require_identifier(self._document, position, header[0].split(" ")[0].split('"')[0])
+                raise unexpected(self._document, header.end(), '"=", or "{" on the same line')
+        raise unexpected(self._document, position, "the unquoted name of an argument or block")
+
+    def _value_end(self, start: int) -> int:
+        text = self._document.text
+        end = skip_value(self._document, start)
+        after = _space(text, end).end()  # type: ignore[union-attr]
+        at_line_end = text.startswith(("\n", "\r\n", "#", "//"), after) or text.startswith("<<", start)
+        if after < self._end and not at_line_end:
+            raise unexpected(self._document, after, "a line break after the value")
+        return end
+
+
+def _require_identifier(document: Document, start: int, name: str) -> None:
+    for offset, char in enumerate(name):
+        if not char.isascii() and not f"_{char}".isidentifier():
+            raise unexpected(document, start + offset, "a name")
+
+
+def items(collection: Span) -> Iterator[tuple[str | None, Span]]:
+    """Splits `[a, b]` or `{k = v}` at its separators. The key is None in a list, or if it is computed."""
+    document = collection.document
+    text = document.text
+    is_list = text[collection.start] == "["
+    position = skip_gap(text, collection.start + 1)
+    while position < collection.end - 1:
+        key = None if is_list else _key(text, position)
+        if not (is_list or key):
+            yield None, Span(document, position, collection.end - 1)
+            return
+        start = key.end() if key else position
+        end = skip_value(document, start, multiline=is_list)
+        yield (key[1] or key[2] if key else None), Span(document, start, end)
+        position = skip_gap(text, end)
+        if text[position] == ",":
+            position = skip_gap(text, position + 1)
+
+
+def is_collection(value: Span, opener: str) -> bool:
+    """Whether a value is one bracketed list or object, and not a `for` or a larger expression."""
+    text = value.document.text
+    return (
+        text.startswith(opener, value.start)
+        and not _for(text, skip_gap(text, value.start + 1))
+        and skip_nested(value.document, value.start) == value.end
+    )

@@ -1,0 +1,161 @@
+"""Finds where a bracket, string, heredoc or value ends, without understanding what is inside.
+
+Repeated groups are bounded and atomic. That keeps the regex engine's memory flat on huge files, and
+avoids possessive groups, which Python before 3.11.5 gets wrong.
+"""
+
+import re
+from collections.abc import Iterator
+
+from tfward import limits
+from tfward.model import Document, Span, Unreadable
+
+# ASCII letters, digits, "_", "-" and everything beyond ASCII. As a negation it compiles far faster.
+NAME = r"[^\x00-,./:-@\[-^`{-\x7f]++"
+SPACE = r"[ \t]*+(?>(?:/\*(?s:.*?)\*/[ \t]*+){0,99})"
+GAP = r"(?>(?:[ \t\n]++|\r\n|#[^\n]*+|//[^\n]*+|/\*(?s:.*?)\*/){0,99})"
+_TEXT = r'[^"\\\n$%]++|\\.|\$\$\{|%%\{|\$(?!\$?\{)|%(?!%?\{)'
+_SIMPLE_STRING = r'"[^"\\\n$%]*+(?>(?:\$\{[^"{}#/<]*+\}[^"\\\n$%]*+){0,99})"'
+_INERT = rf'[^"#/<{{}}\[\]()]++|{_SIMPLE_STRING}|#[^\n]*+|//[^\n]*+|/(?![/*])|<(?!<)'
+_RUN = rf"(?>(?:{_INERT}){{0,999}})"
+
+_skip_inert = re.compile(rf"(?:{_INERT}|\{{{_RUN}\}}|\[{_RUN}\]|\({_RUN}\)){{0,999}}").match
+_skip_text = re.compile(rf"(?:{_TEXT}){{0,999}}").match
+_skip_gap = re.compile(GAP).match
+_value_token = re.compile(
+    r"""[ \t]*+(?:([=!<>]=|[^ \t\r\n"#/<>!=,{}\[\]()]++|/(?![/*])|<(?!<)|[>!]))?"""
+).match
+_heredoc_start = re.compile(rf"<<-?({NAME})\r?(?=\n)").match
+_heredoc_event = re.compile(r"\$\$\{|%%\{|([$%]\{)|\n[^\S\n\x1c-\x1f]*+(" + NAME + r")").search
+_line_end = re.compile(r"[^\S\n\x1c-\x1f]*+(?:\n|\Z)").match
+_comment_or_text = re.compile(r'(#[^\n]*+|//[^\n]*+|/\*(?s:.*?)\*/)|"|<<').search
+_CLOSERS = {"{": "}", "[": "]", "(": ")"}
+_OPENERS = ("{", "[", "(", '"', "<<")
+
+
+def _end(match: re.Match[str] | None) -> int:
+    assert match, "these patterns also match nothing"
+    return match.end()
+
+
+def unexpected(document: Document, position: int, expected: str) -> Unreadable:
+    """Names the likely cause of a syntax error. It never quotes a word, which could be a secret."""
+    rest = document.text[position : position + 7]
+    if rest in ("<<<<<<<", "=======", ">>>>>>>", "|||||||"):
+        return Unreadable(document, position, "it has a merge conflict marker", "finish the merge")
+    if rest.startswith("\r") and not rest.startswith("\r\n"):
+        return Unreadable(
+            document, position, "a line ends in a lone CR", "save it with LF or CRLF line endings"
+        )
+    if rest.startswith("/*"):
+        return Unreadable(document, position, "a /* comment is never closed")
+    if rest[:1] > "\x7f":
+        return Unreadable(document, position, f"expected {expected}, not the character U+{ord(rest[0]):04X}")
+    return Unreadable(document, position, f"expected {expected}")
+
+
+def skip_gap(text: str, position: int) -> int:
+    """Passes over spaces, line breaks and comments."""
+    while (after := _end(_skip_gap(text, position))) > position:
+        position = after
+    return position
+
+
+def skip_nested(document: Document, start: int, depth: int = 0) -> int:
+    """The end of the bracket, string or heredoc that opens at `start`."""
+    # The innermost brackets are matched by a pattern, not by a call, and count as one more level.
+    if depth >= limits.NESTING - 1:
+        raise Unreadable(document, start, f"it nests deeper than the limit of {limits.NESTING} levels")
+    text = document.text
+    opener = text[start]
+    if opener == '"':
+        return _skip_string(document, start, depth)
+    if opener == "<":
+        return _skip_heredoc(document, start, depth)
+    closer = _CLOSERS[opener]
+    position = start + 1
+    while True:
+        position = _skip_inert(text, position).end()  # type: ignore[union-attr]
+        char = text[position : position + 1]
+        if char == closer:
+            return position + 1
+        if text.startswith(_OPENERS, position):
+            position = skip_nested(document, position, depth + 1)
+        elif text.startswith("/*", position):
+            position = _skip_block_comment(document, position)
+        elif not char:
+            raise Unreadable(document, start, f'this "{opener}" is never closed')
+        elif char in "}])":
+            line = document.position(position)[0]
+            raise Unreadable(
+                document, start, f'this "{opener}" is never closed: line {line} has "{char}" instead'
+            )
+
+
+def _skip_block_comment(document: Document, start: int) -> int:
+    end = document.text.find("*/", start + 2)
+    if end < 0:
+        raise unexpected(document, start, "*/")
+    return end + 2
+
+
+def _skip_string(document: Document, start: int, depth: int) -> int:
+    text = document.text
+    position = start + 1
+    while True:
+        after = _end(_skip_text(text, position))
+        if text.startswith('"', after):
+            return after + 1
+        if text.startswith(("${", "%{"), after):
+            after = skip_nested(document, after + 1, depth + 1)
+        elif after == position:
+            raise Unreadable(document, start, "this string is not closed on its line")
+        position = after
+
+
+def _skip_heredoc(document: Document, start: int, depth: int) -> int:
+    text = document.text
+    opening = _heredoc_start(text, start)
+    if not opening:
+        raise unexpected(document, start, 'a marker and a line break after "<<"')
+    position = opening.end()
+    while event := _heredoc_event(text, position):
+        position = event.end()
+        if event[1]:
+            position = skip_nested(document, position - 1, depth + 1)
+        elif event[2] == opening[1] and _line_end(text, position):
+            return position
+    raise Unreadable(document, start, "this heredoc is never closed")
+
+
+def skip_value(document: Document, start: int, *, multiline: bool = False) -> int:
+    """The end of the expression at `start`, short of any space or comment after it."""
+    text = document.text
+    position = end = start
+    while True:
+        token = _value_token(text, position)
+        position = _end(token)
+        if token and token[1]:
+            end = position
+        elif text.startswith(_OPENERS, position):
+            end = position = skip_nested(document, position, 1)
+        elif text.startswith("/*", position):
+            position = _skip_block_comment(document, position)
+        elif multiline and (after := skip_gap(text, position)) > position:
+            position = after
+        elif end == start:
+            raise unexpected(document, position, "a value")
+        else:
+            return end
+
+
+def comments(document: Document) -> Iterator[Span]:
+    """The comments of a file in the native syntax. Text in a string or heredoc is not one."""
+    text = document.text
+    position = 0
+    while found := _comment_or_text(text, position):
+        if found[1]:
+            position = found.end()
+            yield Span(document, found.start(), position - found[1].endswith("\r"))
+        else:
+            position = skip_nested(document, found.start())

@@ -1,0 +1,58 @@
+"""Decodes string literals and splits templates. python-hcl2 leaves escapes undecoded."""
+
+import re
+
+from tfward.hcl.scanner import skip_nested
+from tfward.model import Span, Unreadable
+
+_escape = re.compile(r"\\(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))|\$\$\{|%%\{")
+_template_mark = re.compile(r"\$\$\{|%%\{|([$%])\{")
+_SINGLE = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
+
+
+def unescape(literal: Span) -> str:
+    """The text that a stretch of a quoted string stands for."""
+
+    def decode(escape: re.Match[str]) -> str:
+        if not escape[0].startswith("\\"):
+            return escape[0][1:]
+        if escape[3] in _SINGLE:
+            return _SINGLE[escape[3]]
+        code = int(escape[1] or escape[2] or "-1", 16)
+        if not (0 <= code < 0xD800 or 0xE000 <= code <= 0x10FFFF):
+            cause = "a string has an invalid backslash escape"
+            raise Unreadable(
+                literal.document, literal.start + escape.start(), cause, r"write \\ for a backslash"
+            )
+        return chr(code)
+
+    text = literal.text
+    if not text.isascii() and any("\udc80" <= char <= "\udcff" for char in text):
+        raise Unreadable(literal.document, literal.start, "a string is not UTF-8", "save the file as UTF-8")
+    return _escape.sub(decode, text)
+
+
+def split_template(content: Span, *, quoted: bool) -> list[str | Span]:
+    """Literal text and the insides of `${ }`, in order. A `%{ }` directive keeps its delimiters."""
+    document = content.document
+    text = document.text
+    parts: list[str | Span] = []
+    start = position = content.start
+    trim_left = False
+    while True:
+        mark = _template_mark.search(text, position, content.end)
+        if mark and not mark[1]:
+            position = mark.end()
+            continue
+        stretch = Span(document, start, mark.start() if mark else content.end)
+        literal = unescape(stretch) if quoted else stretch.text.replace("$${", "${").replace("%%{", "%{")
+        literal = literal.lstrip() if trim_left else literal
+        if not mark:
+            return [part for part in (*parts, literal) if part != ""]
+        start = position = skip_nested(document, mark.end() - 1)
+        trim_right, trim_left = text[mark.end()] == "~", text[position - 2] == "~"
+        parts.append(literal.rstrip() if trim_right else literal)
+        if mark[1] == "$":
+            parts.append(Span(document, mark.end() + trim_right, position - 1 - trim_left))
+        else:
+            parts.append(Span(document, mark.start(), position))

@@ -1,0 +1,17 @@
+"""Sizes past which input is refused. Each is far above real use; docs/limits.md lists them."""
+
+MIB = 1024 * 1024
+
+FILE_BYTES = 64 * MIB
+NESTING = 200
+VALUE_CHARS = 16 * 1024
+RESPONSE_BYTES = 32 * MIB
+PROVIDER_ZIP_BYTES = 2048 * MIB
+PROVIDER_UNPACKED_BYTES = 4096 * MIB
+MODULE_BYTES = 256 * MIB
+ARCHIVE_ENTRIES = 100_000
+GIT_SECONDS = 300
+
+
+def in_mib(size: int) -> str:
+    return f"{size / MIB:,.0f} MiB"

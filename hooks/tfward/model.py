@@ -1,0 +1,227 @@
+"""The immutable values that flow from files to rules to reports.
+
+They are named tuples because importing `dataclasses` would take a fifth of a hook's whole run.
+Paths are absolute, with forward slashes.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+Tool = Literal["terraform", "tofu"]
+SourceKind = Literal["local", "absolute-path", "registry", "git", "hg", "http", "s3", "gcs", "oci", "invalid"]
+Dialect = Literal["module", "test", "terragrunt", "stack", "kubernetes"]
+
+LOCK_NAME = ".terraform.lock.hcl"
+REGISTRY_OF: dict[Tool, str] = {"terraform": "registry.terraform.io", "tofu": "registry.opentofu.org"}
+PUBLIC_REGISTRIES = tuple(REGISTRY_OF.values())
+
+
+class Failure(Exception):
+    """tfward could not do its job. The message is shown to the user, and the exit code is 2."""
+
+
+class Document:
+    """A file's text as it was saved, BOM and line endings included, so that offsets can drive edits."""
+
+    def __init__(self, path: str, text: str = "") -> None:
+        self.path = path
+        self.text = text
+        self.start = int(text.startswith("\ufeff"))
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [self.start, *(newline.end() for newline in re.finditer("\n", self.text))]
+
+    @property
+    def is_json(self) -> bool:
+        return self.path.endswith(".json")
+
+    @property
+    def newline(self) -> str:
+        return "\r\n" if self.text.endswith("\r", 0, self.text.find("\n")) else "\n"
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and column of an offset, both counted from 1."""
+        line = max(1, bisect_right(self.line_starts, offset))
+        return line, max(1, offset - self.line_starts[line - 1] + 1)
+
+    def line_around(self, offset: int) -> Span:
+        """The line that holds an offset, without its line ending."""
+        line, _ = self.position(offset)
+        start = self.line_starts[line - 1]
+        end = self.line_starts[line] - 1 if line < len(self.line_starts) else len(self.text)
+        return Span(self, start, end - self.text.endswith("\r", start, end))
+
+
+class Span(NamedTuple):
+    document: Document
+    start: int = 0
+    end: int = 0
+
+    @property
+    def text(self) -> str:
+        return self.document.text[self.start : self.end]
+
+    @property
+    def path(self) -> str:
+        return self.document.path
+
+    @property
+    def line(self) -> int:
+        return self.document.position(self.start)[0]
+
+
+class Unreadable(Failure):
+    """A file that cannot be read as Terraform would read it."""
+
+    def __init__(self, document: Document, offset: int, cause: str, fix: str = "") -> None:
+        self.span = Span(document, offset, offset)
+        self.cause = cause
+        self.fix = fix
+        super().__init__(f"{document.path}:{self.span.line}: {cause}")
+
+
+class Value(NamedTuple):
+    """An argument that should be a string. `text` holds it when the state is "known"."""
+
+    span: Span
+    state: Literal["known", "null", "dynamic", "not-a-string"]
+    text: str = ""
+    indirect: bool = False  # it draws on locals or variables, which any file in the directory may set
+
+
+class Address(NamedTuple):
+    """Who serves a module or provider, the same for every spelling. Patterns match this."""
+
+    host: str
+    segments: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "/".join((self.host, *self.segments))
+
+
+class ModuleSource(NamedTuple):
+    kind: SourceKind
+    written: str
+    normalized: str = ""  # Terraform's own spelling, as in modules.json
+    url: str = ""  # what is fetched: no subdirectory, and none of the installer's parameters
+    subdir: str = ""
+    query: tuple[tuple[str, str], ...] = ()
+    address: Address | None = None
+    default_host: bool = False  # a registry address that leaves the host to the tool
+    problem: str = ""  # why it can never be installed
+    remedy: str = ""
+
+    def parameter(self, name: str) -> str:
+        return next((value for key, value in self.query if key == name), "")
+
+    @property
+    def ref_parameter(self) -> str:
+        return "rev" if self.kind == "hg" else "ref"
+
+    @property
+    def ref(self) -> str:
+        return self.parameter(self.ref_parameter)
+
+    @property
+    def is_local(self) -> bool:
+        return self.kind in ("local", "absolute-path")
+
+    @property
+    def is_tfr(self) -> bool:
+        """Terragrunt's registry form, which carries its version in the URL."""
+        return self.kind == "registry" and self.written.startswith("tfr://")
+
+
+class ModuleCall(NamedTuple):
+    dialect: Dialect
+    keyword: str  # module, run, unit, Workspace...
+    name: str
+    block: Span  # the header
+    source: Value | None
+    version: Value | None
+    parsed: ModuleSource | None
+    overrides: tuple[Span, ...] = ()  # headers of the override blocks merged into it
+    only_for: Tool | None = None  # set when the other tool reads other files, and sees no such call
+
+    @property
+    def subject(self) -> str:
+        return f"{self.keyword}.{self.name}" if self.name else self.keyword
+
+    @property
+    def pinned_by(self) -> Value | None:
+        """The `version` argument, unless it is absent or null, which mean the same."""
+        return self.version if self.version and self.version.state != "null" else None
+
+
+class Provider(NamedTuple):
+    host: str  # empty when the configuration leaves it to the tool
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, self))
+
+    @property
+    def address(self) -> Address:
+        return Address(self.host or REGISTRY_OF["terraform"], (self.namespace, self.name))
+
+    @property
+    def short(self) -> str:
+        """The name that people write, and the same for both public registries."""
+        return f"{self.namespace}/{self.name}" if self.host in PUBLIC_REGISTRIES else str(self)
+
+
+class Requirement(NamedTuple):
+    provider: Provider
+    constraint: str
+    span: Span
+    block: Span
+
+
+class LockedProvider(NamedTuple):
+    provider: Provider
+    version: str
+    hashes: dict[str, Span]
+    block: Span
+    version_span: Span
+    hashes_span: Span
+
+    def hashes_of(self, scheme: str) -> set[str]:
+        return {value for value in self.hashes if value.startswith(f"{scheme}:")}
+
+
+class Lock(NamedTuple):
+    document: Document
+    providers: tuple[LockedProvider, ...]
+    tool: Tool
+    command: str  # the program that maintains it here: the tool, or terragrunt
+
+
+class Label(NamedTuple):
+    """What is known of one platform's package of one provider version."""
+
+    evidence: Literal["computed", "claimed", "unpublished"]
+    h1: str = ""
+    zh: str = ""
+
+
+# (provider address, version) -> platform -> label
+Labels = dict[tuple[str, str], dict[str, Label]]
+
+
+class Finding(NamedTuple):
+    rule: str
+    span: Span
+    subject: str
+    message: str
+    fix: str
+    offence: str = ""  # the offending value: a baseline entry excuses this one only
+    blocks: tuple[Span, ...] = ()  # headers above which a suppression counts
+    address: Address | None = None  # selects the overrides that apply
+    severity: str = ""
+    fingerprint: str = ""

@@ -1,0 +1,43 @@
+"""Finds credentials in addresses, and hides them wherever text is shown."""
+
+import re
+
+HIDDEN = "***"
+_LONGEST_QUOTE = 400
+
+_PARAMETERS = (
+    r"sshkey|aws_access_(?:key_id|key_secret|token)|x-(?:amz|goog)-(?:signature|credential|security-token)"
+    r"|(?:[a-z]{1,12}[_-]?)?(?:token|secret|password|signature)|sig|passwd|(?:api|access|secret)?[_-]?key"
+)
+# Each shape has one group: the secret.
+_SHAPES = (
+    # A password, even with the raw "/", "@" or space that makes the URL invalid. A port is not one.
+    r'://[^/:\s"\[]{0,256}+:(?!\d*+(?:[/?#"\s]|$))([^@"\n]{1,4096}+(?:@[^/@"\s]{0,256}+(?=@)){0,16})@',
+    r'(?:^|(?<=")|(?<=::))[\w.-]{1,256}+:(?!:)([^/@"\s]{1,4096}+)@',
+    # A long run of letters and digits in the user's place is a token.
+    r"(?i:https?)://((?=[\w-]{0,256}\d)[\w-]{28,4096}+)(?::[^/@\s]{0,256}+)?@",
+    r"\b((?:gh[pousr]_|github_pat_|gl(?:pat|dt|cbt|ptt)-|ATBB|ATCTT)[\w.=-]{8,}+)",
+    rf'[?&;](?i:{_PARAMETERS})=([^&"\s]++)',
+)
+_PATTERNS = [re.compile(shape) for shape in _SHAPES]
+
+
+def secrets_in(text: str) -> list[str]:
+    found = (secret for pattern in _PATTERNS for secret in pattern.findall(text))
+    return [secret for secret in found if not re.fullmatch(r"\$\{[^}]*\}", secret)]
+
+
+def redact(text: str) -> str:
+    for pattern in _PATTERNS:
+        text = pattern.sub(_hide, text)
+    return text
+
+
+def _hide(match: re.Match[str]) -> str:
+    return match.string[match.start() : match.start(1)] + HIDDEN + match.string[match.end(1) : match.end()]
+
+
+def quote(text: str) -> str:
+    """A user's value for a message: redacted first, so that shortening cannot expose half a secret."""
+    text = redact(text)
+    return f'"{text[:_LONGEST_QUOTE]}..."' if len(text) > _LONGEST_QUOTE else f'"{text}"'

@@ -1,0 +1,25 @@
+"""The outcome of a run, which decides the exit code and which every output format renders."""
+
+from typing import NamedTuple
+
+from tfward.catalogue import RULES
+from tfward.model import Finding
+
+CLEAN, FOUND_ERRORS, COULD_NOT_CHECK = 0, 1, 2
+
+
+class Report(NamedTuple):
+    findings: list[Finding]
+    files: int = 0
+    module_calls: int = 0
+    baselined: int = 0
+    suppressed: int = 0
+
+    def total(self, severity: str) -> int:
+        return sum(finding.severity == severity for finding in self.findings)
+
+    @property
+    def exit_code(self) -> int:
+        if any(RULES[finding.rule].fatal for finding in self.findings):
+            return COULD_NOT_CHECK
+        return FOUND_ERRORS if self.total("error") else CLEAN

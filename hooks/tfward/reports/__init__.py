@@ -1,0 +1,1 @@
+"""From results to text. One module per output format."""

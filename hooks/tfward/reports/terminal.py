@@ -1,0 +1,58 @@
+"""The one way to print."""
+
+import os
+import re
+import sys
+from typing import TextIO
+
+from tfward.model import Failure
+from tfward.redaction import redact
+
+_COLOURS = {"bold": "1", "error": "1;31", "warning": "1;33", "good": "32"}
+
+
+def printable(text: str) -> str:
+    """Text from a user's file as one inert line: no secret, terminal escape or CI workflow command."""
+    text = redact(text)
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)
+    return re.sub(r"^(\s*):(?=:)", r"\1\\x3a", re.sub(r"##(?=\w*\[)", r"#\\x23", text))
+
+
+def paint(style: str, text: str) -> str:
+    is_coloured = (
+        sys.stdout
+        and sys.stdout.isatty()
+        and not os.environ.get("NO_COLOR")
+        and os.environ.get("TERM") != "dumb"
+    )
+    return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if is_coloured else text
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def show(text: str, stream: TextIO | None = None) -> None:
+    """Prints text that is already safe. A closed pipe ends the output, but does not change the verdict."""
+    stream = stream or sys.stdout
+    if not text or stream is None:
+        return
+    try:
+        stream.write(
+            text.encode(stream.encoding or "utf-8", "backslashreplace").decode(stream.encoding or "utf-8")
+            + "\n"
+        )
+        stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise Failure(f"cannot write the output: {error.strerror}") from error
+
+
+def say(*lines: str) -> None:
+    show("\n".join(map(printable, lines)))
+
+
+def complain(message: str) -> None:
+    show(f"tfward: {printable(message)}", sys.stderr)

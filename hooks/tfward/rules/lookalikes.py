@@ -1,0 +1,48 @@
+"""Spots a namespace that is one slip away from a trusted one."""
+
+from functools import lru_cache
+from os.path import commonprefix
+
+from tfward.addresses.patterns import allowed_namespaces
+from tfward.model import PUBLIC_REGISTRIES, Address
+
+# Owners of widely used modules and providers. A name here is never itself flagged.
+WELL_KNOWN = frozenset(
+    """
+    aliyun ansible auth0 aws-ia aws-samples azure azure-samples claranet cloudflare cloudposse confluentinc
+    cyrilgdn databricks datadog digitalocean elastic fastly fluxcd gavinbunney gitlabhq googlecloudplatform
+    grafana gruntwork-io hashicorp hetznercloud ibm-cloud integrations kreuzwerker microsoft mongodb newrelic
+    opentofu oracle oracle-terraform-modules pagerduty snowflakedb spacelift-io terraform-aws-modules
+    terraform-google-modules terraform-ibm-modules terraform-provider-openstack terraform-providers vmware
+    """.split()  # noqa: SIM905
+)
+# Anyone can register a name on these.
+_OPEN_HOSTS = (*PUBLIC_REGISTRIES, "github.com", "gitlab.com", "bitbucket.org")
+# Shorter names have too many honest neighbours.
+_SHORTEST = 4
+
+
+@lru_cache(maxsize=4096)
+def imitated_namespace(address: Address, allowlist: tuple[str, ...] | None) -> str | None:
+    namespace = address.segments[0].lower() if address.segments else ""
+    trusted = allowed_namespaces(allowlist or (), address)
+    if address.host in _OPEN_HOSTS:
+        trusted |= WELL_KNOWN
+    if namespace in trusted:
+        return None
+    comparable = (name for name in sorted(trusted) if len(name) >= _SHORTEST and "*" not in name)
+    return next((name for name in comparable if is_one_slip_apart(namespace, name)), None)
+
+
+def is_one_slip_apart(first: str, second: str) -> bool:
+    """One character added, dropped, changed or swapped with the next, or only look-alike characters."""
+    if _skeleton(first) == _skeleton(second):
+        return first != second
+    shared = len(commonprefix((first, second)))
+    a, b = first[shared:], second[shared:]
+    return a[1:] in (b, b[1:]) or a == b[1:] or a[1::-1] + a[2:] == b
+
+
+@lru_cache(maxsize=1024)
+def _skeleton(name: str) -> str:
+    return name.replace("rn", "m").replace("vv", "w").translate(str.maketrans("01i", "oll", "-_"))

@@ -1,0 +1,183 @@
+"""Version numbers, and the two constraint languages: one for modules and one for providers."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+_WORDS = r"[0-9A-Za-z~-]++(?:\.[0-9A-Za-z~-]++)*"
+_NUMBER = r"[0-9]{1,18}+"
+_BUILD = rf"(?:\+({_WORDS}))?"
+_LOOSE = re.compile(rf"v?({_NUMBER}(?:\.{_NUMBER})*)(?:(?:-|(?=[A-Za-z~]))({_WORDS}))?{_BUILD}")
+_STRICT = re.compile(rf"({_NUMBER}(?:\.{_NUMBER}){{0,2}})(?:-({_WORDS}))?{_BUILD}")
+_OPERATOR = re.compile(r"~>|[<>!]=|[<>=]|")
+_COMPARE: dict[str, Callable[[Any, Any], bool]] = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "<": operator.lt,
+    "<=": operator.le,
+    "~>": operator.ge,
+}
+STEPS = ("major", "minor", "patch")
+
+
+class Version(NamedTuple):
+    numbers: tuple[int, ...]  # as many as were written
+    prerelease: str = ""
+    build: str = ""
+
+    def __str__(self) -> str:
+        suffix = f"-{self.prerelease}" * bool(self.prerelease) + f"+{self.build}" * bool(self.build)
+        return ".".join(map(str, self.padded)) + suffix
+
+    @property
+    def padded(self) -> tuple[int, ...]:
+        return self.numbers + (0,) * (3 - len(self.numbers))
+
+    @property
+    def order(self) -> tuple[object, ...]:
+        """Sorts by precedence. Trailing zeros and build metadata play no part."""
+        numbers = list(self.numbers)
+        while numbers and not numbers[-1]:
+            numbers.pop()
+        words = [
+            (0, len(word), word) if word.isdigit() else (1, 0, word) for word in self.prerelease.split(".")
+        ]
+        return numbers, not self.prerelease, words
+
+
+class Clause(NamedTuple):
+    operator: str
+    version: Version
+
+
+def parse_version(text: str, shape: re.Pattern[str] = _LOOSE) -> Version | None:
+    match = shape.fullmatch(text)
+    return Version(tuple(map(int, match[1].split("."))), match[2] or "", match[3] or "") if match else None
+
+
+def is_normalized(text: str) -> bool:
+    """Whether a version is written in full, as a lock file or a registry URL needs it."""
+    version = parse_version(text, _STRICT)
+    return version is not None and str(version) == text
+
+
+def step_between(old: Version, new: Version) -> str:
+    return next((step for step, a, b in zip(STEPS, old.padded, new.padded, strict=False) if a != b), "patch")
+
+
+@lru_cache(maxsize=4096)
+def _clauses(text: str, for_provider: bool) -> tuple[Clause, ...] | None:
+    clauses = []
+    for part in text.split(","):
+        part = part.strip(" \t\r\n\f")
+        sign = _OPERATOR.findall(part[:2])[0]
+        rest = part[len(sign) :]
+        if for_provider:
+            version = parse_version(rest.removeprefix(" "), _STRICT)
+        else:
+            version = parse_version(rest.lstrip(" \t\r\n\f"))
+        if version is None:
+            return None
+        clauses.append(Clause(sign or "=", version))
+    return tuple(clauses)
+
+
+def module_clauses(constraint: str) -> tuple[Clause, ...] | None:
+    """The clauses of a module's `version`, or None if Terraform refuses it."""
+    return _clauses(constraint, False)
+
+
+def provider_clauses(constraint: str) -> tuple[Clause, ...] | None:
+    return _clauses(constraint, True) if constraint.strip() else ()
+
+
+def only_candidate(clauses: Iterable[Clause]) -> Version | None:
+    """The one version that a module constraint could admit, or None if it floats."""
+    floor = ceiling = None
+    for sign, version in clauses:
+        if sign == "=":
+            return version
+        if sign in (">=", "~>") and (floor is None or version.order > floor.order):
+            floor = version
+        if sign == "<=" and (ceiling is None or version.order < ceiling.order):
+            ceiling = version
+    return floor if floor and ceiling and floor.order >= ceiling.order else None
+
+
+def module_clauses_admit(clauses: Iterable[Clause], version: Version) -> bool:
+    for sign, bound in clauses:
+        if not _COMPARE[sign](version.order, bound.order):
+            return False
+        fixed = len(bound.numbers) - 1
+        if sign == "~>" and (
+            version.padded[:fixed] != bound.numbers[:fixed]
+            or len(bound.numbers) > len(version.padded)
+            or bool(bound.prerelease) != bool(version.prerelease)
+        ):
+            return False
+    return True
+
+
+def newest_module_version(constraint: str | None, offered: Iterable[str]) -> str | None:
+    """The version that `init` would install."""
+    clauses = () if constraint is None else module_clauses(constraint)
+    if clauses is None:
+        return None
+    named = (constraint or "").strip().removeprefix("=")
+    fitting = [
+        version
+        for version in map(parse_version, offered)
+        # A pre-release is installed only when the whole constraint is its name.
+        if version
+        and module_clauses_admit(clauses, version)
+        and (not version.prerelease or str(version) == named)
+    ]
+    return str(max(fitting, key=lambda version: version.order)) if fitting else None
+
+
+def provider_clauses_admit(clauses: tuple[Clause, ...], version: Version) -> bool:
+    if version.prerelease and not any(sign == "=" for sign, _ in clauses):
+        return False
+    for sign, bound in clauses:
+        if sign in ("=", "!="):
+            admitted = _COMPARE[sign](str(version), str(bound))
+        else:
+            admitted = _COMPARE[sign](version.order, bound.order)
+        if sign == "~>":
+            *kept, last = bound.numbers[: max(1, len(bound.numbers) - 1)]
+            admitted = admitted and version.order < Version((*kept, last + 1)).order
+        if not admitted:
+            return False
+    return True
+
+
+def is_normalized_constraint(constraint: str) -> bool:
+    """Whether a lock's `constraints` is in the one form that Terraform writes and accepts there."""
+    clauses = provider_clauses(constraint)
+    if clauses is None:
+        return False
+    ties = (">", ">=", "=", "~>", "<=", "<", "!=")
+
+    def place(clause: Clause) -> tuple[object, ...]:
+        sign, version = clause
+        return version.order, version.build, ties.index(sign), sign == "~>" and len(version.numbers) < 3
+
+    def spell(clause: Clause) -> str:
+        sign, version = clause
+        if sign == "~>" and len(version.numbers) < 3:
+            return "~> {}.{}".format(*version.padded)
+        return str(version) if sign == "=" else f"{sign} {version}"
+
+    return constraint == ", ".join(dict.fromkeys(map(spell, sorted(clauses, key=place))))
+
+
+def lowest_admitted(constraint: str) -> Version:
+    """The floor of a constraint in either language, which is 0 when it has none."""
+    floors = (version for sign, version in module_clauses(constraint) or () if sign in ("=", ">", ">=", "~>"))
+    return max(floors, key=lambda version: version.order, default=Version((0,)))

@@ -1,0 +1,1 @@
+"""From files and git's index to Terraform modules, locks and tfward's own records."""

@@ -1,0 +1,189 @@
+"""One directory's configuration as one tool loads it: files in order, overrides merged."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from tfward import hcl
+from tfward.addresses.modules import parse_source
+from tfward.addresses.providers import BUILT_IN, implied_provider, parse_provider
+from tfward.model import Dialect, ModuleCall, Requirement, Span, Unreadable
+from tfward.workspace.filenames import is_override
+from tfward.workspace.reader import File, Reader
+
+_USERS_OF_PROVIDERS = ("resource", "data", "ephemeral", "action")
+
+
+def module_call(
+    dialect: Dialect, keyword: str, name: str, blocks: list[hcl.Block], scope: hcl.Scope
+) -> ModuleCall:
+    """The call that a block makes, with its overrides after it."""
+    source, version = (argument(blocks, name) for name in ("source", "version"))
+    source_value = hcl.read_value(source, scope) if source else None
+    version_value = hcl.read_value(version, scope) if version else None
+    parsed = parse_source(source_value.text) if source_value and source_value.state == "known" else None
+    overrides = tuple(block.header for block in blocks[1:])
+    return ModuleCall(
+        dialect, keyword, name, blocks[0].header, source_value, version_value, parsed, overrides
+    )
+
+
+def argument(blocks: list[hcl.Block], name: str) -> Span | None:
+    """An argument of a block after merging: the last block to set it wins."""
+    for block in reversed(blocks):
+        if value := block.body.get(name):
+            return value
+    return None
+
+
+class Module:
+    def __init__(self, reader: Reader, path: str, files: list[File], tfvars: list[str]) -> None:
+        self.path = path
+        self.files = sorted(files, key=lambda file: is_override(file.name))
+        self._reader = reader
+        self._tfvars = sorted(tfvars, key=lambda name: ".auto." in name)
+
+    def blocks(self, kind: str, labels: int = 0) -> list[hcl.Block]:
+        found = []
+        for file in self.files:
+            with self._reader:
+                found += file.body.blocks(kind, labels)
+        return found
+
+    def merged(self, kind: str, labels: int) -> list[list[hcl.Block]]:
+        """Each block with the overrides of it. Blocks that repeat a name stay apart, so that each is judged."""
+        groups: list[list[hcl.Block]] = []
+        latest: dict[tuple[str, ...], list[hcl.Block]] = {}
+        for block in self.blocks(kind, labels):
+            if block.labels in latest and is_override(block.header.path.rpartition("/")[2]):
+                latest[block.labels].append(block)
+            else:
+                latest[block.labels] = [block]
+                groups.append(latest[block.labels])
+        return groups
+
+    @cached_property
+    def calls(self) -> list[ModuleCall]:
+        names: dict[str, hcl.Lazy] = {
+            "local": lambda: self._locals,
+            "var": lambda: self._variables,
+            "path": lambda: {"module": lambda: "."},
+        }
+        self._scope = hcl.Scope(names)
+        calls = []
+        for blocks in self.merged("module", 1):
+            with self._reader:
+                calls.append(module_call("module", "module", blocks[0].labels[0], blocks, self._scope))
+        return calls
+
+    @cached_property
+    def local_values(self) -> dict[str, Span]:
+        values = {}
+        for block in self.blocks("locals"):
+            with self._reader:
+                values.update({name: found.value for name, found in block.body.attributes().items()})
+        return values
+
+    @cached_property
+    def _locals(self) -> dict[str, hcl.Lazy]:
+        return {name: hcl.lazy(value, self._scope) for name, value in self.local_values.items()}
+
+    @cached_property
+    def _variables(self) -> dict[str, hcl.Lazy]:
+        values = {}
+        for blocks in self.merged("variable", 1):
+            with self._reader:
+                values[blocks[0].labels[0]] = argument(blocks, "default")
+        for name in self._tfvars:
+            if file := self._reader.outline(self.path, name):
+                with self._reader:
+                    values.update({k: v.value for k, v in file.body.attributes().items() if k in values})
+        return {name: hcl.lazy(value, None) for name, value in values.items() if value}
+
+    @cached_property
+    def settings_blocks(self) -> list[hcl.Block]:
+        return self.blocks("terraform")
+
+    @cached_property
+    def backend(self) -> Span | None:
+        """The `backend` or `cloud` block that marks a root module."""
+        for settings in self.settings_blocks:
+            with self._reader:
+                for block in (*settings.body.blocks("backend", 1), *settings.body.blocks("cloud")):
+                    return block.header
+        return None
+
+    @cached_property
+    def declared_providers(self) -> dict[str, Requirement]:
+        """The entries of `required_providers`, by local name."""
+        declared = {}
+        for settings in self.settings_blocks:
+            with self._reader:
+                for block in settings.body.blocks("required_providers"):
+                    for name, entry in block.body.attributes().items():
+                        declared[name] = _declaration(name, entry.name, entry.value)
+        return declared
+
+    def requirements(self) -> Iterator[Requirement]:
+        """Every provider that the module needs, declared or implied."""
+        declared = self.declared_providers
+        yield from (requirement for requirement in declared.values() if requirement.provider != BUILT_IN)
+        for name, constraint, span in self._provider_uses:
+            provider = declared[name].provider if name in declared else implied_provider(name)
+            if provider != BUILT_IN and (constraint or name not in declared):
+                yield Requirement(provider, constraint, span, span)
+
+    @cached_property
+    def _provider_uses(self) -> list[tuple[str, str, Span]]:
+        uses = []
+        for block in self.blocks("provider", 1):
+            with self._reader:
+                uses.append((block.labels[0], _text(block.body.get("version")), block.header))
+        groups = [blocks for kind in _USERS_OF_PROVIDERS for blocks in self.merged(kind, 2)]
+        groups += [[block] for block in self.scoped_data()]
+        for blocks in groups:
+            with self._reader:
+                uses.append(
+                    (_local_name(argument(blocks, "provider"), blocks[0].labels[0]), "", blocks[0].header)
+                )
+        configured = {".".join(blocks[0].labels) for blocks in groups}
+        for block in self.blocks("import"):
+            with self._reader:
+                target = block.body.get("to")
+                address = target.text.strip('"').partition("[")[0] if target else "module."
+                if not address.startswith("module.") and address not in configured:
+                    name = _local_name(block.body.get("provider"), address.partition(".")[0])
+                    uses.append((name, "", block.header))
+        return uses
+
+    def scoped_data(self) -> list[hcl.Block]:
+        """The data sources inside `check` blocks."""
+        found = []
+        for check in self.blocks("check", 1):
+            with self._reader:
+                found += check.body.blocks("data", 2)
+        return found
+
+
+def _text(value: Span | None) -> str:
+    return hcl.read_value(value).text if value else ""
+
+
+def _local_name(provider: Span | None, resource_type: str) -> str:
+    if provider is None:
+        return resource_type.partition("_")[0]
+    return provider.text.strip('"${}() ').partition(".")[0].partition("[")[0]
+
+
+def _declaration(name: str, key: Span, value: Span) -> Requirement:
+    fields = hcl.entries(value)
+    if fields is None:  # the old form: only a constraint
+        return Requirement(implied_provider(name), _text(value), value, key)
+    constraint = _text(fields.get("version"))
+    if "source" not in fields:
+        return Requirement(implied_provider(name), constraint, key, key)
+    source = hcl.read_value(fields["source"])
+    provider = parse_provider(source.text)
+    if provider is None:
+        cause = "this provider source is not a fixed [host/]namespace/name"
+        raise Unreadable(value.document, source.span.start, cause, 'write it like "hashicorp/aws"')
+    return Requirement(provider, constraint, source.span, key)

@@ -1,0 +1,115 @@
+"""Finds the repository, its configuration, and the files that a run is about."""
+
+import os
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from tfward import storage
+from tfward.model import LOCK_NAME, Failure
+from tfward.policy import Policy
+from tfward.workspace import configuration
+from tfward.workspace.directories import Workspace
+from tfward.workspace.filenames import CONFIG_NAME, RECORDS_DIRECTORY, SKIPPED_DIRECTORIES, kind_of
+from tfward.workspace.trees import GitTree, Tree
+
+
+def _upwards(directory: str) -> Iterator[str]:
+    """A directory and its parents, as far as the git root."""
+    while True:
+        yield directory
+        parent = posixpath.dirname(directory)
+        if parent == directory or os.path.lexists(f"{directory}/.git"):
+            return
+        directory = parent
+
+
+def git_root(directory: str) -> str | None:
+    *_, top = _upwards(directory)
+    return top if os.path.lexists(f"{top}/.git") else None
+
+
+def _locate(path: str) -> str:
+    """An absolute path. A file keeps its own name, since Terraform reads a link where it stands."""
+    if os.path.isdir(path):
+        return storage.absolute(path)
+    if not os.path.lexists(path):
+        raise Failure(f"{path}: no such file or directory")
+    directory, name = os.path.split(path)
+    return posixpath.join(storage.absolute(directory), name)
+
+
+class Project:
+    def __init__(
+        self, paths: Sequence[str], *, as_hook: bool = False, config: str | None = None, **flags: Any
+    ) -> None:
+        """The flags replace top-level settings."""
+        self.cwd = storage.absolute(os.curdir)
+        targets = list(dict.fromkeys(map(_locate, paths)))
+        self.named_directories = [path for path in targets if os.path.isdir(path)]
+        self.named_files = sorted(set(targets) - set(self.named_directories))
+        places = self.named_directories + [posixpath.dirname(path) for path in self.named_files]
+        common = self._common = os.path.commonpath(places or [self.cwd]).replace(os.sep, "/")
+        self.git_root = git_root(common)
+        is_own = self.git_root == git_root(self.cwd)
+        self.tree = Tree()
+        if self.git_root:
+            self.tree = GitTree(self.git_root, untracked=not as_hook, named=self.named_files, is_own=is_own)
+        self.workspace = Workspace(self.tree)
+        # Paths in another repository, or away from the working directory, bring their own configuration.
+        is_home = is_own and (self.git_root or storage.is_within(common, self.cwd))
+        starts = [self.cwd, common] if is_home else [common, self.cwd][: 1 if self.git_root else 2]
+        found = (f"{place}/{CONFIG_NAME}" for start in starts for place in _upwards(start))
+        self.config_path = _locate(config) if config else next(filter(os.path.lexists, found), None)
+        policy = (
+            configuration.load(self.config_path) if self.config_path else Policy(self.git_root or starts[0])
+        )
+        self.policy = policy._replace(defaults=policy.defaults._replace(**flags))
+
+    @property
+    def root(self) -> str:
+        """The directory that CI systems count paths from."""
+        return self.git_root or self.policy.base
+
+    def record_path(self, name: str) -> str:
+        return f"{self.policy.base}/{RECORDS_DIRECTORY}/{name}"
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the run covers every file that the records under `.tfward/` can be about."""
+        return any(storage.is_within(self._top, path) for path in self.named_directories)
+
+    @property
+    def _top(self) -> str:
+        """The configuration's directory, unless `--config` named one that is off to the side."""
+        holds_targets = storage.is_within(self._common, self.policy.base)
+        is_inside = storage.is_within(self.policy.base, self.git_root or self.policy.base)
+        return self.policy.base if holds_targets and is_inside else self.git_root or self._common
+
+    def covers(self, path: str) -> bool:
+        return path in self.named_files or any(storage.is_within(path, top) for top in self.named_directories)
+
+    def _readable(self, paths: Iterable[str]) -> dict[str, set[str]]:
+        grouped: dict[str, set[str]] = {}
+        for path in paths:
+            directory, _, name = path.rpartition("/")
+            if kind_of(name) and not self.policy.excludes(path):
+                grouped.setdefault(directory, set()).add(name)
+        return grouped
+
+    @cached_property
+    def selection(self) -> dict[str, set[str]]:
+        """The names of the files to check, by directory."""
+        files = [
+            path
+            for path in self.named_files
+            if SKIPPED_DIRECTORIES.isdisjoint(storage.relative(path, self.root).split("/"))
+        ]
+        files += [path for directory in self.named_directories for path in self.tree.files_under(directory)]
+        return dict(sorted(self._readable(files).items()))
+
+    @cached_property
+    def locked_directories(self) -> set[str]:
+        """Every directory in the project that has a lock."""
+        return set(self._readable(self.tree.files_under(self._top, LOCK_NAME)))

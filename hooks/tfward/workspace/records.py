@@ -1,0 +1,152 @@
+"""The files under `.tfward/` that users commit: sorted JSON in which an entry has lines of its own."""
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+from tfward import storage
+from tfward.model import Failure, Label, Labels
+
+FORMAT = 1
+LABELS = "platforms.json"
+BASELINE = "baseline.json"
+PACKAGES = "modules.json"
+
+_T = TypeVar("_T")
+
+
+class BaselineEntry(NamedTuple):
+    path: str
+    rule: str
+    subject: str
+    fingerprint: str
+
+
+class PackageRecord(NamedTuple):
+    fingerprint: str
+    files: dict[str, str]
+    constructs: tuple[str, ...]
+    providers: tuple[str, ...]
+
+
+# (package address, version or ref) -> what was accepted
+PackageRecords = dict[tuple[str, str], PackageRecord]
+
+
+def _load(path: str, key: str, convert: Callable[[Any], _T]) -> _T:
+    if not os.path.lexists(path):
+        return convert({})
+    document = storage.read_document(path)
+    try:
+        content = json.loads(document.text[document.start :])
+        if content["format"] > FORMAT:
+            raise Failure(
+                f"{path} has format {content['format']}, which a newer tfward wrote. Upgrade tfward."
+            )
+        return convert(content[key])
+    except json.JSONDecodeError as error:
+        cause = "a merge conflict marker" if document.text.startswith("<<<<", error.pos) else error.msg
+        raise Failure(
+            f"{path}:{error.lineno}: not valid JSON ({cause}). Mend it or restore it from git."
+        ) from error
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise Failure(f"{path} does not have the layout that tfward writes. Restore it from git.") from error
+
+
+def render(key: str, content: object) -> str:
+    return json.dumps({"format": FORMAT, key: content}, indent=2) + "\n"
+
+
+def _save(path: str, text: str) -> bool:
+    """Writes unless nothing would change, and says whether it wrote."""
+    if os.path.lexists(path):
+        current = storage.read_document(path)
+        text = text.replace("\n", current.newline)
+        if current.text == text:
+            return False
+    storage.write(path, text)
+    return True
+
+
+def _texts(values: Iterable[object]) -> tuple[str, ...]:
+    texts = tuple(value for value in values if isinstance(value, str))
+    if isinstance(values, str) or len(texts) != len(list(values)):
+        raise TypeError
+    return texts
+
+
+def _flatten(nested: Any, convert: Callable[[Any], _T]) -> dict[tuple[str, str], _T]:
+    return {
+        (name, version): convert(entry)
+        for name, versions in nested.items()
+        for version, entry in versions.items()
+    }
+
+
+def _nest(flat: dict[tuple[str, str], _T], convert: Callable[[_T], object]) -> dict[str, dict[str, object]]:
+    nested: dict[str, dict[str, object]] = {}
+    for name, version in sorted(flat):
+        nested.setdefault(name, {})[version] = convert(flat[name, version])
+    return nested
+
+
+def _label(fields: dict[str, Any]) -> Label:
+    label = Label(fields["evidence"], *_texts([fields.get("h1", ""), fields.get("zh", "")]))
+    if label.evidence != "unpublished" and not (
+        label.evidence in ("computed", "claimed") and label.h1.startswith("h1:")
+    ):
+        raise ValueError
+    return label
+
+
+def load_labels(path: str) -> Labels:
+    def platforms(entry: dict[str, Any]) -> dict[str, Label]:
+        return {platform: _label(fields) for platform, fields in entry.items()}
+
+    return _load(path, "providers", lambda nested: _flatten(nested, platforms))
+
+
+def save_labels(path: str, labels: Labels) -> bool:
+    def platforms(entry: dict[str, Label]) -> object:
+        return {name: {k: v for k, v in entry[name]._asdict().items() if v} for name in sorted(entry)}
+
+    return _save(
+        path, render("providers", _nest({key: entry for key, entry in labels.items() if entry}, platforms))
+    )
+
+
+def load_baseline(path: str) -> list[BaselineEntry]:
+    def entry(fields: dict[str, Any]) -> BaselineEntry:
+        return BaselineEntry(*_texts([fields[name] for name in BaselineEntry._fields]))
+
+    return _load(path, "findings", lambda listed: list(map(entry, listed)))
+
+
+def render_baseline(entries: Iterable[BaselineEntry]) -> str:
+    return render("findings", [entry._asdict() for entry in sorted(set(entries))])
+
+
+def save_baseline(path: str, entries: Iterable[BaselineEntry]) -> bool:
+    return _save(path, render_baseline(entries))
+
+
+def load_packages(path: str) -> PackageRecords:
+    def record(fields: dict[str, Any]) -> PackageRecord:
+        files = dict(zip(fields["files"], _texts(fields["files"].values()), strict=True))
+        (fingerprint,) = _texts([fields["fingerprint"]])
+        return PackageRecord(fingerprint, files, _texts(fields["constructs"]), _texts(fields["providers"]))
+
+    return _load(path, "packages", lambda nested: _flatten(nested, record))
+
+
+def save_packages(path: str, records: PackageRecords) -> bool:
+    def fields(record: PackageRecord) -> object:
+        return {
+            "constructs": sorted(record.constructs),
+            "files": dict(sorted(record.files.items())),
+            "fingerprint": record.fingerprint,
+            "providers": sorted(record.providers),
+        }
+
+    return _save(path, render("packages", _nest(records, fields)))

@@ -1,0 +1,85 @@
+"""YAML as nodes with positions, for findings and for edits that keep every other byte."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import yaml
+
+from tfward.model import Document, Span, Unreadable
+
+
+class Node(NamedTuple):
+    """A node, or the absence of one, so that lookups can be chained."""
+
+    raw: yaml.Node | None
+    key: Span
+
+    @property
+    def is_absent(self) -> bool:
+        return self.raw is None
+
+    @property
+    def is_scalar(self) -> bool:
+        return isinstance(self.raw, yaml.ScalarNode)
+
+    @property
+    def is_null(self) -> bool:
+        return self.raw is not None and self.raw.tag.endswith(":null")
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.raw, yaml.SequenceNode)
+
+    @property
+    def text(self) -> str:
+        return str(self.raw.value) if isinstance(self.raw, yaml.ScalarNode) else ""
+
+    @property
+    def span(self) -> Span:
+        return _span(self.key.document, self.raw) if self.raw else self.key
+
+    @property
+    def items(self) -> list[Node]:
+        return (
+            [Node(item, self.key) for item in self.raw.value]
+            if isinstance(self.raw, yaml.SequenceNode)
+            else []
+        )
+
+    def get(self, name: str) -> Node:
+        pending, seen = [self.raw], set()
+        while pending:
+            node = pending.pop()
+            if node is None or id(node) in seen:
+                continue
+            seen.add(id(node))
+            if isinstance(node, yaml.SequenceNode) and node is not self.raw:
+                pending += reversed(node.value)
+            for key, value in reversed(node.value) if isinstance(node, yaml.MappingNode) else ():
+                if key.value == name:
+                    return Node(value, _span(self.key.document, key))
+                if key.value == "<<":
+                    pending.append(value)
+        return Node(None, self.key)
+
+
+def _span(document: Document, node: yaml.Node) -> Span:
+    return Span(document, node.start_mark.index, node.end_mark.index)
+
+
+def documents(document: Document) -> Iterator[Node]:
+    # Stray bytes become one placeholder each, which keeps the offsets.
+    text = re.sub("[\udc80-\udcff]", "\ufffd", document.text)
+    try:
+        for root in yaml.compose_all(text, Loader=yaml.SafeLoader):
+            yield Node(root, Span(document))
+    except yaml.MarkedYAMLError as error:
+        offset = error.problem_mark.index if error.problem_mark else 0
+        raise Unreadable(document, offset, f"it is not valid YAML ({error.problem})") from error
+    except yaml.YAMLError as error:
+        raise Unreadable(document, 0, "it has a character that YAML forbids") from error
+    except RecursionError as error:
+        raise Unreadable(document, 0, "it nests too deeply") from error
