@@ -9,9 +9,9 @@ import sys
 from contextlib import suppress
 from functools import cache, lru_cache
 
-import hcl2
 import lark
 from hcl2.postlexer import PostLexer
+from hcl2.version import version as hcl2_version
 
 from tfward import storage
 from tfward.model import Failure
@@ -22,7 +22,7 @@ PREFIX = "_ = ("
 
 @cache
 def parser() -> lark.Lark:
-    versions = f"{hcl2.__version__}-{lark.__version__}-{sys.implementation.cache_tag}"
+    versions = f"{hcl2_version}-{lark.__version__}-{sys.implementation.cache_tag}"
     path = storage.cache_path(f"grammar-{versions}.pickle")
     # A cache that is absent or damaged, in any way, is simply built again.
     with suppress(Exception):

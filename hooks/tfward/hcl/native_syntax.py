@@ -109,10 +109,10 @@ class NativeBody:
             return None
         if item := _item(text, position, self._end):
             return item
-        if header := re.compile(rf"(?>(?:(?:{_LABEL}){SPACE}){{1,99}})").match(text, position):
-            if text[position] != '"':
-                _require_identifier(self._document, position, header[0].split(" ")[0].split('"')[0])
-                raise unexpected(self._document, header.end(), '"=", or "{" on the same line')
+        header = re.compile(rf"(?>(?:(?:{_LABEL}){SPACE}){{1,99}})").match(text, position)
+        if header and text[position] != '"':
+            _require_identifier(self._document, position, header[0].split(" ")[0].split('"')[0])
+            raise unexpected(self._document, header.end(), '"=", or "{" on the same line')
         raise unexpected(self._document, position, "the unquoted name of an argument or block")
 
     def _value_end(self, start: int) -> int:

@@ -95,7 +95,8 @@ def read_strings(value: Span) -> list[Value] | None:
         texts = [item() for item in result] if isinstance(result, list) else [None]
     except (Dynamic, RecursionError):
         return None
-    return [Value(value, "known", text) for text in texts] if all(isinstance(t, str) for t in texts) else None
+    values = [Value(value, "known", text) for text in texts if isinstance(text, str)]
+    return values if len(values) == len(texts) else None
 
 
 def pieces(value: Span, scope: Scope) -> list[str | Span]:

@@ -19,7 +19,7 @@ from tfward.model import (
 )
 from tfward.policy import Policy
 from tfward.redaction import quote
-from tfward.versions import parse_version, provider_clauses, provider_clauses_admit
+from tfward.versions import Clause, parse_version, provider_clauses, provider_clauses_admit
 
 Coverage = Literal["covered", "missing", "unpublished", "unproven"]
 
@@ -98,7 +98,8 @@ def _platform_findings(
     if unpublished := having("unpublished"):
         rest = ", ".join(f'"{platform}"' for platform in states if platform not in unpublished)
         setting = f"platforms = [{rest}]" if rest else 'rules = { lock-platform-unpublished = "off" }'
-        fix = f'use a version that has one, or add to .tfward.toml:\n[[override]]\nsources = ["{locked.provider.short}"]\n{setting}'
+        override = f'[[override]]\nsources = ["{locked.provider.short}"]\n{setting}'
+        fix = f"use a version that has one, or add to .tfward.toml:\n{override}"
         predicate = f"has no build for {', '.join(unpublished)}"
         yield _about(
             "lock-platform-unpublished", locked, locked.version_span, predicate, fix, " ".join(unpublished)
@@ -133,7 +134,7 @@ def entry_for(lock: Lock, provider: Provider) -> LockedProvider | None:
     )
 
 
-def up_to_date(lock: Lock, requirements: Iterable[Requirement], policy: Policy) -> Iterator[Finding]:
+def up_to_date(lock: Lock, requirements: list[Requirement], policy: Policy) -> Iterator[Finding]:
     path = lock.document.path
     reported = set()
     for provider, constraint, span, _ in requirements:
@@ -141,10 +142,15 @@ def up_to_date(lock: Lock, requirements: Iterable[Requirement], policy: Policy) 
             continue
         locked = entry_for(lock, provider)
         clauses, version = provider_clauses(constraint), parse_version(locked.version if locked else "")
-        if clauses is not None and version and provider_clauses_admit(clauses, version):
-            continue
-        if version and not constraint:
-            continue  # a pre-release that another module's constraint names
+        if clauses is not None and version:
+            if version.prerelease:  # any one module may name it for all of them
+                rivals = (
+                    other.constraint for other in requirements if other.provider.short == provider.short
+                )
+                named = Clause("=", version)
+                clauses += (named,) * any(named in (provider_clauses(rival) or ()) for rival in rivals)
+            if provider_clauses_admit(clauses, version):
+                continue
         reported.add(provider.short)
         origin = f"{policy.relative(span.path)}:{span.line}"
         relock = lock_command(lock.command, policy.settings(path, provider.address).platforms)
@@ -156,12 +162,12 @@ def up_to_date(lock: Lock, requirements: Iterable[Requirement], policy: Policy) 
                 "lock-outdated", Span(lock.document), address, message, fix, address=provider.address
             )
         elif clauses is None:
-            predicate = f"cannot be checked against {quote(constraint)} in {origin}, which is not a provider constraint"
+            predicate = f"cannot be checked: {quote(constraint)} in {origin} is not a provider constraint"
             yield _about(
                 "lock-outdated", locked, locked.version_span, predicate, 'write it like "~> 1.2"', constraint
             )
         else:
-            predicate = f"is locked, but {origin} needs {quote(constraint)}"
+            predicate = f"is locked, but {origin} needs {quote(constraint) if constraint else 'a release'}"
             fix = f"{_run_in(policy, path)}: {lock.command} init -upgrade && {relock}"
             yield _about(
                 "lock-outdated", locked, locked.version_span, predicate, fix, "".join(constraint.split())

@@ -1,7 +1,6 @@
 """Spots a namespace that is one slip away from a trusted one."""
 
 from functools import lru_cache
-from os.path import commonprefix
 
 from tfward.addresses.patterns import allowed_namespaces
 from tfward.model import PUBLIC_REGISTRIES, Address
@@ -38,7 +37,8 @@ def is_one_slip_apart(first: str, second: str) -> bool:
     """One character added, dropped, changed or swapped with the next, or only look-alike characters."""
     if _skeleton(first) == _skeleton(second):
         return first != second
-    shared = len(commonprefix((first, second)))
+    differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    shared = next(differences, min(len(first), len(second)))
     a, b = first[shared:], second[shared:]
     return a[1:] in (b, b[1:]) or a == b[1:] or a[1::-1] + a[2:] == b
 

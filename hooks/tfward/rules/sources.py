@@ -18,7 +18,8 @@ def allowed_module(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
         return
     address = source.address
     if settings.allow_modules is not None and not matches_any(settings.allow_modules, address):
-        fix = f"use an allowed source, or add {quote(namespace_pattern(address))} to allow-modules in .tfward.toml"
+        pattern = quote(namespace_pattern(address))
+        fix = f"use an allowed source, or add {pattern} to allow-modules in .tfward.toml"
         if ".." in address.segments:
             fix = 'write the address without ".."'
         yield finding(
@@ -35,7 +36,7 @@ def allowed_module(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
 def _lookalike(namespace: str, original: str) -> tuple[str, str]:
     return (
         f"comes from {quote(namespace)}, which is one slip away from {quote(original)}",
-        f"write {quote(original)}, or if this owner is the one you mean, add it to the allowlist in .tfward.toml",
+        f"write {quote(original)}, or if you mean this owner, add it to the allowlist in .tfward.toml",
     )
 
 
@@ -59,7 +60,7 @@ def secure_transport(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
 def no_credential(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
     source = call.source
     if source and secrets_in(source.text or source.span.text):
-        fix = "revoke it and take it out. Git can get it from a credential helper or SSH agent, S3 from AWS_* variables"
+        fix = "revoke and remove it. Git can use a credential helper or SSH agent, and S3 the AWS_* variables"
         yield finding("credential-in-source", call, source, "has a password, token or key in its source", fix)
 
 

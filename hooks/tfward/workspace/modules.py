@@ -50,7 +50,7 @@ class Module:
         return found
 
     def merged(self, kind: str, labels: int) -> list[list[hcl.Block]]:
-        """Each block with the overrides of it. Blocks that repeat a name stay apart, so that each is judged."""
+        """Each block with its overrides. Blocks that repeat a name stay apart, so that each is judged."""
         groups: list[list[hcl.Block]] = []
         latest: dict[tuple[str, ...], list[hcl.Block]] = {}
         for block in self.blocks(kind, labels):

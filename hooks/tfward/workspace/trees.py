@@ -113,9 +113,9 @@ class GitTree(Tree):
         listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
         if not listed:
             return set()
-        return set(
-            git.names(self._run(self.root, "check-ignore", "-z", "--stdin", stdin=listed, accept=(0, 1)))
-        )
+        # Only untracked paths are asked about, and with the index git scans all of it for each one.
+        command = "check-ignore", "--no-index", "-z", "--stdin"
+        return set(git.names(self._run(self.root, *command, stdin=listed, accept=(0, 1))))
 
 
 class MemoryTree(Tree):

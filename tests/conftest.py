@@ -1,0 +1,79 @@
+import os
+import shutil
+import sysconfig
+from unittest import mock
+
+import pytest
+
+from support.repositories import PROJECT, Folder, Repository
+from support.tools import isolated_environment, need
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"skips are not allowed: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolation(tmp_path_factory):
+    with mock.patch.dict(os.environ, isolated_environment(tmp_path_factory.mktemp("home")), clear=True):
+        yield
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path / "project")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repository(tmp_path / "repo")
+
+
+@pytest.fixture(params=["terraform", "tofu"])
+def tool(request):
+    return need(request.param)
+
+
+@pytest.fixture(scope="session")
+def hook_repository(tmp_path_factory):
+    """This project as it is on disk, as a repository with the tag `v1`."""
+    copy = Repository(tmp_path_factory.mktemp("tfward"))
+    shutil.copytree(
+        PROJECT / "hooks", copy.path / "hooks", ignore=shutil.ignore_patterns("*.egg-info", "__py*__")
+    )
+    for name in (".pre-commit-hooks.yaml", "setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(PROJECT / name, copy.path)
+    copy.commit(tag="v1")
+    return copy
+
+
+@pytest.fixture
+def offline_installs(tmp_path_factory, monkeypatch):
+    """Lets pip and uv install tfward with no index, by lending them the libraries of this environment."""
+    store = tmp_path_factory.getbasetemp()
+    libraries = ("lark", "pathspec", "platformdirs", "python-hcl2", "pyyaml", "tqdm", "urllib3")
+    (store / "lent.txt").write_text("".join(f"{name}; sys_platform == 'none'\n" for name in libraries))
+    settings = {
+        "PRE_COMMIT_HOME": store / "pre-commit",
+        "PREK_HOME": store / "prek",
+        "PYTHONPATH": sysconfig.get_path("purelib"),
+        "PIP_NO_INDEX": 1,
+        "PIP_NO_DEPS": 1,
+        "PIP_IGNORE_INSTALLED": 1,
+        "PIP_NO_BUILD_ISOLATION": 0,  # pip reads this one backwards
+        "PIP_DISABLE_PIP_VERSION_CHECK": 1,
+        "VIRTUALENV_NO_PERIODIC_UPDATE": 1,
+        "UV_OFFLINE": 1,
+        "UV_NO_BUILD_ISOLATION": 1,
+        "UV_OVERRIDE": store / "lent.txt",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, str(value))

@@ -1,0 +1,249 @@
+"""The offline lock rules."""
+
+import json
+
+import pytest
+
+from support.repositories import LOCK, call, locked, module, requires
+from tfward import hooks
+
+BOTH = "providers lock -platform=linux_amd64 -platform=darwin_arm64"
+TWO = locked("h1:linux", "h1:mac", "zh:1")
+LABELS = ".tfward/platforms.json"
+
+
+def labels(**platforms):
+    entry = {
+        name: {"evidence": "computed", "h1": h1} if h1 else {"evidence": "unpublished"}
+        for name, h1 in platforms.items()
+    }
+    return json.dumps({"format": 1, "providers": {"registry.terraform.io/hashicorp/null": {"1.0.0": entry}}})
+
+
+KNOWN = labels(linux_amd64="h1:linux", darwin_arm64="h1:mac")
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({LOCK: locked("h1:a", "zh:1", "zh:2"), "main.tf": module("./child")}, "terraform"),  # report 11
+        ({LOCK: locked("h1:a", "h1:a")}, "terraform"),
+        ({LOCK: locked("zh:1", "zh:2")}, "terraform"),
+        ({LOCK: locked()}, "terraform"),
+        ({LOCK: locked("h1:a", host="registry.opentofu.org")}, "tofu"),
+        ({LOCK: locked("h1:a"), "main.tofu": ""}, "tofu"),
+        ({LOCK: locked("h1:a"), "terragrunt.hcl": ""}, "terragrunt run --"),
+    ],
+)
+def test_too_few_hashes_gives_the_exact_command(folder, files, command):
+    (finding,) = folder.write({f"live/{name}": text for name, text in files.items()}).check().findings
+    assert finding["rule"] == "lock-platform-missing"
+    assert "hashicorp/null" in finding["message"]
+    assert finding["fix"] == f"in live, run: {command} {BOTH}"
+
+
+def test_a_lock_with_no_zh_is_explained(folder):  # report 12
+    assert "cache or mirror" in folder.write({LOCK: locked("h1:a")}).check().findings[0]["message"]
+
+
+def test_only_the_provider_that_lost_hashes_fails(folder):  # report 13
+    folder.write(
+        {LOCK: locked("h1:a", "h1:b", "h1:c", "h1:d", provider="acme/a") + locked("h1:a", provider="acme/b")}
+    )
+    findings = folder.check("--platform=a_1", "--platform=a_2", "--platform=a_3").findings
+    assert [f["subject"] for f in findings if f["severity"] == "error"] == ["registry.terraform.io/acme/b"]
+
+
+def test_enough_hashes_is_a_two_line_warning_however_many_providers(repo):  # report 10
+    content = "".join(locked("h1:a", "h1:b", provider=f"acme/p{number}") for number in range(9))
+    repo.stage({f"a/{LOCK}": content, f"b/{LOCK}": content})
+    result = call(hooks.lock_platforms, f"a/{LOCK}", f"b/{LOCK}", cwd=repo.path)
+    assert (result.code, len(result.out.splitlines())) == (0, 2)
+    assert "18 providers in 2 locks have enough h1: hashes, but only the count was checked" in result.out
+
+
+@pytest.mark.parametrize(
+    ("hashes", "known", "rule", "message"),
+    [
+        (["h1:linux", "h1:mac", "h1:extra"], KNOWN, None, ""),
+        (["h1:same"], labels(linux_amd64="h1:same", darwin_arm64="h1:same"), None, ""),
+        (
+            ["h1:linux", "h1:windows"],
+            KNOWN,
+            "lock-platform-missing",
+            "no h1: hash for darwin_arm64",
+        ),  # report 10
+        (
+            ["h1:linux"],
+            labels(linux_amd64="h1:linux"),
+            "lock-platform-missing",
+            "no h1: hash for darwin_arm64",
+        ),
+        (["h1:linux", "h1:other"], labels(linux_amd64="h1:linux"), "lock-unproven", "for darwin_arm64"),
+        (
+            ["h1:linux"],
+            labels(linux_amd64="h1:linux", darwin_arm64=None),
+            "lock-platform-unpublished",
+            "darwin_arm64",
+        ),
+    ],
+)
+def test_labels_name_the_platform(folder, hashes, known, rule, message):
+    result = folder.write({LOCK: locked(*hashes, "zh:1"), LABELS: known}).check()
+    assert result.rules == ([rule] if rule else [])
+    assert message in result.out
+
+
+def test_the_override_in_the_fix_mends_an_unpublished_platform(folder):  # report 14
+    folder.write({LOCK: locked("h1:linux"), LABELS: labels(linux_amd64="h1:linux", darwin_arm64=None)})
+    override = folder.check().findings[0]["fix"].partition("\n")[2]
+    assert folder.write({".tfward.toml": override}).check().rules == []
+
+
+@pytest.mark.parametrize("changed", [LABELS, ".tfward.toml"])
+def test_a_change_to_labels_or_configuration_rechecks_the_locks(repo, changed):
+    repo.stage({f"live/{LOCK}": locked("h1:linux", "h1:other"), LABELS: KNOWN, ".tfward.toml": ""})
+    assert repo.check("--hook", changed).rules == ["lock-platform-missing"]
+
+
+ACCEPTED_LOCKS = [
+    "",
+    "\ufeff# note\r\n" + TWO.replace("\n", "\r\n"),
+    locked(version="1.${0}.0").replace("\n}", '\n  hashes = ["h1:mac", "h1:linux", "h9:x"]\n}'),
+    TWO + 'module "x" {}\n',
+    *(
+        TWO.replace("  hashes", f'  constraints = "{constraint}"\n  hashes')
+        for constraint in (
+            ">= 3.0.0, ~> 3.0, != 3.1.0, 3.3.0, < 4.0.0",
+            ">= 1.0.0, 1.0.0, ~> 1.0.0, ~> 1.0, <= 1.0.0",
+        )
+    ),
+]
+REFUSED_LOCKS = [
+    TWO.replace("registry.terraform.io/", ""),
+    TWO.replace("hashicorp", "HashiCorp"),
+    TWO + TWO,
+    locked("h1:a", provider="builtin/terraform", host="terraform.io"),
+    TWO.replace('  version = "1.0.0"\n', ""),
+    TWO.replace("1.0.0", "1.0"),
+    TWO.replace("1.0.0", "v1.0.0"),
+    locked().replace("}", "  hashes = []\n}"),
+    locked("nothing"),
+    TWO + "other {}\n",
+    TWO.replace("  hashes", "  other = 1\n  hashes"),
+    TWO.replace("  hashes", '  constraints = ">= 1.0"\n  hashes'),
+    TWO.replace("  hashes", '  constraints = "~> 1.0, >= 1.0.0"\n  hashes'),
+    "<<<<<<< HEAD\n" + TWO,
+]
+
+
+@pytest.mark.parametrize(
+    "content", ACCEPTED_LOCKS + REFUSED_LOCKS, ids=range(len(ACCEPTED_LOCKS + REFUSED_LOCKS))
+)
+def test_lock_grammar(folder, content):
+    result = folder.write({LOCK: content, LABELS: KNOWN}).check()
+    assert (result.code, result.rules) == ((1, ["lock-invalid"]) if content in REFUSED_LOCKS else (0, []))
+
+
+def test_the_real_binary_agrees_about_the_grammar(folder, tool):
+    for content in ACCEPTED_LOCKS + REFUSED_LOCKS:
+        # With no provider required, this only loads the lock.
+        result = folder.write({LOCK: content, "main.tf": ""}).run(tool, "providers", "lock", check=False)
+        assert (result.code != 0) == (content in REFUSED_LOCKS), content + result.text
+
+
+ROOT = requires(backend=True)
+
+
+@pytest.mark.parametrize(
+    ("files", "rules"),
+    [
+        ({"main.tf": ROOT}, ["lock-missing"]),
+        ({"main.tf": 'terraform {\n  cloud {}\n}\nresource "aws_vpc" "a" {}\n'}, ["lock-missing"]),
+        (
+            {"main.tf": "terraform {\n  cloud {}\n}\n" + module("./c"), "c/main.tf": requires()},
+            ["lock-missing"],
+        ),
+        ({"main.tf": 'terraform {\n  cloud {}\n}\nresource "terraform_data" "a" {}\n'}, []),
+        ({"main.tf": requires()}, []),
+        ({"a/main.tf": ROOT, "b/main.tf": ROOT, ".gitignore": LOCK}, ["lock-ignored"]),
+        ({LOCK: TWO, LABELS: KNOWN}, []),
+    ],
+)
+def test_which_directories_need_a_lock(repo, files, rules):
+    assert repo.stage(files).check().rules == rules
+
+
+def test_an_untracked_lock_does_not_count(repo):
+    repo.stage({"main.tf": ROOT, LABELS: KNOWN}).write({LOCK: TWO})
+    (finding,) = repo.check("--hook", "main.tf").findings
+    assert (finding["rule"], finding["fix"].endswith(f"git add {LOCK}")) == ("lock-missing", True)
+    assert repo.stage().check("--hook", "main.tf").rules == []
+
+
+@pytest.mark.parametrize(
+    ("files", "lacking"),
+    [
+        ({"main.tf": requires(version="~> 1.0")}, None),
+        ({"main.tf": ""}, None),
+        (
+            {"main.tf": 'resource "aws_vpc" "a" { provider = null.b }\nremoved { from = aws_vpc.c }\n'},
+            None,
+        ),
+        ({"main.tf": 'data "terraform_remote_state" "a" {}\n'}, None),
+        ({"main.tf": requires(version="> 1.0")}, "hashicorp/null"),
+        ({"main.tf": 'provider "null" {\n  version = "2.0.0"\n}\n'}, "hashicorp/null"),
+        ({"main.tf": requires("Acme/gh")}, "acme/gh"),
+        ({"main.tf": 'provider "aws" {}\n'}, "hashicorp/aws"),
+        ({"main.tf": 'ephemeral "aws_secret" "a" {}\n'}, "hashicorp/aws"),
+        ({"main.tf": 'check "c" {\n  data "http" "a" {}\n}\n'}, "hashicorp/http"),
+        ({"main.tf": 'import {\n  to = aws_vpc.a\n  id = "1"\n}\n'}, "hashicorp/aws"),
+        ({"main.tf.json": '{"resource": {"aws_vpc": {"a": {}}}}'}, "hashicorp/aws"),
+        (
+            {"main.tf": module("./c"), "c/main.tf": 'resource "gh_x" "a" {}\n' + module("../c")},
+            "hashicorp/gh",
+        ),
+        (
+            {
+                "tests/a.tftest.hcl": 'run "r" {\n  module {\n    source = "./c"\n  }\n}\n',
+                "c/main.tf": requires("acme/gh"),
+            },
+            "acme/gh",
+        ),
+    ],
+)
+def test_required_providers(folder, files, lacking):
+    findings = folder.write({LOCK: TWO, LABELS: KNOWN, **files}).check().findings
+    expected = [("lock-outdated", f"registry.terraform.io/{lacking}")] if lacking else []
+    assert [(finding["rule"], finding["subject"]) for finding in findings] == expected
+
+
+def test_one_module_can_name_a_pre_release_for_all(folder):
+    files = {"main.tf": requires(version=">= 1.0") + module("./c"), LOCK: locked("h1:a", version="2.0.0-rc1")}
+    folder.write({**files, "c/main.tf": requires(version="2.0.0-rc1")})
+    assert folder.check("--select", "lock-outdated").rules == []
+    assert folder.write({"c/main.tf": ""}).check("--select", "lock-outdated").rules == ["lock-outdated"]
+
+
+def test_staging_only_the_child_rechecks_its_roots(repo):  # report 15
+    live = {"live/main.tf": ROOT + module("../mid"), f"live/{LOCK}": TWO, "mid/main.tf": module("../lib")}
+    unrelated = {"other/main.tf": requires(version="9.0.0"), f"other/{LOCK}": TWO}
+    repo.stage({**live, **unrelated, LABELS: KNOWN, "lib/main.tf": requires(version="2.1.0")})
+    (finding,) = repo.check("--hook", "lib/main.tf").findings
+    assert (finding["rule"], finding["path"]) == ("lock-outdated", f"live/{LOCK}")
+    assert 'lib/main.tf:3 needs "2.1.0"' in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ({f"a/{LOCK}": None}, 1),
+        ({f"a/{LOCK}": None, f"b/{LOCK}": TWO}, 1),
+        ({f"a/{LOCK}": None, "a/main.tf": None, "a/terragrunt.hcl": ""}, 1),
+        ({f"a/{LOCK}": None, "a/main.tf": None, "a/child/main.tf": ""}, 0),
+    ],
+)
+def test_a_deleted_lock(repo, change, code):
+    repo.commit({f"a/{LOCK}": TWO, "a/main.tf": ROOT})
+    result = call(hooks.lock_kept, cwd=repo.stage(change).path)
+    assert (result.code, "lock-removed" in result.out) == (code, bool(code))

@@ -1,0 +1,96 @@
+"""The hooks, installed by real pre-commit and prek, against real commits."""
+
+import json
+
+import pytest
+
+from support.repositories import GIT, LOCK, Repository, locked, module
+
+pytestmark = [pytest.mark.usefixtures("offline_installs"), pytest.mark.xdist_group("installs")]
+
+GOOD = {"main.tf": module(f"{GIT}?ref=v1.0.0"), LOCK: locked("h1:a", "h1:b")}
+BRANCH = module(f"{GIT}?ref=main")
+# hook id -> the rule that blocks, the bad change and the mended one
+CASES = {
+    "tfward-no-git-version": (
+        "version-on-non-registry",
+        "main.tf",
+        module(GIT, "2.0.0"),
+        module(f"{GIT}?ref=v2.0.0"),
+    ),
+    "tfward-pinned-modules": ("moving-ref", "main.tf", BRANCH, module(f"{GIT}?ref=v2.0.0")),
+    "tfward-lock-platforms": ("lock-platform-missing", LOCK, locked("h1:a"), locked("h1:a", "h1:c")),
+    "tfward-allowed-sources": (
+        "lookalike-source",
+        "main.tf",
+        module("hashic0rp/a/b", "1"),
+        module("hashicorp/a/b", "1"),
+    ),
+    "tfward": ("floating-version", "main.tf", module("acme/vpc/aws"), module("acme/vpc/aws", "1.0.0")),
+    "tfward-lock-kept": ("lock-removed", LOCK, None, locked("h1:a", "h1:c")),
+}
+
+
+def install(repo, hook_repository, *hooks, runner="pre-commit"):
+    entry = {"repo": str(hook_repository.path), "rev": "v1", "hooks": [{"id": hook} for hook in hooks]}
+    repo.commit({**GOOD, ".pre-commit-config.yaml": json.dumps({"repos": [entry]})})
+    repo.run(runner, "install")
+
+
+def commit(repo, style, name, content, unstaged):
+    repo.write({name: content})
+    if style not in ("all", "worktree"):
+        repo.git("add", "-A")
+    if style == "partly-staged":
+        repo.write({name: unstaged} if unstaged else {})
+    return repo.run("git", "commit", "-m", "change", *["-a"] * (style in ("all", "worktree")), check=False)
+
+
+@pytest.mark.parametrize("style", ["plain", "all", "partly-staged", "worktree"])
+@pytest.mark.parametrize("hook", CASES)
+def test_each_hook_blocks_its_bad_case_and_passes_the_mended_one(
+    repo, hook_repository, tmp_path, hook, style
+):
+    rule, name, bad, mended = CASES[hook]
+    install(repo, hook_repository, hook)
+    if style == "worktree":
+        repo.git("worktree", "add", tmp_path / "linked")
+        repo = Repository(tmp_path / "linked")
+    before = repo.git("rev-parse", "HEAD")
+
+    refused = commit(repo, style, name, bad, unstaged=mended)
+    assert (refused.code, repo.git("rev-parse", "HEAD")) == (1, before)
+    assert f"error[{rule}]" in refused.text
+    assert "  fix: " in refused.text
+
+    accepted = commit(repo, style, name, mended, unstaged=bad)
+    assert accepted.code == 0, accepted.text
+    assert repo.git("show", f"HEAD:{name}") == mended.strip()
+
+
+def test_lock_kept_in_a_range_run(repo, hook_repository):
+    install(repo, hook_repository, "tfward-lock-kept")
+    repo.commit({LOCK: None})
+    repo.commit({"main.tf": None})
+    command = "pre-commit", "run", "--from-ref", "HEAD~2", "--to-ref"
+    assert "error[lock-removed]" in repo.run(*command, "HEAD~1", check=False).out
+    assert repo.run(*command, "HEAD", check=False).code == 0
+
+
+def test_odd_files_reach_the_hook_and_warnings_are_seen(repo, hook_repository):
+    install(repo, hook_repository, "tfward")
+    repo.stage({"-dash.tf": module(GIT, name="a"), "é b.tofu": module(GIT, name="b")})
+    result = repo.run("pre-commit", "run", "--all-files", check=False)
+    assert "-dash.tf:2:12: error[moving-ref]" in result.out
+    assert "é b.tofu:2:12: error[moving-ref]" in result.out
+    repo.stage({"-dash.tf": None, "é b.tofu": None})
+    assert "warning[lock-unproven]" in repo.run("pre-commit", "run", "--all-files").out
+
+
+def test_under_prek(repo, hook_repository):
+    install(repo, hook_repository, *CASES, runner="prek")
+    for rule, name, bad, _ in CASES.values():
+        refused = commit(repo, "plain", name, bad, unstaged=None)
+        assert (refused.code, f"error[{rule}]" in refused.text) == (1, True), refused.text
+        repo.git("reset", "-q", "--hard")
+    assert commit(repo, "plain", "main.tf", module("acme/vpc/aws", "1.0.0"), unstaged=None).code == 0
