@@ -5,6 +5,7 @@ from unittest import mock
 
 import pytest
 
+from support.registry import Registry, point_tools_at, signing_key
 from support.repositories import PROJECT, Folder, Repository
 from support.tools import isolated_environment, need
 
@@ -77,3 +78,24 @@ def offline_installs(tmp_path_factory, monkeypatch):
     }
     for name, value in settings.items():
         monkeypatch.setenv(name, str(value))
+
+
+@pytest.fixture(scope="session")
+def gpg():
+    need("gpg")
+    with signing_key() as run:
+        yield run
+
+
+@pytest.fixture
+def registry(tmp_path):
+    with mock.patch.dict(os.environ, TF_REGISTRY_DISCOVERY_RETRY="1"), Registry() as server:
+        point_tools_at(server, tmp_path)
+        yield server
+
+
+@pytest.fixture
+def signed_registry(registry, gpg):
+    """One that Terraform and OpenTofu will install providers from."""
+    registry.gpg = gpg
+    return registry

@@ -191,6 +191,10 @@ class LockedProvider(NamedTuple):
     version_span: Span
     hashes_span: Span
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return str(self.provider), self.version
+
     def hashes_of(self, scheme: str) -> set[str]:
         return {value for value in self.hashes if value.startswith(f"{scheme}:")}
 

@@ -14,12 +14,13 @@ class Report(NamedTuple):
     module_calls: int = 0
     baselined: int = 0
     suppressed: int = 0
+    failures: int = 0  # lookups that got no answer
 
     def total(self, severity: str) -> int:
         return sum(finding.severity == severity for finding in self.findings)
 
     @property
     def exit_code(self) -> int:
-        if any(RULES[finding.rule].fatal for finding in self.findings):
+        if self.failures or any(RULES[finding.rule].fatal for finding in self.findings):
             return COULD_NOT_CHECK
         return FOUND_ERRORS if self.total("error") else CLEAN

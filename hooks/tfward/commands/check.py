@@ -11,9 +11,7 @@ from tfward.workspace import records
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "paths", nargs="*", metavar="PATH", help="files or directories (default: this directory)"
-    )
+    common.add_paths(parser, "files or directories")
     parser.add_argument(
         "--select", action="append", metavar="RULE", help="only these rules or hook ids, comma-separated"
     )

@@ -13,6 +13,10 @@ from tfward.workspace.project import Project
 _FORMATS = {"text": "text", "json": "json_report", "sarif": "sarif", "github": "github", "gitlab": "gitlab"}
 
 
+def add_paths(parser: ArgumentParser, what: str, metavar: str = "PATH") -> None:
+    parser.add_argument("paths", nargs="*", metavar=metavar, help=f"{what} (default: this directory)")
+
+
 def add_policy_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--config", metavar="FILE", help="the configuration file (default: the nearest .tfward.toml)"

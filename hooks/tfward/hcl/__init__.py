@@ -19,6 +19,7 @@ from tfward.hcl.values import (
     plain_string,
     read_strings,
     read_value,
+    text_of,
 )
 from tfward.model import Document
 
@@ -37,6 +38,7 @@ __all__ = [
     "plain_string",
     "read_strings",
     "read_value",
+    "text_of",
 ]
 
 

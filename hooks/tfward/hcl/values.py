@@ -85,6 +85,11 @@ def read_value(value: Span, scope: Scope | None = None) -> Value:
     return Value(value, "null" if result is None else "not-a-string", indirect=indirect)
 
 
+def text_of(value: Span | None) -> str:
+    """A constant string, or nothing if the argument is absent or anything else."""
+    return read_value(value).text if value else ""
+
+
 def read_strings(value: Span) -> list[Value] | None:
     """An argument that should be a constant list of strings; None if it is not one."""
     if (items := elements(value)) is not None:

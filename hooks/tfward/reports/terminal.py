@@ -33,6 +33,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def table(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 def show(text: str, stream: TextIO | None = None) -> None:
     """Prints text that is already safe. A closed pipe ends the output, but does not change the verdict."""
     stream = stream or sys.stdout

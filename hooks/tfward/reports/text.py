@@ -20,6 +20,7 @@ def summary(report: Report) -> str:
         for severity in ("error", "warning")
         if report.total(severity)
     ]
+    found += [counted(report.failures, "failed lookup")] * bool(report.failures)
     details = [counted(report.module_calls, "module call")] * bool(report.module_calls)
     details += [f"{report.baselined:,} baselined"] * bool(report.baselined)
     details += [f"{report.suppressed:,} suppressed"] * bool(report.suppressed)

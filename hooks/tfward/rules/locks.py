@@ -74,14 +74,14 @@ def platforms_covered(lock: Lock, labels: Labels, policy: Policy) -> Iterator[Fi
     is_uniform = all(platforms == lockable[0] for platforms in lockable)
     for locked, found, platforms in zip(lock.providers, states, lockable, strict=True):
         command = lock_command(lock.command, platforms) + ("" if is_uniform else f" {locked.provider}")
-        known = labels.get((str(locked.provider), locked.version), {})
+        known = labels.get(locked.key, {})
         yield from _platform_findings(
             locked, found, known, f"{_run_in(policy, lock.document.path)}: {command}"
         )
 
 
 def _states(locked: LockedProvider, labels: Labels, policy: Policy) -> dict[str, Coverage]:
-    known = labels.get((str(locked.provider), locked.version), {})
+    known = labels.get(locked.key, {})
     return {
         platform: coverage(locked, known.get(platform)) for platform in required_platforms(policy, locked)
     }
@@ -124,6 +124,18 @@ def _platform_findings(
     elif unproven:
         predicate = f"has enough h1: hashes, but only the count was checked for {', '.join(unproven)}"
         yield _about("lock-unproven", locked, locked.hashes_span, predicate, PROVE, offence)
+
+
+def contradicts(committed: Label, actual: Label) -> bool:
+    return committed.h1 != actual.h1 or bool(committed.zh and actual.zh and committed.zh != actual.zh)
+
+
+def wrong_label(place: Span, key: tuple[str, str], platform: str, committed: Label, actual: Label) -> Finding:
+    field = "h1" if committed.h1 != actual.h1 else "zh"
+    was, now = (getattr(label, field) or "unpublished" for label in (committed, actual))
+    message = f"{' '.join(key)} for {platform} is labelled {quote(was)}, but its source gives {quote(now)}"
+    fix = "find out who changed the label or the package, then run `tfward lock --refresh`"
+    return Finding("label-wrong", place, key[0], message, fix, f"{key[1]} {platform} {was}")
 
 
 def entry_for(lock: Lock, provider: Provider) -> LockedProvider | None:

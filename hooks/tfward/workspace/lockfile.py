@@ -5,6 +5,7 @@ from tfward.addresses.providers import BUILT_IN, parse_provider
 from tfward.model import REGISTRY_OF, Document, LockedProvider, Span, Tool, Unreadable
 from tfward.redaction import quote
 from tfward.versions import is_normalized, is_normalized_constraint
+from tfward.workspace.edits import Edit
 
 
 def parse(document: Document) -> tuple[LockedProvider, ...]:
@@ -47,7 +48,7 @@ def _provider(block: hcl.Block) -> LockedProvider:
         raise _refusal(block.header, "the built-in provider cannot be locked")
     _refuse_unknown(block.body, attributes=("version", "constraints", "hashes"), blocks=())
     version_span = block.body.get("version")
-    version = hcl.read_value(version_span).text if version_span else ""
+    version = hcl.text_of(version_span)
     if not version_span or not is_normalized(version):
         raise _refusal(version_span or block.header, f"{provider.short} needs a version written as 1.2.3")
     if constraints := block.body.get("constraints"):
@@ -69,11 +70,12 @@ def _hashes(listed: Span) -> dict[str, Span]:
     return {value.text: value.span for value in values}
 
 
-def insertion(locked: LockedProvider, h1: str) -> tuple[int, str] | None:
-    """Where and what to insert to add an `h1:` in sorted order, in the layout that the list already has."""
+def insertion(locked: LockedProvider, h1: str) -> Edit | None:
+    """Adds an `h1:` in sorted order, in the layout that the list already has."""
     later = next((span for value, span in locked.hashes.items() if value > h1), None)
     if later is None or later == locked.hashes_span:
         return None
     document = later.document
     indent = document.text[document.line_around(later.start).start : later.start]
-    return later.start, f'"{h1}",' + (" " if indent.strip() else document.newline + indent)
+    separator = " " if indent.strip() else document.newline + indent
+    return Edit(later.start, later.start, f'"{h1}",{separator}')

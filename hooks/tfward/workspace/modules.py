@@ -137,7 +137,7 @@ class Module:
         uses = []
         for block in self.blocks("provider", 1):
             with self._reader:
-                uses.append((block.labels[0], _text(block.body.get("version")), block.header))
+                uses.append((block.labels[0], hcl.text_of(block.body.get("version")), block.header))
         groups = [blocks for kind in _USERS_OF_PROVIDERS for blocks in self.merged(kind, 2)]
         groups += [[block] for block in self.scoped_data()]
         for blocks in groups:
@@ -164,10 +164,6 @@ class Module:
         return found
 
 
-def _text(value: Span | None) -> str:
-    return hcl.read_value(value).text if value else ""
-
-
 def _local_name(provider: Span | None, resource_type: str) -> str:
     if provider is None:
         return resource_type.partition("_")[0]
@@ -177,8 +173,8 @@ def _local_name(provider: Span | None, resource_type: str) -> str:
 def _declaration(name: str, key: Span, value: Span) -> Requirement:
     fields = hcl.entries(value)
     if fields is None:  # the old form: only a constraint
-        return Requirement(implied_provider(name), _text(value), value, key)
-    constraint = _text(fields.get("version"))
+        return Requirement(implied_provider(name), hcl.text_of(value), value, key)
+    constraint = hcl.text_of(fields.get("version"))
     if "source" not in fields:
         return Requirement(implied_provider(name), constraint, key, key)
     source = hcl.read_value(fields["source"])

@@ -33,9 +33,11 @@ class Reader:
 
     def decode(self, path: str, content: bytes) -> Document:
         self.seen.add(path)
-        document = storage.decode(path, content)
+        return self.annotate(storage.decode(path, content))
+
+    def annotate(self, document: Document) -> Document:
         if "tfward:" in document.text:
-            self.annotated[path] = document
+            self.annotated[document.path] = document
         return document
 
     def outline(self, directory: str, name: str) -> File | None:

@@ -1,0 +1,1 @@
+"""The only code that uses the network: registries, mirrors and git remotes."""

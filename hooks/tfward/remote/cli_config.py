@@ -1,0 +1,102 @@
+"""The user's Terraform or OpenTofu CLI configuration: hosts, tokens and mirrors."""
+
+import glob
+import os
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from tfward import hcl, storage
+from tfward.addresses.urls import registry_host
+from tfward.model import REGISTRY_OF, Provider, Tool
+
+_METHODS = {"filesystem_mirror": "path", "network_mirror": "url", "direct": ""}
+
+
+class Method(NamedTuple):
+    """One way to install providers."""
+
+    kind: str
+    location: str = ""
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    def serves(self, provider: Provider) -> bool:
+        def matches(patterns: tuple[str, ...]) -> bool:
+            return any(fnmatchcase(str(provider), pattern) for pattern in patterns)
+
+        return (not self.include or matches(self.include)) and not matches(self.exclude)
+
+
+class CliConfig:
+    def __init__(self, tool: Tool) -> None:
+        self._tool = tool
+        self._tokens: dict[str, str] = {}
+        self.services: dict[str, dict[str, str]] = {}
+        self.methods: list[Method] = []
+        for path in _files(tool):
+            self._read(hcl.outline(storage.read_document(path)))
+
+    def token(self, host: str) -> str:
+        wanted = _ascii(host)
+        for name, value in os.environ.items():
+            spelled = name.removeprefix("TF_TOKEN_").replace("__", "-").replace("_", ".").lower()
+            if name.startswith("TF_TOKEN_") and _ascii(spelled) == wanted:
+                return value
+        return self._tokens.get(host, "")
+
+    def _read(self, body: hcl.Body) -> None:
+        for block in body.blocks("credentials", 1):
+            self._tokens[registry_host(block.labels[0]) or ""] = hcl.text_of(block.body.get("token"))
+        for block in body.blocks("host", 1):
+            listed = block.body.get("services")
+            services = (hcl.entries(listed) if listed else None) or {}
+            self.services[registry_host(block.labels[0]) or ""] = {
+                name: hcl.text_of(url) for name, url in services.items()
+            }
+        self.methods += [
+            Method(
+                kind,
+                hcl.text_of(block.body.get(argument)),
+                self._patterns(block, "include"),
+                self._patterns(block, "exclude"),
+            )
+            for installation in body.blocks("provider_installation")
+            for kind, argument in _METHODS.items()
+            for block in installation.body.blocks(kind)
+        ]
+
+    def _patterns(self, block: hcl.Block, name: str) -> tuple[str, ...]:
+        listed = block.body.get(name)
+        patterns = (value.text.lower() for value in (hcl.read_strings(listed) if listed else None) or ())
+        return tuple(
+            text if text.count("/") > 1 else f"{REGISTRY_OF[self._tool]}/{text}" for text in patterns
+        )
+
+
+def _ascii(host: str) -> str:
+    try:
+        return host.encode("idna").decode()
+    except UnicodeError:
+        return host
+
+
+def _files(tool: Tool) -> list[str]:
+    if chosen := os.environ.get("TF_CLI_CONFIG_FILE") or os.environ.get("TERRAFORM_CONFIG"):
+        return [chosen] if os.path.isfile(chosen) else []
+    home = os.path.expanduser("~")
+    mains, directories = [f"{home}/.tofurc", f"{home}/.terraformrc"], [f"{home}/.terraform.d"]
+    if os.name == "nt":
+        home = os.environ.get("APPDATA", home)
+        mains, directories = [f"{home}/tofu.rc", f"{home}/terraform.rc"], [f"{home}/terraform.d"]
+    if tool == "terraform":
+        del mains[0]
+    elif xdg := os.environ.get("XDG_CONFIG_HOME"):
+        mains.append(f"{xdg}/opentofu/tofurc")
+        directories.append(f"{xdg}/opentofu")
+    extras = [
+        path
+        for directory in list(filter(os.path.isdir, directories))[:1]
+        for pattern in ("*.tfrc", "*.tfrc.json")
+        for path in sorted(glob.glob(f"{glob.escape(directory)}/{pattern}"))
+    ]
+    return list(filter(os.path.isfile, mains))[:1] + extras

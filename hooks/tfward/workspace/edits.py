@@ -1,0 +1,29 @@
+"""Changes stretches of a file, and leaves every other byte alone."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tfward import storage
+from tfward.model import Document, Failure
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def apply(document: Document, edits: Iterable[Edit]) -> Document:
+    """Insertions at one place keep their order."""
+    parts, position = [], 0
+    for edit in sorted(edits, key=lambda edit: edit[:2]):
+        parts += [document.text[position : edit.start], edit.text]
+        position = max(position, edit.end)
+    return Document(document.path, "".join(parts) + document.text[position:])
+
+
+def save(before: Document, after: Document) -> None:
+    """Lookups can take minutes, in which someone may have saved the file."""
+    if storage.read_document(before.path).text not in (before.text, after.text):
+        raise Failure(f"{before.path} changed while tfward was working, so it is left as it is. Run again.")
+    storage.write(before.path, after.text)
