@@ -31,11 +31,19 @@ def add_format_option(parser: ArgumentParser) -> None:
     parser.add_argument("--format", choices=list(_FORMATS), default="text", help="how to print findings")
 
 
-def open_project(options: Namespace, paths: Sequence[str], *, as_hook: bool = False) -> Project:
+def open_project(
+    options: Namespace, paths: Sequence[str], *, as_hook: bool = False, from_disk: bool = False
+) -> Project:
     flags: dict[str, object] = {"pin": options.pin} if options.pin else {}
     if options.platform:
         flags["platforms"] = configuration.platforms("--platform", options.platform)
-    return Project(paths if paths or as_hook else ["."], as_hook=as_hook, config=options.config, **flags)
+    return Project(
+        paths if paths or as_hook else ["."],
+        as_hook=as_hook,
+        from_disk=from_disk,
+        config=options.config,
+        **flags,
+    )
 
 
 def publish(report: Report, project: Project, output_format: str, *, as_hook: bool = False) -> int:

@@ -6,7 +6,7 @@ python-hcl2 parses any other expression that a rule asks for.
 
 from tfward.hcl.json_syntax import JsonBody
 from tfward.hcl.native_syntax import NativeBody
-from tfward.hcl.scanner import comments
+from tfward.hcl.scanner import comments, normalized
 from tfward.hcl.structure import Block, Body
 from tfward.hcl.values import (
     Dynamic,
@@ -33,6 +33,7 @@ __all__ = [
     "elements",
     "entries",
     "lazy",
+    "normalized",
     "outline",
     "pieces",
     "plain_string",

@@ -6,6 +6,7 @@ avoids possessive groups, which Python before 3.11.5 gets wrong.
 
 import re
 from collections.abc import Iterator
+from json import JSONDecoder
 
 from tfward import limits
 from tfward.model import Document, Span, Unreadable
@@ -159,3 +160,24 @@ def comments(document: Document) -> Iterator[Span]:
             yield Span(document, found.start(), position - found[1].endswith("\r"))
         else:
             position = skip_nested(document, found.start())
+
+
+def normalized(span: Span) -> str:
+    """Code without what formatting changes: comments, spacing, commas and line endings."""
+    document, position, end = span
+    parts = []
+    while True:
+        found = _comment_or_text(document.text, position, end)
+        code = document.text[position : found.start() if found else end]
+        parts += re.findall(r"[\w.-]+|[^\s,]", code)
+        if not found:
+            return " ".join(parts)
+        position = found.end() if found[1] else _end_of_text(document, found.start())
+        if not found[1]:
+            parts.append(document.text[found.start() : position].replace("\r\n", "\n"))
+
+
+def _end_of_text(document: Document, start: int) -> int:
+    if document.is_json:
+        return JSONDecoder().raw_decode(document.text, start)[1]
+    return skip_nested(document, start)

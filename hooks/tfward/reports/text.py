@@ -24,7 +24,7 @@ def summary(report: Report) -> str:
     details = [counted(report.module_calls, "module call")] * bool(report.module_calls)
     details += [f"{report.baselined:,} baselined"] * bool(report.baselined)
     details += [f"{report.suppressed:,} suppressed"] * bool(report.suppressed)
-    scope = f" in {counted(report.files, 'file')}" if report.files or not found else ""
+    scope = f" in {counted(report.files, 'file')}" if report.files or not (found or details) else ""
     return (", ".join(found) or "No findings") + scope + f" ({', '.join(details)})" * bool(details)
 
 

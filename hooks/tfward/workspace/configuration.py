@@ -5,18 +5,18 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tfward import catalogue, storage
-from tfward.model import Failure
+from tfward import catalogue
+from tfward.model import Document, Failure
 from tfward.policy import Override, PathTest, Policy, Settings
 
 PIN_POLICIES = ("tag", "sha")
 _SEVERITIES = ("error", "warning", "off")
 
 
-def load(path: str) -> Policy:
+def parse(document: Document) -> Policy:
     import tomllib
 
-    document = storage.read_document(path)
+    path = document.path
     try:
         table = tomllib.loads(document.text[document.start :])
         overrides = table.pop("override", [])

@@ -6,7 +6,7 @@ from functools import cached_property
 from tfward import hcl
 from tfward.addresses.modules import parse_source
 from tfward.addresses.providers import BUILT_IN, implied_provider, parse_provider
-from tfward.model import Dialect, ModuleCall, Requirement, Span, Unreadable
+from tfward.model import Dialect, ModuleCall, Provider, Requirement, Span, Unreadable
 from tfward.workspace.filenames import is_override
 from tfward.workspace.reader import File, Reader
 
@@ -39,13 +39,13 @@ class Module:
     def __init__(self, reader: Reader, path: str, files: list[File], tfvars: list[str]) -> None:
         self.path = path
         self.files = sorted(files, key=lambda file: is_override(file.name))
-        self._reader = reader
+        self.reader = reader
         self._tfvars = sorted(tfvars, key=lambda name: ".auto." in name)
 
     def blocks(self, kind: str, labels: int = 0) -> list[hcl.Block]:
         found = []
         for file in self.files:
-            with self._reader:
+            with self.reader:
                 found += file.body.blocks(kind, labels)
         return found
 
@@ -71,7 +71,7 @@ class Module:
         self._scope = hcl.Scope(names)
         calls = []
         for blocks in self.merged("module", 1):
-            with self._reader:
+            with self.reader:
                 calls.append(module_call("module", "module", blocks[0].labels[0], blocks, self._scope))
         return calls
 
@@ -79,7 +79,7 @@ class Module:
     def local_values(self) -> dict[str, Span]:
         values = {}
         for block in self.blocks("locals"):
-            with self._reader:
+            with self.reader:
                 values.update({name: found.value for name, found in block.body.attributes().items()})
         return values
 
@@ -88,14 +88,19 @@ class Module:
         return {name: hcl.lazy(value, self._scope) for name, value in self.local_values.items()}
 
     @cached_property
-    def _variables(self) -> dict[str, hcl.Lazy]:
+    def variable_defaults(self) -> dict[str, Span | None]:
         values = {}
         for blocks in self.merged("variable", 1):
-            with self._reader:
+            with self.reader:
                 values[blocks[0].labels[0]] = argument(blocks, "default")
+        return values
+
+    @cached_property
+    def _variables(self) -> dict[str, hcl.Lazy]:
+        values = dict(self.variable_defaults)
         for name in self._tfvars:
-            if file := self._reader.outline(self.path, name):
-                with self._reader:
+            if file := self.reader.outline(self.path, name):
+                with self.reader:
                     values.update({k: v.value for k, v in file.body.attributes().items() if k in values})
         return {name: hcl.lazy(value, None) for name, value in values.items() if value}
 
@@ -107,7 +112,7 @@ class Module:
     def backend(self) -> Span | None:
         """The `backend` or `cloud` block that marks a root module."""
         for settings in self.settings_blocks:
-            with self._reader:
+            with self.reader:
                 for block in (*settings.body.blocks("backend", 1), *settings.body.blocks("cloud")):
                     return block.header
         return None
@@ -117,7 +122,7 @@ class Module:
         """The entries of `required_providers`, by local name."""
         declared = {}
         for settings in self.settings_blocks:
-            with self._reader:
+            with self.reader:
                 for block in settings.body.blocks("required_providers"):
                     for name, entry in block.body.attributes().items():
                         declared[name] = _declaration(name, entry.name, entry.value)
@@ -128,26 +133,33 @@ class Module:
         declared = self.declared_providers
         yield from (requirement for requirement in declared.values() if requirement.provider != BUILT_IN)
         for name, constraint, span in self._provider_uses:
-            provider = declared[name].provider if name in declared else implied_provider(name)
+            provider = self._provider_named(name)
             if provider != BUILT_IN and (constraint or name not in declared):
                 yield Requirement(provider, constraint, span, span)
+
+    def _provider_named(self, local_name: str) -> Provider:
+        declared = self.declared_providers.get(local_name)
+        return declared.provider if declared else implied_provider(local_name)
+
+    def provider_of(self, resource: hcl.Block) -> Provider:
+        return self._provider_named(_local_name(resource.body.get("provider"), resource.labels[0]))
 
     @cached_property
     def _provider_uses(self) -> list[tuple[str, str, Span]]:
         uses = []
         for block in self.blocks("provider", 1):
-            with self._reader:
+            with self.reader:
                 uses.append((block.labels[0], hcl.text_of(block.body.get("version")), block.header))
         groups = [blocks for kind in _USERS_OF_PROVIDERS for blocks in self.merged(kind, 2)]
         groups += [[block] for block in self.scoped_data()]
         for blocks in groups:
-            with self._reader:
+            with self.reader:
                 uses.append(
                     (_local_name(argument(blocks, "provider"), blocks[0].labels[0]), "", blocks[0].header)
                 )
         configured = {".".join(blocks[0].labels) for blocks in groups}
         for block in self.blocks("import"):
-            with self._reader:
+            with self.reader:
                 target = block.body.get("to")
                 address = target.text.strip('"').partition("[")[0] if target else "module."
                 if not address.startswith("module.") and address not in configured:
@@ -159,7 +171,7 @@ class Module:
         """The data sources inside `check` blocks."""
         found = []
         for check in self.blocks("check", 1):
-            with self._reader:
+            with self.reader:
                 found += check.body.blocks("data", 2)
         return found
 

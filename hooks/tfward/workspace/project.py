@@ -42,9 +42,15 @@ def _locate(path: str) -> str:
 
 class Project:
     def __init__(
-        self, paths: Sequence[str], *, as_hook: bool = False, config: str | None = None, **flags: Any
+        self,
+        paths: Sequence[str],
+        *,
+        as_hook: bool = False,
+        from_disk: bool = False,
+        config: str | None = None,
+        **flags: Any,
     ) -> None:
-        """The flags replace top-level settings."""
+        """`from_disk` takes in what git ignores, as `plan` does. Flags replace top-level settings."""
         self.cwd = storage.absolute(os.curdir)
         targets = list(dict.fromkeys(map(_locate, paths)))
         self.named_directories = [path for path in targets if os.path.isdir(path)]
@@ -54,7 +60,7 @@ class Project:
         self.git_root = git_root(common)
         is_own = self.git_root == git_root(self.cwd)
         self.tree = Tree()
-        if self.git_root:
+        if self.git_root and not from_disk:
             self.tree = GitTree(self.git_root, untracked=not as_hook, named=self.named_files, is_own=is_own)
         self.workspace = Workspace(self.tree)
         # Paths in another repository, or away from the working directory, bring their own configuration.
@@ -62,9 +68,9 @@ class Project:
         starts = [self.cwd, common] if is_home else [common, self.cwd][: 1 if self.git_root else 2]
         found = (f"{place}/{CONFIG_NAME}" for start in starts for place in _upwards(start))
         self.config_path = _locate(config) if config else next(filter(os.path.lexists, found), None)
-        policy = (
-            configuration.load(self.config_path) if self.config_path else Policy(self.git_root or starts[0])
-        )
+        policy = Policy(self.git_root or starts[0])
+        if self.config_path:
+            policy = configuration.parse(storage.read_document(self.config_path))
         self.policy = policy._replace(defaults=policy.defaults._replace(**flags))
 
     @property

@@ -1,0 +1,51 @@
+"""Reads `.terraform/modules/modules.json`, the list of what `init` installed."""
+
+import json
+import os
+from typing import NamedTuple
+
+from tfward import storage
+from tfward.addresses.modules import parse_source
+from tfward.model import PUBLIC_REGISTRIES, Failure, ModuleSource
+
+REINSTALL = "delete .terraform/modules and run `terraform init`"
+
+
+class Entry(NamedTuple):
+    source: ModuleSource
+    version: str
+    directory: str  # of the module, with links resolved
+    package_root: str  # where a remote package with this key belongs
+
+    def is_from(self, source: ModuleSource) -> bool:
+        """Whether this was installed from that source, by either tool."""
+        installed = self.source
+        if source.default_host and source.address and installed.address:
+            is_public = installed.kind == "registry" and installed.address.host in PUBLIC_REGISTRIES
+            return is_public and (installed.address.segments, installed.subdir) == (
+                source.address.segments,
+                source.subdir,
+            )
+        return installed.normalized == source.normalized
+
+
+def read(root: str) -> dict[str, Entry]:
+    """The entries by key, leftovers included. There are none before the first `init`."""
+    data = os.path.join(root, os.environ.get("TF_DATA_DIR") or ".terraform")
+    modules = storage.absolute(os.path.join(data, "modules"))
+    path = f"{modules}/modules.json"
+    if not os.path.lexists(path):
+        return {}
+    try:
+        return {
+            entry["Key"]: Entry(
+                parse_source(entry["Source"]),
+                entry.get("Version", "").strip(),
+                storage.absolute(os.path.join(root, entry["Dir"])),
+                f"{modules}/{entry['Key']}",
+            )
+            for entry in json.loads(storage.read_bytes(path))["Modules"]
+            if entry["Key"] and os.path.basename(entry["Key"]) == entry["Key"].strip(".")
+        }
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise Failure(f"{path} is damaged: {REINSTALL}") from error

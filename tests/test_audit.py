@@ -1,0 +1,307 @@
+"""`tfward audit` and `tfward bom` on trees that real Terraform and OpenTofu installed."""
+
+import json
+import os
+import shutil
+
+import pytest
+from cyclonedx.schema import SchemaVersion
+from cyclonedx.validation.json import JsonStrictValidator
+
+from support.repositories import LOCK, Folder, Repository, locked, module, requires
+from support.tools import need, posix_only
+
+pytestmark = posix_only
+
+RECORD, MANIFEST = ".tfward/modules.json", ".terraform/modules/modules.json"
+EXTERNAL = 'data "external" "probe" {\n  program = ["sh", "${path.module}/probe.sh"]\n}\n'
+PLAIN = 'output "a" {\n  value = 1\n}\n'
+
+
+class Site(Folder):
+    """A root that calls the registry module `eks`, which calls the git module `kms`."""
+
+    def __init__(self, path, registry, tool):
+        super().__init__(path / "root")
+        self.tool, self.registry, self.kms = tool, registry, Repository(path / "kms")
+        self.kms.commit({"main.tf": PLAIN, ".env": "A=1", "examples/main.tf": EXTERNAL}, tag="v1.0.0")
+        self.publish("1.0.0")
+
+    def publish(self, version, extra="", kms="v1.0.0", **files):
+        main = module(self.kms.source(kms), name="kms") + extra
+        self.registry.add_module("acme/eks/aws", version, {"main.tf": main, ".rc": "1", **files})
+        return self.write({"main.tf": module("acme/eks/aws", version, name="eks")})
+
+    def install(self):
+        shutil.rmtree(self.path / ".terraform", ignore_errors=True)
+        self.run(self.tool, "get")
+        return self
+
+    def accept(self, *flags):
+        return self.tfward("audit", "--accept", *flags)
+
+    def audit(self):
+        return self.tfward("audit", "--format", "json")
+
+    def messages(self):
+        return {finding["rule"]: finding["message"] for finding in self.audit().findings}
+
+    def edit_manifest(self, key, **changes):
+        entries = json.loads(self.read(MANIFEST))["Modules"]
+        self.write(
+            {MANIFEST: json.dumps({"Modules": [e | changes if e["Key"] == key else e for e in entries]})}
+        )
+
+
+@pytest.fixture
+def site(tmp_path, registry, tool):
+    made = Site(tmp_path, registry, tool)
+    assert made.install().audit().rules == ["not-recorded"] * 2
+    assert (made.accept().code, made.audit().code) == (0, 0)
+    return made
+
+
+def test_a_tag_moved_to_other_code(site):
+    site.kms.commit({"main.tf": PLAIN.replace("1", "2")}, tag="v1.0.0")
+    (finding,) = site.install().audit().findings
+    assert (finding["rule"], finding["path"], finding["line"]) == ("content-changed", "main.tf", 1)
+    assert finding["message"].startswith("eks > kms has other content")
+    assert site.accept().code == 1
+    assert "content: main.tf changed" in site.accept("--accept-changed").out
+    assert site.audit().code == 0
+
+
+@pytest.mark.parametrize("files", [{"more.tf": PLAIN}, {".rc": "2"}])
+def test_a_republished_registry_version(site, files):
+    message = site.publish("1.0.0", **files).install().messages()["content-changed"]
+    assert message.startswith("eks has other content")
+    assert f": {next(iter(files))} " in message
+
+
+def test_a_patch_release_that_runs_a_script_and_then_changes_only_that(site):
+    site.publish("1.0.1", EXTERNAL, **{"probe.sh": "echo {}"}).install()
+    messages = site.messages()
+    assert sorted(messages) == ["code-execution", "new-provider", "not-recorded"]
+    assert messages["code-execution"] == (
+        "eks runs a command at plan: data.external.probe (.terraform/modules/eks/main.tf:4)"
+    )
+    accepted = site.accept()
+    assert accepted.code == 0
+    assert "  code execution: data.external.probe\n  provider: hashicorp/external\n" in accepted.out
+    site.publish("1.0.1", EXTERNAL, **{"probe.sh": "env"}).install()
+    assert site.audit().rules == ["content-changed"]
+    assert site.messages()["content-changed"].endswith("probe.sh changed")
+
+
+def test_a_nested_branch_is_not_accepted_but_can_be_suppressed(site):  # report 16
+    assert site.publish("1.1.0", kms=None).install().accept().code == 1
+    assert site.messages()["moving-ref"].startswith("eks > kms (.terraform/modules/eks/main.tf:2): ")
+    site.write({"main.tf": "# tfward: ignore[moving-ref] fingerprinted\n" + site.read("main.tf")})
+    assert (site.audit().code, site.check().findings) == (0, [])
+
+
+def test_a_package_cannot_suppress_its_own_findings(site):
+    site.publish("1.1.0", "# tfward: ignore[code-execution] trust me\n" + EXTERNAL)
+    assert "code-execution" in site.install().audit().rules
+
+
+def test_a_nested_source_or_provider_that_is_not_allowed(site):
+    site.write({".tfward.toml": 'allow-modules = ["acme/*"]\nallow-providers = []\n'})
+    assert site.publish("1.1.0", requires()).install().accept().code == 1
+    assert sorted(site.messages()) == ["provider-not-allowed", "source-not-allowed"]
+    assert site.messages()["source-not-allowed"].startswith("eks > kms ")
+
+
+def test_a_fresh_install_elsewhere_passes_with_the_same_record(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("TF_DATA_DIR", str(tmp_path / "data"))
+    for name, value in {"COUNT": "1", "KEY_0": "core.autocrlf", "VALUE_0": "true"}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+    other = Folder(tmp_path / "elsewhere").write({name: site.read(name) for name in ("main.tf", RECORD)})
+    other.run(site.tool, "init")
+    assert other.tfward("audit") == (0, "No findings (2 module calls)\n", "")
+    assert other.write({RECORD: None}).tfward("audit").code == 1
+
+
+def test_copies_without_dot_files(site):
+    os.symlink("main.tf", site.kms.path / "link")
+    site.kms.commit(tag="v2.0.0")
+    calls = [module(site.kms.source("v2.0.0"), name=name) for name in "ab"]
+    site.write({"main.tf": "".join(calls)}).install()
+    assert sorted((site.path / f".terraform/modules/{name}/.env").exists() for name in "ab") == [False, True]
+    assert site.accept().code == 0
+    for name in "ab":  # the download is replaced, and its copy stays
+        moved = [call.replace("v2.0.0", "v1.0.0") if f'"{name}"' in call else call for call in calls]
+        site.write({"main.tf": "".join(calls)}).install().write({"main.tf": "".join(moved)}).run(
+            site.tool, "get"
+        )
+        assert site.audit().findings == []
+    site.kms.commit({".env": "A=2"}, tag="v2.0.0")
+    assert (
+        site.write({"main.tf": "".join(calls)})
+        .install()
+        .messages()["content-changed"]
+        .endswith(".env changed")
+    )
+
+
+def test_an_archive_that_lost_its_dot_files(site):
+    (site.path / ".terraform/modules/eks/.rc").unlink()
+    assert site.messages()["content-changed"].endswith(".rc removed")
+
+
+def test_a_module_that_writes_into_its_own_directory(site):
+    (finding,) = site.write({".terraform/modules/eks/builds/a.zip": "x"}).audit().findings
+    assert finding["message"].endswith("builds/a.zip added")
+    assert "reinstall" in finding["fix"]
+
+
+def test_leftovers_do_not_count_and_new_calls_need_init(site):
+    assert site.write({"main.tf": "", RECORD: None}).audit().code == 0
+    result = site.write({"main.tf": module("acme/eks/aws", "1.0.0", name="other")}).accept()
+    assert (result.code, f"run {site.tool} init first" in result.out, RECORD in site.snapshot()) == (
+        2,
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize("call", [("acme/eks/aws", "1.0.1"), ("acme/other/aws", "1.0.0")])
+def test_a_stale_install_is_not_accepted(site, call):
+    site.write({"main.tf": module(*call, name="eks"), RECORD: None})
+    assert (site.accept().code, "stale-install" in site.audit().rules, RECORD in site.snapshot()) == (
+        1,
+        True,
+        False,
+    )
+
+
+def test_a_branch_named_like_the_pinned_commit(site):
+    pinned, tag = site.kms.git("rev-parse", "HEAD", "v1.0.0").split()
+    for ref in (pinned, tag):
+        assert site.write({"main.tf": module(site.kms.source(ref))}).install().accept().code == 0
+    site.kms.commit({"main.tf": ""})
+    site.kms.git("branch", "-m", pinned)
+    assert (
+        "commit-mismatch" in site.write({"main.tf": module(site.kms.source(pinned))}).install().audit().rules
+    )
+
+
+def test_a_link_or_dir_that_leads_outside_the_package(site, tmp_path):
+    os.symlink(tmp_path, site.path / ".terraform/modules/eks.kms/out")
+    assert '"out", that leads outside' in site.messages()["escapes-package"]
+    site.install().edit_manifest("eks", Dir="../kms")
+    assert (site.audit().rules, site.tfward("bom").code) == (["escapes-package"], 2)
+
+
+def test_nothing_in_a_packages_git_configuration_is_run(site, tmp_path):
+    command = f"touch {tmp_path / 'ran'}"
+    with (site.path / ".terraform/modules/eks.kms/.git/config").open("a") as config:
+        config.write(f"[core]\nfsmonitor = {command}\npager = {command}\n[diff]\nexternal = {command}\n")
+    assert (site.audit().code, site.tfward("bom").code, (tmp_path / "ran").exists()) == (0, 0, False)
+
+
+def test_the_bill_of_materials(site):
+    site.publish("1.1.0", requires() + module("./inner", name="inner"), **{"inner/main.tf": requires()})
+    host = {"terraform": "registry.terraform.io", "tofu": "registry.opentofu.org"}[site.tool]
+    site.install().write({LOCK: locked("h1:a", host=host)}).accept()
+    (root,) = json.loads(site.tfward("bom", "--format", "json").out)["roots"]
+    assert [(m["key"], m["parent"], m["version"], m["commit"]) for m in root["modules"]] == [
+        ("eks", "", "1.1.0", ""),
+        ("eks.kms", "eks", "v1.0.0", site.kms.git("rev-parse", "HEAD")),
+        ("eks.inner", "eks", "", ""),
+    ]
+    assert root["modules"][0]["fingerprint"] in site.read(RECORD)
+    assert root["providers"] == [
+        {"address": f"{host}/hashicorp/null", "version": "1.0.0", "needed_by": ["eks", "eks.inner"]}
+    ]
+    assert "\n    inner  ./inner\n" in site.tfward("bom").out
+    document = site.tfward("bom", "--format", "cyclonedx").out
+    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(document) is None
+    assert len(json.loads(document)["components"]) == 5
+
+
+def installed_by_hand(folder, files, source="git::https://git.example.com/a.git?ref=v1.0.0"):
+    entry = {"Key": "m", "Source": source, "Dir": ".terraform/modules/m"}
+    package = {f".terraform/modules/m/{name}": content for name, content in files.items()}
+    return folder.write({"main.tf": module(source), MANIFEST: json.dumps({"Modules": [entry]}), **package})
+
+
+@pytest.mark.parametrize(
+    "content", ["", "{", "[]", '{"Modules": [1]}', '{"Modules": [{"Key": "m", "Dir": 1}]}']
+)
+def test_a_damaged_manifest(folder, content):
+    result = folder.write({"main.tf": module("./a"), MANIFEST: content}).tfward("audit")
+    assert (result.code, "modules.json is damaged" in result.err) == (2, True)
+
+
+def test_a_cycle_of_local_calls(folder):
+    folder.write({"main.tf": module("./a"), "a/main.tf": module("../b"), "b/main.tf": module("../a")})
+    result = folder.tfward("audit")
+    assert (result.code, "m > m > m is part of a cycle" in result.out) == (2, True)
+
+
+def test_a_broken_file_in_a_package_is_never_a_pass(folder):
+    result = (
+        installed_by_hand(folder, {"main.tf": "a {"})
+        .write({".tfward.toml": 'exclude = ["*"]'})
+        .tfward("audit")
+    )
+    assert (result.code, "error[unreadable] m (.terraform/modules/m/main.tf:1)" in result.out) == (2, True)
+
+
+def test_a_file_that_git_ignores_is_audited_since_plan_loads_it(repo):
+    repo.stage({".gitignore": "*.tf\n", "main.tf": "", "extra.tf": module("acme/a/b", "1.0.0")})
+    assert repo.tfward("audit").code == 2
+
+
+def test_secrets_in_the_manifest_are_neither_printed_nor_recorded(folder):
+    installed_by_hand(folder, {"main.tf": ""}, "https://me:hunter2@example.com/a-1.2.3.zip?token=hunter2")
+    commands = [("audit", "--accept"), *(("bom", "--format", name) for name in ("tree", "json", "cyclonedx"))]
+    assert "hunter2" not in "".join(folder.tfward(*command).text for command in commands) + folder.read(
+        RECORD
+    )
+
+
+RENAMED = 'terraform {\n  required_providers {\n    x = { source = "hashicorp/external" }\n  }\n}\n'
+CONSTRUCTS = [
+    ("a.tf", EXTERNAL, "runs a command at plan: data.external.probe"),
+    ("a.tofu", 'data "http" "a" {}', "sends data at plan: data.http.a"),
+    ("a.tf", 'check "c" {\n  data "http" "a" {}\n}', "at plan: data.http.a"),
+    ("a.tf", RENAMED + 'data "external" "a" {\n  provider = x\n}', "at plan: data.external.a"),
+    ("a.tf.json", '{"data": {"\\u0065xternal": {"a": {}}}}', "at plan: data.external.a"),
+    ("a.tf", 'ephemeral "local_command" "a" {}', "at plan: ephemeral.local_command.a"),
+    ("a.tf", 'action "local_command" "a" {}', "at apply: action.local_command.a"),
+    ("a.tf", 'data "aws_lambda_invocation" "a" {}', "Lambda function at plan"),
+    ("a.tf", 'data "dns_a_record_set" "a" {}', "sends data at plan"),
+    ("a.tf", 'data "terraform_remote_state" "a" {\n  backend = "http"\n}', "sends data at plan"),
+    ("a.tf", 'data "helm_template" "a" {\n  postrender {}\n}', "runs a command at plan"),
+    ("a.tf", 'resource "a_b" "c" {\n  provisioner "local-exec" {}\n}', "at apply: a_b.c local-exec"),
+    (
+        "a.tf.json",
+        '{"resource": {"a_b": {"c": {"provisioner": [{"remote-exec": {}}]}}}}',
+        "a_b.c remote-exec",
+    ),
+    ("a.tf", 'removed {\n  from = a_b.c\n  provisioner "local-exec" {}\n}', "removed a_b.c local-exec"),
+    ("a.tf", 'provider "kubernetes" {\n  exec {}\n}', "at plan: provider.kubernetes exec"),
+    ("a.tf", 'provider "helm" {\n  kubernetes {\n    dynamic "exec" {}\n  }\n}', "provider.helm exec"),
+    ("a.tf", 'provider "helm" {\n  kubernetes = local.k\n}\nlocals {\n  k = { exec = {} }\n}', "helm exec"),
+    ("a.tf.json", '{"provider": {"helm": {"kubernetes": {"exec": {}}}}}', "provider.helm exec"),
+    ("a.tf", 'provider "helm" {\n  # exec {}\n}\nresource "helm_release" "a" {}\ndata "a_b" "http" {}', None),
+    ("examples/a.tf", EXTERNAL, None),
+]
+
+
+@pytest.mark.parametrize(("name", "content", "expected"), CONSTRUCTS, ids=range(len(CONSTRUCTS)))
+def test_constructs(folder, name, content, expected):
+    findings = (
+        installed_by_hand(folder, {"main.tf": "", name: content}).tfward("audit", "--format=json").findings
+    )
+    found = [
+        finding["message"] for finding in findings if finding["rule"] in ("code-execution", "unreadable")
+    ]
+    assert [expected in message for message in found] == [True] * bool(expected)
+
+
+def test_the_users_own_code_is_not_reported(folder):
+    folder.write({"main.tf": EXTERNAL + module("./a"), "a/main.tf": EXTERNAL}).run(need("terraform"), "get")
+    assert folder.tfward("audit").code == 0
