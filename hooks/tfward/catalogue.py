@@ -3,7 +3,6 @@
 The full page of each is its section in `manual/rules.md`, which `tfward explain` prints.
 """
 
-import os
 from typing import NamedTuple
 
 from tfward import storage
@@ -83,8 +82,7 @@ def rules_of(*owners: str) -> frozenset[str]:
 
 def page(rule: str) -> str:
     """The Markdown that explains a rule."""
-    manual = storage.read_document(os.path.join(os.path.dirname(__file__), "manual", "rules.md")).text
-    return manual.replace("\r\n", "\n").split(f"\n## {rule}\n")[1].split("\n## ")[0].strip()
+    return storage.read_packaged("manual/rules.md").split(f"\n## {rule}\n")[1].split("\n## ")[0].strip()
 
 
 def unknown(what: str, name: str, known: list[str]) -> Failure:

@@ -60,6 +60,11 @@ def read_document(path: str) -> Document:
     return decode(path, read_bytes(path))
 
 
+def read_packaged(name: str) -> str:
+    """A text file that ships with tfward."""
+    return read_document(os.path.join(os.path.dirname(__file__), name)).text.replace("\r\n", "\n")
+
+
 def write(path: str, content: str | bytes) -> None:
     """Replace a file all at once or not at all, keeping its mode and any link to it."""
     data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content

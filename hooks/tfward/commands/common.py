@@ -21,6 +21,10 @@ def add_policy_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--config", metavar="FILE", help="the configuration file (default: the nearest .tfward.toml)"
     )
+    add_setting_options(parser)
+
+
+def add_setting_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--platform", action="append", metavar="OS_ARCH", help="a required platform; repeatable"
     )

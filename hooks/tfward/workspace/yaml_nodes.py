@@ -70,6 +70,10 @@ def _span(document: Document, node: yaml.Node) -> Span:
     return Span(document, node.start_mark.index, node.end_mark.index)
 
 
+def absent(document: Document) -> Node:
+    return Node(None, Span(document))
+
+
 def documents(document: Document) -> Iterator[Node]:
     # Stray bytes become one placeholder each, which keeps the offsets.
     text = re.sub("[\udc80-\udcff]", "\ufffd", document.text)

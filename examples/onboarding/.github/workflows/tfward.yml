@@ -1,0 +1,48 @@
+name: tfward
+
+on:
+  pull_request:
+  push:
+    branches: [main, master]
+
+permissions:
+  contents: read
+
+jobs:
+  hooks:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
+        with:
+          python-version: "3.13"
+      - run: pip install pre-commit
+      - run: pre-commit run --all-files tfward
+      - if: github.event_name == 'pull_request'
+        run: pre-commit run --from-ref "origin/$GITHUB_BASE_REF" --to-ref HEAD tfward-lock-kept
+
+  audit:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
+        with:
+          python-version: "3.13"
+      - uses: hashicorp/setup-terraform@dfe3c3f87815947d99a8997f908cb6525fc44e9e # v4.0.1
+        with:
+          terraform_wrapper: false
+      # Keep this revision the same as the one in .pre-commit-config.yaml.
+      - run: pip install 'git+https://git.example.com/platform/tfward@v0.1.0'
+      - name: Install and audit each root that has a lock
+        run: |
+          git -c core.quotePath=off ls-files ':(glob)**/.terraform.lock.hcl' | while IFS= read -r lock; do
+            root="$(dirname "./$lock")"
+            if [ -e "$root/terragrunt.hcl" ]; then continue; fi
+            terraform -chdir="$root" init -backend=false -input=false -lockfile=readonly </dev/null || exit
+            tfward audit --format github "$root" || exit
+          done

@@ -1,0 +1,67 @@
+"""Adds an entry to `.pre-commit-config.yaml`, and leaves every other byte alone."""
+
+import json
+import re
+import textwrap
+from typing import Any
+
+import yaml
+
+from tfward.model import Document, Failure
+from tfward.onboarding.origin import Origin
+from tfward.workspace import edits, yaml_nodes
+from tfward.workspace.edits import Edit
+from tfward.workspace.yaml_nodes import Node
+
+NAME = ".pre-commit-config.yaml"
+
+
+def _root(document: Document) -> Node:
+    return next(yaml_nodes.documents(document), yaml_nodes.absent(document))
+
+
+def existing_entry(document: Document) -> tuple[Origin, set[str]] | None:
+    """Where the file takes tfward's hooks from, and which."""
+    for entry in _root(document).get("repos").items:
+        ids = {hook.get("id").text for hook in entry.get("hooks").items}
+        if any(name.partition("-")[0] == "tfward" for name in ids):
+            return Origin(entry.get("repo").text, entry.get("rev").text), ids
+    return None
+
+
+def with_entry(document: Document, entry: str) -> str:
+    edit = _insertion(document, _root(document).get("repos"), entry)
+    merged = edits.apply(document, [edit._replace(text=edit.text.replace("\n", document.newline))]).text
+    try:
+        before = _load(document.text) or {}
+        if _load(merged) == {**before, "repos": [*(before.get("repos") or ()), *_load(entry)]}:
+            return merged
+    except (yaml.YAMLError, AttributeError, TypeError, ValueError):
+        pass
+    raise Failure(
+        f"{document.path} has a layout that cannot be extended safely. Add the hooks to it by hand."
+    )
+
+
+def _load(text: str) -> Any:
+    return yaml.safe_load(text.encode("utf-8", "replace"))
+
+
+def _insertion(document: Document, repos: Node, entry: str) -> Edit:
+    text, (_, start, end) = document.text, repos.span
+    if repos.is_absent:
+        opening = "\n" * (len(text) > document.start and not text.endswith("\n"))
+        return Edit(len(text), len(text), f"{opening}repos:\n{textwrap.indent(entry, '  ')}")
+    if not repos.items:
+        line_end = document.line_around(end).end
+        comment = text[end:line_end].rstrip()
+        return Edit(
+            text.index(":", repos.key.end) + 1, line_end, f"{comment}\n{textwrap.indent(entry, '  ')[:-1]}"
+        )
+    if text[start] == "[":
+        last = repos.items[-1].span.end
+        return Edit(last, last, f", {json.dumps(_load(entry)[0])}")
+    # The list reaches as far as the next key, but the comments above that key are not part of it.
+    last = start + max(line.end() for line in re.finditer(r"(?m)^(?!#)[^\r\n]*\S[^\r\n]*", text[start:end]))
+    indent = text[document.line_around(start).start : start]
+    return Edit(last, last, f"\n{textwrap.indent(entry, indent)[:-1]}")

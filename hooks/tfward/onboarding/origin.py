@@ -1,0 +1,61 @@
+"""The repository and revision that a project should take the hooks from."""
+
+import json
+import os
+import re
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from tfward import git
+from tfward.addresses.refs import is_tag
+from tfward.model import Failure
+from tfward.redaction import quote, secrets_in
+
+_SCP = re.compile(r"([\w.-]+@[\w.-]+):(.+)")
+
+
+class Origin(NamedTuple):
+    repo: str
+    rev: str
+
+    @property
+    def is_local(self) -> bool:
+        return self.repo.startswith("file:") or not ("://" in self.repo or _SCP.fullmatch(self.repo))
+
+    @property
+    def requirement(self) -> str:
+        """The same, as pip spells it."""
+        url = _SCP.sub(r"ssh://\1/\2", self.repo) if "://" not in self.repo else self.repo
+        return f"git+{url if '://' in url else Path(url).absolute().as_uri()}@{self.rev}"
+
+
+def find(repo: str | None, rev: str | None) -> Origin:
+    installed = _installed() if not (repo and rev) else None
+    if installed:
+        repo, rev = repo or installed.repo, rev or installed.rev
+    if not (repo and rev):
+        raise Failure("this tfward was not installed from git, so name its repository with --repo and --rev")
+    for text in (repo, rev):
+        if secrets_in(text):
+            raise Failure("the hook repository's address has a credential in it, which would be committed")
+        # Both go into YAML and a shell command.
+        if not re.fullmatch(r"(?!-)[\w@%+=:,./~\\ -]+", text):
+            raise Failure(f"{quote(text)} is not a plain repository address or revision")
+    return Origin(repo, rev)
+
+
+def _installed() -> Origin | None:
+    with suppress(metadata.PackageNotFoundError, KeyError, ValueError, Failure):
+        facts = json.loads(metadata.distribution("tfward").read_text("direct_url.json") or "{}")
+        if vcs := facts.get("vcs_info"):
+            asked = vcs.get("requested_revision", "")
+            url = re.sub(r"^(https?://)[^/]*@", r"\1", facts["url"])
+            return Origin(url, asked if is_tag(asked) else vcs["commit_id"])
+        directory = url2pathname(urlsplit(facts["url"]).path)
+        if "dir_info" in facts and os.path.exists(os.path.join(directory, ".git")):
+            return Origin(directory, git.run_elsewhere(directory, "rev-parse", "HEAD").decode().strip())
+    return None

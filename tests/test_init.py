@@ -1,0 +1,160 @@
+"""`tfward init`."""
+
+import json
+import os
+import tomllib
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from support.repositories import GIT, LOCK, PROJECT, SHA, Folder, Repository, locked, module, requires
+from support.tools import OWN_PLATFORM, need, posix_only
+
+URL = "https://git.example.com/platform/tfward"
+FROM = "--repo", URL, "--rev", "v0.1.0"
+HOOKS, BASELINE, WORKFLOW = ".pre-commit-config.yaml", ".tfward/baseline.json", ".github/workflows/tfward.yml"
+LEGACY = {
+    "live/main.tf": requires("integrations/github", backend=True) + module(f"{GIT}?ref=main"),
+    f"live/{LOCK}": locked("h1:a", provider="integrations/github") + locked("h1:a", "h1:b"),
+    "lib/main.tf": module("git@github.com:Acme/x.git", name="a")
+    + module("terraform-aws-module/vpc/aws", "1"),
+}
+
+
+def test_the_template_is_what_init_writes(repo):
+    assert repo.tfward("init", "--ci", "github", *FROM).code == 0
+    assert repo.snapshot() == Folder(PROJECT / "examples/onboarding").snapshot()
+
+
+def test_the_policy_lists_the_owners_in_use_but_no_lookalike(repo):
+    result = repo.stage(LEGACY).tfward("init", *FROM, "--platform", "linux_arm64", cwd="live")
+    assert tomllib.loads(repo.read(".tfward.toml")) == {
+        "platforms": ["linux_arm64"],
+        "pin": "tag",
+        "allow-modules": ["git.example.com/ops/*", "github.com/acme/*"],
+        "allow-providers": ["hashicorp/*", "integrations/*"],
+    }
+    assert "      1 lookalike-source\n" in result.out
+    assert "Next:" in result.out
+    assert (result.code, repo.check().findings) == (0, [])
+
+
+def test_a_dry_run_and_a_second_run_change_nothing(repo):
+    before = repo.stage(LEGACY).snapshot()
+    assert "+allow-modules" in repo.tfward("init", "--dry-run", "--ci", "gitlab", *FROM).out
+    assert repo.snapshot() == before
+    repo.tfward("init", "--ci", "gitlab", *FROM)
+    onboarded = repo.write({"new.tf": module(GIT), BASELINE: None}).snapshot()
+    assert "Nothing to change" in repo.tfward("init", "--ci", "gitlab").out
+    assert repo.snapshot() == onboarded
+
+
+@pytest.mark.parametrize("ci", ["github", "gitlab"])
+def test_a_users_files_are_never_overwritten(repo, ci):
+    mine = {".tfward.toml": "# mine\n", WORKFLOW: "# mine\n", ".gitlab-ci.yml": "# mine\n"}
+    result = repo.write(mine).tfward("init", "--ci", ci, *FROM)
+    assert {name: repo.read(name) for name in mine} == mine
+    assert ("left as it is" if ci == "github" else "include: [local: .gitlab/tfward.yml]") in result.out
+
+
+OTHER = "- repo: meta\n  hooks:\n  - id: identity # why\n    exclude: |\n      x\n"
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "",
+        "# only a note",
+        "repos: [] # none yet\nfail_fast: true\n",
+        "repos:\nfail_fast: true\n",
+        f"# top\nrepos:\n{OTHER}\n# about ci\nci:\n  skip: []\n",
+        f"\ufeff---\nrepos:\n{OTHER}".replace("\n", "\r\n"),
+        "repos:\n-   repo: meta # é\n    hooks: [{id: identity}]",
+        "repos:\n    - repo: meta\n      hooks:\n        - id: identity\n\n    # later\n",
+        '{"repos": [{"repo": "meta", "hooks": [{"id": "identity"}]}]}\n',
+    ],
+)
+def test_merging_keeps_the_existing_configuration(repo, before):
+    assert repo.write({HOOKS: before}).tfward("init", *FROM).code == 0
+    after = repo.read(HOOKS)
+    remaining = iter(after)
+    assert all(char in remaining for char in before.replace(" [] #", " #"))
+    assert yaml.safe_load(after)["repos"][-1]["rev"] == "v0.1.0"
+    assert ("\r" in before) == ("\n" not in after.replace("\r\n", ""))
+    repo.run("pre-commit", "validate-config", HOOKS)
+
+
+@pytest.mark.parametrize("before", ["repos: [", "- a\n", "repos: 3\n"])
+def test_a_configuration_that_cannot_be_merged_stops_everything(repo, before):
+    assert repo.write({HOOKS: before}).tfward("init", *FROM).code == 2
+    assert list(repo.snapshot()) == [HOOKS]
+
+
+@pytest.mark.parametrize(
+    ("facts", "rev"),
+    [
+        ({"url": URL, "vcs_info": {"requested_revision": "v1.2.3", "commit_id": SHA}}, "v1.2.3"),
+        (
+            {
+                "url": URL.replace("//", "//me:pw@"),
+                "vcs_info": {"requested_revision": "main", "commit_id": SHA},
+            },
+            SHA,
+        ),
+        ({"url": "file:///tfward.whl", "archive_info": {}}, None),
+    ],
+)
+def test_the_hook_repository_comes_from_the_installation(repo, monkeypatch, facts, rev):
+    installed = SimpleNamespace(read_text=lambda name: json.dumps(facts))
+    monkeypatch.setattr("importlib.metadata.distribution", lambda name: installed)
+    result = repo.tfward("init")
+    if rev:
+        assert yaml.safe_load(repo.read(HOOKS))["repos"][0].items() >= {("repo", URL), ("rev", rev)}
+    else:
+        assert (result.code, "--repo and --rev" in result.err, repo.snapshot()) == (2, True, {})
+
+
+@pytest.mark.parametrize("address", ["https://me:hunter2@example.com/a", "a'; b", "${{ a }}"])
+def test_an_address_that_is_unsafe_to_commit_is_refused(repo, address):
+    result = repo.tfward("init", "--repo", address, "--rev", "v1")
+    assert (result.code, "hunter2" in result.text) == (2, False)
+
+
+@pytest.mark.parametrize("files", [{}, {"main.tofu": ""}])
+def test_the_pipelines_are_valid(repo, files):
+    repo.stage(files).tfward("init", "--ci", "github", *FROM)
+    repo.tfward("init", "--ci", "gitlab")
+    repo.run("check-jsonschema", "--builtin-schema", "vendor.gitlab-ci", ".gitlab-ci.yml")
+    repo.run(need("actionlint"), WORKFLOW)
+    assert ("tofu -chdir" in repo.read(WORKFLOW)) == bool(files)
+
+
+@posix_only
+def test_the_pipelines_audit_step_with_the_real_tool(repo, signed_registry, tool, tmp_path):
+    signed_registry.add_provider(platforms=[OWN_PLATFORM])
+    remote = Repository(tmp_path / "remote")
+    remote.commit({"main.tf": ""}, tag="v1.0.0")
+    repo.write({"a b/main.tf": requires(backend=True) + module(remote.source("v1.0.0"))}).run(
+        tool, "init", cwd="a b"
+    )
+    repo.git("add", "a b/main.tf", f"a b/{LOCK}")
+    repo.tfward("init", "--ci", "github", *FROM)
+    script = yaml.safe_load(repo.read(WORKFLOW))["jobs"]["audit"]["steps"][-1]["run"]
+    refused = repo.run("sh", "-ec", script, check=False)
+    assert (refused.code, "title=not-recorded" in refused.out) == (1, True)
+    repo.tfward("audit", "--accept", "a b")
+    assert "No findings" in repo.run("sh", "-ec", script).out
+
+
+@pytest.mark.xdist_group("installs")
+@pytest.mark.usefixtures("offline_installs")
+def test_after_init_only_new_findings_stop_a_commit(repo, hook_repository):
+    repo.commit(LEGACY)
+    repo.tfward("init", "--repo", os.fspath(hook_repository.path), "--rev", "v1")
+    repo.run("pre-commit", "install")
+    repo.stage().run("pre-commit", "run", "--all-files")
+    repo.git("commit", "-m", "onboard")
+    repo.stage({"live/main.tf": module(f"{GIT}?ref=next", name="new") + LEGACY["live/main.tf"]})
+    refused = repo.run("git", "commit", "-m", "branch", check=False)
+    assert (refused.code, refused.text.count("fix: "), '"new" follows "next"' in refused.text) == (1, 1, True)

@@ -1,0 +1,135 @@
+"""Configuration, suppressions and the baseline."""
+
+import json
+
+import pytest
+
+from support.repositories import GIT, call, module
+from tfward import hooks
+
+TAGGED = {"a/main.tf": module(f"{GIT}?ref=v1.0.0"), "b/main.tf": module("github.com/acme/x?ref=v1.0.0")}
+BRANCH = module(f"{GIT}?ref=main")
+BASELINE = ".tfward/baseline.json"
+
+
+@pytest.mark.parametrize(
+    ("policy", "failing"),
+    [
+        ('pin = "sha"', "ab"),
+        ('\ufeffpin = "sha"\r\nexclude = ["b/"]\r\n', "a"),
+        ('pin = "sha"\n[[override]]\nsources = ["github.com/acme/*"]\npin = "tag"', "a"),  # report 2
+        ('[[override]]\npaths = ["b/"]\npin = "sha"', "b"),
+        ('[[override]]\npaths = ["a/"]\nsources = ["github.com/*"]\npin = "sha"', ""),
+        ('[[override]]\npaths = ["*"]\npin = "sha"\n[[override]]\npaths = ["a"]\npin = "tag"', "b"),
+        ('pin = "sha"\n[rules]\nsha-required = "off"', ""),
+    ],
+)
+def test_settings_and_overrides(repo, policy, failing):
+    findings = repo.stage({**TAGGED, ".tfward.toml": policy}).check().findings
+    assert "".join(finding["path"][0] for finding in findings) == failing
+
+
+def test_flags_the_named_file_and_the_search_upwards(repo):
+    repo.stage({**TAGGED, ".tfward.toml": 'pin = "sha"', "other.toml": ""})
+    assert [finding["path"] for finding in repo.check(cwd="a").findings] == ["main.tf"]
+    assert (repo.check("--pin", "tag").code, repo.check("--config", "other.toml").code) == (0, 0)
+
+
+def test_warnings_and_tag_patterns(folder):
+    folder.write({"a.tf": BRANCH + module(f"{GIT}?ref=build-7", name="b")})
+    result = folder.write(
+        {".tfward.toml": 'tag-patterns = ["build-*"]\nrules.moving-ref = "warning"'}
+    ).check()
+    assert (result.code, [finding["severity"] for finding in result.findings]) == (0, ["warning"])
+
+
+@pytest.mark.parametrize(
+    ("policy", "message"),
+    [
+        ("platform = []", 'Did you mean "platforms"?'),
+        ('[rules]\nmoving-refs = "off"', 'Did you mean "moving-ref"?'),
+        ('[rules]\nunreadable = "off"', "always an error"),
+        ('[[override]]\npin = "sha"', "needs sources, paths or both"),
+        ('[override]\npin = "sha"', "[[override]]"),
+        ('pin = "commit"', '"tag", "sha"'),
+        ('platforms = ["linux"]', "linux_amd64"),
+        ('exclude = "a"', "must be a list"),
+        ("pin = ", "end of document"),
+    ],
+)
+def test_a_bad_configuration_is_exit_2(folder, policy, message):
+    result = folder.write({".tfward.toml": policy}).tfward("check")
+    assert (result.code, message in result.err) == (2, True)
+
+
+IGNORE = "# tfward: ignore[moving-ref] vendor has no tags"
+SOURCE = f'source = "{GIT}"'
+
+
+@pytest.mark.parametrize(
+    ("lines", "rules"),
+    [
+        ([IGNORE, 'module "m" {', "count = 1", SOURCE, "}"], []),
+        (['module "m" {', "count = 1", IGNORE.replace("#", "//"), SOURCE, "}"], []),
+        (['module "m" {', f"{SOURCE} {IGNORE.replace('[', '[moving-ref, ')}", "}"], []),
+        (["# tfward: ignore[moving-ref]", 'module "m" {', SOURCE, "}"], ["moving-ref"]),
+        ([IGNORE, "", 'module "m" {', SOURCE, "}"], ["moving-ref", "unused-suppression"]),
+        (
+            [IGNORE.replace("moving", "muving"), 'module "m" {', SOURCE, "}"],
+            ["moving-ref", "unused-suppression"],
+        ),
+        (['module "m" {', f'a = "{IGNORE}"', SOURCE, "}"], ["moving-ref"]),
+    ],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_suppressions(folder, lines, rules, newline):
+    assert folder.write({"main.tf": newline.join(lines)}).check().rules == rules
+
+
+@pytest.fixture
+def adopted(repo):
+    assert (
+        repo.stage({"main.tf": BRANCH + module("a/b/c", "~> 1.0", "r")})
+        .tfward("check", "--update-baseline")
+        .code
+        == 0
+    )
+    return repo
+
+
+def test_the_baseline_survives_moved_lines_and_reformatting_in_every_hook(adopted):
+    adopted.write({"main.tf": "\n\n" + (module("a/b/c", "~>1.0", "r") + BRANCH).replace(" = ", "=")})
+    result = call(hooks.pinned_modules, "main.tf", cwd=adopted.path)
+    assert (result.code, "2 baselined" in result.out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"main.tf": BRANCH.replace("main", "next")},
+        {"main.tf": BRANCH + BRANCH},
+        {"main.tf": BRANCH + BRANCH.replace('"m"', '"n"')},
+        {"other/main.tf": BRANCH},
+    ],
+)
+def test_the_baseline_excuses_no_changed_value_or_second_offender(adopted, files):
+    assert adopted.stage(files).check("--hook", *files).rules == ["moving-ref"]
+
+
+def test_only_a_whole_check_reports_unused_entries_and_a_partial_update_keeps_the_rest(adopted):
+    adopted.stage({"main.tf": BRANCH, "a/main.tf": BRANCH}).tfward("check", "--update-baseline", "a")
+    assert len(json.loads(adopted.read(BASELINE))["findings"]) == 3
+    assert (adopted.check("main.tf").rules, adopted.check().rules) == ([], ["unused-baseline"])
+
+
+def test_an_unreadable_file_is_never_baselined(adopted):
+    assert adopted.write({"b.tf": "a {"}).tfward("check", "--update-baseline").code == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [('{"format": 2}', "Upgrade tfward"), ("<<<<<<< HEAD", "merge conflict"), ('{"format": 1}', "layout")],
+)
+def test_a_record_that_cannot_be_used_is_refused_and_kept(adopted, content, message):
+    result = adopted.write({BASELINE: content}).tfward("check", "--update-baseline")
+    assert (result.code, message in result.err, adopted.read(BASELINE)) == (2, True, content)
