@@ -52,6 +52,7 @@ def run_elsewhere(
 ) -> bytes:
     """Runs git on any other repository: with no prompt, no remote helper and nothing leaked from a hook."""
     environment = {name: value for name, value in os.environ.items() if name not in _repository_variables()}
+    environment.pop("SSH_ASKPASS", None)  # git would open it as a window
     environment |= {
         "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
         "GIT_TERMINAL_PROMPT": "0",

@@ -5,8 +5,8 @@ python-hcl2 parses any other expression that a rule asks for.
 """
 
 from tfward.hcl.json_syntax import JsonBody
-from tfward.hcl.native_syntax import NativeBody
-from tfward.hcl.scanner import comments, normalized
+from tfward.hcl.native_syntax import NativeBody, function_call
+from tfward.hcl.scanner import block_end, comments, normalized
 from tfward.hcl.structure import Block, Body
 from tfward.hcl.values import (
     Dynamic,
@@ -29,9 +29,11 @@ __all__ = [
     "Dynamic",
     "Lazy",
     "Scope",
+    "block_end",
     "comments",
     "elements",
     "entries",
+    "function_call",
     "lazy",
     "normalized",
     "outline",

@@ -135,7 +135,7 @@ def items(collection: Span) -> Iterator[tuple[str | None, Span]]:
     """Splits `[a, b]` or `{k = v}` at its separators. The key is None in a list, or if it is computed."""
     document = collection.document
     text = document.text
-    is_list = text[collection.start] == "["
+    is_list = text[collection.start] in "[("
     position = skip_gap(text, collection.start + 1)
     while position < collection.end - 1:
         key = None if is_list else _key(text, position)
@@ -148,6 +148,15 @@ def items(collection: Span) -> Iterator[tuple[str | None, Span]]:
         position = skip_gap(text, end)
         if text[position] == ",":
             position = skip_gap(text, position + 1)
+
+
+def function_call(value: Span) -> tuple[str, list[Span]]:
+    """The name and arguments of `f(a, b)`. Anything else is its own text, with no arguments."""
+    document = value.document
+    opening = re.compile(r"(\w+)\s*(?=\()").match(document.text, value.start, value.end)
+    if not opening or skip_nested(document, opening.end()) != value.end:
+        return value.text, []
+    return opening[1], [argument for _, argument in items(Span(document, opening.end(), value.end))]
 
 
 def is_collection(value: Span, opener: str) -> bool:

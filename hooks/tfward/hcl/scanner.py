@@ -150,6 +150,10 @@ def skip_value(document: Document, start: int, *, multiline: bool = False) -> in
             return end
 
 
+def block_end(header: Span) -> int:
+    return skip_nested(header.document, skip_gap(header.document.text, header.end))
+
+
 def comments(document: Document) -> Iterator[Span]:
     """The comments of a file in the native syntax. Text in a string or heredoc is not one."""
     text = document.text

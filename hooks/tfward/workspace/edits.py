@@ -1,6 +1,7 @@
 """Changes stretches of a file, and leaves every other byte alone."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 from tfward import storage
@@ -20,6 +21,12 @@ def apply(document: Document, edits: Iterable[Edit]) -> Document:
         parts += [document.text[position : edit.start], edit.text]
         position = max(position, edit.end)
     return Document(document.path, "".join(parts) + document.text[position:])
+
+
+def overlap(edits: Iterable[Edit]) -> bool:
+    return any(
+        later.start < earlier.end or later[:2] == earlier[:2] for earlier, later in pairwise(sorted(edits))
+    )
 
 
 def save(before: Document, after: Document) -> None:

@@ -118,4 +118,7 @@ class Project:
     @cached_property
     def locked_directories(self) -> set[str]:
         """Every directory in the project that has a lock."""
-        return set(self._readable(self.tree.files_under(self._top, LOCK_NAME)))
+        return self.directories_with(LOCK_NAME)
+
+    def directories_with(self, suffix: str) -> set[str]:
+        return set(self._readable(self.tree.files_under(self._top, suffix)))

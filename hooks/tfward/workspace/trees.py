@@ -5,10 +5,13 @@ import posixpath
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import TypeVar
 
 from tfward import git, storage
 from tfward.model import Document, Failure, Unreadable
 from tfward.workspace.filenames import SKIPPED_DIRECTORIES
+
+_T = TypeVar("_T")
 
 
 class Tree:
@@ -131,6 +134,14 @@ class MemoryTree(Tree):
         return [
             path[len(prefix) :] for path in _below(self._paths, prefix) if path.find("/", len(prefix)) < 0
         ]
+
+    def moved(self, old: str, new: str) -> "MemoryTree":
+        """Only what is under one directory, at another path."""
+
+        def move(entries: Mapping[str, _T]) -> dict[str, _T]:
+            return {new + path[len(old) :]: entries[path] for path in _below(sorted(entries), f"{old}/")}
+
+        return MemoryTree(move(self.files), move(self.links))
 
     def read(self, path: str) -> bytes | None:
         content = self.files.get(self.resolve(path))

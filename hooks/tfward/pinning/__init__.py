@@ -1,0 +1,1 @@
+"""Chooses, writes and verifies module pins."""
