@@ -181,3 +181,11 @@ def lowest_admitted(constraint: str) -> Version:
     """The floor of a constraint in either language, which is 0 when it has none."""
     floors = (version for sign, version in module_clauses(constraint) or () if sign in ("=", ">", ">=", "~>"))
     return max(floors, key=lambda version: version.order, default=Version((0,)))
+
+
+def are_disjoint(first: str, second: str) -> bool:
+    """Whether no release meets both constraints. If any does, one at or just above the higher floor does."""
+    clauses = (module_clauses(first) or ()) + (module_clauses(second) or ())
+    major, minor, patch, *_ = max(map(lowest_admitted, (first, second)), key=lambda floor: floor.order).padded
+    candidates = (Version((major, minor, patch + step)) for step in range(len(clauses) + 1))
+    return not any(provider_clauses_admit(clauses, candidate) for candidate in candidates)

@@ -1,0 +1,38 @@
+"""Review the module pins that changed since a revision, or two directories of one module."""
+
+from argparse import ArgumentParser, Namespace
+
+from tfward.model import Failure
+from tfward.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
+from tfward.reports.progress import Progress
+from tfward.reports.terminal import complain, show
+from tfward.review import render
+from tfward.review.run import of_changed_pins, of_directories
+from tfward.workspace.project import Project
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("directories", nargs="*", metavar="OLD_DIR NEW_DIR", help="two releases of a module")
+    parser.add_argument("--base", metavar="REV", help="the revision to compare with (default: HEAD)")
+    parser.add_argument("--patch", action="store_true", help="include the full diff")
+    parser.add_argument(
+        "--format", choices=list(render.FORMATS), default="text", help="how to print the review"
+    )
+    parser.add_argument("--config", metavar="FILE", help="the configuration file, for its exclude list")
+
+
+def run(options: Namespace) -> int:
+    failures: list[Failure] = []
+    if not options.directories:
+        with Progress("Upgrades") as progress:
+            project = Project(["."], config=options.config)
+            reviews, failures = of_changed_pins(project, options.base or "HEAD", progress.advance)
+    elif len(options.directories) == 2 and not options.base:
+        reviews = [of_directories(*options.directories)]
+    else:
+        raise Failure("name either two directories or a --base revision (see `tfward diff --help`)")
+    if reviews or not failures or options.format == "json":
+        show(render.FORMATS[options.format](reviews, options.patch))
+    for message in sorted(map(str, failures)):
+        complain(message)
+    return COULD_NOT_CHECK if failures else FOUND_ERRORS if any(review.fails for review in reviews) else CLEAN

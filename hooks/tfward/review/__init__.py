@@ -1,0 +1,1 @@
+"""Compares two releases of a module, without running either."""
