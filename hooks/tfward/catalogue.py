@@ -80,6 +80,9 @@ def rules_of(*owners: str) -> frozenset[str]:
     return frozenset(name for name, rule in RULES.items() if rule.owner in owners)
 
 
+OFFLINE_RULES = rules_of(*FILE_HOOKS, CHECK)
+
+
 def page(rule: str) -> str:
     """The Markdown that explains a rule."""
     return storage.read_packaged("manual/rules.md").split(f"\n## {rule}\n")[1].split("\n## ")[0].strip()

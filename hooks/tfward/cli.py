@@ -1,21 +1,22 @@
-"""The `tfward` command: arguments in, exit code out."""
+"""The `tfward` command: arguments in, exit code out.
 
-import argparse
+A hook's time is mostly Python starting up, so each module is imported only by the runs that use it.
+"""
+
+import atexit
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import NoReturn
 
-from tfward import __version__, catalogue, git
+from tfward import __version__, catalogue
 from tfward.model import Failure
 from tfward.report import CLEAN, COULD_NOT_CHECK
 from tfward.reports.terminal import complain, show
 from tfward.workspace.filenames import kind_of
 
 INTERRUPTED = 130
-# Only the command that runs is imported, which keeps HTTP and YAML libraries out of the hooks.
 COMMANDS = {
     "check": "run the offline rules on files or directories",
     "init": "onboard a repository: policy, hooks, baseline and CI",
@@ -28,14 +29,11 @@ COMMANDS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise Failure(f"{message} (see `{self.prog} --help`)")
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     first = arguments[0] if arguments else ""
+    if arguments[:2] == ["check", "--hook"]:
+        return run_hook("tfward check", arguments[2:], catalogue.OFFLINE_RULES)
     if first in COMMANDS:
         return run_command(first, f"tfward {first}", arguments[1:])
     if first == "--version":
@@ -48,25 +46,46 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         return CLEAN if first else COULD_NOT_CHECK
     if first.startswith("-") or os.path.isfile(first):  # like every hook id, `tfward` takes file names
-        return run_command("check", "tfward", ["--hook", *arguments])
+        return run_hook("tfward", arguments, catalogue.OFFLINE_RULES)
     complain(str(catalogue.unknown("command", first, list(COMMANDS))))
     return COULD_NOT_CHECK
 
 
+def run_hook(program: str, arguments: Sequence[str], rules: frozenset[str]) -> int:
+    if any(argument.startswith("-") for argument in arguments):
+        return run_command("check", program, ["--hook", *arguments], rules=rules)
+
+    def without_options() -> int:
+        from tfward.commands.hook import run
+
+        return run(arguments, rules)
+
+    return _guarded(without_options)
+
+
 def run_command(name: str, program: str, arguments: Sequence[str], **fixed: object) -> int:
-    # A run makes many small tuples and few cycles, so frequent collection only costs time.
-    gc.set_threshold(100_000)
-    try:
+    def parse_and_run() -> int:
+        from tfward.commands.common import Parser
+
         command = import_module(f"tfward.commands.{name}")
-        parser = _Parser(prog=program, description=command.__doc__, allow_abbrev=False)
+        parser = Parser(program, command.__doc__)
         command.configure(parser)
         return int(command.run(parser.parse_intermixed_args(list(map(_as_path, arguments))), **fixed))
+
+    return _guarded(parse_and_run)
+
+
+def _guarded(command: Callable[[], int]) -> int:
+    # A run makes many small tuples and few cycles, so collecting often, or at exit, only costs time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    try:
+        return command()
     except Failure as failure:
         complain(str(failure))
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except KeyboardInterrupt:
-        git.stop_all()
         complain("interrupted")
         return INTERRUPTED
     return COULD_NOT_CHECK

@@ -1,5 +1,6 @@
 """The one way to run git."""
 
+import atexit
 import os
 import signal
 import subprocess
@@ -10,56 +11,60 @@ from tfward import limits
 from tfward.model import Failure
 
 
-def run(
-    directory: str,
-    *arguments: str,
-    stdin: bytes = b"",
-    accept: tuple[int, ...] = (0,),
-    environment: Mapping[str, str] | None = None,
-) -> bytes:
+class Command:
+    """A git command that has been started. In a session of its own, it has no terminal to prompt on."""
+
+    def __init__(self, directory: str, *arguments: str, environment: Mapping[str, str] | None = None) -> None:
+        self._name = "git " + next(argument for argument in arguments if not argument.startswith("-"))
+        try:
+            self._process = subprocess.Popen(
+                ["git", *arguments],
+                cwd=directory,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise Failure(f"cannot run git: {error}") from error
+        _running.add(self._process)
+
+    def output(self, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> bytes:
+        process = self._process
+        try:
+            output, complaint = process.communicate(stdin, timeout=limits.GIT_SECONDS)
+        except subprocess.TimeoutExpired as error:
+            raise Failure(f"{self._name} gave no answer in {limits.GIT_SECONDS} seconds") from error
+        finally:
+            _stop(process)
+            _running.discard(process)
+        if process.returncode not in accept:
+            lines = [line for line in complaint.decode(errors="replace").splitlines() if line.strip()]
+            raise Failure(f"{self._name} failed: {' '.join(lines[:2]) or f'exit code {process.returncode}'}")
+        return output
+
+
+def run(directory: str, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> bytes:
     """Runs git in the user's own repository, where the inherited GIT_* variables describe the commit."""
-    try:
-        # In a session of its own, neither git nor ssh has a terminal to prompt on.
-        process = subprocess.Popen(
-            ["git", *arguments],
-            cwd=directory,
-            env=environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        )
-    except (OSError, ValueError) as error:
-        raise Failure(f"cannot run git: {error}") from error
-    _running.add(process)
-    try:
-        output, complaint = process.communicate(stdin, timeout=limits.GIT_SECONDS)
-    except subprocess.TimeoutExpired as error:
-        raise Failure(f"git {arguments[0]} gave no answer in {limits.GIT_SECONDS} seconds") from error
-    finally:
-        _stop(process)
-        _running.discard(process)
-    if process.returncode not in accept:
-        lines = [line for line in complaint.decode(errors="replace").splitlines() if line.strip()]
-        raise Failure(
-            f"git {arguments[0]} failed: {' '.join(lines[:2]) or f'exit code {process.returncode}'}"
-        )
-    return output
+    return Command(directory, *arguments).output(stdin, accept)
 
 
 def run_elsewhere(
     directory: str, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)
 ) -> bytes:
-    """Runs git on any other repository: with no prompt, no remote helper and nothing leaked from a hook."""
-    environment = {name: value for name, value in os.environ.items() if name not in _repository_variables()}
-    environment.pop("SSH_ASKPASS", None)  # git would open it as a window
-    environment |= {
+    return Command(directory, *arguments, environment=foreign_environment()).output(stdin, accept)
+
+
+def foreign_environment() -> dict[str, str]:
+    """For any other repository: no prompt, no remote helper and nothing leaked from a hook."""
+    dropped = {*_repository_variables(), "SSH_ASKPASS"}  # git would open that one as a window
+    return {name: value for name, value in os.environ.items() if name not in dropped} | {
         "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
         "GIT_TERMINAL_PROMPT": "0",
         "GCM_INTERACTIVE": "never",
         "SSH_ASKPASS_REQUIRE": "never",
     }
-    return run(directory, *arguments, stdin=stdin, accept=accept, environment=environment)
 
 
 def names(output: bytes) -> list[str]:
@@ -67,7 +72,8 @@ def names(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
 
 
-def stop_all() -> None:
+@atexit.register
+def _stop_all() -> None:
     """Ends the commands that other threads wait for. Ctrl-C does not reach their sessions."""
     for process in list(_running):
         _stop(process)

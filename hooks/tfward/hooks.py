@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from tfward import catalogue
-from tfward.cli import run_command
+from tfward.cli import run_command, run_hook
 
 Arguments = Sequence[str] | None
 
@@ -14,7 +14,7 @@ def _given(argv: Arguments) -> Sequence[str]:
 
 
 def _check(hook: str, argv: Arguments) -> int:
-    return run_command("check", hook, ["--hook", *_given(argv)], rules=catalogue.rules_of(hook))
+    return run_hook(hook, _given(argv), catalogue.rules_of(hook))
 
 
 def no_git_version(argv: Arguments = None) -> int:

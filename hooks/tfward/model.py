@@ -4,8 +4,6 @@ They are named tuples because importing `dataclasses` would take a fifth of a ho
 Paths are absolute, with forward slashes.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from functools import cached_property
@@ -49,7 +47,7 @@ class Document:
         line = max(1, bisect_right(self.line_starts, offset))
         return line, max(1, offset - self.line_starts[line - 1] + 1)
 
-    def line_around(self, offset: int) -> Span:
+    def line_around(self, offset: int) -> "Span":
         """The line that holds an offset, without its line ending."""
         line, _ = self.position(offset)
         start = self.line_starts[line - 1]
@@ -83,6 +81,9 @@ class Unreadable(Failure):
         self.cause = cause
         self.fix = fix
         super().__init__(f"{document.path}:{self.span.line}: {cause}")
+
+    def __reduce__(self) -> tuple[type, tuple[Document, int, str, str]]:
+        return type(self), (self.span.document, self.span.start, self.cause, self.fix)
 
 
 class Value(NamedTuple):
@@ -228,4 +229,10 @@ class Finding(NamedTuple):
     blocks: tuple[Span, ...] = ()  # headers above which a suppression counts
     address: Address | None = None  # selects the overrides that apply
     severity: str = ""
-    fingerprint: str = ""
+    identity: tuple[str, ...] = ()  # what stays the same when lines move
+
+    @property
+    def fingerprint(self) -> str:
+        from hashlib import sha256
+
+        return sha256("\0".join(self.identity).encode("utf-8", "backslashreplace")).hexdigest()[:32]

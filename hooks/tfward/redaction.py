@@ -19,16 +19,32 @@ _SHAPES = (
     r"\b((?:gh[pousr]_|github_pat_|gl(?:pat|dt|cbt|ptt)-|ATBB|ATCTT)[\w.=-]{8,}+)",
     rf'[?&;](?i:{_PARAMETERS})=([^&"\s]++)',
 )
-_PATTERNS = [re.compile(shape) for shape in _SHAPES]
+# Text that each shape needs, which spares most runs compiling it and most sources searching for it.
+_MARKS = (
+    ("@",),
+    ("@",),
+    ("@",),
+    ("gh", "github_", "gl", "AT"),
+    ("key", "token", "secret", "pass", "sig", "cred"),
+)
+
+
+def _patterns(text: str) -> list[re.Pattern[str]]:
+    both_cases = text + text.lower()
+    return [
+        re.compile(shape)
+        for shape, marks in zip(_SHAPES, _MARKS, strict=True)
+        if any(m in both_cases for m in marks)
+    ]
 
 
 def secrets_in(text: str) -> list[str]:
-    found = (secret for pattern in _PATTERNS for secret in pattern.findall(text))
+    found = (secret for pattern in _patterns(text) for secret in pattern.findall(text))
     return [secret for secret in found if not re.fullmatch(r"\$\{[^}]*\}", secret)]
 
 
 def redact(text: str) -> str:
-    for pattern in _PATTERNS:
+    for pattern in _patterns(text):
         text = pattern.sub(_hide, text)
     return text
 

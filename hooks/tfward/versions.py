@@ -1,7 +1,5 @@
 """Version numbers, and the two constraint languages: one for modules and one for providers."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections.abc import Callable, Iterable
@@ -11,8 +9,8 @@ from typing import Any, NamedTuple
 _WORDS = r"[0-9A-Za-z~-]++(?:\.[0-9A-Za-z~-]++)*"
 _NUMBER = r"[0-9]{1,18}+"
 _BUILD = rf"(?:\+({_WORDS}))?"
-_LOOSE = re.compile(rf"v?({_NUMBER}(?:\.{_NUMBER})*)(?:(?:-|(?=[A-Za-z~]))({_WORDS}))?{_BUILD}")
-_STRICT = re.compile(rf"({_NUMBER}(?:\.{_NUMBER}){{0,2}})(?:-({_WORDS}))?{_BUILD}")
+_LOOSE = rf"v?({_NUMBER}(?:\.{_NUMBER})*)(?:(?:-|(?=[A-Za-z~]))({_WORDS}))?{_BUILD}"
+_STRICT = rf"({_NUMBER}(?:\.{_NUMBER}){{0,2}})(?:-({_WORDS}))?{_BUILD}"
 _OPERATOR = re.compile(r"~>|[<>!]=|[<>=]|")
 _COMPARE: dict[str, Callable[[Any, Any], bool]] = {
     "=": operator.eq,
@@ -56,8 +54,8 @@ class Clause(NamedTuple):
     version: Version
 
 
-def parse_version(text: str, shape: re.Pattern[str] = _LOOSE) -> Version | None:
-    match = shape.fullmatch(text)
+def parse_version(text: str, shape: str = _LOOSE) -> Version | None:
+    match = re.fullmatch(shape, text)
     return Version(tuple(map(int, match[1].split("."))), match[2] or "", match[3] or "") if match else None
 
 

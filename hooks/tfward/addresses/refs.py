@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 
 from tfward.versions import Version, parse_version
@@ -34,6 +35,7 @@ def tag_name(ref: str) -> str:
     return re.sub("^(?:refs/)?tags/", "", ref)
 
 
+@lru_cache(maxsize=4096)
 def parse_release(name: str) -> Release | None:
     match = _RELEASE.fullmatch(name) if len(name) < 256 and not _BRANCH_PREFIX.match(name) else None
     version = parse_version(match[2]) if match else None

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
-from urllib.parse import quote_plus, unquote, unquote_plus
 
 from tfward.model import Address
 
@@ -55,8 +54,24 @@ class Url(NamedTuple):
         return Address(host, path_segments(host, path))
 
 
+def _decode(text: str) -> str:
+    if "%" not in text:
+        return text
+    from urllib.parse import unquote
+
+    return unquote(text)
+
+
+def _encode(text: str, safe: str = "") -> str:
+    if text.isascii() and text.replace(".", "").isalnum():
+        return text
+    from urllib.parse import quote_plus
+
+    return quote_plus(text, safe, errors="replace")
+
+
 def path_segments(host: str, path: str) -> tuple[str, ...]:
-    segments = [segment for segment in re.split(r"[/\\]", unquote(path)) if segment]
+    segments = [segment for segment in re.split(r"[/\\]", _decode(path)) if segment]
     if host == "dev.azure.com":
         segments = [segment for segment in segments if segment != "_git"]
     if segments and segments[-1] != ".git":
@@ -80,24 +95,22 @@ def parse_url(text: str) -> Url | None:
 
 def parse_query(query: str) -> Query:
     """The installer silently drops a pair with a semicolon or a bad escape, so a ref there pins nothing."""
-    pairs = (pair.partition("=") for pair in query.split("&") if pair and ";" not in pair)
+    pairs = (pair.partition("=") for pair in query.replace("+", " ").split("&") if pair and ";" not in pair)
     return tuple(
-        (unquote_plus(key), unquote_plus(value))
-        for key, _, value in pairs
-        if not _BAD_ESCAPE.search(f"{key}={value}")
+        (_decode(key), _decode(value)) for key, _, value in pairs if not _BAD_ESCAPE.search(f"{key}={value}")
     )
 
 
 def encode_query(pairs: Iterable[tuple[str, str]]) -> str:
     ordered = sorted(pairs, key=lambda pair: pair[0])
-    return "&".join("=".join(quote_plus(part, errors="replace") for part in pair) for pair in ordered)
+    return "&".join("=".join(map(_encode, pair)) for pair in ordered)
 
 
 def with_parameters(source: str, **changes: str | None) -> str:
     """Sets query parameters, or removes those given as None. All other text stays as it was written."""
     base, _, query = source.partition("?")
     written = {
-        name: f"{name}={quote_plus(value, safe='/@<>: ', errors='replace')}"
+        name: f"{name}={_encode(value, safe='/@<>: ')}"
         for name, value in changes.items()
         if value is not None
     }

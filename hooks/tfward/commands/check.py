@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from tfward import catalogue, storage
 from tfward.commands import common
-from tfward.engine.check import ALL_RULES, Check
+from tfward.engine.check import Check
 from tfward.model import Failure
 from tfward.reports.terminal import complain, counted
 from tfward.workspace import records
@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
     common.add_format_option(parser)
 
 
-def run(options: Namespace, rules: frozenset[str] = ALL_RULES) -> int:
+def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> int:
     if options.select:
         rules &= frozenset(
             rule
@@ -50,7 +50,7 @@ def _rules_named(name: str) -> frozenset[str]:
     if name in catalogue.FILE_HOOKS:
         return catalogue.rules_of(name)
     if name not in catalogue.RULES:
-        raise catalogue.unknown("rule", name, [*ALL_RULES, *catalogue.FILE_HOOKS])
+        raise catalogue.unknown("rule", name, [*catalogue.OFFLINE_RULES, *catalogue.FILE_HOOKS])
     if name not in catalogue.rules_of(*catalogue.FILE_HOOKS):
         raise Failure(f"{name} cannot be selected. It is reported by: {catalogue.RULES[name].owner}")
     return frozenset({name})

@@ -1,9 +1,12 @@
 """The options and the output step that commands share."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, HelpFormatter, Namespace
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
+from typing import NoReturn
 
+from tfward.model import Failure
 from tfward.report import Report
 from tfward.reports import text
 from tfward.reports.terminal import show
@@ -11,6 +14,16 @@ from tfward.workspace import configuration
 from tfward.workspace.project import Project
 
 _FORMATS = {"text": "text", "json": "json_report", "sarif": "sarif", "github": "github", "gitlab": "gitlab"}
+
+
+class Parser(ArgumentParser):
+    def __init__(self, program: str, description: str | None) -> None:
+        # Left to find the width itself, argparse imports shutil and with it three compression libraries.
+        layout = partial(HelpFormatter, width=100)
+        super().__init__(program, description=description, allow_abbrev=False, formatter_class=layout)
+
+    def error(self, message: str) -> NoReturn:
+        raise Failure(f"{message} (see `{self.prog} --help`)")
 
 
 def add_paths(parser: ArgumentParser, what: str, metavar: str = "PATH") -> None:

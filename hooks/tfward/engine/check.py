@@ -6,6 +6,8 @@ from functools import cached_property
 
 from tfward import catalogue
 from tfward.addresses.providers import BUILT_IN
+from tfward.catalogue import OFFLINE_RULES
+from tfward.engine import processes
 from tfward.engine.triage import Triage
 from tfward.model import Finding, Labels, Lock, ModuleCall, Span, Unreadable
 from tfward.policy import Policy
@@ -15,8 +17,8 @@ from tfward.workspace import records
 from tfward.workspace.directories import Directory
 from tfward.workspace.filenames import is_override, kind_of
 from tfward.workspace.project import Project
+from tfward.workspace.reader import Reader
 
-ALL_RULES = catalogue.rules_of(*catalogue.FILE_HOOKS, catalogue.CHECK)
 LOCK_RULES = catalogue.rules_of(catalogue.LOCK_PLATFORMS)
 CALL_RULES = catalogue.rules_of(*catalogue.FILE_HOOKS) - LOCK_RULES
 _PROVIDER_RULES = frozenset({"provider-not-allowed", "lookalike-source"})
@@ -45,32 +47,57 @@ def selected_calls(directory: Directory, names: set[str]) -> list[ModuleCall]:
     return calls
 
 
+class _Tally:
+    """What a pass over some directories found, and what it leaves to be settled at the end."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.findings: list[Finding] = []
+        self.module_calls = 0
+        self.unlocked_roots: dict[str, tuple[Span, str]] = {}
+        self.children: set[str] = set()
+        self.annotated_calls: list[ModuleCall] = []
+        self.seen, self.problems, self.annotated = reader.seen, reader.problems, reader.annotated
+
+    def add(self, other: "_Tally") -> None:
+        self.findings += other.findings
+        self.module_calls += other.module_calls
+        self.unlocked_roots |= other.unlocked_roots
+        self.children |= other.children
+        self.annotated_calls += other.annotated_calls
+        self.seen |= other.seen
+        self.problems |= other.problems
+        self.annotated |= other.annotated
+
+
 class Check:
-    def __init__(self, project: Project, rules: frozenset[str] = ALL_RULES) -> None:
+    def __init__(self, project: Project, rules: frozenset[str] = OFFLINE_RULES) -> None:
         self._project = project
         self._policy = project.policy
         self._workspace = project.workspace
         self._rules = rules
-        self._module_calls = 0
-        self._unlocked_roots: dict[str, tuple[Span, str]] = {}
-        self._children: set[str] = set()
-        self._annotated_calls: list[ModuleCall] = []
+        self._tally = _Tally(self._workspace.reader)
 
     @cached_property
     def _labels(self) -> Labels:
         return records.load_labels(self._project.record_path(records.LABELS))
 
-    @cached_property
-    def findings(self) -> list[Finding]:
-        found: list[Finding] = []
-        for path, names in self._project.selection.items():
-            directory = self._workspace.directory(path)
+    def _check_directories(self, paths: list[str]) -> _Tally:
+        found = self._tally.findings
+        for path in paths:
+            directory, names = self._workspace.directory(path), self._project.selection[path]
             if self._rules & CALL_RULES:
                 found += self._calls(directory, names)
             if self._rules & _PROVIDER_RULES:
                 found += self._providers(directory, names)
             if self._rules & LOCK_RULES and self._can_affect_locks(names):
                 found += self._lock(directory)
+        return self._tally
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        for other in processes.in_shares(self._check_directories, list(self._project.selection))[1:]:
+            self._tally.add(other)
+        found = self._tally.findings
         if self._rules & LOCK_RULES:
             for path in sorted(self._other_affected_locks()):
                 found += self._lock(self._workspace.directory(path))
@@ -84,8 +111,8 @@ class Check:
         files = sum(
             f"{path}/{name}" in read for path, names in self._project.selection.items() for name in names
         )
-        report = triage.report(findings, files=files, module_calls=self._module_calls)
-        if not self._project.is_whole or self._rules != ALL_RULES or reader.problems:
+        report = triage.report(findings, files=files, module_calls=self._tally.module_calls)
+        if not self._project.is_whole or self._rules != OFFLINE_RULES or reader.problems:
             return report
         leftovers = triage.standing([*self._unused_suppressions(triage), *triage.unused_baseline()])
         return report._replace(findings=report.findings + leftovers)
@@ -93,10 +120,10 @@ class Check:
     def _calls(self, directory: Directory, names: set[str]) -> Iterator[Finding]:
         for call in selected_calls(directory, names):
             if not self._policy.excludes(call.block.path):
-                self._module_calls += 1
+                self._tally.module_calls += 1
                 yield from judge_call(call, self._policy)
             if call.block.path in self._workspace.reader.annotated and call.dialect == "module":
-                self._annotated_calls.append(call)
+                self._tally.annotated_calls.append(call)
 
     def _providers(self, directory: Directory, names: set[str]) -> Iterator[Finding]:
         named = []
@@ -131,11 +158,11 @@ class Check:
             yield from locks.up_to_date(lock, list(self._workspace.requirements(directory)), self._policy)
         if backend is None:
             if not self._project.is_whole and any(self._workspace.requirements(directory)):
-                self._children.add(directory.path)
+                self._tally.children.add(directory.path)
         elif not self._project.tree.is_tracked(directory.lock_path) and any(
             self._workspace.requirements(directory)
         ):
-            self._unlocked_roots[directory.lock_path] = backend, directory.command
+            self._tally.unlocked_roots[directory.lock_path] = backend, directory.command
 
     def _other_affected_locks(self) -> set[str]:
         """Locks that were not selected, but whose verdict the selected files can change."""
@@ -146,11 +173,11 @@ class Check:
         if not triggers.isdisjoint(project.named_files):
             return project.locked_directories - self._checked
         tested = {path.removesuffix("/tests") for path in self._checked if path.endswith("/tests")}
-        if not (self._children or tested):
+        if not (self._tally.children or tested):
             return set()
         others = project.locked_directories - self._checked
         return (others & tested) | (
-            self._workspace.callers(others, self._children) if self._children else set()
+            self._workspace.callers(others, self._tally.children) if self._tally.children else set()
         )
 
     @property
@@ -158,7 +185,9 @@ class Check:
         return {path for path, names in self._project.selection.items() if self._can_affect_locks(names)}
 
     def _missing_locks(self) -> Iterator[Finding]:
-        roots = {path: root for path, root in self._unlocked_roots.items() if not self._policy.excludes(path)}
+        roots = {
+            path: root for path, root in self._tally.unlocked_roots.items() if not self._policy.excludes(path)
+        }
         ignored = self._project.tree.ignored(roots)
         if ignored:
             yield locks.ignored(roots[min(ignored)][0], len(ignored))
@@ -169,7 +198,7 @@ class Check:
         used = set(triage.matched_suppressions)
         if os.path.lexists(self._project.record_path(records.PACKAGES)):
             # A comment on a module block can excuse a nested call, which only the audit sees.
-            for call in self._annotated_calls:
+            for call in self._tally.annotated_calls:
                 if call.parsed and not call.parsed.is_local and call.source:
                     used.update(triage.suppressions.around((call.source.span, call.block)))
         for comment in triage.suppressions.all():
@@ -178,7 +207,7 @@ class Check:
                 yield Finding(
                     "unused-suppression", comment.span, comment.rule, message, "correct the rule's name"
                 )
-            elif comment.rule in ALL_RULES and comment not in used:
+            elif comment.rule in OFFLINE_RULES and comment not in used:
                 message = f"this comment ignores {comment.rule}, but there is no such finding here"
                 yield Finding("unused-suppression", comment.span, comment.rule, message, "remove it")
 

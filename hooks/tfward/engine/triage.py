@@ -65,7 +65,7 @@ class Triage:
                     message=redact(finding.message),
                     fix=redact(fix),
                     severity=severity,
-                    fingerprint=_fingerprint(*identity, occurrences[identity]),
+                    identity=(*identity, str(occurrences[identity])),
                 )
             )
         return kept
@@ -74,10 +74,12 @@ class Triage:
         problems = map(unreadable, self._project.workspace.reader.problems.values())
         standing = self.standing([*findings, *problems])
         excused = {entry.fingerprint for entry in self.baseline}
-        self.matched_fingerprints |= excused & {finding.fingerprint for finding in standing}
-        new = [
-            finding for finding in standing if RULES[finding.rule].fatal or finding.fingerprint not in excused
-        ]
+        new = []
+        for finding in standing:
+            if excused and finding.fingerprint in excused and not RULES[finding.rule].fatal:
+                self.matched_fingerprints.add(finding.fingerprint)
+            else:
+                new.append(finding)
         return Report(new, files, module_calls, len(standing) - len(new), self.suppressed)
 
     def unused_baseline(self) -> Iterator[Finding]:
@@ -97,9 +99,3 @@ class Triage:
             fix = "delete the entry, or run `tfward check --update-baseline`"
             span = Span(document, start, start + len(entry.fingerprint))
             yield Finding("unused-baseline", span, entry.subject, message, fix, entry.fingerprint)
-
-
-def _fingerprint(*identity: object) -> str:
-    from hashlib import sha256
-
-    return sha256("\0".join(map(str, identity)).encode("utf-8", "backslashreplace")).hexdigest()[:32]

@@ -4,7 +4,6 @@ Every file is outlined into blocks and attribute spans. Plain strings are taken 
 python-hcl2 parses any other expression that a rule asks for.
 """
 
-from tfward.hcl.json_syntax import JsonBody
 from tfward.hcl.native_syntax import NativeBody, function_call
 from tfward.hcl.scanner import block_end, comments, normalized
 from tfward.hcl.structure import Block, Body
@@ -47,4 +46,8 @@ __all__ = [
 
 def outline(document: Document) -> Body:
     """The top level of a file. Raises Unreadable, as does reading a broken block inside it."""
-    return JsonBody.of_file(document) if document.is_json else NativeBody.of_file(document)
+    if document.is_json:
+        from tfward.hcl.json_syntax import JsonBody
+
+        return JsonBody.of_file(document)
+    return NativeBody.of_file(document)

@@ -55,6 +55,19 @@ def _refuse_deep_nesting(document: Document) -> None:
                 raise Unreadable(document, mark.start(), cause)
 
 
+class Template(Document):
+    """The decoded text of a JSON string. It is in the native syntax, and its errors point at the string."""
+
+    is_json = False
+
+    def __init__(self, string: Span) -> None:
+        super().__init__(string.path, json.loads(string.text))
+        self._string = string
+
+    def position(self, offset: int) -> tuple[int, int]:
+        return self._string.document.position(self._string.start)
+
+
 class JsonBody:
     def __init__(self, value: Span) -> None:
         self._members: dict[str, list[Attribute]] = {}

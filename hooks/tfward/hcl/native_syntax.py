@@ -1,17 +1,15 @@
 """Outlines the native syntax. A body is only split up when something asks what is in it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 
 from tfward.hcl import strings
-from tfward.hcl.scanner import GAP, NAME, SPACE, skip_gap, skip_nested, skip_value, unexpected
+from tfward.hcl.scanner import GAP, NAME, SIMPLE_STRING, SPACE, skip_gap, skip_nested, skip_value, unexpected
 from tfward.hcl.structure import Attribute, Block
 from tfward.model import Document, Span, Unreadable
 
 _LABEL = rf'"[^"\\\n]*+(?>(?:\\.[^"\\\n]*+){{0,999}})"|{NAME}'
-_ONE_WORD_VALUE = r'(?:"[^"\\\n$%]*+"|[\w.]++)(?=\r?\n)'
+_ONE_WORD_VALUE = rf"(?:{SIMPLE_STRING}|[\w.]++)(?=[ \t]*+(?:\r?\n|#))"
 _item = re.compile(
     rf"{GAP}(?P<name>{NAME}){SPACE}"
     rf"(?:=(?!=){SPACE}(?P<value>{_ONE_WORD_VALUE}|)|(?P<labels>(?>(?:(?:{_LABEL}){SPACE}){{0,99}}))\{{)"
@@ -34,7 +32,7 @@ class NativeBody:
         self._blocks: dict[str, list[tuple[re.Match[str], int]]] = {}
 
     @classmethod
-    def of_file(cls, document: Document) -> NativeBody:
+    def of_file(cls, document: Document) -> "NativeBody":
         body = cls(document, document.start, len(document.text))
         body._read()
         return body
@@ -66,8 +64,10 @@ class NativeBody:
         labels = []
         for label in _labels(document.text, *item.span("labels")):
             first, header_end = label.span(1)
-            quoted = label[1].startswith('"')
-            labels.append(strings.unescape(Span(document, first + 1, header_end - 1)) if quoted else label[1])
+            text = label[1].strip('"')
+            is_plain = text.isascii() and "\\" not in text and "{" not in text
+            is_escaped = not is_plain and label[1].startswith('"')
+            labels.append(strings.unescape(Span(document, first + 1, header_end - 1)) if is_escaped else text)
         if expected not in (None, len(labels)):
             raise Unreadable(
                 document, start, f"a {item['name']} block takes {expected} label(s), not {len(labels)}"

@@ -6,7 +6,6 @@ avoids possessive groups, which Python before 3.11.5 gets wrong.
 
 import re
 from collections.abc import Iterator
-from json import JSONDecoder
 
 from tfward import limits
 from tfward.model import Document, Span, Unreadable
@@ -16,8 +15,8 @@ NAME = r"[^\x00-,./:-@\[-^`{-\x7f]++"
 SPACE = r"[ \t]*+(?>(?:/\*(?s:.*?)\*/[ \t]*+){0,99})"
 GAP = r"(?>(?:[ \t\n]++|\r\n|#[^\n]*+|//[^\n]*+|/\*(?s:.*?)\*/){0,99})"
 _TEXT = r'[^"\\\n$%]++|\\.|\$\$\{|%%\{|\$(?!\$?\{)|%(?!%?\{)'
-_SIMPLE_STRING = r'"[^"\\\n$%]*+(?>(?:\$\{[^"{}#/<]*+\}[^"\\\n$%]*+){0,99})"'
-_INERT = rf'[^"#/<{{}}\[\]()]++|{_SIMPLE_STRING}|#[^\n]*+|//[^\n]*+|/(?![/*])|<(?!<)'
+SIMPLE_STRING = r'"[^"\\\n$%]*+(?>(?:\$\{[^"{}#/<]*+\}[^"\\\n$%]*+){0,99})"'
+_INERT = rf'[^"#/<{{}}\[\]()]++|{SIMPLE_STRING}|#[^\n]*+|//[^\n]*+|/(?![/*])|<(?!<)'
 _RUN = rf"(?>(?:{_INERT}){{0,999}})"
 
 _skip_inert = re.compile(rf"(?:{_INERT}|\{{{_RUN}\}}|\[{_RUN}\]|\({_RUN}\)){{0,999}}").match
@@ -183,5 +182,7 @@ def normalized(span: Span) -> str:
 
 def _end_of_text(document: Document, start: int) -> int:
     if document.is_json:
+        from json import JSONDecoder
+
         return JSONDecoder().raw_decode(document.text, start)[1]
     return skip_nested(document, start)

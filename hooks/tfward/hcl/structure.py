@@ -1,7 +1,5 @@
 """The shape that both syntaxes are read into."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, Protocol
 
 from tfward.model import Span
@@ -18,7 +16,7 @@ class Body(Protocol):
 
     def attributes(self) -> dict[str, Attribute]: ...
 
-    def blocks(self, kind: str, labels: int | None = 0) -> list[Block]:
+    def blocks(self, kind: str, labels: int | None = 0) -> "list[Block]":
         """The blocks of one type, with that many labels. None takes any number, which in JSON means none."""
 
     def block_kinds(self) -> list[str]:

@@ -1,16 +1,13 @@
 """Works out the values that are fixed before `init`: literals, templates, and references to those."""
 
-from __future__ import annotations
-
-import json
 import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfward import limits
-from tfward.hcl import json_syntax, native_syntax, strings
+from tfward.hcl import native_syntax, strings
 from tfward.hcl.scanner import skip_nested
-from tfward.model import Document, Span, Value
+from tfward.model import Span, Value
 
 if TYPE_CHECKING:
     from tfward.hcl.grammar import Node
@@ -20,7 +17,7 @@ if TYPE_CHECKING:
 Lazy = Callable[[], object]
 
 _plain = re.compile(r'"([ !#&-\[\]-~]*+)"').fullmatch
-_number = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]{1,99})?(?:[eE][+-]?[0-9]{1,2})?").fullmatch
+_NUMBER = r"-?[0-9]{1,99}(?:\.[0-9]{1,99})?(?:[eE][+-]?[0-9]{1,2})?"
 _KEYWORDS = {"null": None, "true": True, "false": False}
 
 
@@ -33,19 +30,6 @@ class Scope(NamedTuple):
     functions: Mapping[str, Callable[[list[str]], str]] = {}
 
 
-class _JsonTemplate(Document):
-    """The decoded text of a JSON string. It is in the native syntax, and its errors point at the string."""
-
-    is_json = False
-
-    def __init__(self, string: Span) -> None:
-        super().__init__(string.path, json.loads(string.text))
-        self._string = string
-
-    def position(self, offset: int) -> tuple[int, int]:
-        return self._string.document.position(self._string.start)
-
-
 def plain_string(value: Span) -> str | None:
     match = _plain(value.document.text, value.start, value.end)
     return match[1] if match else None
@@ -54,7 +38,9 @@ def plain_string(value: Span) -> str | None:
 def elements(value: Span) -> list[Span] | None:
     """The items of a list that is written out; None for anything else."""
     if value.document.is_json:
-        return list(json_syntax.children(value)) if value.document.text[value.start] == "[" else None
+        from tfward.hcl.json_syntax import children
+
+        return list(children(value)) if value.document.text[value.start] == "[" else None
     return (
         [item for _, item in native_syntax.items(value)] if native_syntax.is_collection(value, "[") else None
     )
@@ -63,8 +49,10 @@ def elements(value: Span) -> list[Span] | None:
 def entries(value: Span) -> dict[str, Span] | None:
     """The members of an object that is written out with fixed keys; None for anything else."""
     if value.document.is_json:
+        from tfward.hcl.json_syntax import members
+
         is_object = value.document.text[value.start] == "{"
-        return {key: member.value for key, member in json_syntax.members(value)} if is_object else None
+        return {key: member.value for key, member in members(value)} if is_object else None
     if not native_syntax.is_collection(value, "{"):
         return None
     found = dict(native_syntax.items(value))
@@ -140,12 +128,14 @@ def _evaluate(value: Span, scope: Scope | None) -> object:
     text = value.text.strip()
     if text in _KEYWORDS:
         return _KEYWORDS[text]
-    if _number(text):
+    if re.fullmatch(_NUMBER, text):
         from decimal import Decimal
 
         return format(Decimal(text).normalize(), "f")
     if value.document.is_json and scope is None:
-        return json.loads(text)
+        from json import loads
+
+        return loads(text)
     if (parts := _template(value)) is not None:
         return _join(parts, scope)
     from tfward.hcl import grammar
@@ -162,7 +152,9 @@ def _template(value: Span) -> list[str | Span] | None:
     if document.is_json:
         if not text.startswith('"'):
             return None
-        inner = _JsonTemplate(value)
+        from tfward.hcl.json_syntax import Template
+
+        inner = Template(value)
         return strings.split_template(Span(inner, 0, len(inner.text)), quoted=False)
     if not text.startswith(('"', "<<")) or skip_nested(document, value.start) != value.end:
         return None
@@ -184,14 +176,14 @@ def _join(parts: list[str | Span], scope: Scope | None) -> object:
     return "".join(texts)
 
 
-def _evaluate_node(node: Node, expression: Span, scope: Scope) -> object:
+def _evaluate_node(node: "Node", expression: Span, scope: Scope) -> object:
     from tfward.hcl.grammar import PREFIX, branches
 
-    def span_of(part: Node) -> Span:
+    def span_of(part: "Node") -> Span:
         offset = expression.start - len(PREFIX)
         return Span(expression.document, offset + part.meta.start_pos, offset + part.meta.end_pos)
 
-    def evaluate(part: Node) -> object:
+    def evaluate(part: "Node") -> object:
         return _evaluate_node(part, expression, scope)
 
     inner = branches(node)

@@ -8,12 +8,12 @@ from functools import cached_property, lru_cache
 
 from tfward import hcl
 from tfward.model import LOCK_NAME, Lock, ModuleCall, Requirement, Tool, Unreadable
-from tfward.workspace import filenames, kubernetes, lockfile, terragrunt
+from tfward.workspace import filenames
 from tfward.workspace.modules import Module, module_call
 from tfward.workspace.reader import Reader
 from tfward.workspace.trees import Tree
 
-_SOURCE_ARGUMENT = re.compile(rb'source(?<![\w./-]source)"?[ \t]*+[=:/]\s*+(?:"([^"\\$%\n]*+)"|)')
+_SOURCE_ARGUMENT = rb'source(?<![\w./-]source)"?[ \t]*+[=:/]\s*+(?:"([^"\\$%\n]*+)"|)'
 
 
 class Directory:
@@ -63,8 +63,12 @@ class Directory:
         with self._reader:
             match filenames.kind_of(name):
                 case "yaml":
+                    from tfward.workspace import kubernetes
+
                     return kubernetes.calls(self._reader, path)
                 case "terragrunt":
+                    from tfward.workspace import terragrunt
+
                     return terragrunt.calls(self._reader, path)
                 case "test" if file := self._reader.outline(self.path, name):
                     return [
@@ -88,6 +92,8 @@ class Directory:
             content = self._reader.tree.read(self.lock_path) if self.names("lock") else None
         if content is None:
             return None
+        from tfward.workspace import lockfile
+
         try:
             document = self._reader.decode(self.lock_path, content)
             providers = lockfile.parse(document)
@@ -188,7 +194,7 @@ class Workspace:
             with suppress(Unreadable):
                 for name in self.tree.names(place):
                     if filenames.kind_of(name) in kinds:
-                        sources.update(_SOURCE_ARGUMENT.findall(self.tree.read(f"{place}/{name}") or b""))
+                        sources.update(re.findall(_SOURCE_ARGUMENT, self.tree.read(f"{place}/{name}") or b""))
         if b"" in sources:  # not a plain string. A workspace of its own keeps unrelated problems unreported.
             aside = Workspace(self.tree)
             return self.local_children(path, aside.directory(path).calls + aside._test_calls(path))

@@ -1,5 +1,6 @@
 """Which files are read, by name alone."""
 
+from functools import lru_cache
 from typing import Literal
 
 from tfward.model import LOCK_NAME
@@ -12,6 +13,7 @@ SKIPPED_DIRECTORIES = frozenset({".git", ".terraform", ".terragrunt-cache", ".te
 TERRAGRUNT_NAMES = ("terragrunt.hcl", "terragrunt.hcl.json", "terragrunt.stack.hcl")
 
 
+@lru_cache(maxsize=4096)
 def kind_of(name: str) -> Kind | None:
     if name.endswith((".yaml", ".yml")):
         return "yaml"

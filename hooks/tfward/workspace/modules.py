@@ -17,7 +17,7 @@ def module_call(
     dialect: Dialect, keyword: str, name: str, blocks: list[hcl.Block], scope: hcl.Scope
 ) -> ModuleCall:
     """The call that a block makes, with its overrides after it."""
-    source, version = (argument(blocks, name) for name in ("source", "version"))
+    source, version = argument(blocks, "source"), argument(blocks, "version")
     source_value = hcl.read_value(source, scope) if source else None
     version_value = hcl.read_value(version, scope) if version else None
     parsed = parse_source(source_value.text) if source_value and source_value.state == "known" else None

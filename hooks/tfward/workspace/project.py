@@ -4,15 +4,16 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfward import storage
 from tfward.model import LOCK_NAME, Failure
 from tfward.policy import Policy
-from tfward.workspace import configuration
-from tfward.workspace.directories import Workspace
 from tfward.workspace.filenames import CONFIG_NAME, RECORDS_DIRECTORY, SKIPPED_DIRECTORIES, kind_of
 from tfward.workspace.trees import GitTree, Tree
+
+if TYPE_CHECKING:
+    from tfward.workspace.directories import Workspace
 
 
 def _upwards(directory: str) -> Iterator[str]:
@@ -62,7 +63,6 @@ class Project:
         self.tree = Tree()
         if self.git_root and not from_disk:
             self.tree = GitTree(self.git_root, untracked=not as_hook, named=self.named_files, is_own=is_own)
-        self.workspace = Workspace(self.tree)
         # Paths in another repository, or away from the working directory, bring their own configuration.
         is_home = is_own and (self.git_root or storage.is_within(common, self.cwd))
         starts = [self.cwd, common] if is_home else [common, self.cwd][: 1 if self.git_root else 2]
@@ -70,8 +70,16 @@ class Project:
         self.config_path = _locate(config) if config else next(filter(os.path.lexists, found), None)
         policy = Policy(self.git_root or starts[0])
         if self.config_path:
+            from tfward.workspace import configuration
+
             policy = configuration.parse(storage.read_document(self.config_path))
         self.policy = policy._replace(defaults=policy.defaults._replace(**flags))
+
+    @cached_property
+    def workspace(self) -> "Workspace":
+        from tfward.workspace.directories import Workspace
+
+        return Workspace(self.tree)
 
     @property
     def root(self) -> str:

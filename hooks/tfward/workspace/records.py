@@ -1,6 +1,5 @@
 """The files under `.tfward/` that users commit: sorted JSON in which an entry has lines of its own."""
 
-import json
 import os
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
@@ -37,6 +36,8 @@ PackageRecords = dict[tuple[str, str], PackageRecord]
 def _load(path: str, key: str, convert: Callable[[Any], _T]) -> _T:
     if not os.path.lexists(path):
         return convert({})
+    import json
+
     document = storage.read_document(path)
     try:
         content = json.loads(document.text[document.start :])
@@ -55,6 +56,8 @@ def _load(path: str, key: str, convert: Callable[[Any], _T]) -> _T:
 
 
 def render(key: str, content: object) -> str:
+    import json
+
     return json.dumps({"format": FORMAT, key: content}, indent=2) + "\n"
 
 

@@ -4,7 +4,6 @@ import os
 import posixpath
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 from typing import TypeVar
 
 from tfward import git, storage
@@ -16,6 +15,9 @@ _T = TypeVar("_T")
 
 class Tree:
     """The disk as it is."""
+
+    def prefetch(self) -> None:
+        """Starts on what the first question will need."""
 
     def names(self, directory: str) -> list[str]:
         """The files in one directory, sorted."""
@@ -67,33 +69,47 @@ def _below(paths: list[str], prefix: str) -> list[str]:
     return paths[bisect_left(paths, prefix) : bisect_left(paths, prefix[:-1] + "0")] if prefix else paths
 
 
+def _holds(paths: list[str], path: str) -> bool:
+    at = bisect_left(paths, path)
+    return paths[at : at + 1] == [path]
+
+
 class GitTree(Tree):
     """The files that git knows. A hook leaves untracked ones out, since they are not in the commit."""
 
     def __init__(self, root: str, *, untracked: bool, named: Iterable[str] = (), is_own: bool = True) -> None:
         self.root = root
         self._untracked = untracked
+        self._environment = None if is_own else git.foreign_environment()
         self._named = [storage.relative(path, root) for path in named]
-        self._run = git.run if is_own else git.run_elsewhere
+        self._listings: dict[str, tuple[list[str], list[str]]] = {}
+        self._near = posixpath.commonpath([posixpath.dirname(path) for path in self._named] or [""])
+        self._started: dict[str, git.Command] = {}
 
-    @cached_property
-    def _index(self) -> list[str]:
-        return sorted(git.names(self._run(self.root, "ls-files", "-z", "--cached", "--deduplicate")))
+    def prefetch(self) -> None:
+        if self._named:
+            self._started[self._near] = self._list(self._near, "--cached")
 
-    @cached_property
-    def _paths(self) -> list[str]:
-        others = {path for path in self._named if not self._in_index(path)}
-        if self._untracked:
-            others.update(git.names(self._run(self.root, "ls-files", "-z", "--others", "--exclude-standard")))
-        return sorted([*self._index, *others]) if others else self._index
+    def _listing(self, path: str) -> tuple[list[str], list[str]]:
+        """The tracked paths and all paths, sorted. Most commits never look past the directory they touch."""
+        scope = self._near if path.startswith(f"{self._near}/") and "" not in self._listings else ""
+        if scope not in self._listings:
+            index = sorted(
+                git.names((self._started.pop(scope, None) or self._list(scope, "--cached")).output())
+            )
+            others = {name for name in self._named if not _holds(index, name)}
+            if self._untracked:
+                others.update(git.names(self._list(scope, "--others", "--exclude-standard").output()))
+            self._listings[scope] = index, sorted([*index, *others]) if others else index
+        return self._listings[scope]
 
-    def _in_index(self, path: str) -> bool:
-        at = bisect_left(self._index, path)
-        return self._index[at : at + 1] == [path]
+    def _list(self, scope: str, *which: str) -> git.Command:
+        command = "--literal-pathspecs", "ls-files", "-z", "--deduplicate", *which, "--", scope or "."
+        return git.Command(self.root, *command, environment=self._environment)
 
     def _listed_under(self, directory: str) -> tuple[int, list[str]]:
         prefix = f"{storage.relative(directory, self.root)}/" if directory != self.root else ""
-        return len(prefix), _below(self._paths, prefix)
+        return len(prefix), _below(self._listing(prefix)[1], prefix)
 
     def names(self, directory: str) -> list[str]:
         skip, paths = self._listed_under(directory)
@@ -110,15 +126,18 @@ class GitTree(Tree):
                 yield f"{self.root}/{path}"
 
     def is_tracked(self, path: str) -> bool:
-        return self._in_index(storage.relative(path, self.root))
+        name = storage.relative(path, self.root)
+        return _holds(self._listing(name)[0], name)
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
         if not listed:
             return set()
         # Only untracked paths are asked about, and with the index git scans all of it for each one.
-        command = "check-ignore", "--no-index", "-z", "--stdin"
-        return set(git.names(self._run(self.root, *command, stdin=listed, accept=(0, 1))))
+        command = git.Command(
+            self.root, "check-ignore", "--no-index", "-z", "--stdin", environment=self._environment
+        )
+        return set(git.names(command.output(listed, accept=(0, 1))))
 
 
 class MemoryTree(Tree):
