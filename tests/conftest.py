@@ -5,9 +5,10 @@ from unittest import mock
 
 import pytest
 
+from support.environment import isolated_environment
 from support.registry import Registry, point_tools_at, signing_key
 from support.repositories import PROJECT, Folder, Repository
-from support.tools import isolated_environment, need
+from support.tools import need
 
 
 def pytest_addoption(parser):

@@ -19,23 +19,12 @@ _SHAPES = (
     r"\b((?:gh[pousr]_|github_pat_|gl(?:pat|dt|cbt|ptt)-|ATBB|ATCTT)[\w.=-]{8,}+)",
     rf'[?&;](?i:{_PARAMETERS})=([^&"\s]++)',
 )
-# Text that each shape needs, which spares most runs compiling it and most sources searching for it.
-_MARKS = (
-    ("@",),
-    ("@",),
-    ("@",),
-    ("gh", "github_", "gl", "AT"),
-    ("key", "token", "secret", "pass", "sig", "cred"),
-)
+# Each shape needs one of these, so most runs never compile the shapes and most text is searched once.
+_MARK = re.compile(r"@|gh._|github_pat|gl\w{2,3}-|AT[BC]|(?i:key|token|secret|passw|sig|credential)\w{0,9}=")
 
 
 def _patterns(text: str) -> list[re.Pattern[str]]:
-    both_cases = text + text.lower()
-    return [
-        re.compile(shape)
-        for shape, marks in zip(_SHAPES, _MARKS, strict=True)
-        if any(m in both_cases for m in marks)
-    ]
+    return list(map(re.compile, _SHAPES)) if _MARK.search(text) else []
 
 
 def secrets_in(text: str) -> list[str]:

@@ -123,9 +123,12 @@ class Registry:
         return [path for path, _ in self.requests if part in path]
 
     def add_provider(self, address="hashicorp/null", version="1.0.0", platforms=PLATFORMS, **options):
-        """Options: `executable` to run, `zips` to serve by platform, and `claims` to list every hash."""
+        """Options: `executable` to run, `zips` to serve by platform, and `claims` to list every hash.
+
+        Afterwards `h1` and `zh` hold this provider's hashes.
+        """
         name = address.partition("/")[2]
-        zips, files = {}, {}
+        zips, files, self.h1, self.zh = {}, {}, {}, {}
         for platform in platforms:
             program = f"terraform-provider-{name}_v{version}"
             script = f'#!/bin/sh\n# {address} {platform}\nexec "{options.get("executable")}" "$@"\n'.encode()

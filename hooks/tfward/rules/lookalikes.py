@@ -21,8 +21,12 @@ _OPEN_HOSTS = (*PUBLIC_REGISTRIES, "github.com", "gitlab.com", "bitbucket.org")
 _SHORTEST = 4
 
 
-@lru_cache(maxsize=4096)
 def imitated_namespace(address: Address, allowlist: tuple[str, ...] | None) -> str | None:
+    return _imitated(Address(address.host, address.segments[:1]), allowlist)
+
+
+@lru_cache(maxsize=4096)
+def _imitated(address: Address, allowlist: tuple[str, ...] | None) -> str | None:
     namespace = address.segments[0].lower() if address.segments else ""
     trusted = allowed_namespaces(allowlist or (), address)
     if address.host in _OPEN_HOSTS:

@@ -1,7 +1,6 @@
 """Does a module or provider come from a place that is trusted, over a channel that is safe?"""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 from tfward.addresses.patterns import matches_any, namespace_pattern
 from tfward.addresses.refs import is_full_commit
@@ -58,14 +57,9 @@ def secure_transport(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
         yield finding("insecure-transport", call, call.source, predicate, fix)
 
 
-@lru_cache(maxsize=4096)
-def _has_secret(source: str) -> bool:
-    return bool(secrets_in(source))
-
-
 def no_credential(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
     source = call.source
-    if source and _has_secret(source.text or source.span.text):
+    if source and secrets_in(source.text or source.span.text):
         fix = "revoke and remove it. Git can use a credential helper or SSH agent, and S3 the AWS_* variables"
         yield finding("credential-in-source", call, source, "has a password, token or key in its source", fix)
 

@@ -1,0 +1,67 @@
+"""Generated configuration, shaped like a real monorepo's."""
+
+from collections.abc import Callable
+
+
+def resources(count: int, prefix: str = "r") -> str:
+    body = '  count = var.on ? 1 : 0\n  name  = "${var.name}-x"\n\n'
+    body += '  tags = {\n    team = "platform" # owner\n  }\n'
+    return "".join(f'resource "aws_thing" "{prefix}{number}" {{\n{body}}}\n\n' for number in range(count))
+
+
+def calls(count: int, source: Callable[[int], str] | None = None) -> str:
+    def pinned(number: int) -> str:
+        return f"github.com/acme/module-{number % 60}?ref=v1.{number % 7}.0"
+
+    arguments = '\n\n  name = var.name\n  tags = { team = "platform" }\n'
+    return "".join(
+        f'module "m{n}" {{\n  source = "{(source or pinned)(n)}"{arguments}}}\n\n' for n in range(count)
+    )
+
+
+def root() -> dict[str, str]:
+    """Eight files."""
+    provider = '  required_providers {\n    aws = { source = "hashicorp/aws", version = "~> 5.0" }\n  }\n'
+    return {
+        "versions.tf": f'terraform {{\n  backend "s3" {{}}\n\n{provider}}}\n',
+        "variables.tf": 'variable "name" {\n  default = "a"\n}\n\nvariable "on" {\n  default = true\n}\n',
+        "modules.tf": calls(6),
+        **{f"part{number}.tf": resources(5, f"p{number}_") for number in range(5)},
+    }
+
+
+def monorepo(roots: int) -> dict[str, str]:
+    files = root()
+    return {
+        f"teams/{number // 50}/{number}/{name}": text
+        for number in range(roots)
+        for name, text in files.items()
+    }
+
+
+def large_module() -> dict[str, str]:
+    """About the size of terraform-aws-eks: 100 files and 1.2 MB, of which six directories are loaded."""
+    children = "".join(f'module "c{n}" {{\n  source = "./modules/c{n}"\n}}\n' for n in range(5))
+    files = {"children.tf": children, ".editorconfig": "root = true\n"}
+    for directory in ("", *(f"modules/c{n}/" for n in range(5)), *(f"examples/e{n}/" for n in range(14))):
+        files[f"{directory}main.tf"] = resources(300)
+        files[f"{directory}variables.tf"] = "".join(
+            f'variable "v{n}" {{\n  default = null\n}}\n' for n in range(300)
+        )
+        files |= {f"{directory}{name}.md": "text\n" * 600 for name in ("README", "notes", "usage")}
+    return files
+
+
+# What grows tenfold -> the files at a given scale
+GROWTH: dict[str, Callable[[int], dict[str, str]]] = {
+    "files": lambda scale: monorepo(100 * scale),
+    "module calls": lambda scale: {"main.tf": calls(5000 * scale)},
+    "findings": lambda scale: {"main.tf": calls(2000 * scale, lambda n: f"github.com/acme/m{n}")},
+    "file size": lambda scale: {"main.tf": resources(20_000 * scale)},
+    "heredoc length": lambda scale: {
+        "main.tf": "locals {\na = <<EOT\n" + "a ${b} c\n" * 100_000 * scale + "EOT\n}\n"
+    },
+    "line length": lambda scale: {
+        "main.tf": "locals {\na = [" + '{ b = "${c("d")}" }, ' * 50_000 * scale + "]\n}\n"
+    },
+}

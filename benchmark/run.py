@@ -1,0 +1,186 @@
+"""Measures tfward beside TFLint and Terraform, whole process. docs/performance.md has the method."""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+import generated
+from support.environment import isolated_environment
+from support.registry import PLATFORMS, Registry, point_tools_at, signing_key
+from support.repositories import LOCK, Folder, Repository, locked, module, requires
+from timing import Timing, once, row, side_by_side
+
+TFLINT = [
+    "tflint",
+    "--call-module-type=none",
+    "--only=terraform_module_pinned_source",
+    "--only=terraform_module_version",
+]
+
+
+def _repository(work: Path, given: Path | None, roots: int) -> Repository:
+    if given and not (given / ".git").exists():
+        return Repository(shutil.copytree(given, work / "copy")).stage()
+    return Repository(given) if given else Repository(work / "monorepo").stage(generated.monorepo(roots))
+
+
+def check(work: Path, given: Path | None) -> None:
+    directory = given or _repository(work, None, 300).path
+    ours = side_by_side({"": ["tfward", "check"]}, directory, 7)[""]
+    theirs = side_by_side({"": [*TFLINT, "--recursive"]}, directory, 1)[""]
+    row("tflint --recursive", theirs)
+    row("tfward check", ours, f"{theirs.seconds / ours.seconds:.0f} times faster")
+
+
+def hook(work: Path, given: Path | None) -> None:
+    def compare(repository: Repository, label: str, *programs: str, within: str = ".") -> None:
+        by_directory: dict[str, list[str]] = {}
+        for path in repository.git("ls-files", f"{within}/*.tf").splitlines():
+            by_directory.setdefault(os.path.dirname(path), []).append(path)
+        groups = [files[:5] for files in by_directory.values() if len(files) >= 5]
+        if not groups:
+            raise SystemExit("no directory there has five .tf files")
+        files = groups[len(groups) // 2]
+        commands = {program: [*program.split(), *files] for program in programs}
+        commands["tflint"] = [*TFLINT, f"--chdir={os.path.dirname(files[0]) or '.'}"]
+        timings = side_by_side(commands, repository.path, 40)
+        print(f" {label}")
+        for name, timing in timings.items():
+            row(name, timing, f"{timing.seconds / timings['tflint'].seconds:.2f} of TFLint's time")
+
+    everything = "tfward check --hook"
+    compare(_repository(work, given, 1500), str(given or "12,000 files"), everything, "tfward-pinned-modules")
+    if not given:
+        locks = {f"teams/{n // 50}/{n}/{LOCK}": "" for n in range(1500)}
+        child = {
+            f"shared/{name}": text.replace('backend "s3" {}', "") for name, text in generated.root().items()
+        }
+        compare(
+            Repository(work / "monorepo").stage(locks | child),
+            "a child module, 1,500 locked roots",
+            everything,
+            within="shared",
+        )
+        small = Repository(work / "small").stage(generated.monorepo(1))
+        compare(small, "8 files", everything)
+        small.run("tfward", "init", "--repo", "https://example.invalid/tfward", "--rev", "v1")
+        compare(small.stage(), "with a policy and a baseline", everything)
+        compare(
+            small.stage(
+                {f"teams/0/0/{LOCK}": locked("h1:a", "h1:b", provider="hashicorp/aws", version="5.0.0")}
+            ),
+            "and a lock",
+            everything,
+        )
+
+
+def scaling(work: Path, given: Path | None) -> None:
+    for name, make in generated.GROWTH.items():
+        folders = {scale: Folder(work / name / str(scale)).write(make(scale)) for scale in (1, 10)}
+        commands = {str(scale): ["tfward", "check", str(folder.path)] for scale, folder in folders.items()}
+        small, large = side_by_side(commands, work, 3).values()
+        row(
+            f"ten times the {name}", large, f"{large.seconds / small.seconds:.1f} times {small.seconds:.2f} s"
+        )
+
+
+def lock(work: Path, given: Path | None) -> None:
+    flags = [f"-platform={platform}" for platform in PLATFORMS[:2]]
+    with signing_key() as gpg, Registry(gpg) as registry:
+        point_tools_at(registry, work)
+        for number in range(5):
+            registry.add_provider(f"acme/p{number}", extra={"payload": os.urandom(1_000_000)})
+        files = {f"p{n}/main.tf": requires(f"acme/p{n}") for n in range(5)} | {
+            "main.tf": "".join(module(f"./p{n}", name=f"p{n}") for n in range(5))
+        }
+        repository = Folder(work / "roots")
+        roots = [Folder(repository.path / str(number)).write(files) for number in range(200)]
+        for root in roots:
+            root.run("terraform", "get")
+        timings = [once(["terraform", "providers", "lock", *flags], root.path) for root in roots]
+        theirs = Timing(
+            sum(timing.seconds for timing in timings), max(timing.megabytes for timing in timings)
+        )
+        row("terraform providers lock in 200 roots", theirs, f"{len(registry.asked('.zip'))} downloads")
+        for label in ("tfward lock", "tfward lock, again"):
+            registry.requests.clear()
+            ours = once(["tfward", "lock"], repository.path)
+            row(
+                label,
+                ours,
+                f"{len(registry.asked('.zip'))} downloads, {theirs.seconds / ours.seconds:.0f} times faster",
+            )
+
+        with zipfile.ZipFile(work / "large.zip", "w") as archive, archive.open("provider", "w") as member:
+            for _ in range(500):
+                member.write(os.urandom(1_000_000))
+        registry.add_provider("acme/large", platforms=PLATFORMS[:1], zips={PLATFORMS[0]: work / "large.zip"})
+        large = Folder(work / "large").write({LOCK: locked(*registry.zh.values(), provider="acme/large")})
+        row(
+            "tfward lock --add, 500 MB provider",
+            once(["tfward", "lock", "--add", f"-{flags[0]}"], large.path),
+        )
+
+
+def audit(work: Path, given: Path | None) -> None:
+    package = Repository(work / "package")
+    package.commit(generated.large_module(), tag="v1.0.0")
+    root = Folder(work / "root").write(
+        {"main.tf": "".join(module(package.source("v1.0.0"), name=f"m{n}") for n in range(50))}
+    )
+    theirs = once(["terraform", "get"], root.path)
+    row("terraform get, 50 copies", theirs)
+    root.run("tfward", "audit", "--accept")
+    ours = side_by_side({"": ["tfward", "audit"]}, root.path, 5)[""]
+    row("tfward audit", ours, f"{ours.seconds / theirs.seconds:.2f} of its time")
+
+
+def pin(work: Path, given: Path | None) -> None:
+    remotes = [Repository(work / f"remote{number}") for number in range(50)]
+    for remote in remotes:
+        remote.commit({"main.tf": ""}, tag="v1.0.0")
+    text = generated.calls(10, lambda number: "<source>")
+    files = {f"{n}/main.tf": text.replace("<source>", remotes[n % 50].source("main")) for n in range(500)}
+    repository = Repository(work / "callers").stage(files)
+    checking = side_by_side({"": ["tfward", "check"]}, repository.path, 5)[""]
+    row("tfward check, 5,000 calls of 50 repositories", checking)
+    os.environ["GIT_TRACE"] = str(work / "trace")
+    pinning = once(["tfward", "pin", "--pin=sha"], repository.path)
+    asked = Path(os.environ.pop("GIT_TRACE")).read_text().count("git ls-remote")
+    row("tfward pin", pinning, f"{pinning.seconds / checking.seconds:.1f} times as long, {asked} ls-remote")
+    repository.run("tfward", "check", "--pin=sha")
+
+
+SCENARIOS: dict[str, Callable[[Path, Path | None], None]] = {
+    scenario.__name__: scenario for scenario in (hook, check, scaling, lock, audit, pin)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenario", choices=[*SCENARIOS, "all", "generate"])
+    parser.add_argument(
+        "directory", nargs="?", type=Path, help="for hook and check (default: a generated monorepo)"
+    )
+    options = parser.parse_args()
+    if options.scenario == "generate":
+        Folder(options.directory or "monorepo").write(generated.monorepo(1500))
+        return
+    for name in SCENARIOS if options.scenario == "all" else [options.scenario]:
+        print(name, flush=True)
+        with tempfile.TemporaryDirectory() as work:
+            environment = isolated_environment(Path(work))
+            os.environ.clear()
+            os.environ.update(environment)
+            SCENARIOS[name](Path(work), options.directory and options.directory.resolve())
+
+
+if __name__ == "__main__":
+    main()

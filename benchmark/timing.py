@@ -1,0 +1,51 @@
+"""Times whole processes."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from typing import NamedTuple
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: (
+        float  # the largest process. It is never below this script's own size, so it is an upper bound.
+    )
+
+    def __str__(self) -> str:
+        return f"{self.seconds:8.3f} s {self.megabytes:5.0f} MB"
+
+
+def once(command: list[str], directory: os.PathLike[str], codes: tuple[int, ...] = (0,)) -> Timing:
+    with tempfile.TemporaryFile() as output:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, cwd=directory, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode not in codes:
+            output.seek(0)
+            raise SystemExit(
+                f"{' '.join(command)} exited with {process.returncode}:\n{output.read(2000).decode()}"
+            )
+    return Timing(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+
+
+def side_by_side(commands: dict[str, list[str]], directory: os.PathLike[str], runs: int) -> dict[str, Timing]:
+    """Medians. The commands take turns, so that a busy machine slows them all alike."""
+    codes = {"tflint": (0, 1, 2)}
+    rounds = [
+        {name: once(command, directory, codes.get(command[0], (0, 1))) for name, command in commands.items()}
+        for _ in range(runs + (runs > 1))
+    ][-runs:]
+    return {
+        name: Timing(*map(statistics.median, zip(*(r[name] for r in rounds), strict=True)))
+        for name in commands
+    }
+
+
+def row(label: str, timing: Timing, remark: str = "") -> None:
+    print(f"  {label:46}{timing}  {remark}".rstrip(), flush=True)

@@ -1,0 +1,32 @@
+"""Keeps a run apart from the machine that it is on."""
+
+import os
+import sys
+
+
+def isolated_environment(home):
+    """No setting, credential or proxy of the person who runs the tests, and no call to an outside host."""
+    foreign = ("GIT_", "TF_", "TG_", "TFWARD_", "PRE_COMMIT", "XDG_", "NO_COLOR", "SSL_CERT_")
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(foreign) and not name.lower().endswith("_proxy")
+    }
+    identity = {
+        f"GIT_{role}_{field}": value
+        for role in ("AUTHOR", "COMMITTER")
+        for field, value in (("NAME", "Test"), ("EMAIL", "test@example.invalid"))
+    }
+    return (
+        kept
+        | identity
+        | {
+            "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
+            "HOME": str(home),
+            "USERPROFILE": str(home),
+            "APPDATA": str(home),
+            "CHECKPOINT_DISABLE": "1",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "TFWARD_CACHE_DIR": str(home / "cache"),
+        }
+    )

@@ -1,0 +1,226 @@
+"""Odd paths, odd files, limits, and a machine that misbehaves."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.repositories import GIT, LOCK, locked, module, requires
+from support.tools import posix_only
+from tfward import limits
+
+BAD = module(GIT)
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+
+@pytest.mark.parametrize("name", ["a b/c d.tf", "données/é.tf", "-x.tf", "-d/main.tf", "[a]/(b).tf"])
+def test_odd_paths_in_a_repository_with_no_commit(repo, name):
+    repo.stage({name: BAD})
+    for arguments in ([], ["--hook", name]):
+        assert [finding["path"] for finding in repo.check(*arguments).findings] == [name]
+
+
+@linux_only
+def test_a_name_that_is_not_utf8(repo):
+    result = repo.stage({os.fsdecode(b"caf\xe9.tf"): BAD}).run("tfward", "check", check=False)
+    assert (result.code, result.err, "error[moving-ref]" in result.out) == (1, "", True)
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("make", "rule", "cause"),
+    [
+        (lambda path: path.symlink_to("real.txt"), "moving-ref", "no ref"),
+        (lambda path: path.symlink_to("nowhere"), "unreadable", "link cannot be followed"),
+        (lambda path: path.symlink_to(path.name), "unreadable", "link cannot be followed"),
+        (lambda path: path.symlink_to(os.devnull), "unreadable", "not a regular file"),
+        (lambda path: os.mkfifo(path), "unreadable", "not a regular file"),
+    ],
+)
+def test_links_and_pipes(folder, make, rule, cause):
+    make(folder.write({"real.txt": BAD}).path / "main.tf")
+    (folder.path / "loop").symlink_to(".")
+    for arguments in ([], ["main.tf"]):
+        (finding,) = folder.check(*arguments).findings
+        assert (finding["rule"], cause in finding["message"]) == (rule, True)
+
+
+@posix_only
+def test_a_rewrite_keeps_a_link_and_the_mode(folder):
+    real = folder.write({"shared/real.txt": module(f"{GIT}?depth=1&ref={'a' * 40}")}).path / "shared/real.txt"
+    real.chmod(0o640)
+    for name in "ab":
+        (folder.path / name).mkdir()
+        (folder.path / name / "main.tf").symlink_to(real)
+    assert (folder.tfward("pin").code, folder.check().code) == (0, 0)
+    assert ((folder.path / "a/main.tf").is_symlink(), real.stat().st_mode & 0o777) == (True, 0o640)
+
+
+def capped(memory=400, file_bytes=None):
+    import resource
+
+    def apply():
+        resource.setrlimit(resource.RLIMIT_AS, (memory << 20, memory << 20))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+        if file_bytes:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
+
+    return apply
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.tf", None, "larger than the limit of 64 MiB"),
+        ("a.tf", "a = " + "[" * 1_000_000, "deeper than the limit of 200"),
+        ("a.tf", "a {\n" * 1_000_000, "deeper than the limit of 200"),
+        ("a.tf", "a = " + '"${' * 1_000_000, "deeper than the limit of 200"),
+        ("a.tf.json", "[" * 1_000_000, "deeper than the limit of 200"),
+        ("a.yaml", "# app.terraform.io/v1alpha2\n" + "[" * 100_000, "nests too deeply"),
+        ("a.tf", module("a" * 1_000_000), "longer than the limit"),
+    ],
+    ids=range(7),
+)
+def test_past_a_limit_the_refusal_is_clear_under_a_cap(folder, name, content, cause):
+    folder.write({name: content or ""})
+    if content is None:
+        os.truncate(folder.path / name, 10 * limits.FILE_BYTES)
+    result = folder.run("tfward", "check", check=False, preexec_fn=capped())
+    assert (result.code > 0, result.err, cause in result.out) == (True, "", True)
+
+
+def test_nesting_within_the_limit_is_read(folder):
+    content = "locals {\n  a = " + "[" * 190 + "]" * 190 + "\n}\n" + BAD
+    assert folder.write({"main.tf": content}).check().rules == ["moving-ref"]
+
+
+@linux_only
+def test_locals_that_double_at_each_step_stay_small(folder):
+    steps = "".join(f'  v{n + 1} = "${{local.v{n}}}${{local.v{n}}}"\n' for n in range(60))
+    folder.write({"main.tf": f'locals {{\n  v0 = "a"\n{steps}}}\n' + module("${local.v60}")})
+    assert "dynamic-source" in folder.run("tfward", "check", check=False, preexec_fn=capped()).out
+
+
+@linux_only
+def test_a_write_that_runs_out_of_room_leaves_the_file_whole(folder):
+    before = folder.write({"main.tf": module(f"{GIT}?depth=1&ref={'a' * 40}") + "#" * 5000}).snapshot()
+    result = folder.run("tfward", "pin", check=False, preexec_fn=capped(memory=4000, file_bytes=1000))
+    assert (result.code, "The file is unchanged" in result.err, folder.snapshot()) == (2, True, before)
+
+
+def test_a_full_disk_leaves_the_baseline_whole(folder, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    folder.write({"main.tf": BAD}).tfward("check", "--update-baseline")
+    before = folder.write({"more/main.tf": BAD}).snapshot()
+    monkeypatch.setattr(os, "fsync", full)
+    result = folder.tfward("check", "--update-baseline")
+    assert (result.code, "No space left" in result.err, folder.snapshot()) == (2, True, before)
+
+
+@posix_only
+def test_a_closed_pipe_keeps_the_verdict(folder):
+    reader, writer = os.pipe()
+    os.close(reader)
+    folder.write({"main.tf": BAD})
+    done = subprocess.run(["tfward", "check"], cwd=folder.path, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
+@posix_only
+def test_ctrl_c_in_a_hook(repo, tmp_path):
+    os.mkfifo(tmp_path / "started")
+    (tmp_path / "git").write_text(
+        f"#!/bin/sh\nhead -c 200000 /dev/zero\necho > {tmp_path}/started\nexec sleep 100\n"
+    )
+    (tmp_path / "git").chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    command = ["tfward-pinned-modules", "main.tf"]
+    repo.write({"main.tf": BAD})
+    with subprocess.Popen(command, cwd=repo.path, env=environment, stderr=subprocess.PIPE) as process:
+        (tmp_path / "started").read_text()
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), process.stderr.read()) == (130, b"tfward: interrupted\n")
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_a_terminal_that_is_not_utf8(folder, encoding):
+    folder.write({"main.tf": module(GIT, name="模块")})
+    result = folder.run("tfward", "check", check=False, env=os.environ | {"PYTHONIOENCODING": encoding})
+    assert (result.code, result.err, "\\u6a21\\u5757" in result.out) == (1, "", True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["chek"], 'Did you mean "check"?'),
+        (["check", "gone.tf"], "no such file"),
+        (["check", "--config", "gone.toml"], "no such file"),
+        (["check", "--select", "moving"], 'Did you mean "moving-ref"?'),
+        (["check", "--format", "xml"], "invalid choice"),
+        (["explain", "moving"], 'Did you mean "moving-ref"?'),
+        (["audit"], "no Terraform configuration"),
+        (["lock", "--fs-mirror", "gone"], "no such directory"),
+    ],
+)
+def test_bad_usage(folder, arguments, message):
+    result = folder.tfward(*arguments)
+    assert (result.code, message in result.err) == (2, True)
+
+
+def test_parallel_first_runs_share_one_whole_grammar_cache(folder, tmp_path):
+    folder.write({"main.tf": f'locals {{\n  a = "{GIT}"\n}}\n' + module("${local.a}")})
+    environment = os.environ | {"TFWARD_CACHE_DIR": str(tmp_path / "cache")}
+
+    def run(_=None):
+        return folder.run("tfward", "check", check=False, env=environment)
+
+    with ThreadPoolExecutor() as pool:
+        (result,) = set(pool.map(run, range(3)))
+    (cache,) = (tmp_path / "cache").iterdir()
+    written = cache.stat()
+    assert ("moving-ref" in result.out, run(), cache.stat().st_ino) == (True, result, written.st_ino)
+    cache.write_bytes(cache.read_bytes()[:1000])
+    assert (run(), cache.stat().st_size > 1000) == (result, True)
+
+
+def test_a_hook_imports_no_library_that_it_does_not_use(repo):
+    files = {
+        "main.tf": BAD + requires(),
+        LOCK: locked("h1:a"),
+        "a.yaml": "a: b",
+        ".tfward.toml": 'pin = "sha"',
+    }
+    command = sys.executable, "-X", "importtime", "-m", "tfward", "check", "--hook", *files
+    imported = {
+        line.rpartition("|")[2].strip()
+        for line in repo.stage(files).run(*command, check=False).err.splitlines()
+    }
+    assert "tfward.rules.locks" in imported
+    assert not imported & {"urllib3", "http", "ssl", "yaml", "tqdm", "lark", "hcl2", "pathspec", "argparse"}
+
+
+def test_a_check_shared_among_processes_gives_the_same_report(repo):
+    kinds = [
+        BAD,
+        "a {",
+        "# tfward: ignore[moving-ref] ours\n" + BAD,
+        requires(backend=True),
+        "# tfward: ignore[short-sha] x",
+    ]
+    repo.stage({f"{number}/main.tf": kinds[number % 5] for number in range(450)})
+    alone = [
+        sys.executable,
+        "-c",
+        "from tfward.engine import processes; processes.ITEMS_PER_PROCESS = 999; import tfward.__main__",
+    ]
+    shared = repo.run("tfward", "check", check=False)
+    assert shared == repo.run(*alone, "check", check=False)
+    assert shared.out.splitlines()[-1] == "270 errors in 450 files (180 module calls, 90 suppressed)"
