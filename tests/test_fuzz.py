@@ -6,7 +6,6 @@ TFWARD_FUZZ=N multiplies the number of cases, and moves to other seeds.
 import json
 import os
 import shutil
-from contextlib import suppress
 from random import Random
 
 import pytest
@@ -101,6 +100,7 @@ def test_an_exact_constraint_admits_at_most_one_version(random):
             assert sum(versions.module_clauses_admit(clauses, version) for version in offered) <= 1, text
 
 
+OFFERED = ("1.0.0", "1.0.1", "1.1.0", "2.0.0")
 OPERATOR = "apiVersion: app.terraform.io/v1alpha2\nkind: Module\n"
 SAMPLES = {
     "main.tf": 'locals {\n  a = { b = ["1"] }\n}\n'
@@ -149,8 +149,7 @@ def test_reviews(folder, random):
 
 @pytest.fixture
 def vpc(registry):
-    """A floating constraint installs a version that the file does not name."""
-    for version in ("1.0.0", "1.0.1", "1.1.0", "2.0.0"):
+    for version in OFFERED:
         registry.add_module("acme/vpc/aws", version, {"main.tf": ""})
 
 
@@ -174,8 +173,17 @@ def disguises(random):
     )
 
 
-def test_tfward_never_passes_what_terraform_installs_unpinned(folder, random, vpc):
-    need("terraform")
+def test_tfward_never_passes_what_terraform_installs_unpinned(folder, random, registry, vpc):
+    def installed(offered):
+        listed = [{"version": version} for version in offered]
+        registry.routes["/modules/acme/vpc/aws/versions"] = {"modules": [{"versions": listed}]}
+        shutil.rmtree(folder.path / ".terraform", ignore_errors=True)
+        folder.run(need("terraform"), "get", check=False)
+        manifest = json.loads(folder.snapshot().get(".terraform/modules/modules.json", '{"Modules": []}'))
+        return {entry["Key"]: entry["Version"] for entry in manifest["Modules"] if entry["Key"]}
+
+    folder.write({"main.tf": module("acme/vpc/aws", "~> 1.0")})
+    assert (installed(OFFERED), installed(OFFERED[:2])) == ({"m": "1.1.0"}, {"m": "1.0.1"})
     pieces, compared = [piece for piece in PIECES if piece not in ("@", ":", "::", "/", ".", "..", "//")], 0
     while compared < 60 * SCALE:
         text = mutate(random, disguises(random), pieces)
@@ -183,11 +191,9 @@ def test_tfward_never_passes_what_terraform_installs_unpinned(folder, random, vp
         if text.count('"§"') != sources or folder.write({"main.tf": with_sources(text)}).check().code:
             continue
         compared += 1
-        shutil.rmtree(folder.path / ".terraform", ignore_errors=True)
-        folder.run("terraform", "get", check=False)
-        with suppress(FileNotFoundError):
-            installed = json.loads(folder.read(".terraform/modules/modules.json"))["Modules"]
-            assert all(entry.get("Version", "") in text for entry in installed), text
+        # A call floats if, with the version that it took withdrawn, it takes another.
+        for key, version in installed(OFFERED).items():
+            assert key not in installed(set(OFFERED) - {version}), text
 
 
 def test_the_rewriter_keeps_files_readable_and_settles(folder, random, vpc, tmp_path):

@@ -1,0 +1,184 @@
+"""The docs' examples run, and the docs, the manifest, the entry points and the rule list stay in step."""
+
+import configparser
+import re
+import shlex
+import textwrap
+from importlib import import_module
+
+import pytest
+import yaml
+
+from support.repositories import LOCK, PROJECT, Folder, module
+from support.tools import need
+from tfward import catalogue, cli, limits
+from tfward.addresses.modules import parse_source
+from tfward.addresses.patterns import matches_any
+from tfward.commands.common import Parser
+from tfward.rules import sources
+from tfward.workspace.filenames import kind_of
+
+PAGES = {
+    path.relative_to(PROJECT).as_posix(): path.read_text("utf-8")
+    for path in (
+        PROJECT / "README.md",
+        *sorted(PROJECT.glob("docs/*.md")),
+        PROJECT / "hooks/tfward/manual/rules.md",
+    )
+}
+README, ALL_TEXT = PAGES["README.md"], "\n".join(PAGES.values())
+HOOKS = {hook["id"]: hook for hook in yaml.safe_load((PROJECT / ".pre-commit-hooks.yaml").read_bytes())}
+
+
+def blocks(language, text=ALL_TEXT):
+    return list(map(textwrap.dedent, re.findall(rf"(?s)```{language}\n(.*?) *```", text)))
+
+
+@pytest.fixture
+def examples(folder):
+    return folder.write(
+        {f"examples/{name}": text for name, text in Folder(PROJECT / "examples").snapshot().items()}
+    )
+
+
+def test_the_readme_shows_the_real_output_of_the_failing_example(examples):
+    command, _, output = blocks("console", README)[0].partition("\n")
+    assert examples.tfward(*command.split()[2:]) == (1, output, "")
+
+
+def test_the_passing_example(examples):
+    assert examples.tfward("check", cwd="examples/passing") == (
+        0,
+        "No findings in 3 files (3 module calls)\n",
+        "",
+    )
+
+
+def test_ci_runs_the_readmes_test_command():
+    assert blocks("sh", README)[0].splitlines()[1] in (PROJECT / ".ci/run").read_text().splitlines()
+
+
+@pytest.mark.parametrize("rule", catalogue.RULES)
+def test_each_rule_has_a_page_whose_examples_hold(folder, rule):
+    result = folder.tfward("explain", rule)
+    assert (result.code, len(result.out.splitlines()) > 4) == (0, True)
+    for example in blocks("hcl", result.out):
+        assert folder.write({"main.tf": example}).check().rules == [rule] * example.startswith("# fails")
+
+
+def test_the_rule_table_and_the_pages_list_the_catalogue():
+    rows = re.findall(r"(?m)^\| \[`(.*?)`\]\S+ \| (.*?) \| (.*?) \| (.*) \|$", PAGES["docs/rules.md"])
+    assert rows == [(name, rule.severity, rule.owner, rule.summary) for name, rule in catalogue.RULES.items()]
+    assert re.findall(r"(?m)^## (.*)", PAGES["hooks/tfward/manual/rules.md"]) == list(catalogue.RULES)
+
+
+def test_each_configuration_and_suppression_example_is_accepted(folder):
+    folder.write({"main.tf": blocks("hcl", PAGES["docs/configuration.md"])[0]})
+    for example in blocks("toml"):
+        assert set(folder.write({".tfward.toml": example}).check().rules) <= {"source-not-allowed"}
+
+
+def test_the_pattern_table():
+    rows = re.findall(
+        r"(?m)^\| `(\S+/\S+)` \| (`.*) \| (`.*) \|$", PAGES["docs/configuration.md"].split("## Patterns")[1]
+    )
+    assert len(rows) == 3
+    for pattern, *columns in rows:
+        for column, expected in zip(columns, (True, False), strict=True):
+            addresses = [parse_source(source).address for source in re.findall("`(.*?)`", column)]
+            assert {matches_any((pattern,), address) for address in addresses} == {expected}
+
+
+def test_each_command_line_in_the_docs_parses():
+    lines = re.findall(r"(?m)(?:^|&& )(tfward [^#\n]*)", "".join(blocks("sh"))) + re.findall(
+        r"`(tfward \w+ --[^`]*)`", ALL_TEXT
+    )
+    assert len(lines) > 20
+    for _, name, *arguments in map(shlex.split, lines):
+        parser = Parser(name, "")
+        import_module(f"tfward.commands.{name}").configure(parser)
+        parser.parse_args(arguments + ["minor"] * (arguments[-1:] == ["--upgrade"]))
+
+
+@pytest.mark.parametrize("name", cli.COMMANDS)
+def test_each_command_and_flag_is_documented(name):
+    parser = Parser(name, "")
+    import_module(f"tfward.commands.{name}").configure(parser)
+    assert f"| `tfward {name}" in README
+    assert {flag for flag in re.findall(r"--[\w-]+", parser.format_usage()) if flag not in ALL_TEXT} == set()
+
+
+def test_the_example_of_a_new_rule(folder, monkeypatch):
+    names = dict(vars(sources))
+    exec(blocks("python")[0], names)
+    monkeypatch.setattr("tfward.engine.check._CALL_CHECKS", (names["no_mercurial"],))
+    monkeypatch.setitem(catalogue.RULES, "mercurial-source", catalogue.Rule(catalogue.ALLOWED_SOURCES, ""))
+    rules = catalogue.rules_of(catalogue.ALLOWED_SOURCES)
+    folder.write({"main.tf": module("hg::https://example.com/a")})
+    assert cli.run_hook("tfward", [str(folder.path / "main.tf")], rules) == 1
+
+
+def test_links_lead_somewhere():
+    for name, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", text):
+            path = (PROJECT / name).parent / target
+            assert path.exists(), f"{name}: {target}"
+            assert not anchor or f"#-{anchor}\n" in path.read_text("utf-8").lower().replace(" ", "-")
+    assert all(f"({name})" in README for name in PAGES if name.startswith("docs/"))
+
+
+def test_the_limits_are_stated():
+    for name, value in vars(limits).items():
+        if name.isupper() and name != "MIB":
+            stated = limits.in_mib(value) if name.endswith("BYTES") else f" {value:,} "
+            assert stated in PAGES["docs/limits.md"] + PAGES["docs/lock-files.md"], name
+
+
+def test_each_hook_id_is_a_console_script_and_is_documented():
+    setup = configparser.ConfigParser()
+    setup.read(PROJECT / "setup.cfg")
+    scripts = dict(re.findall(r"(\S+) = (\S+)", setup["options.entry_points"]["console_scripts"]))
+    assert scripts.keys() == HOOKS.keys() >= {*catalogue.FILE_HOOKS, catalogue.LOCK_KEPT}
+    for name, target in scripts.items():
+        assert callable(getattr(import_module(target.split(":")[0]), target.split(":")[1]))
+        assert (HOOKS[name]["entry"].split()[0], f"`{name}`" in PAGES["docs/rules.md"]) == (name, True)
+    assert [name for name, hook in HOOKS.items() if hook["stages"] == ["manual"]] == [
+        "tfward-lock",
+        "tfward-pin",
+    ]
+
+
+CONFIGURATION = [
+    "a.tf",
+    "a.tofu",
+    "a.tf.json",
+    "a.tofu.json",
+    "terraform.tfvars",
+    "a.auto.tfvars.json",
+    "a.tftest.hcl",
+    "a.tofutest.json",
+    LOCK,
+]
+OTHER_CALLS = ["terragrunt.hcl", "terragrunt.hcl.json", "root.hcl", "a.yaml", "a.yml"]
+POLICY, UNREAD = (
+    [".tfward.toml", ".tfward/platforms.json"],
+    ["a.json", "a.tf.bak", "prod.tfvars", "README.md"],
+)
+
+
+@pytest.mark.parametrize("name", ["tfward", "tfward-pin", *catalogue.FILE_HOOKS])
+def test_each_files_pattern(name):
+    expected = {"tfward": OTHER_CALLS + POLICY, catalogue.LOCK_PLATFORMS: POLICY}.get(name, OTHER_CALLS)
+    for prefix in ("", "a/"):
+        files = CONFIGURATION + OTHER_CALLS + POLICY + UNREAD
+        assert [
+            file for file in files if re.search(HOOKS[name]["files"], prefix + file)
+        ] == CONFIGURATION + expected
+    assert all(map(kind_of, CONFIGURATION + OTHER_CALLS))
+
+
+def test_the_projects_own_configuration_is_valid(repo):
+    repo.write({"readme.yaml": blocks("yaml", README)[0]})
+    repo.run("pre-commit", "validate-config", "readme.yaml", PROJECT / ".pre-commit-config.yaml")
+    repo.run("pre-commit", "validate-manifest", PROJECT / ".pre-commit-hooks.yaml")
+    assert repo.run(need("actionlint"), PROJECT / ".github/workflows/tests.yml").out == ""
