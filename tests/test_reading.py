@@ -70,6 +70,7 @@ def test_spellings_of_one_call(folder, content):
         (PINNED.encode("utf-16"), 1, "UTF-16"),
         (PINNED.encode("utf-16-le"), 1, "UTF-16"),
         (PINNED.replace("\n", "\r"), 1, "lone CR"),
+        ("# note\r" + PINNED.replace("\n", "\r"), 1, "lone CR"),
         ('module "m" {\n  source = "./a"\n  source = "./b"\n}\n', 3, '"source" is set twice'),
         ('module "m"\n{\n}\n', 1, "same line"),
         ('module "m" {\n  "source" = "./a"\n}\n', 2, "unquoted name"),

@@ -33,6 +33,9 @@ class NativeBody:
 
     @classmethod
     def of_file(cls, document: Document) -> "NativeBody":
+        # With only CR line endings, a first line that is a comment would swallow the whole file unnoticed.
+        if "\n" not in document.text and "\r" in document.text.rstrip():
+            raise unexpected(document, document.text.index("\r"), "a line break")
         body = cls(document, document.start, len(document.text))
         body._read()
         return body
