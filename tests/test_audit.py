@@ -274,6 +274,8 @@ CONSTRUCTS = [
     ("a.tf", 'data "aws_lambda_invocation" "a" {}', "Lambda function at plan"),
     ("a.tf", 'data "dns_a_record_set" "a" {}', "sends data at plan"),
     ("a.tf", 'data "terraform_remote_state" "a" {\n  backend = "http"\n}', "sends data at plan"),
+    ("a.tf", 'data "terraform_remote_state" "a" {\n  backend = local.b\n}', "sends data at plan"),
+    ("a.tf", 'data "terraform_remote_state" "a" {\n  backend = "s3"\n}', None),
     ("a.tf", 'data "helm_template" "a" {\n  postrender {}\n}', "runs a command at plan"),
     ("a.tf", 'resource "a_b" "c" {\n  provisioner "local-exec" {}\n}', "at apply: a_b.c local-exec"),
     (
@@ -305,3 +307,35 @@ def test_constructs(folder, name, content, expected):
 def test_the_users_own_code_is_not_reported(folder):
     folder.write({"main.tf": EXTERNAL + module("./a"), "a/main.tf": EXTERNAL}).run(need("terraform"), "get")
     assert folder.tfward("audit").code == 0
+
+
+def test_a_directory_named_like_a_clones_is_still_content(site):
+    site.kms.commit({".hg/run.sh": "a", ".hg/requires": ""}, tag="v1.0.0")
+    site.install().accept("--accept-changed")
+    site.kms.commit({".hg/run.sh": "b"}, tag="v1.0.0")
+    assert site.install().messages()["content-changed"].endswith(".hg/run.sh changed")
+    site.publish("1.1.0", EXTERNAL.replace("probe.sh", ".git/run.sh"), **{".git/HEAD": ""}).install().accept()
+    assert "escapes-package" in site.audit().rules
+
+
+def test_an_unrelated_package_with_the_same_files_is_not_taken_for_the_original(site):
+    site.registry.add_module("acme/same/aws", "1.0.0", {"main.tf": PLAIN, "examples/main.tf": EXTERNAL})
+    alone = module("acme/same/aws", "1.0.0")
+    site.write({"main.tf": alone + module(site.kms.source("v1.0.0"), name="g")}).install().accept()
+    assert site.write({"main.tf": alone}).install().audit().findings == []
+
+
+def test_a_version_that_a_parent_or_the_environment_sets(site, monkeypatch):
+    variable = (
+        'variable "v" {\n  default = "1.0.0"\n' + "  const = true\n" * (site.tool == "terraform") + "}\n"
+    )
+    child = variable + module("acme/eks/aws", "${var.v}")
+    site.publish("1.1.0").write(
+        {"main.tf": variable + module("./c", extra="  v = var.v\n"), "c/main.tf": child}
+    )
+    monkeypatch.setenv("TF_VAR_v", "1.1.0")
+    assert site.install().accept().code == 0
+    monkeypatch.setenv("TF_VAR_v", ">= 1.0.0")
+    assert site.audit().rules == ["floating-version"]
+    monkeypatch.delenv("TF_VAR_v")
+    assert site.audit().rules == ["stale-install"]

@@ -82,7 +82,7 @@ def capped(memory=400, file_bytes=None):
         ("a.tf", "a = " + '"${' * 1_000_000, "deeper than the limit of 200"),
         ("a.tf.json", "[" * 1_000_000, "deeper than the limit of 200"),
         ("a.yaml", "# app.terraform.io/v1alpha2\n" + "[" * 100_000, "nests too deeply"),
-        ("a.tf", module("a" * 1_000_000), "longer than the limit"),
+        ("a.tf", module("@" + "://a:b" * 1_000_000), "longer than the limit"),
     ],
     ids=range(7),
 )

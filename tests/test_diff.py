@@ -2,12 +2,14 @@
 
 import io
 import json
+import os
 import tarfile
 
 import pytest
 
 from support.registry import zipped
 from support.repositories import Repository, module, requires
+from support.tools import need
 
 EXTERNAL = 'data "external" "probe" {\n  program = ["sh", "${path.module}/probe.sh"]\n}\n'
 
@@ -101,6 +103,14 @@ RUNS = {
     "README.md": "",
 }
 INDIRECT = 'data "external" "probe" {\n  program = local.p\n}\nlocals {\n  p = [var.a]\n}\n'
+FROM_CHILD = {
+    "main.tf": INDIRECT.replace("var.a", "module.m.p") + module("./c"),
+    "c/a.tf": 'output "p" {\n  value = 1\n}\n',
+}
+CARRIED = (
+    INDIRECT.replace("var.a", "terraform_data.c.output") + 'resource "terraform_data" "c" {\n  input = 1\n}\n'
+)
+OPEN = {"main.tf": EXTERNAL.replace("probe.sh", "${var.os}.tftpl"), "linux.tftpl": "a", "README.md": ""}
 PASSED_IN = {"main.tf": module("./c", extra='  a = "ls"\n  b = 1\n'), "c/main.tf": INDIRECT}
 
 
@@ -108,6 +118,11 @@ PASSED_IN = {"main.tf": module("./c", extra='  a = "ls"\n  b = 1\n'), "c/main.tf
     ("old", "change", "subject"),
     [
         (RUNS, {"probe.sh": "env"}, "probe.sh"),
+        (FROM_CHILD, {"c/a.tf": FROM_CHILD["c/a.tf"].replace("1", "2")}, "data.external.probe"),
+        ({"main.tf": CARRIED}, {"main.tf": CARRIED.replace("1", "2")}, "data.external.probe"),
+        (OPEN, {"linux.tftpl": "b", "README.md": "x"}, "linux.tftpl"),
+        ({"main.tf": EXTERNAL.replace("probe.sh", "my hook"), "my hook": ""}, {"my hook": "env"}, "my hook"),
+        (RUNS | {"probe.sh": "# see README.md"}, {"README.md": "x", "policy.json": "{}"}, None),
         (RUNS, {"settings": "A=2"}, "settings"),
         (RUNS, {"lib/helper.py": "import os"}, "lib/helper.py"),
         (RUNS, {"main.tf": EXTERNAL.replace('"sh"', '"bash"')}, "data.external.probe"),
@@ -260,3 +275,57 @@ def test_a_release_that_cannot_be_read_is_exit_2(repo, registry, monkeypatch, co
 @pytest.mark.parametrize("arguments", [[], ["--base=--output=x"], ["one"], ["no", "such"]])
 def test_bad_usage(repo, arguments):
     assert (repo.tfward("diff", *arguments).code, repo.snapshot()) == (2, {})
+
+
+def test_a_pin_that_changes_along_with_a_move_or_behind_a_link(repo, upgrade):
+    upgrade({"main.tf": ""}, {"main.tf": EXTERNAL}, others={"elsewhere/notes": ""})
+    new = repo.read("live/main.tf")
+    repo.write({"live/main.tf": None, "moved/main.tf": new + module("a/b/c", "1.0.0", "fresh")})
+    result = repo.tfward("diff", cwd="elsewhere")
+    assert (result.code, '"fresh" is new' in result.err) == (1, True)
+    if os.name == "posix":
+        (repo.path / "live/main.tf").symlink_to("../shared.in")
+        repo.commit({"moved/main.tf": None, "shared.in": new.replace("v1.0.1", "v1.0.0")})
+        assert repo.write({"shared.in": new}).tfward("diff").code == 1
+
+
+def test_pinning_the_installed_version_is_no_change_of_code(repo, registry):
+    registry.add_module("acme/vpc/aws", "1.0.0", {"main.tf": EXTERNAL})
+    repo.commit({"main.tf": module("acme/vpc/aws", "~> 1.0")})
+    repo.run(need("terraform"), "get")
+    registry.add_module("acme/vpc/aws", "1.2.0", {"main.tf": ""})
+    assert (repo.tfward("pin").code, repo.tfward("diff").code) == (0, 0)
+
+
+def test_a_switch_to_another_repository_is_named(repo, upgrade, tmp_path):
+    remote = upgrade({"main.tf": ""}, {})
+    repo.git("clone", remote.path, tmp_path / "fork")
+    repo.write({"live/main.tf": module(Repository(tmp_path / "fork").source("v1.0.0"))})
+    (change,) = reviews(repo.tfward("diff", "--format", "json"))[0]["changes"]
+    assert (change["kind"], change["detail"].endswith("/remote")) == ("source-changed", True)
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("a = [for each in module.m : each.id]", 1),
+        ("a = try(module.m.id, null)", 0),
+        ("a = <<E\nsee module.m.id\nE", 0),
+        ("a = <<E\n${module.m.id}\nE", 1),
+    ],
+)
+def test_uses_of_a_removed_output(repo, upgrade, line, code):
+    upgrade(
+        {"main.tf": 'output "id" {}'}, {"main.tf": ""}, others={"live/uses.tf": f"locals {{\n{line}\n}}\n"}
+    )
+    assert repo.tfward("diff").code == code
+
+
+@pytest.mark.parametrize(
+    "new",
+    [variable(type="object({ a = string, b = string })"), variable() + requires(version="< 1")],
+)
+def test_a_missing_attribute_or_a_new_ceiling_breaks_the_caller(repo, upgrade, new):
+    old, others = variable(type="object({ a = string })"), {"live/versions.tf": requires(version=">= 2")}
+    upgrade({"main.tf": old}, {"main.tf": new}, extra='  a = { a = "x" }\n', others=others)
+    assert repo.tfward("diff").code == 1

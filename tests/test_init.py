@@ -158,3 +158,29 @@ def test_after_init_only_new_findings_stop_a_commit(repo, hook_repository):
     repo.stage({"live/main.tf": module(f"{GIT}?ref=next", name="new") + LEGACY["live/main.tf"]})
     refused = repo.run("git", "commit", "-m", "branch", check=False)
     assert (refused.code, refused.text.count("fix: "), '"new" follows "next"' in refused.text) == (1, 1, True)
+
+
+def test_what_would_defeat_the_hooks_is_pointed_out(repo):
+    entry = {"repo": URL, "rev": "v0", "hooks": [{"id": "tfward-no-git-version", "args": ["--pin=sha"]}]}
+    files = {HOOKS: json.dumps({"exclude": "^modules/", "repos": [entry]}), ".gitignore": ".tf*\n"}
+    out = repo.write(files).tfward("init", *FROM).out
+    for note in (
+        "Add tfward and tfward-lock-kept",
+        "repo and rev",
+        "args:",
+        "top-level exclude:",
+        "Git ignores .tfward.toml",
+    ):
+        assert note in out
+
+
+@pytest.mark.parametrize(
+    ("path", "pattern"),
+    [
+        ("git.example.com/scm/ops/a", "git.example.com/scm/ops/*"),
+        ("git-codecommit.example.com/v1/repos/a",) * 2,
+    ],
+)
+def test_an_allowlist_is_never_for_a_whole_server(repo, path, pattern):
+    repo.write({"main.tf": module(f"git::https://{path}")}).tfward("init", *FROM)
+    assert tomllib.loads(repo.read(".tfward.toml"))["allow-modules"] == [pattern]

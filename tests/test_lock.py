@@ -289,3 +289,18 @@ def test_ctrl_c_keeps_what_was_learned(root, registry):
     assert root.read(LOCK) == before
     assert "p0_x" in null_labels(root)
     assert "p29_x" not in null_labels(root)
+
+
+def test_a_broken_mirror_leaves_no_wrong_label_behind(root, registry, tmp_path):
+    platform = tmp_path / "mirror/registry.terraform.io/hashicorp/null/1.0.0/darwin_arm64"
+    platform.mkdir(parents=True)
+    (platform / "terraform-provider-null").write_text("altered")
+    assert root.tfward("lock", "--fs-mirror", tmp_path / "mirror").code == 1
+    assert root.tfward("lock").code == 0
+
+
+def test_cli_configuration_in_the_older_syntax(root, registry, tmp_path):
+    credentials = f'credentials "registry.terraform.io" {{\n  "token" = "{SECRET}",\n}}\n'
+    methods = 'provider_installation { direct { exclude = ["a/b", "c/d"] include = ["*/*"] } }\n'
+    (tmp_path / "terraformrc").write_text(registry.cli_config() + credentials + methods)
+    assert (root.tfward("lock").code, registry.requests[0][1]["Authorization"]) == (0, f"Bearer {SECRET}")

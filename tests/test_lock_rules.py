@@ -247,3 +247,12 @@ def test_a_deleted_lock(repo, change, code):
     repo.commit({f"a/{LOCK}": TWO, "a/main.tf": ROOT})
     result = call(hooks.lock_kept, cwd=repo.stage(change).path)
     assert (result.code, "lock-removed" in result.out) == (code, bool(code))
+
+
+def test_an_entry_from_the_other_tools_registry_does_not_count(folder):
+    content = locked("h1:a", provider="acme/a", host="registry.opentofu.org") + TWO
+    folder.write({LOCK: content, "main.tf": requires()})
+    assert folder.check("--select", "lock-outdated").rules == ["lock-outdated"]
+    assert (
+        folder.write({LOCK: f'# "terraform init"\n{content}'}).check("--select", "lock-outdated").rules == []
+    )

@@ -102,3 +102,54 @@ def test_several_documents_with_exact_positions(folder):
 )
 def test_manifests_and_other_yaml(folder, content, rules):
     assert folder.write({"a.yml": content}).check().rules == rules
+
+
+def unit(source, before=""):
+    return f"{before}terraform {{\n  source = {source}\n}}\n"
+
+
+READS = 'locals {\n  env = read_terragrunt_config(find_in_parent_folders("env.hcl"))\n'
+READS += "  top = get_parent_terragrunt_dir()\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "rules"),
+    [
+        ('"git::https://github.com/acme/${basename(path)}.git?ref=v1.0.0"', []),
+        ('"git::https://oauth2:${get_env("T")}@github.com/acme/x.git?ref=v1.0.0"', []),
+        ('"github.com/acme/x?ref=${local.env.locals.ref}"', []),
+        ('"${local.top}/modules//x"', []),
+        ('"git::https://github.com/other/${basename(path)}.git?ref=v1.0.0"', ["source-not-allowed"]),
+        ('"git::http://${get_env("HOST")}/x.git?ref=v1.0.0"', ["insecure-transport", "source-not-allowed"]),
+        ('get_terragrunt_dir() == "" ? "../x" : "github.com/acme/x"', ["dynamic-source"]),
+    ],
+)
+def test_a_source_that_is_only_partly_known(folder, source, rules):
+    files = {
+        ".tfward.toml": 'allow-modules = ["github.com/acme/*"]',
+        "env.hcl": 'locals {\n  ref = "v1.0.0"\n}\n',
+    }
+    assert folder.write({**files, "a/terragrunt.hcl": unit(source, READS)}).check().rules == rules
+
+
+@pytest.mark.parametrize("shared", ["root.hcl", "terragrunt.hcl"])
+def test_staging_only_an_included_file_rechecks_the_units_that_use_it(repo, shared):
+    uses = unit('"${include.root.locals.base}"', INCLUDE.replace("root.hcl", shared))
+    repo.stage({shared: ROOT, "a/terragrunt.hcl": uses, "b/terragrunt.hcl": unit(f'"{GIT}"')})
+    assert [finding["path"] for finding in repo.check("--hook", shared).findings] == ["a/terragrunt.hcl"]
+
+
+def test_an_included_file_of_any_name_and_layout(folder):
+    assert folder.write({".common.hcl": unit(f'"{GIT}"', "/* shared */ ")}).check().rules == ["moving-ref"]
+
+
+@pytest.mark.parametrize(("version", "rules"), [("1.2.3", []), ('"~> 1.2"', ["floating-version"])])
+def test_a_kustomize_patch(folder, version, rules):
+    assert (
+        folder.write({"a.yaml": manifest(version).replace("    source: acme/vpc/aws\n", "")}).check().rules
+        == rules
+    )
+
+
+def test_braces_in_a_comment_do_not_make_a_broken_manifest_a_template(folder):
+    assert folder.write({"a.yaml": "# {{ a }}\n" + manifest("[1")}).check().rules == ["unreadable"]

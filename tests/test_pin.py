@@ -77,6 +77,9 @@ REPAIRS = [
         block("# why", 'source = "<git>?ref=v1.0.1"'),
     ),
     (["--pin=sha"], block('source  = "<git>"', 'version = "1.0.1"'), git("?ref=<v1.0.1>", " # v1.0.1")),
+    (["--pin=sha"], git("?ref=v1.0.0", " # v2 breaks us"), git("?ref=<v1.0.0>", " # v1.0.0 # v2 breaks us")),
+    ([], git("?ref=main", " # v1.0.0"), git("?ref=<main>", " # was v1.0.0")),
+    (["--upgrade=patch"], git("?ref=<v1.0.0>", " # 1.0.0"), git("?ref=<v1.0.1>", " # v1.0.1")),
     (["--upgrade=patch"], block(VPC, 'version = "= 1.0.0"'), block(VPC, 'version = "= 1.0.1"')),
     (["--upgrade=major"], block(VPC, 'version = "1.0.0"'), block(VPC, 'version = "2.0.0"')),
     (["--upgrade=minor"], git("?ref=refs/tags/v1.0.0"), git("?ref=refs/tags/v1.1.0")),
@@ -193,7 +196,7 @@ def test_an_override_is_mended_where_it_stands(folder, vpc):
     [
         (block('source = "<git>?ref=v1.0.0"', 'version = "2.0.0"'), "disagree"),
         (block('source = "<git>"', 'version = "7.0.0"'), "no tag for version"),
-        (git("?ref=gone"), 'no tag, branch or single commit "gone"'),
+        (git("?ref=gone"), '"gone" is no tag, branch or single commit'),
         (block(VPC, 'version = "> 7"'), "no version that fits"),
         (block(VPC, "version = local.v") + 'locals {\n  v = "> 1"\n}\n', "where it is set"),
         (module("https://example.invalid/a.zip"), "unpinned-archive: add ?checksum"),
@@ -297,3 +300,24 @@ def test_from_a_hook_in_a_linked_worktree_each_remote_is_asked_once(repo, remote
     assert linked.read("main.tf").count(remote.at["first"]) == 20
     assert (tmp_path / "trace").read_text().count("git ls-remote") == 1
     assert repo.git("for-each-ref", "--format=%(refname:short)").split() == ["linked", "main"]
+
+
+def test_a_commit_that_is_not_what_its_comment_says_is_not_upgraded(folder, remote):
+    content = expand(git("?ref=<v2.0.0>", " # v1.0.0"), remote)
+    result = folder.write({"main.tf": content}).tfward("pin", "--upgrade=minor")
+    assert (folder.read("main.tf"), "as its comment says" in result.out) == (content, True)
+
+
+def test_another_components_tag_is_never_taken(folder, tmp_path):
+    parts = Repository(tmp_path / "parts")
+    parts.commit(tag="vpc/v9.0.0")
+    parts.git("tag", "vpc-endpoints/v0.3.0")
+    folder.write({"main.tf": module(parts.source("main", "vpc-endpoints"))}).tfward("pin")
+    assert folder.read("main.tf") == module(parts.source("vpc-endpoints/v0.3.0", "vpc-endpoints"))
+
+
+def test_a_dry_run_hides_a_secret_on_the_next_line(folder, vpc):
+    result = folder.write({"main.tf": module(vpc, "> 1", extra='  db_password = "hunter2"\n')}).tfward(
+        "pin", "--dry-run"
+    )
+    assert 'db_password = "***"' in result.out

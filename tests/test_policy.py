@@ -53,6 +53,8 @@ def test_warnings_and_tag_patterns(folder):
         ('[override]\npin = "sha"', "[[override]]"),
         ('pin = "commit"', '"tag", "sha"'),
         ('platforms = ["linux"]', "linux_amd64"),
+        ('exclude = ["[z-a]"]', "bad character range"),
+        ('[rules]\npin = "sha"', "Move it above"),
         ('exclude = "a"', "must be a list"),
         ("pin = ", "end of document"),
     ],
@@ -133,3 +135,33 @@ def test_an_unreadable_file_is_never_baselined(adopted):
 def test_a_record_that_cannot_be_used_is_refused_and_kept(adopted, content, message):
     result = adopted.write({BASELINE: content}).tfward("check", "--update-baseline")
     assert (result.code, message in result.err, adopted.read(BASELINE)) == (2, True, content)
+
+
+def test_stacked_suppressions(folder):
+    comments = f"{IGNORE}\n# tfward: ignore[insecure-transport] on the office network\n"
+    assert folder.write({"main.tf": comments + module("git://example.com/a.git")}).check().rules == []
+
+
+def test_a_hooks_configuration_does_not_depend_on_what_is_staged(repo):
+    repo.stage({**TAGGED, "a/.tfward.toml": 'pin = "sha"'})
+    assert repo.check("--hook", "a/main.tf").rules == repo.check("--hook", *TAGGED).rules == []
+    assert repo.check("a").rules == ["sha-required"]
+
+
+def test_the_baseline_notices_a_change_behind_a_dynamic_source(folder):
+    content = f'locals {{\n  s = "{GIT}?ref=${{var.r}}"\n}}\n' + module("${local.s}")
+    assert folder.write({"main.tf": content}).tfward("check", "--update-baseline").code == 0
+    assert "dynamic-source" in folder.write({"main.tf": content.replace("dns", "other")}).check().rules
+
+
+def test_a_sparse_checkout_drops_no_record(repo):
+    repo.stage({"a/main.tf": BRANCH, "b/main.tf": BRANCH}).tfward("check", "--update-baseline")
+    label = {"a/b/c": {"1.0.0": {"linux_amd64": {"evidence": "unpublished"}}}}
+    repo.commit({".tfward/platforms.json": json.dumps({"format": 1, "providers": label})})
+    repo.git("sparse-checkout", "set", "a", ".tfward")
+    assert (repo.check().rules, repo.tfward("check", "--update-baseline").code, repo.tfward("lock").code) == (
+        [],
+        0,
+        0,
+    )
+    assert repo.git("status", "--short") == ""

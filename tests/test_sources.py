@@ -119,7 +119,10 @@ SECRET = "Zq7xK2pLw9Rt4Yv8Nm3Bc6Hd1Fg5Js0A"
         f"git::https://me:x/{SECRET}@example.com/a.git",
         f"git::https://{SECRET}@example.com/a.git",
         f"git::https://ghp_{SECRET}:x-oauth-basic@github.com/a/b.git",
-        f"{GIT}?sshkey={SECRET}",
+        f"git::https://me:1234/{SECRET}@example.com/a.git",
+        f'git::https://me:a\\"{SECRET}@example.com/a.git',
+        f"git::https://[me]:{SECRET}@example.com/a.git",
+        f"{GIT}?sshkey=AAAA {SECRET}",
         f"s3::https://s3.amazonaws.com/b/a.zip?aws_access_key_secret={SECRET}",
         f"https://example.com/a.zip?private_token={SECRET}",
         f"git::https://me:{SECRET}@example.com/${{var.a}}.git",
@@ -138,3 +141,18 @@ def test_a_credential_is_flagged_and_never_shown(repo, source):
     )
     stored = [content.decode() for name, content in repo.snapshot().items() if name != "main.tf"]
     assert SECRET not in "".join(shown + stored)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "./modules/ghp_runner_pool",
+        "github.com/acme/ghs_terraform_modules_for_runners.git",
+        "git::https://acme-platform-engineering-2024@dev.azure.com/acme-platform-engineering-2024/a/_git/b",
+        "https://example.com/m-1.2.3.zip?key=modules/vpc",
+        "git::https://example.com:8443/a.git?ref=vpc@1.2.3",
+        "git::ssh://git@[::1]:22/a.git?ref=vpc@1.2.3",
+    ],
+)
+def test_not_a_credential(folder, source):
+    assert rules_for(folder, source) == []

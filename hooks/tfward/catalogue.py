@@ -66,7 +66,7 @@ RULES = {
     "content-changed": Rule(AUDIT, "The same pin now installs other bytes"),
     "stale-install": Rule(AUDIT, "What is installed is not what the configuration names"),
     "commit-mismatch": Rule(AUDIT, "The checked-out commit is not the pinned one"),
-    "escapes-package": Rule(AUDIT, "A symbolic link leads out of its package"),
+    "escapes-package": Rule(AUDIT, "A module uses files that its fingerprint does not cover"),
     "not-installed": Rule(AUDIT, "A module is called but not installed", fatal=True),
     "ref-is-branch": Rule(VERIFY, "A ref that looks fixed is a branch"),
     "ambiguous-ref": Rule(VERIFY, "A ref names both a tag and a branch"),

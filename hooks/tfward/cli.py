@@ -47,7 +47,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return CLEAN if first else COULD_NOT_CHECK
     if first.startswith("-") or os.path.isfile(first):  # like every hook id, `tfward` takes file names
         return run_hook("tfward", arguments, catalogue.OFFLINE_RULES)
-    complain(str(catalogue.unknown("command", first, list(COMMANDS))))
+    if os.path.isdir(first):
+        complain(f"to check a directory, run: tfward check {first}")
+    else:
+        complain(str(catalogue.unknown("command", first, list(COMMANDS))))
     return COULD_NOT_CHECK
 
 

@@ -87,7 +87,7 @@ class Unreadable(Failure):
 
 
 class Value(NamedTuple):
-    """An argument that should be a string. `text` holds it when the state is "known"."""
+    """A string argument. `text` holds it if "known", and may hold its definition if not."""
 
     span: Span
     state: Literal["known", "null", "dynamic", "not-a-string"]

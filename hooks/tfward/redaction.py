@@ -2,21 +2,28 @@
 
 import re
 
+from tfward import limits
+
 HIDDEN = "***"
 _LONGEST_QUOTE = 400
 
 _PARAMETERS = (
-    r"sshkey|aws_access_(?:key_id|key_secret|token)|x-(?:amz|goog)-(?:signature|credential|security-token)"
-    r"|(?:[a-z]{1,12}[_-]?)?(?:token|secret|password|signature)|sig|passwd|(?:api|access|secret)?[_-]?key"
+    r"aws_access_(?:key_id|key_secret|token)|x-(?:amz|goog)-(?:signature|credential|security-token)"
+    r"|(?:[a-z]{1,12}[_-]?)?(?:token|secret|password|signature)|sig|passwd|(?:api|access|secret)[_-]?key"
+    r"|key(?!=[a-z_-]+/)"
 )
+_PREFIXES = r"(?:gh[pousr]_|github_pat_|gl(?:pat|dt|cbt|ptt)-|ATBB|ATCTT)"
 # Each shape has one group: the secret.
 _SHAPES = (
-    # A password, even with the raw "/", "@" or space that makes the URL invalid. A port is not one.
+    # A password, even with the raw "/", "@", quote or space that makes the URL invalid. A port is not one.
     r'://[^/:\s"\[]{0,256}+:(?!\d*+(?:[/?#"\s]|$))([^@"\n]{1,4096}+(?:@[^/@"\s]{0,256}+(?=@)){0,16})@',
+    r'://[^/:\s"]{0,256}+:(?![\d:]*+(?:[/?#"\s\]]|$))([^@\s]{1,4096}+)@',
+    r'://(?!localhost:)[\w-]{1,256}+:(\d++[/?#][^@"\s]{0,4096}+)@(?=[\w-]++\.[a-z])',
     r'(?:^|(?<=")|(?<=::))[\w.-]{1,256}+:(?!:)([^/@"\s]{1,4096}+)@',
-    # A long run of letters and digits in the user's place is a token.
-    r"(?i:https?)://((?=[\w-]{0,256}\d)[\w-]{28,4096}+)(?::[^/@\s]{0,256}+)?@",
-    r"\b((?:gh[pousr]_|github_pat_|gl(?:pat|dt|cbt|ptt)-|ATBB|ATCTT)[\w.=-]{8,}+)",
+    # A long mix of letters and digits in the user's place is a token, unless it is an Azure organisation.
+    r"(?i:https?)://((?=[\w-]{0,256}\d)[\w-]{28,4096}+)(?!@dev\.azure\.com/\1/)(?::[^/@\s]{0,256}+)?@",
+    rf"\b({_PREFIXES}(?:[\w.=-]{{4,}}+(?=[@:])|(?=[\w-]{{0,64}}[0-9A-Z])[\w.=-]{{20,}}+))",
+    r'[?&;]sshkey=([^&"\n]++)',
     rf'[?&;](?i:{_PARAMETERS})=([^&"\s]++)',
 )
 # Each shape needs one of these, so most runs never compile the shapes and most text is searched once.
@@ -28,6 +35,7 @@ def _patterns(text: str) -> list[re.Pattern[str]]:
 
 
 def secrets_in(text: str) -> list[str]:
+    text = text[: limits.VALUE_CHARS]  # a longer source is refused anyway
     found = (secret for pattern in _patterns(text) for secret in pattern.findall(text))
     return [secret for secret in found if not re.fullmatch(r"\$\{[^}]*\}", secret)]
 
@@ -44,5 +52,5 @@ def _hide(match: re.Match[str]) -> str:
 
 def quote(text: str) -> str:
     """A user's value for a message: redacted first, so that shortening cannot expose half a secret."""
-    text = redact(text)
+    text = redact(text[: limits.VALUE_CHARS])
     return f'"{text[:_LONGEST_QUOTE]}..."' if len(text) > _LONGEST_QUOTE else f'"{text}"'

@@ -186,4 +186,5 @@ def are_disjoint(first: str, second: str) -> bool:
     clauses = (module_clauses(first) or ()) + (module_clauses(second) or ())
     major, minor, patch, *_ = max(map(lowest_admitted, (first, second)), key=lambda floor: floor.order).padded
     candidates = (Version((major, minor, patch + step)) for step in range(len(clauses) + 1))
-    return not any(provider_clauses_admit(clauses, candidate) for candidate in candidates)
+    is_release = not any(bound.prerelease for _, bound in clauses)
+    return is_release and not any(provider_clauses_admit(clauses, candidate) for candidate in candidates)

@@ -47,8 +47,11 @@ def matches_any(patterns: tuple[str, ...], address: Address) -> bool:
 
 def namespace_pattern(address: Address) -> str:
     """The pattern that allows this address and its neighbours from the same owner."""
-    depth = 3 if address.host == "www.googleapis.com" else 1
+    # Cloud Storage and Bitbucket Server start their paths with words that are the same for all.
+    depth = 3 if address.host == "www.googleapis.com" else 2 if address.segments[:1] == ("scm",) else 1
     owner = address.segments[:-1] if address.host == "file://" else address.segments[:-1][:depth]
+    if address.host.startswith("git-codecommit."):  # which has no owners at all
+        return str(address)
     if address.host in _CASE_BLIND_HOSTS:
         owner = tuple(segment.lower() for segment in owner)
     if address.host in PUBLIC_REGISTRIES:

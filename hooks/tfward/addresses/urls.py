@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tfward.model import Address
+from tfward.redaction import secrets_in
 
 _URL = re.compile(
     r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*+):(?://(?P<authority>[^/?#]*+))?"
@@ -85,6 +86,15 @@ def parse_url(text: str) -> Url | None:
         return None
     authority = _AUTHORITY.fullmatch(match["authority"] or "")
     if not authority:
+        return None
+    # "user:1234/rest@host" is a password with a raw slash, and must not become an address that is shown.
+    if (
+        authority[2]
+        and "@" in text
+        and "." not in authority[1]
+        and secrets_in(text)
+        and "@" not in authority[0]
+    ):
         return None
     query = parse_query(match["query"] or "")
     host, port = authority[1], authority[2] or ""

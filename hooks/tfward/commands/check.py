@@ -35,6 +35,8 @@ def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> 
             for name in listed.split(",")
             for rule in _rules_named(name.strip())
         )
+        if not rules:
+            raise Failure("--select names none of this hook's rules, so nothing would be checked")
     if options.update_baseline and options.hook:
         raise Failure("a hook sees only some of the files. Run `tfward check --update-baseline` instead.")
     project = common.open_project(options, options.paths, as_hook=options.hook)

@@ -1,14 +1,17 @@
 """Review the module pins that changed since a revision, or two directories of one module."""
 
+import os
 from argparse import ArgumentParser, Namespace
 
+from tfward import storage
 from tfward.model import Failure
 from tfward.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
 from tfward.reports.progress import Progress
 from tfward.reports.terminal import complain, show
-from tfward.review import render
+from tfward.review import changed_pins, render
 from tfward.review.run import of_changed_pins, of_directories
-from tfward.workspace.project import Project
+from tfward.rules.calls import title
+from tfward.workspace.project import Project, git_root
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,9 +27,15 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     failures: list[Failure] = []
     if not options.directories:
+        project = Project([git_root(storage.absolute(os.curdir)) or os.curdir], config=options.config)
+        changed, added = changed_pins.since(project, options.base or "HEAD")
+        for call in added:
+            place = f"{storage.relative(call.block.path, project.cwd)}:{call.block.line}"
+            complain(
+                f"{place}: {title(call)} is new, so it has no upgrade to review. `tfward audit` checks it."
+            )
         with Progress("Upgrades") as progress:
-            project = Project(["."], config=options.config)
-            reviews, failures = of_changed_pins(project, options.base or "HEAD", progress.advance)
+            reviews, failures = of_changed_pins(project, changed, progress.advance)
     elif len(options.directories) == 2 and not options.base:
         reviews = [of_directories(*options.directories)]
     else:

@@ -45,7 +45,7 @@ def run(options: Namespace) -> int:
         counts = Counter(finding.rule for finding in plan.report.findings if finding not in fatal)
         say("The baseline excuses today's findings:", *(f"{n:7,} {rule}" for rule, n in counts.most_common()))
     if not plan.changes:
-        say("Nothing to change: this repository is onboarded.")
+        say("Nothing to change: the files exist already.")
     if fatal:
         common.publish(plan.report._replace(findings=fatal), project, "text")
     say("", "Next:", *(f"  {n}. {step}" for n, step in enumerate(_steps(plan, project, options), 1)))
@@ -60,6 +60,8 @@ def _steps(plan: Plan, project: Project, options: Namespace) -> list[str]:
         "Revoke the credentials that stand in module sources (credential-in-source).": "credential-in-source"
         in rules,
         "Review the platforms and allowlists in .tfward.toml.": True,
+        "Put --platform and --pin there by hand, since it was left as it is.": project.config_path
+        and (options.platform or options.pin),
         **dict.fromkeys(plan.notes, True),
         "Run `git init`.": not project.git_root,
         "Run `pre-commit install`, and commit these files.": True,

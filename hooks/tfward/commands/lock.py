@@ -44,6 +44,8 @@ def run(options: Namespace) -> int:
                 added = lookup.add_missing()
         finally:  # what was learned before a fault or Ctrl-C is kept
             is_saved = not options.check and lookup.save()
+    if not lookup.locks:
+        complain("no valid lock was found. Locks that git ignores are left out, unless you name them.")
     if options.check:
         lookup.compare_with_committed()
     if options.format == "text":

@@ -43,6 +43,8 @@ def run(options: Namespace) -> int:
     code = (
         common.publish(report, project, options.format) if report else _apply(pins, project, options.dry_run)
     )
+    if options.source and pins.is_empty:
+        complain("no module here matches --source")
     for message in sorted(set(map(str, pins.failures))):
         complain(message)
     return COULD_NOT_CHECK if pins.failures else code
@@ -65,12 +67,12 @@ def _apply(pins: PinRun, project: Project, is_dry_run: bool) -> int:
         except Failure as failure:
             pins.failures.append(failure)
     lines = []
-    for call, pin, reason, _ in pins.outcomes:
-        name = storage.relative(call.block.path, project.cwd)
+    for call, pin, reason, _, path in pins.outcomes:
+        name = storage.relative(path or call.block.path, project.cwd)
         if not pin:
             line = call.block.line if is_dry_run else pins.line_after_edits(call)
             lines.append(f"{name}:{line}: {title(call)} is left: {reason}")
-        elif not is_dry_run and not written.isdisjoint(span.path for span in (call.block, *call.overrides)):
+        elif not is_dry_run and path in written:
             lines.append(f"{name}: {title(call)} is now at {pin}")
     left = sum(not outcome.pin for outcome in pins.outcomes)
     verb = "Would change" if is_dry_run else "Changed"

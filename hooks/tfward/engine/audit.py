@@ -76,6 +76,7 @@ class Audit:
             yield from rules.intact(site, install)
             yield from rules.recorded(site, install, record)
         for construct in self._constructs(node.directory):
+            yield from rules.within_fingerprint(site, install, construct)
             if not record or rules.construct_name(node, construct) not in record.constructs:
                 yield rules.code_execution(site, construct, rules.place(install, construct.header, policy))
         for name, (provider, _, span, block) in self._providers(node.directory).items():

@@ -209,7 +209,8 @@ class Check:
                 )
             elif comment.rule in OFFLINE_RULES and comment not in used:
                 message = f"this comment ignores {comment.rule}, but there is no such finding here"
-                yield Finding("unused-suppression", comment.span, comment.rule, message, "remove it")
+                fix = "remove it, or move it to the line right above the finding or its block"
+                yield Finding("unused-suppression", comment.span, comment.rule, message, fix)
 
     def baseline_entries(self) -> list[records.BaselineEntry]:
         """Today's findings, and the old entries that this run has no say about."""

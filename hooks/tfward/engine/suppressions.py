@@ -46,7 +46,10 @@ class Suppressions:
                 yield from lines.get(span.line, ())
                 # A comment at the end of the line above a block belongs to what is on that line.
                 is_inside = any(other.path == span.path and other.line < span.line for other in spans)
-                yield from (above for above in lines.get(span.line - 1, ()) if above.is_alone or is_inside)
+                line = span.line - 1
+                while above := [found for found in lines.get(line, ()) if found.is_alone or is_inside]:
+                    yield from above
+                    line, is_inside = line - 1, False  # several may stand one above the other
 
     def for_finding(self, finding: Finding) -> list[Suppression]:
         return [found for found in self.around((finding.span, *finding.blocks)) if found.rule == finding.rule]

@@ -94,7 +94,7 @@ class Triage:
         for entry in unused:
             start = offsets.get(entry.fingerprint, 0)
             message = (
-                f"the baseline still excuses {entry.rule} for {entry.subject} in {entry.path}, which is gone"
+                f"{entry.rule} for {entry.subject} in {entry.path} is in the baseline, but was not found"
             )
             fix = "delete the entry, or run `tfward check --update-baseline`"
             span = Span(document, start, start + len(entry.fingerprint))

@@ -27,7 +27,7 @@ class Dynamic(Exception):
 
 class Scope(NamedTuple):
     names: Mapping[str, Lazy]
-    functions: Mapping[str, Callable[[list[str]], str]] = {}
+    functions: Mapping[str, Callable[[list[str]], object]] = {}
 
 
 def plain_string(value: Span) -> str | None:

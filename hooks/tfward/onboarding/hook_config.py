@@ -3,7 +3,7 @@
 import json
 import re
 import textwrap
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -20,13 +20,30 @@ def _root(document: Document) -> Node:
     return next(yaml_nodes.documents(document), yaml_nodes.absent(document))
 
 
-def existing_entry(document: Document) -> tuple[Origin, set[str]] | None:
-    """Where the file takes tfward's hooks from, and which."""
+class Entry(NamedTuple):
+    """Where a file takes tfward's hooks from, and which."""
+
+    origin: Origin
+    ids: set[str]
+    has_arguments: bool
+
+
+def existing_entry(document: Document) -> Entry | None:
     for entry in _root(document).get("repos").items:
-        ids = {hook.get("id").text for hook in entry.get("hooks").items}
-        if any(name.partition("-")[0] == "tfward" for name in ids):
-            return Origin(entry.get("repo").text, entry.get("rev").text), ids
+        ours = [
+            hook for hook in entry.get("hooks").items if hook.get("id").text.partition("-")[0] == "tfward"
+        ]
+        if ours:
+            origin = Origin(entry.get("repo").text, entry.get("rev").text)
+            return Entry(
+                origin, {hook.get("id").text for hook in ours}, any(hook.get("args").items for hook in ours)
+            )
     return None
+
+
+def filters(document: Document) -> list[str]:
+    """The top-level keys that keep files from every hook."""
+    return [key for key in ("files", "exclude") if _root(document).get(key).text not in ("", "^$")]
 
 
 def with_entry(document: Document, entry: str) -> str:

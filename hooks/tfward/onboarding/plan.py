@@ -3,10 +3,11 @@
 import os
 from typing import NamedTuple
 
-from tfward import storage
+from tfward import catalogue, storage
 from tfward.engine.check import Check
 from tfward.model import Document
 from tfward.onboarding import hook_config, origin, survey, templates
+from tfward.onboarding.origin import Origin
 from tfward.report import Report
 from tfward.workspace import configuration, records
 from tfward.workspace.filenames import CONFIG_NAME
@@ -39,14 +40,28 @@ class Plan:
                 )
         # Later findings are new ones, which running `init` again must not excuse.
         self.report = self._add_baseline(is_first_run=bool(self.changes))
-        if ci and entry:
-            source = origin.find(repo or entry[0].repo, rev or entry[0].rev)
-            if lacking := sorted({"tfward", "tfward-lock-kept"} - entry[1]):
-                self.notes.append(
-                    f"The pipeline runs {' and '.join(lacking)}: add that to {hook_config.NAME}."
-                )
         if ci:
+            source = origin.find(repo or entry.origin.repo, rev or entry.origin.rev) if entry else source
             self._add_pipeline(ci, templates.pipeline(ci, source, self._survey.tool))
+        if entry:
+            self._note_existing(entry, Origin(repo or entry.origin.repo, rev or entry.origin.rev), ci)
+        for key in hook_config.filters(hooks):
+            self.notes.append(f"See that the top-level {key}: in {hook_config.NAME} hides no Terraform file.")
+        if ignored := project.tree.ignored(change.before.path for change in self.changes):
+            self.notes.append(
+                f"Git ignores {', '.join(sorted(map(project.policy.relative, ignored)))}: change that."
+            )
+
+    def _note_existing(self, entry: hook_config.Entry, asked: Origin, ci: str | None) -> None:
+        has_all_four = entry.ids >= set(catalogue.FILE_HOOKS) and not ci  # the pipeline runs the id `tfward`
+        if lacking := sorted({*["tfward"] * (not has_all_four), catalogue.LOCK_KEPT} - entry.ids):
+            self.notes.append(f"Add {' and '.join(lacking)} to the hooks in {hook_config.NAME}.")
+        if asked != entry.origin:
+            self.notes.append(f"Edit {hook_config.NAME} to move from the repo and rev that it has.")
+        if entry.has_arguments:
+            self.notes.append(
+                f"Move the hooks' args: to {CONFIG_NAME}, so that the baseline is for the same policy."
+            )
 
     def _current(self, name: str) -> Document:
         path = f"{self._project.root}/{name}"

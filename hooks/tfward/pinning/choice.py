@@ -7,8 +7,8 @@ from typing import NamedTuple
 from tfward import versions
 from tfward.addresses import refs
 from tfward.addresses.modules import is_shallow
-from tfward.model import ModuleCall, ModuleSource, Tool
-from tfward.pinning.version_comments import version_comment
+from tfward.model import ModuleCall, ModuleSource, Span, Tool
+from tfward.pinning.version_comments import is_prose, version_comment
 from tfward.policy import Settings
 from tfward.redaction import quote
 from tfward.remote.git_remotes import Remote
@@ -44,10 +44,11 @@ class Pin(NamedTuple):
     version: str = ""
     ref: str = ""
     comment: str = ""
+    old_comment: Span | None = None  # the one to replace
     drops_version: bool = False
 
     def __str__(self) -> str:
-        return (self.version or self.ref) + f" # {self.comment}" * bool(self.comment)
+        return (self.version or self.ref) + f" ({self.comment})" * (self.comment not in ("", self.ref))
 
 
 def choose(job: Job, lookup: ModuleLookup, step: str | None) -> Pin | None:
@@ -106,10 +107,7 @@ def _git_pin(job: Job, remote: Remote, step: str | None) -> Pin | None:
     wants_commit = is_commit or (job.settings.pin == "sha" and bool(job.rules))
     comment = version_comment(job.call, job.settings.tag_patterns)
     if is_commit:
-        commit, tag = (
-            ref,
-            (comment.text if comment else _release_on(ref.lower(), job, remote) if step else ""),
-        )
+        commit, tag = ref, _release_of_pinned(job, remote, comment) if step else ""
     elif is_tag and not wants_commit:
         commit, tag = "", refs.tag_name(ref)
     elif job.rules:
@@ -118,17 +116,32 @@ def _git_pin(job: Job, remote: Remote, step: str | None) -> Pin | None:
         tag = tag or _release_on(commit, job, remote)
     else:
         raise CannotPin("it follows a branch on purpose, so there is no release to upgrade from")
+    if comment and is_prose(comment) and remote.tag_called(comment.text) != tag:
+        comment = None
     if step and (newer := _upgrade(tag, remote, step, is_required=not job.rules)):
         commit, tag = remote.tags[newer], newer
-    if wants_commit or not tag:
-        pin = Pin(ref=commit, comment=tag if commit != source.ref else "")
-    else:
-        marker = ref.removesuffix(refs.tag_name(ref)) if is_tag else ""
-        pin = Pin(
-            ref=marker + tag, comment=tag if comment and comment.text == refs.tag_name(ref) != tag else ""
+    marker = ref.removesuffix(refs.tag_name(ref)) if is_tag else ""
+    target = commit if wants_commit or not tag else marker + tag
+    if target == source.ref:
+        return (
+            Pin(ref=target, drops_version=drops_version)
+            if drops_version or (is_commit and is_shallow(source))
+            else None
         )
-    is_change = pin.ref != source.ref or drops_version or (is_commit and is_shallow(source))
-    return pin._replace(drops_version=drops_version) if is_change else None
+    if comment:  # it must not go on naming a release that the pin is not
+        return Pin("", target, tag or f"was {comment.text}", comment, drops_version)
+    return Pin("", target, tag if target == commit else "", None, drops_version)
+
+
+def _release_of_pinned(job: Job, remote: Remote, comment: Span | None) -> str:
+    commit, named = job.source.ref.lower(), remote.tag_called(comment.text) if comment else ""
+    if remote.tags.get(named) == commit:
+        return named
+    if comment and not is_prose(comment):
+        raise CannotPin(
+            f"its commit is not {quote(comment.text)}, as its comment says: see `tfward pin --verify`"
+        )
+    return _release_on(commit, job, remote)
 
 
 def _commit_for(ref: str, job: Job, remote: Remote) -> str:
@@ -139,17 +152,17 @@ def _commit_for(ref: str, job: Job, remote: Remote) -> str:
     if installed and not commit:
         raise CannotPin(f"the installed commit {installed} is no longer in the repository")
     if not commit:
-        raise CannotPin(f"the repository has no tag, branch or single commit {quote(ref or 'HEAD')}")
+        raise CannotPin(f"{quote(ref or 'HEAD')} is no tag, branch or single commit in the repository")
     return commit
 
 
 def _releases_for(source: ModuleSource, remote: Remote) -> dict[str, refs.Release]:
     """The release tags that can be this module's: not another component's, and not also a branch."""
-    found = {}
+    found, repository = {}, source.address.segments[-1] if source.address else ""
     for name in remote.tags.keys() - remote.branches.keys():
         if release := refs.parse_release(name):
             component = re.sub("[/@_-]?[vV]?$", "", release.prefix).rpartition("/")[2]
-            if not source.subdir or component in f"{source.url}/{source.subdir}":
+            if component in ("", *source.subdir.split("/")) or f"-{repository}".endswith(f"-{component}"):
                 found[name] = release
     return found
 
@@ -203,6 +216,8 @@ def _ref_for_version(job: Job, remote: Remote) -> str:
         if remote.resolve(source) not in [remote.tags[name] for name in tags]:
             raise CannotPin(f"version {quote(written)} and ref {quote(source.ref)} disagree")
         return source.ref
+    own = [name for name in tags if source.subdir and not re.match("[vV]?[0-9]", name)]
+    tags = own or tags
     if len({remote.tags[name] for name in tags}) != 1:
         raise CannotPin(
             f"the repository has {'several tags' if tags else 'no tag'} for version {quote(written)}"

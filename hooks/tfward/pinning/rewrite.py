@@ -10,7 +10,7 @@ from tfward.addresses.urls import with_parameters
 from tfward.model import Document, ModuleCall, Span, Value
 from tfward.pinning import layout
 from tfward.pinning.choice import CannotPin, Job, Pin
-from tfward.pinning.version_comments import tail, version_comment
+from tfward.pinning.version_comments import tail
 from tfward.workspace import edits
 from tfward.workspace.edits import Edit
 
@@ -62,7 +62,7 @@ def _value_edits(job: Job, pin: Pin) -> Iterator[tuple[Span, Edit]]:
     if pin.ref:
         depth = {"depth": None} if is_full_commit(pin.ref) else {}
         yield source.span, _with_parameters(call, source, ref=pin.ref, **depth)
-    if pin.comment and (comment := version_comment(call, job.settings.tag_patterns)):
+    if pin.comment and (comment := pin.old_comment):
         yield source.span, Edit(comment.start, comment.end, pin.comment)
     elif pin.comment and (rest := tail(source.span)):
         yield source.span, Edit(rest.end("brace"), rest.end("brace"), f" # {pin.comment}")

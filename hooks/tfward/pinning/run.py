@@ -29,6 +29,7 @@ class Outcome(NamedTuple):
     pin: Pin | None
     reason: str = ""  # why it is left
     is_error: bool = False  # a hook still refuses it
+    path: str = ""  # of the file that is edited
 
 
 class PinRun:
@@ -49,6 +50,7 @@ class PinRun:
                 is_wanted = not sources or (address and matches_any(tuple(sources), address))
                 if is_wanted and not project.policy.excludes(call.block.path):
                     self._calls.append((call, directory.tool))
+        self.is_empty = not self._calls
 
     @cached_property
     def _in_use(self) -> InUse:
@@ -105,7 +107,7 @@ class PinRun:
                 reason = result if isinstance(result, str) else "its source could not be reached"
                 self.outcomes.append(Outcome(job.call, None, reason, job.call in errors))
             elif result:
-                self.outcomes.append(Outcome(job.call, result[0]))
+                self.outcomes.append(Outcome(job.call, result[0], path=result[1][0][0].path))
                 for document, edit in result[1]:
                     # Links let one file stand in several directories.
                     self._edits.setdefault(storage.absolute(document.path), (document, set()))[1].add(edit)

@@ -1,5 +1,6 @@
 """Checks a pin against its repository or registry, which the offline rules cannot."""
 
+import re
 from collections.abc import Iterator
 
 from tfward import versions
@@ -44,15 +45,14 @@ def _git(job: Job, remote: Remote) -> Iterator[Finding]:
     elif ref in remote.branches and looks_fixed:
         fix = "use a real tag" + f", or the branch's commit: ?ref={remote.branches[ref]}" * (not is_commit)
         yield about("ref-is-branch", f"uses {quote(ref)}, which looks fixed but is a branch", fix)
-    elif not {*"~^"} & {*ref} and not remote.resolve(job.source):
+    elif not remote.resolve(job.source._replace(query=(("ref", re.split("[~^]", ref)[0]),))):
         yield about(
             "pin-not-found",
             f"uses {quote(ref or 'HEAD')}, which its repository does not have",
             "correct the ref",
         )
     elif is_commit and (comment := version_comment(call, job.settings.tag_patterns)):
-        name = refs.tag_name(comment.text)
-        target = remote.tags.get(name) or remote.tags.get(f"v{name}")
+        target = remote.tags.get(remote.tag_called(comment.text))
         if target != remote.resolve(job.source):
             truth = f"that tag is at {target}" if target else "there is no such tag"
             predicate = f"says in a comment that {ref} is {quote(comment.text)}, but {truth}"

@@ -25,3 +25,8 @@ def version_comment(call: ModuleCall, tag_patterns: Iterable[str]) -> Span | Non
     ):
         return Span(call.source.span.document, *found.span("word"))
     return None
+
+
+def is_prose(comment: Span) -> bool:
+    """Whether the version opens a sentence, as in `# v2.0.0 breaks us`."""
+    return bool(re.compile(r"[ \t]+\w").match(comment.document.text, comment.end))

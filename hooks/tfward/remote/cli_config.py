@@ -2,14 +2,19 @@
 
 import glob
 import os
+import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from tfward import hcl, storage
 from tfward.addresses.urls import registry_host
-from tfward.model import REGISTRY_OF, Provider, Tool
+from tfward.model import REGISTRY_OF, Document, Provider, Tool
 
 _METHODS = {"filesystem_mirror": "path", "network_mirror": "url", "direct": ""}
+_HCL1 = (
+    r'"(?P<quoted>\w+)"(?=\s*=)|\b(?P<bare>\w+)(?=\s*=)|,(?=\s*(?:\}|"?\w+"?\s*=))'
+    r'|(?P<kept>"(?:[^"\\\n]|\\.)*"|#.*|//.*|/\*(?s:.*?)\*/)'
+)
 
 
 class Method(NamedTuple):
@@ -34,7 +39,7 @@ class CliConfig:
         self.services: dict[str, dict[str, str]] = {}
         self.methods: list[Method] = []
         for path in _files(tool):
-            self._read(hcl.outline(storage.read_document(path)))
+            self._read(hcl.outline(_modernised(storage.read_document(path))))
 
     def token(self, host: str) -> str:
         wanted = _ascii(host)
@@ -71,6 +76,18 @@ class CliConfig:
         return tuple(
             text if text.count("/") > 1 else f"{REGISTRY_OF[self._tool]}/{text}" for text in patterns
         )
+
+
+def _modernised(document: Document) -> Document:
+    """These files are HCL 1, which allows quoted names, commas, and several arguments on a line."""
+
+    def mend(found: re.Match[str]) -> str:
+        if name := found["quoted"] or found["bare"]:
+            is_first = not document.text[document.line_around(found.start()).start : found.start()].strip()
+            return name if is_first else f"\n{name}"
+        return found["kept"] or ""
+
+    return document if document.is_json else Document(document.path, re.sub(_HCL1, mend, document.text))
 
 
 def _ascii(host: str) -> str:

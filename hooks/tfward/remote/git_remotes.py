@@ -56,6 +56,10 @@ class Remote:
             self._git(clone, "clone", "-q", "--bare", "--template=", "--filter=tree:0", "--", self._url, ".")
             return self._git(clone, "--git-dir=.", "rev-list", "--all").decode().split()
 
+    def tag_called(self, word: str) -> str:
+        """The tag that a comment means, which may leave out the "v"."""
+        return next((name for name in (tag_name(word), f"v{word}") if name in self.tags), "")
+
     def commit_by_id(self, prefix: str) -> str | None:
         prefix = prefix.lower()
         if prefix in self._tips:

@@ -62,6 +62,8 @@ class Labeller:
     def label(self, question: Question, committed: Label | None = None) -> Label:
         place = storage.cache_path("labels", quote("/".join((*question.key, question.platform))) + ".json")
         cached = self._learned.get(place) or self._cached(place, question)
+        if committed and committed.h1 and not (committed.zh or question.is_backed(committed)):
+            committed = None  # only a mirror's word says that this platform is missing, so ask again
         # What this machine computed corrects a committed label. A mere claim does not displace one.
         known = (cached, committed) if cached and cached.evidence == "computed" else (committed, cached)
         for label in known:
@@ -144,7 +146,10 @@ def _from_directory(mirror: str, question: Question) -> Iterator[Label]:
         with open(packed, "rb") as stream:
             label = provider_hashes.of_zip(stream, provider_hashes.zh_of(stream), packed)
         yield _checked(label, question, packed)
-    if os.path.isdir(unpacked := os.path.join(base, version, platform)):
+    unpacked = os.path.join(base, version, platform)
+    if os.path.isdir(unpacked) and any(
+        name.startswith("terraform-provider-") for name in os.listdir(unpacked)
+    ):
         yield provider_hashes.of_directory(unpacked)
     if os.path.isfile(index := os.path.join(base, f"{version}.json")):
         try:

@@ -12,6 +12,7 @@ from tfward.workspace import edits
 from tfward.workspace.edits import Edit
 from tfward.workspace.modules import Module
 
+_HEREDOC = r"(?ms)<<-?(\w+)\r?$.*?^\s*\1\s*$"
 _INDEXES = r"(?:\[(?:[^\[\]]|\[[^\[\]]*\])*\]|\.\*|\.[0-9]+)*?"
 
 
@@ -42,27 +43,31 @@ class Caller:
         for name in sorted(subjects("variable-required") - arguments.keys()):
             yield self._at(self._call.block, name, "this variable is now required, and is not set")
         yield from self._uses_of(subjects("output-removed"))
-        yield from self._conflicts(new, subjects("requirement-raised"))
+        yield from self._conflicts(new)
 
     def _uses_of(self, removed: set[str]) -> Iterator[Break]:
         names = "|".join(map(re.escape, sorted(removed)))
         member = rf'(?:\.({names})(?![\w-])|\[\\?"({names})\\?"\])'
-        use = rf"(?<![\w.-])module\.{re.escape(self._call.name)}{_INDEXES}{member}"
+        call = rf"(?<![\w.-])module\.{re.escape(self._call.name)}"
+        # The second form is `for m in module.name : m.output`.
+        loop = rf"\bfor\s+(?:\w+\s*,\s*)?(?P<each>\w+)\s+in\s+(?:values\()?{call}\)?\s*:[^\]}}]*?\b(?P=each)"
         for _, document, _ in self._module.files if removed else ():
             comments = () if document.is_json else hcl.comments(document)
             code = edits.apply(
                 document, (Edit(c.start, c.end, " " * (c.end - c.start)) for c in comments)
             ).text
-            for found in re.finditer(use, code):
+            heredocs = [found.span() for found in re.finditer(_HEREDOC, code)]
+            for found in re.finditer(rf"(?:{call}{_INDEXES}|{loop}){member}", code):
                 before = code[document.line_around(found.start()).start : found.start()]
-                is_prose = before.count('"') % 2 and before.count("{") <= before.count("}")
-                if not is_prose:
-                    span = Span(document, *found.span())
-                    yield self._at(span, found[1] or found[2], "this output no longer exists")
+                is_text = before.count('"') % 2 or any(start < found.start() < end for start, end in heredocs)
+                if not is_text or before.count("{") > before.count("}"):
+                    span, is_guarded = Span(document, *found.span()), re.search(r"\b(?:try|can)\(", before)
+                    message = "this output no longer exists" + ", so the fallback applies" * bool(is_guarded)
+                    yield self._at(span, found[2] or found[3], message, is_certain=not is_guarded)
 
-    def _conflicts(self, new: Release, raised: set[str]) -> Iterator[Break]:
-        theirs, ours = interface.constraints(new.modules), interface.constraints([self._module])
-        for name in sorted(raised):
-            for constraint, span in ours.get(name, ()):
-                if any(versions.are_disjoint(constraint, wanted) for wanted, _ in theirs[name]):
+    def _conflicts(self, new: Release) -> Iterator[Break]:
+        theirs = interface.constraints(new.modules)
+        for name, ours in sorted(interface.constraints([self._module]).items()):
+            for constraint, span in ours:
+                if any(versions.are_disjoint(constraint, wanted) for wanted, _ in theirs.get(name, ())):
                     yield self._at(span, name, "this constraint admits no version that the module accepts")

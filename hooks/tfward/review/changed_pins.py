@@ -1,7 +1,6 @@
 """Finds the calls whose pin differs from the one at a base revision."""
 
 import posixpath
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfward import git
@@ -10,7 +9,7 @@ from tfward.model import Failure, ModuleCall
 from tfward.redaction import quote
 from tfward.workspace import revisions
 from tfward.workspace.directories import Directory, Workspace
-from tfward.workspace.filenames import kind_of
+from tfward.workspace.filenames import TERRAGRUNT_NAMES, kind_of
 from tfward.workspace.project import Project
 
 
@@ -22,46 +21,77 @@ class ChangedPin(NamedTuple):
 
 def pin_of(call: ModuleCall) -> tuple[str, ...]:
     values = filter(None, (call.source, call.pinned_by))
-    return tuple(value.text if value.state == "known" else value.span.text for value in values)
+    return tuple(value.text or value.span.text for value in values)
 
 
-def since(project: Project, base: str) -> Iterator[ChangedPin]:
+def since(project: Project, base: str) -> tuple[list[ChangedPin], list[ModuleCall]]:
+    """The changed pins, and the remote calls that are new."""
     root = project.git_root
     if root is None:
         raise Failure("outside a git repository, name two directories: tfward diff OLD_DIR NEW_DIR")
     command = "rev-parse", "-q", "--verify", "--end-of-options", f"{base}^{{commit}}"
     if not (commit := git.run(root, *command, accept=(0, 1)).decode().strip()):
         raise Failure(f"this repository has no commit {quote(base)}. In CI, fetch it first.")
-    changed = git.names(
-        git.run(root, "diff", "-z", "--name-only", "--no-renames", "--no-relative", commit, "--")
+    listings = (
+        git.run(root, "diff", "-z", "--name-only", "--no-renames", "--no-relative", commit, "--"),
+        git.run(root, "ls-files", "-z", "--others", "--exclude-standard"),
     )
-    changed += git.names(git.run(root, "ls-files", "-z", "--others", "--exclude-standard"))
-    touched = {posixpath.dirname(f"{root}/{path}") for path in changed}
-    # A Terragrunt unit can take its pin from a file anywhere above it.
-    touches_terragrunt = any(kind_of(posixpath.basename(path)) == "terragrunt" for path in changed)
+    changed = {f"{root}/{path}" for listing in listings for path in git.names(listing)}
+    touched = set(map(posixpath.dirname, changed))
 
     def is_wanted(path: str) -> bool:
         directory, name = posixpath.split(path)
         return kind_of(name) is not None and (kind_of(name) != "yaml" or directory in touched)
 
-    past = Workspace(revisions.read(git.run, root, commit, root, is_wanted))
-    for path, names in project.selection.items():
-        directory = project.workspace.directory(path)
-        if path in touched or (touches_terragrunt and directory.is_terragrunt):
-            old = selected_calls(past.directory(path), set(past.tree.names(path)))
-            yield from _pairs(old, selected_calls(directory, names), directory)
-    for problem in (*project.workspace.reader.problems.values(), *past.reader.problems.values()):
+    tree = revisions.read(git.run, root, commit, root, is_wanted)
+    touched |= {posixpath.dirname(link) for link in tree.links if tree.resolve(link) in changed}
+    # A Terragrunt unit can take its pin from a file anywhere else.
+    if any(kind_of(posixpath.basename(path)) == "terragrunt" for path in changed):
+        touched |= {
+            path for path, names in project.selection.items() if not names.isdisjoint(TERRAGRUNT_NAMES)
+        }
+    past, present = Workspace(tree), project.workspace
+    old = [
+        call
+        for path in sorted(touched)
+        for call in selected_calls(past.directory(path), set(tree.names(path)))
+    ]
+    new = [
+        (call, present.directory(path))
+        for path in sorted(touched & project.selection.keys())
+        for call in selected_calls(present.directory(path), project.selection[path])
+    ]
+    for problem in present.reader.problems.values():
         raise problem
+    for problem in past.reader.problems.values():
+        if not project.policy.excludes(problem.span.path):
+            place = f"{project.policy.relative(problem.span.path)}:{problem.span.line}"
+            raise Failure(f"at {base}, {place}: {problem.cause}")
+    return _pair(old, new)
 
 
-def _pairs(old: list[ModuleCall], new: list[ModuleCall], directory: Directory) -> Iterator[ChangedPin]:
-    def key(call: ModuleCall) -> object:
+def _pair(
+    old: list[ModuleCall], new: list[tuple[ModuleCall, Directory]]
+) -> tuple[list[ChangedPin], list[ModuleCall]]:
+    def place(call: ModuleCall) -> object:
         # A module block keeps its identity when it moves to another file of its directory.
-        return call.subject, call.only_for, "" if call.dialect == "module" else call.block.path
+        path = call.block.path
+        return call.subject, call.only_for, posixpath.dirname(path) if call.dialect == "module" else path
 
-    by_key, current = {key(call): call for call in old}, set(map(key, new))
-    renamed = {call.parsed.address: call for call in old if call.parsed and key(call) not in current}
-    for call in new:
-        before = by_key.get(key(call)) or (renamed.get(call.parsed.address) if call.parsed else None)
-        if before and pin_of(before) != pin_of(call) and not (call.parsed and call.parsed.is_local):
-            yield ChangedPin(before, call, directory)
+    def likenesses(call: ModuleCall) -> list[object]:
+        """What still ties a call to its old self after a move or a new name, surest first."""
+        module = call.parsed and (call.parsed.address, call.parsed.subdir)
+        return [(call.subject, pin_of(call)), (call.subject, module), module]
+
+    by_place, current = {place(call): call for call in old}, {place(call) for call, _ in new}
+    vanished = {mark: call for call in old if place(call) not in current for mark in likenesses(call)}
+    changed, added = [], []
+    for call, directory in new:
+        if call.parsed and call.parsed.is_local:
+            continue
+        before = by_place.get(place(call)) or next(filter(None, map(vanished.get, likenesses(call))), None)
+        if before is None or (before.parsed and before.parsed.is_local):
+            added.append(call)
+        elif pin_of(before) != pin_of(call):
+            changed.append(ChangedPin(before, call, directory))
+    return changed, added

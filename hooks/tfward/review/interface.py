@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from tfward import hcl, versions
@@ -13,6 +14,7 @@ from tfward.review.results import Change
 from tfward.workspace.modules import Module, argument
 
 CORE = "Terraform"
+_MOST_CALLS = 1000
 
 
 class Variable(NamedTuple):
@@ -96,9 +98,8 @@ def _requirements(old: Release, new: Release) -> Iterator[Change]:
 
 def _resources(old: Release, new: Release) -> Iterator[Change]:
     pending = [(old.module, new.module, "", frozenset[str]())]
-    seen = {(old.module.path, new.module.path)}
-    while pending:
-        before, after, prefix, excused = pending.pop()
+    # Each call of a shared module has resources of its own. The bound ends cycles and explosions.
+    for before, after, prefix, excused in islice(pending, _MOST_CALLS):
         excused |= {prefix + address for address in _accounted_for(after)}
         kept = {".".join(block.labels) for block in after.blocks("resource", 2)}
         gone = {".".join(block.labels) for block in before.blocks("resource", 2)} - kept
@@ -106,8 +107,7 @@ def _resources(old: Release, new: Release) -> Iterator[Change]:
         for name, was in old.children(before):
             if name not in children:
                 gone.add(f"module.{name}")
-            elif was and (now := children[name]) and (was.path, now.path) not in seen:
-                seen.add((was.path, now.path))
+            elif was and (now := children[name]):
                 pending.append((was, now, f"{prefix}module.{name}.", excused))
         yield from (
             Change("resource-removed", prefix + name) for name in gone if prefix + name not in excused

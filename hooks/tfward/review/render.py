@@ -41,7 +41,7 @@ def _sections(review: Review, with_patch: bool) -> Iterator[_Section]:
             items = [_Item(*change[1:]) for change in group]
             yield _Section(f"{KINDS[kind][0]} ({len(items)})", items)
 
-    pulled_in = [change for change in review.changes if change.kind in list(KINDS)[:3]]
+    pulled_in = [change for change in review.changes if change.kind in list(KINDS)[:4]]
     yield from listed(pulled_in)
     if review.breaks:
         items = [_Item(found.place, found.message, found.subject) for found in review.breaks]

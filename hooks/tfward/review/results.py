@@ -7,6 +7,7 @@ from tfward.versions import STEPS
 # kind -> its heading, and the version step that it calls for. Most serious first.
 KINDS = {
     "code-execution": ("Code execution", "minor"),
+    "source-changed": ("Another source", "patch"),
     "new-provider": ("New providers", "minor"),
     "nested-module": ("Nested modules (not fetched)", "patch"),
     "variable-removed": ("Removed variables", "major"),

@@ -5,25 +5,29 @@ from collections.abc import Callable
 
 from tfward import storage, versions
 from tfward.addresses import refs
-from tfward.model import Failure, ModuleCall, Tool
+from tfward.addresses.modules import parse_source
+from tfward.addresses.urls import with_parameters
+from tfward.model import Failure, ModuleCall, Tool, Value
 from tfward.pinning.choice import constraint_of
+from tfward.pinning.in_use import InUse
 from tfward.pinning.version_comments import version_comment
+from tfward.policy import Policy
 from tfward.redaction import quote
 from tfward.remote import parallel
 from tfward.remote.modules import ModuleLookup
-from tfward.review import changed_pins, files, interface, supply_chain
+from tfward.review import files, interface, supply_chain
 from tfward.review.callers import Caller
-from tfward.review.changed_pins import ChangedPin
+from tfward.review.changed_pins import ChangedPin, pin_of
 from tfward.review.release import Release
-from tfward.review.results import KINDS, Review
+from tfward.review.results import KINDS, Change, Review
 from tfward.rules.calls import title
 from tfward.workspace import revisions
 from tfward.workspace.project import Project
 
 
-def _compare(source: str, old: Release, new: Release) -> Review:
+def _compare(source: str, old: Release, new: Release, *known: Change) -> Review:
     changed = list(files.changed(old, new))
-    changes = [*supply_chain.changes(old, new, changed), *interface.changes(old, new)]
+    changes = [*known, *supply_chain.changes(old, new, changed), *interface.changes(old, new)]
     old.require_readable()
     new.require_readable()
     changes.sort(key=lambda change: (list(KINDS).index(change.kind), change.subject))
@@ -39,25 +43,29 @@ def of_directories(old: str, new: str) -> Review:
     def release(directory: str) -> Release:
         if not os.path.isdir(directory):
             raise Failure(f"{directory}: no such directory")
-        return Release(directory, revisions.from_directory(directory), "", "tofu")
+        return Release(
+            directory.rstrip("/\\") or directory, revisions.from_directory(directory), "", "terraform"
+        )
 
     return _compare("", release(old), release(new))
 
 
 def of_changed_pins(
-    project: Project, base: str, progress: Callable[[int, int], None]
+    project: Project, changed: list[ChangedPin], progress: Callable[[int, int], None]
 ) -> tuple[list[Review], list[Failure]]:
     """Callers that make the same upgrade share one review."""
     upgrades: dict[object, list[ChangedPin]] = {}
-    for pin in changed_pins.since(project, base):
-        upgrades.setdefault((*map(changed_pins.pin_of, pin[:2]), pin.directory.tool), []).append(pin)
+    in_use = InUse(project)
+    for pin in changed:
+        pin = pin._replace(old=_as_in_use(pin.old, in_use, project.policy))
+        upgrades.setdefault((*map(pin_of, pin[:2]), pin.directory.tool), []).append(pin)
     lookup, reviews, failures = ModuleLookup(), [], []
 
     def fetch_and_compare(pins: list[ChangedPin]) -> tuple[Review, Release]:
         old, new = (_release(call, pins[0].directory.tool, lookup) for call in pins[0][:2])
-        source = pins[0].new.parsed
-        assert source
-        return _compare(str(source.address) + f"//{source.subdir}" * bool(source.subdir), old, new), new
+        was, now = (_name_of(call) for call in pins[0][:2])
+        moved = [Change("source-changed", now, "was", was)] * (was != now)
+        return _compare(now, old, new, *moved), new
 
     for done, (pins, result) in enumerate(parallel.each(fetch_and_compare, upgrades.values()), 1):
         progress(done, len(upgrades))
@@ -74,6 +82,25 @@ def of_changed_pins(
     return sorted(reviews, key=_seriousness), failures
 
 
+def _as_in_use(call: ModuleCall, in_use: InUse, policy: Policy) -> ModuleCall:
+    """A floating pin stands for the code that is installed, where that is known."""
+    source, (found, *others) = call.parsed, sorted(in_use.of(call)) or [""]
+    if not (source and call.source and found) or others:
+        return call
+    if source.kind == "registry":
+        fits = versions.newest_module_version(constraint_of(call), [found])
+        return call._replace(version=Value(call.block, "known", found)) if fits else call
+    if refs.is_tag(source.ref, policy.settings(call.block.path, source.address).tag_patterns):
+        return call
+    written = with_parameters(source.written, ref=found)
+    return call._replace(source=call.source._replace(text=written), parsed=parse_source(written))
+
+
+def _name_of(call: ModuleCall) -> str:
+    assert call.parsed
+    return str(call.parsed.address) + f"//{call.parsed.subdir}" * bool(call.parsed.subdir)
+
+
 def _seriousness(review: Review) -> tuple[object, ...]:
     first = min((list(KINDS).index(change.kind) for change in review.changes), default=len(KINDS))
     return not review.fails, first, review.callers
@@ -82,7 +109,7 @@ def _seriousness(review: Review) -> tuple[object, ...]:
 def _release(call: ModuleCall, tool: Tool, lookup: ModuleLookup) -> Release:
     source = call.parsed
     if not source or not source.address or (call.pinned_by and call.pinned_by.state != "known"):
-        raise Failure(f"{quote(' '.join(changed_pins.pin_of(call)))} names no fixed remote source")
+        raise Failure(f"{quote(' '.join(pin_of(call)))} names no fixed remote source")
     tree, subdir, version = lookup.fetch(source, constraint_of(call), tool)
     name = (
         version

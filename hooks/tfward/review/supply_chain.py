@@ -1,21 +1,16 @@
 """What a release newly runs, and what it newly pulls in."""
 
-import posixpath
-import re
 from collections.abc import Iterator
 
 from tfward import hcl
 from tfward.model import ModuleCall
+from tfward.review import scripts
 from tfward.review.release import Release, place
 from tfward.review.results import Change, FileChange
 from tfward.workspace import constructs
 from tfward.workspace.constructs import Construct
-from tfward.workspace.filenames import kind_of
 from tfward.workspace.modules import Module
 from tfward.workspace.revisions import PACKAGE, SUBMODULE
-
-_SCRIPT = re.compile(r"\.(?:sh|bash|zsh|py|rb|pl|php|[cm]?js|ts|ps1|bat|cmd|exe|jar|go)$|(?:^|/)Makefile$")
-_NOT_LOADED = re.compile(r"(?:^|/)(?:\.git\w+|examples?|tests?|docs?)/")
 
 
 def changes(old: Release, new: Release, files: list[FileChange]) -> Iterator[Change]:
@@ -24,7 +19,7 @@ def changes(old: Release, new: Release, files: list[FileChange]) -> Iterator[Cha
         if name not in before or before[name][1] != definition:
             message = f"{'changed' if name in before else 'new'}; {construct.effect} at {construct.phase}"
             yield Change("code-execution", name, message, place=place(construct.header))
-    yield from _scripts(
+    yield from scripts.changes(
         new, [text for found, text in after.values() if found.effect == constructs.RUNS], files
     )
     known = {need.provider.short for module in old.modules for need in module.requirements()}
@@ -51,39 +46,9 @@ def _definition(release: Release, module: Module, construct: Construct) -> str:
     """Its code, and all that the package itself feeds into it, however many calls away."""
     texts, parts = [], [(module, construct.whole)]
     for owner, span in parts:
-        texts.append(constructs.definition(owner, span))
-        variables = set(re.findall(r"\bvar\.([\w-]+)", texts[-1]))
-        parts += [part for part in release.inputs(owner, variables) if part not in parts]
+        texts.append(owner.definition(span))
+        parts += [part for part in dict.fromkeys(release.origins(owner, texts[-1])) if part not in parts]
     return "\n".join(texts)
-
-
-def _scripts(new: Release, commands: list[str], files: list[FileChange]) -> Iterator[Change]:
-    """A command can reach a file under any name, so every script counts, and not only those it names."""
-    named: set[str] = set()
-    candidates = [
-        path for path in {*new.tree.files, *new.tree.links} if kind_of(posixpath.basename(path)) != "config"
-    ]
-    texts = list(commands)
-    for text in texts:
-        words = set(re.findall(r"[\w.@+-]+", text))
-        for path in candidates:
-            if path not in named and posixpath.basename(path) in words:
-                target = new.tree.resolve(path)
-                named |= {path, target}
-                texts.append(new.tree.files.get(target, b"").decode(errors="replace"))
-    for file in files if commands else ():
-        path = f"{PACKAGE}/{file.path}"
-        is_script = _SCRIPT.search(path) or new.tree.files.get(path, b"").startswith((b"#!", b"\x7fELF"))
-        if path in named:
-            yield Change("code-execution", file.path, f"{file.status}; a command uses this file")
-        elif (
-            is_script
-            and file.status != "removed"
-            and not _NOT_LOADED.search(file.path.removeprefix(new.subdir))
-        ):
-            yield Change(
-                "code-execution", file.path, f"{file.status}; a script in a module that runs commands"
-            )
 
 
 def _nested(old: Release, new: Release, files: list[FileChange]) -> Iterator[Change]:

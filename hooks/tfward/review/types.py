@@ -42,13 +42,22 @@ def accepts(new: Span | None, old: Span | None) -> bool:
 
 def refuses(constraint: Span | None, value: Span) -> bool:
     """Whether a value is written out, and surely has the wrong shape."""
-    name = hcl.function_call(_native(constraint))[0] if constraint else "any"
+    name, inner = hcl.function_call(_native(constraint)) if constraint else ("any", [])
+    if name == "optional" and inner:
+        return refuses(inner[0], value)
     if name not in _SEQUENCES + _MAPPINGS + _PRIMITIVES:
         return False
-    if hcl.elements(value) is not None:
-        return name not in _SEQUENCES
-    if hcl.entries(value) is not None:
-        return name not in _MAPPINGS
+    if (items := hcl.elements(value)) is not None:
+        return name not in _SEQUENCES or any(refuses(part, item) for part in inner for item in items)
+    if (members := hcl.entries(value)) is not None:
+        if name == "object" and inner:
+            return any(
+                refuses(field, members[key]) if key in members else hcl.function_call(field)[0] != "optional"
+                for key, field in (hcl.entries(inner[0]) or {}).items()
+            )
+        return name not in _MAPPINGS or any(
+            refuses(part, item) for part in inner for item in members.values()
+        )
     text = hcl.plain_string(value)
     if text is None:
         return name not in _PRIMITIVES and (value.text in ("true", "false") or value.text.isdigit())

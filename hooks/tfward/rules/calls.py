@@ -1,5 +1,6 @@
 """How a finding about a module call is worded and placed."""
 
+from tfward import limits
 from tfward.model import Finding, ModuleCall, Value
 from tfward.redaction import quote, redact, secrets_in
 
@@ -22,7 +23,7 @@ def source_syntax(call: ModuleCall, source: str) -> str:
 
 def finding(rule: str, call: ModuleCall, at: Value | None, predicate: str, fix: str) -> Finding:
     values = (value for value in (call.source, call.pinned_by) if value)
-    written = "\0".join(value.text if value.state == "known" else value.span.text for value in values)
+    written = "\0".join(value.text or value.span.text for value in values)[: 2 * limits.VALUE_CHARS]
     offence = "".join(redact(written).split())
     if secrets := secrets_in(written):
         from zlib import crc32

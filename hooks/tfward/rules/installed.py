@@ -1,5 +1,6 @@
 """Is what `init` installed the code that was named, and the code that was accepted?"""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from tfward.addresses.refs import is_full_commit, is_short_commit
@@ -76,6 +77,13 @@ def intact(site: Site, install: Install) -> Iterator[Finding]:
         predicate = f"is pinned to {ref}, but {original.commit} is checked out"
         fix = f"{REINSTALL}. If it stays, a branch or tag in that repository is named like the commit"
         yield about("commit-mismatch", site, predicate, fix, original.commit)
+
+
+def within_fingerprint(site: Site, install: Install, construct: Construct) -> Iterator[Finding]:
+    """A registry's archive could bring a `.git` of its own making, which no fingerprint covers."""
+    if install.package.is_checkout and re.search(r"(?<![\w.-])\.git[/\\]", construct.whole.text):
+        predicate = f"uses a file under .git in {construct.name}, where a change would go unseen"
+        yield about("escapes-package", site, predicate, "use a release that does not", construct.name)
 
 
 def recorded(site: Site, install: Install, record: PackageRecord | None) -> Iterator[Finding]:

@@ -5,7 +5,6 @@ from typing import Literal
 
 from tfward.model import (
     LOCK_NAME,
-    PUBLIC_REGISTRIES,
     REGISTRY_OF,
     Finding,
     Label,
@@ -139,11 +138,8 @@ def wrong_label(place: Span, key: tuple[str, str], platform: str, committed: Lab
 
 
 def entry_for(lock: Lock, provider: Provider) -> LockedProvider | None:
-    hosts = (provider.host,) if provider.host else (REGISTRY_OF[lock.tool], *PUBLIC_REGISTRIES)
-    wanted = (provider._replace(host=host) for host in hosts)
-    return next(
-        (locked for address in wanted for locked in lock.providers if locked.provider == address), None
-    )
+    wanted = provider._replace(host=provider.host or REGISTRY_OF[lock.tool])
+    return next((locked for locked in lock.providers if locked.provider == wanted), None)
 
 
 def up_to_date(lock: Lock, requirements: list[Requirement], policy: Policy) -> Iterator[Finding]:

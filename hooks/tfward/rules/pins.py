@@ -72,6 +72,8 @@ def readable_source(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
 def _dynamic(call: ModuleCall, value: Value, argument: str) -> Finding:
     predicate = f"has a {argument} that cannot be worked out from the files, so its pin is unknown"
     fix = "write it as a string, or build it only from literal locals and variables with defaults"
+    if call.dialect in ("terragrunt", "stack"):
+        fix = "write it as a string, or build it only from literal locals, here or in an included file"
     return finding("dynamic-source", call, value, predicate, fix)
 
 

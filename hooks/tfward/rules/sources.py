@@ -14,6 +14,9 @@ from tfward.rules.pins import has_checksum
 
 def allowed_module(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
     source = call.parsed
+    if source and source.kind == "git" and not source.address and settings.allow_modules is not None:
+        predicate = "comes from a repository that cannot be worked out, so it may not be an allowed one"
+        yield finding("source-not-allowed", call, call.source, predicate, "write its host and owner as text")
     if not source or source.is_local or not source.address:
         return
     address = source.address

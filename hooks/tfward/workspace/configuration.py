@@ -25,7 +25,7 @@ def parse(document: Document) -> Policy:
         exclude = _path_test("exclude", table.pop("exclude", []))
         settings = Settings(**_settings(table, "exclude", "override"))
         return Policy(posixpath.dirname(path), settings, tuple(map(_override, overrides)), exclude)
-    except (Failure, ValueError, RecursionError) as error:
+    except (Failure, ValueError, RecursionError, re.error) as error:
         raise Failure(f"{path}: {error}") from error
 
 
@@ -52,6 +52,8 @@ def _rules(key: str, table: object) -> dict[str, str]:
     if not isinstance(table, dict):
         raise Failure(f"{key} must be a table")
     for rule, severity in table.items():
+        if rule in _READERS or rule == "exclude":
+            raise Failure(f"{rule} stands under [rules]. Move it above the first table.")
         if rule not in catalogue.RULES:
             raise catalogue.unknown("rule", rule, list(catalogue.RULES))
         if catalogue.RULES[rule].fatal and severity != "error":

@@ -24,7 +24,6 @@ _TYPES = {
 _READERS = {"curl": SENDS, "dns": SENDS, "external": RUNS, "http": SENDS, "shell": RUNS, "terracurl": SENDS}
 # `plan` refreshes these resources by running their read command or request.
 _REFRESHED = ("shell_script", "terracurl_request")
-_REFERENCE = re.compile(r"\b(local|var)\.([\w-]+)")
 
 
 class Construct(NamedTuple):
@@ -67,7 +66,8 @@ def _by_type(module: Module, kind: str, block: hcl.Block) -> Iterator[Construct]
     effect = _TYPES.get(type_name) or (_READERS.get(module.provider_of(block).name) if is_read else None)
     if type_name in ("helm_release", "helm_template") and _holds(module, block.body, "postrender"):
         effect = RUNS
-    if type_name == "terraform_remote_state" and hcl.text_of(block.body.get("backend")) == "http":
+    backend = block.body.get("backend") if type_name == "terraform_remote_state" else None
+    if backend and hcl.read_value(backend, hcl.Scope({})).text in ("http", ""):  # or it may be
         effect = SENDS
     if effect:
         name = ".".join((kind, *block.labels)).removeprefix("resource.")
@@ -89,18 +89,6 @@ def _holds(module: Module, body: hcl.Body, name: str) -> bool:
                 return True
     return any(
         (key == name and attribute.value.text != "null")
-        or re.search(rf'\b{name}"?\s*[=:]', definition(module, attribute.value))
+        or re.search(rf'\b{name}"?\s*[=:]', module.definition(attribute.value))
         for key, attribute in body.attributes().items()
     )
-
-
-def definition(module: Module, span: Span) -> str:
-    """Code without comments and layout, and with the locals and variable defaults that it draws on."""
-    texts, seen = [hcl.normalized(span)], set()
-    for text in texts:
-        for reference in _REFERENCE.findall(text):
-            values = module.local_values if reference[0] == "local" else module.variable_defaults
-            if reference not in seen and (value := values.get(reference[1])):
-                seen.add(reference)
-                texts.append(hcl.normalized(value))
-    return "\n".join(texts)

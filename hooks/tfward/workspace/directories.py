@@ -168,6 +168,14 @@ class Workspace:
         for module in self.local_modules(directory.path, directory.tool, with_tests=True):
             yield from module.requirements()
 
+    def readers_of(self, shared: set[str], units: Iterable[str]) -> Iterator[str]:
+        """The Terragrunt files whose source draws on one of the shared files."""
+        for unit in units:
+            aside = Workspace(self.tree)
+            aside.directory(posixpath.dirname(unit)).calls_in(posixpath.basename(unit))
+            if not shared.isdisjoint(aside.reader.seen - {unit}):
+                yield unit
+
     def callers(self, roots: Iterable[str], children: set[str]) -> set[str]:
         """The roots that reach one of the children through local calls."""
         called_by: dict[str, set[str]] = {}

@@ -18,7 +18,7 @@ def kind_of(name: str) -> Kind | None:
     if name.endswith((".yaml", ".yml")):
         return "yaml"
     if name.startswith("."):
-        return "lock" if name == LOCK_NAME else None
+        return "lock" if name == LOCK_NAME else "terragrunt" if name.endswith(".hcl") else None
     if name.endswith((".tf", ".tofu", ".tf.json", ".tofu.json")):
         return "config"
     if name.endswith((".tftest.hcl", ".tftest.json", ".tofutest.hcl", ".tofutest.json")):

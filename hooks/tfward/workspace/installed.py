@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
 from typing import NamedTuple
 
-from tfward import storage, versions
+from tfward import hcl, storage, versions
 from tfward.model import REGISTRY_OF, Failure, ModuleCall, Tool, Value
 from tfward.redaction import quote
 from tfward.workspace import manifest
 from tfward.workspace.directories import Directory, Workspace
 from tfward.workspace.manifest import Entry
+from tfward.workspace.modules import Module
 from tfward.workspace.packages import Install, Package
 from tfward.workspace.trees import Tree
 
@@ -74,6 +76,10 @@ class InstalledTree:
             for key, entry in self._entries.items()
             if not entry.source.is_local and _is_directory(entry.package_root)
         }
+        environment = {name[7:]: value for name, value in os.environ.items() if name.startswith("TF_VAR_")}
+        self._inputs: dict[tuple[str, ...], Mapping[str, hcl.Lazy]] = {
+            (): {name: partial(str, value) for name, value in environment.items()}
+        }
         self._uninstalled: set[str] = set()
         self.sites: list[Site] = []
         self.faults: list[Fault] = []
@@ -83,34 +89,38 @@ class InstalledTree:
             self.nodes.append(pending.pop())
             pending += reversed(list(self._children(self.nodes[-1])))
 
-    @property
+    @cached_property
     def tool(self) -> Tool:
         hosts = {entry.source.address.host for entry in self._entries.values() if entry.source.address}
         return "tofu" if REGISTRY_OF["tofu"] in hosts else self.root.tool
 
-    def _calls(self, parent: Node, chain: tuple[str, ...]) -> list[ModuleCall]:
-        """Where `.tofu` files make the tools differ, the calls of the one that did the installing."""
+    def _view(self, parent: Node, chain: tuple[str, ...]) -> Module:
+        """Where `.tofu` files make the tools differ, the view of the one that did the installing."""
 
-        def misfits(calls: list[ModuleCall]) -> int:
-            entries = ((call, self._entries.get(".".join((*chain, call.name)))) for call in calls)
+        def misfits(module: Module) -> int:
+            entries = ((call, self._entries.get(".".join((*chain, call.name)))) for call in module.calls)
             return sum(not (entry and call.parsed and entry.is_from(call.parsed)) for call, entry in entries)
 
-        modules = parent.directory.modules
-        if len(modules) == 1:
-            return modules[0].calls
-        preferred = parent.directory.views[self.tool].calls
-        views = sorted((module.calls for module in modules), key=lambda calls: calls is not preferred)
-        return min(views, key=lambda calls: (misfits(calls), -len(calls)))
+        views = parent.directory.views
+        modules = [
+            module.given(self._inputs[chain], is_root=not chain) if module.calls else module
+            for module in dict.fromkeys((views[self.tool], *views.values()))
+        ]
+        return min(modules, key=lambda module: (misfits(module), -len(module.calls)))
 
     def _children(self, parent: Node) -> Iterator[Node]:
         chain = parent.site.chain if parent.site else ()
-        for call in self._calls(parent, chain):
+        module = self._view(parent, chain)
+        for call in module.calls:
             entry = self._entries.get(".".join((*chain, call.name)))
             anchor = parent.site.anchor if parent.site and parent.install else call
-            site = Site((*chain, call.name), _as_installed(call, entry, bool(chain)), anchor, parent.install)
+            site = Site((*chain, call.name), _as_installed(call, entry), anchor, parent.install)
             self.sites.append(site)
+            self._inputs[site.chain] = module.arguments.get(call.name, {})
             if entry and (difference := _difference(site.call, entry)):
-                self._fault("stale-install", site, difference, f"run `{self.tool} init`")
+                is_indirect = any(value and value.indirect for value in (call.source, call.version))
+                hint = ". If you gave it -var, give the audit the same as TF_VAR_<name>" * is_indirect
+                self._fault("stale-install", site, difference, f"run `{self.tool} init`{hint}")
             source = entry.source if entry else call.parsed
             if source and source.is_local:
                 yield from self._local(parent, site, entry, source.normalized.removeprefix("file://"))
@@ -164,10 +174,10 @@ def _is_directory(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
-def _as_installed(call: ModuleCall, entry: Entry | None, has_caller: bool) -> ModuleCall:
-    """Where the files do not fix a source, or a caller can set it, the manifest knows what it came to."""
+def _as_installed(call: ModuleCall, entry: Entry | None) -> ModuleCall:
+    """Where the files do not fix a source, the manifest knows what it came to."""
     source = call.source
-    if entry and source and (source.state == "dynamic" or (source.indirect and has_caller)):
+    if entry and source and source.state == "dynamic":
         return call._replace(source=Value(source.span, "known", entry.source.written), parsed=entry.source)
     return call
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tfward.addresses.modules import parse_source
-from tfward.model import ModuleCall, Unreadable, Value
+from tfward.model import ModuleCall, ModuleSource, Unreadable, Value
 from tfward.workspace.reader import Reader
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ def calls(reader: Reader, path: str) -> list[ModuleCall]:
             for manifest in (root, *root.get("items").items):
                 found += _call(manifest)
     except Unreadable:
-        if "{{" not in document.text:  # a Helm template is not YAML until it is rendered
+        # A Helm template is not YAML until it is rendered.
+        if not re.search(r"(?m)^[^#\n]*\{\{", document.text) or "\n<<<<<<< " in document.text:
             raise
     return found
 
@@ -49,6 +51,8 @@ def _call(manifest: Node) -> Iterator[ModuleCall]:
     ):
         return
     parsed = parse_source(source.text) if source and source.state == "known" else None
+    if source is None and version:  # a Kustomize patch, whose base holds the source
+        source, parsed = Value(module.key, "known"), ModuleSource("registry", "")
     name = manifest.get("metadata").get("name").text
     yield ModuleCall("kubernetes", kind, name, module.key, source, version, parsed)
 

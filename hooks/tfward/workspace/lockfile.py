@@ -21,9 +21,9 @@ def parse(document: Document) -> tuple[LockedProvider, ...]:
 
 def written_by(document: Document, providers: tuple[LockedProvider, ...]) -> Tool | None:
     hosts = {locked.provider.host for locked in providers}
-    if REGISTRY_OF["tofu"] in hosts or '"tofu init"' in document.text[:200]:
-        return "tofu"
-    return "terraform" if REGISTRY_OF["terraform"] in hosts else None
+    by_header = [tool for tool in REGISTRY_OF if f'"{tool} init"' in document.text[:200]]
+    by_host = [tool for tool in reversed(REGISTRY_OF) if REGISTRY_OF[tool] in hosts]
+    return next(iter(by_host if len(by_host) == 1 else by_header + by_host), None)
 
 
 def _refusal(where: Span, cause: str) -> Unreadable:

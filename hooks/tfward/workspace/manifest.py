@@ -37,7 +37,7 @@ def read(root: str) -> dict[str, Entry]:
     if not os.path.lexists(path):
         return {}
     try:
-        return {
+        entries = {
             entry["Key"]: Entry(
                 parse_source(entry["Source"]),
                 entry.get("Version", "").strip(),
@@ -47,5 +47,8 @@ def read(root: str) -> dict[str, Entry]:
             for entry in json.loads(storage.read_bytes(path))["Modules"]
             if entry["Key"] and os.path.basename(entry["Key"]) == entry["Key"].strip(".")
         }
+        if any(entry.source.kind == "invalid" for entry in entries.values()):
+            raise ValueError
+        return entries
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise Failure(f"{path} is damaged: {REINSTALL}") from error

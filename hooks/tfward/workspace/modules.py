@@ -1,12 +1,13 @@
 """One directory's configuration as one tool loads it: files in order, overrides merged."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from tfward import hcl
 from tfward.addresses.modules import parse_source
 from tfward.addresses.providers import BUILT_IN, implied_provider, parse_provider
-from tfward.model import Dialect, ModuleCall, Provider, Requirement, Span, Unreadable
+from tfward.model import Dialect, ModuleCall, Provider, Requirement, Span, Unreadable, Value
 from tfward.workspace.filenames import is_override
 from tfward.workspace.reader import File, Reader
 
@@ -41,6 +42,7 @@ class Module:
         self.files = sorted(files, key=lambda file: is_override(file.name))
         self.reader = reader
         self._tfvars = sorted(tfvars, key=lambda name: ".auto." in name)
+        self._inputs: Mapping[str, hcl.Lazy] = {}
 
     def blocks(self, kind: str, labels: int = 0) -> list[hcl.Block]:
         found = []
@@ -61,19 +63,61 @@ class Module:
                 groups.append(latest[block.labels])
         return groups
 
+    def given(self, inputs: Mapping[str, hcl.Lazy], *, is_root: bool) -> "Module":
+        """The same module, with variables that a caller or the environment sets."""
+        module = Module(self.reader, self.path, self.files, self._tfvars if is_root else [])
+        module._inputs = inputs
+        return module
+
+    @cached_property
+    def _scope(self) -> hcl.Scope:
+        here: dict[str, hcl.Lazy] = {"module": lambda: "."}
+        return hcl.Scope(
+            {"local": lambda: self._locals, "var": lambda: self._variables, "path": lambda: here}
+        )
+
     @cached_property
     def calls(self) -> list[ModuleCall]:
-        names: dict[str, hcl.Lazy] = {
-            "local": lambda: self._locals,
-            "var": lambda: self._variables,
-            "path": lambda: {"module": lambda: "."},
-        }
-        self._scope = hcl.Scope(names)
         calls = []
         for blocks in self.merged("module", 1):
             with self.reader:
-                calls.append(module_call("module", "module", blocks[0].labels[0], blocks, self._scope))
+                call = module_call("module", "module", blocks[0].labels[0], blocks, self._scope)
+                if call.parsed is None or call.version:
+                    call = call._replace(
+                        source=self._spelled(call.source), version=self._spelled(call.version)
+                    )
+                calls.append(call)
         return calls
+
+    def _spelled(self, value: Value | None) -> Value | None:
+        """A dynamic value goes by its definition, so that a baseline notices a change to a local."""
+        return (
+            value._replace(text=self.definition(value.span)) if value and value.state == "dynamic" else value
+        )
+
+    def definition(self, span: Span) -> str:
+        """Code without comments and layout, and with the locals and variable defaults that it draws on."""
+        texts, seen = [hcl.normalized(span)], set()
+        for text in texts:
+            for reference in re.findall(r"\b(local|var)\.([\w-]+)", text):
+                values = self.local_values if reference[0] == "local" else self.variable_defaults
+                if reference not in seen and (value := values.get(reference[1])):
+                    seen.add(reference)
+                    texts.append(hcl.normalized(value))
+        return "\n".join(texts)
+
+    @cached_property
+    def arguments(self) -> dict[str, dict[str, hcl.Lazy]]:
+        """What each call passes to its module."""
+        passed: dict[str, dict[str, hcl.Lazy]] = {}
+        for block in self.blocks("module", 1):
+            with self.reader:
+                values = {
+                    name: hcl.lazy(found.value, self._scope)
+                    for name, found in block.body.attributes().items()
+                }
+                passed.setdefault(block.labels[0], {}).update(values)
+        return passed
 
     @cached_property
     def local_values(self) -> dict[str, Span]:
@@ -97,12 +141,17 @@ class Module:
 
     @cached_property
     def _variables(self) -> dict[str, hcl.Lazy]:
-        values = dict(self.variable_defaults)
+        defaults = self.variable_defaults
+        values = {name: hcl.lazy(value, None) for name, value in defaults.items() if value} | dict(
+            self._inputs
+        )
         for name in self._tfvars:
             if file := self.reader.outline(self.path, name):
                 with self.reader:
-                    values.update({k: v.value for k, v in file.body.attributes().items() if k in values})
-        return {name: hcl.lazy(value, None) for name, value in values.items() if value}
+                    values |= {
+                        key: hcl.lazy(found.value, None) for key, found in file.body.attributes().items()
+                    }
+        return {name: value for name, value in values.items() if name in defaults}
 
     @cached_property
     def settings_blocks(self) -> list[hcl.Block]:

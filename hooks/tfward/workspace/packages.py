@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from tfward import limits, storage
+from tfward.addresses.modules import is_archive
 from tfward.addresses.refs import tag_name
 from tfward.addresses.urls import encode_query
 from tfward.model import Failure, ModuleSource, Span, Unreadable
@@ -52,8 +53,20 @@ class Package:
         self.identity = identity(entry.source, entry.version)
 
     @cached_property
+    def _metadata(self) -> str:
+        """The directory that the installer's clone left, which differs from machine to machine."""
+        kind = self.source.kind
+        if kind == "hg":
+            return ".hg"
+        return (
+            ".git" if kind in ("git", "registry") or (kind == "http" and not is_archive(self.source)) else ""
+        )
+
+    @cached_property
     def is_checkout(self) -> bool:
-        return any(os.path.isfile(f"{self.root}/{mark}") for mark in (".git/HEAD", ".hg/requires"))
+        return bool(self._metadata) and any(
+            os.path.isfile(f"{self.root}/{self._metadata}/{mark}") for mark in ("HEAD", "requires")
+        )
 
     def _entries(self) -> Iterator[tuple[str, os.DirEntry[str]]]:
         pending, count = [""], 0
@@ -65,7 +78,9 @@ class Package:
                         raise Failure(
                             f"{self.root} has more than the limit of {limits.ARCHIVE_ENTRIES:,} files"
                         )
-                    if self.is_checkout and entry.name in (".git", ".hg"):
+                    # A submodule has a file of that name, which git itself can never hold.
+                    is_ours = not prefix or (entry.name == ".git" and entry.is_file())
+                    if self.is_checkout and entry.name == self._metadata and is_ours:
                         continue
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{prefix}{entry.name}/")
@@ -124,18 +139,29 @@ class Install:
         self.twin = package  # a copy with the same files, which is read in this one's place
 
     @cached_property
+    def _fuller(self) -> list[Package]:
+        """The packages that have these very files, and dot files too."""
+        package = self.package
+        others = () if package.has_dot_files else self._others
+        return [
+            other
+            for other in others
+            if other.has_dot_files and without_dot_files(other.files) == package.files
+        ]
+
+    @cached_property
     def original(self) -> Package:
         """The download that this is a copy of, if it is still on disk."""
         package = self.package
-        if package.has_dot_files:
-            return package
+        same = [other for other in self._fuller if other.identity == package.identity]
         # Two registry addresses can stand for one download, but two versions of one address cannot.
-        same = [other for other in self._others if other.identity == package.identity]
-        foreign = [other for other in self._others if other.identity[0] != package.identity[0]]
-        originals = (other for other in same + foreign if other.has_dot_files)
-        return next(
-            (other for other in originals if without_dot_files(other.files) == package.files), package
-        )
+        aliases = [
+            other
+            for other in self._fuller
+            if other.source.kind == package.source.kind == "registry"
+            and other.identity[0] != package.identity[0]
+        ]
+        return [*same, *aliases, package][0]
 
     @property
     def _relatives(self) -> list[Package]:
@@ -149,7 +175,8 @@ class Install:
 
     def expected(self, recorded: dict[str, str]) -> dict[str, str]:
         """The recorded files that should be here. A lone archive is no copy, so it must have them all."""
-        may_be_copy = self.is_orphaned_copy or (not self.original.has_dot_files and self._relatives)
+        is_explained = self.is_orphaned_copy or self._fuller or self._relatives
+        may_be_copy = is_explained and not self.original.has_dot_files
         return without_dot_files(recorded) if may_be_copy else recorded
 
     def path_of(self, span: Span) -> str:

@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any
 from tfward import storage
 from tfward.model import LOCK_NAME, Failure
 from tfward.policy import Policy
-from tfward.workspace.filenames import CONFIG_NAME, RECORDS_DIRECTORY, SKIPPED_DIRECTORIES, kind_of
+from tfward.workspace.filenames import (
+    CONFIG_NAME,
+    RECORDS_DIRECTORY,
+    SKIPPED_DIRECTORIES,
+    TERRAGRUNT_NAMES,
+    kind_of,
+)
 from tfward.workspace.trees import GitTree, Tree
 
 if TYPE_CHECKING:
@@ -66,6 +72,8 @@ class Project:
         # Paths in another repository, or away from the working directory, bring their own configuration.
         is_home = is_own and (self.git_root or storage.is_within(common, self.cwd))
         starts = [self.cwd, common] if is_home else [common, self.cwd][: 1 if self.git_root else 2]
+        if is_home and self.named_files:  # a commit's verdict must not depend on what else is staged
+            del starts[1]
         found = (f"{place}/{CONFIG_NAME}" for start in starts for place in _upwards(start))
         self.config_path = _locate(config) if config else next(filter(os.path.lexists, found), None)
         policy = Policy(self.git_root or starts[0])
@@ -92,7 +100,8 @@ class Project:
     @property
     def is_whole(self) -> bool:
         """Whether the run covers every file that the records under `.tfward/` can be about."""
-        return any(storage.is_within(self._top, path) for path in self.named_directories)
+        is_named = any(storage.is_within(self._top, path) for path in self.named_directories)
+        return is_named and not self.tree.is_sparse
 
     @property
     def _top(self) -> str:
@@ -102,6 +111,8 @@ class Project:
         return self.policy.base if holds_targets and is_inside else self.git_root or self._common
 
     def covers(self, path: str) -> bool:
+        if self.tree.is_sparse and self.tree.is_tracked(path) and not os.path.lexists(path):
+            return False
         return path in self.named_files or any(storage.is_within(path, top) for top in self.named_directories)
 
     def _readable(self, paths: Iterable[str]) -> dict[str, set[str]]:
@@ -120,8 +131,22 @@ class Project:
             for path in self.named_files
             if SKIPPED_DIRECTORIES.isdisjoint(storage.relative(path, self.root).split("/"))
         ]
+        files += list(self._terragrunt_dependants(files))
         files += [path for directory in self.named_directories for path in self.tree.files_under(directory)]
         return dict(sorted(self._readable(files).items()))
+
+    def _terragrunt_dependants(self, files: list[str]) -> Iterator[str]:
+        """A unit can take its source from any other `.hcl` file, or from a `terragrunt.hcl` above it."""
+        shared = set()
+        for path in files:
+            directory, name = posixpath.split(path)
+            if kind_of(name) == "terragrunt" and not name.startswith(".tflint"):
+                below = self.tree.files_under(directory, name) if name in TERRAGRUNT_NAMES else ("",)
+                shared |= {path} if set(below) - {path} else set()
+        if shared:
+            everything = self.tree.files_under(self._top, ".hcl")
+            units = (path for path in everything if posixpath.basename(path) in TERRAGRUNT_NAMES)
+            yield from self.workspace.readers_of(shared, units)
 
     @cached_property
     def locked_directories(self) -> set[str]:

@@ -30,29 +30,36 @@ def read(
     rows = [
         (f"{root}/{path}", *fields.split()) for fields, _, path in (row.partition("\t") for row in listing)
     ]
-    blobs = [row for row in rows if row[2] == "blob" and wanted(row[0])]
+    blobs = {path: (mode, name, int(size)) for path, mode, kind, name, size in rows if kind == "blob"}
     if limit:
-        refuse_past(limit, sum(int(size) for *_, size in blobs), len(blobs))
-    stream = BytesIO(
-        run(repository, "cat-file", "--batch", stdin="".join(f"{b[3]}\n" for b in blobs).encode())
-    )
-    files = {path: SUBMODULE + name.encode() for path, _, kind, name, _ in rows if kind == "commit"}
-    links = {}
-    for path, mode, _, _, size in blobs:
-        stream.readline()
-        content = stream.read(int(size) + 1)[:-1]
-        if mode == "120000":
-            links[path] = os.fsdecode(content)
-        else:
-            files[path] = content
-    return MemoryTree(files, links)
+        refuse_past(limit, sum(size for *_, size in blobs.values()), len(blobs))
+
+    def contents(paths: list[str]) -> dict[str, bytes]:
+        names = "".join(f"{blobs[path][1]}\n" for path in paths).encode()
+        stream = BytesIO(run(repository, "cat-file", "--batch", stdin=names) if paths else b"")
+        found = {}
+        for path in paths:
+            stream.readline()
+            found[path] = stream.read(blobs[path][2] + 1)[:-1]
+        return found
+
+    linked = contents([path for path, (mode, *_) in blobs.items() if mode == "120000"])
+    links = {path: os.fsdecode(target) for path, target in linked.items()}
+    targets = set(map(MemoryTree({}, links).resolve, links))
+    files = contents([path for path in blobs if path not in links and (wanted(path) or path in targets)])
+    submodules = {path: SUBMODULE + name.encode() for path, _, kind, name, _ in rows if kind == "commit"}
+    return MemoryTree(files | submodules, links)
 
 
 def from_directory(directory: str) -> MemoryTree:
     files, links, size = {}, {}, 0
     for parent, children, names in os.walk(directory):
         children[:] = [child for child in children if child not in SKIPPED_DIRECTORIES]
-        for path in (os.path.join(parent, name) for name in (*children, *names) if name != ".git"):
+        for path in (
+            os.path.join(parent, name)
+            for name in (*children, *names)
+            if name != ".git" and ".tfstate" not in name
+        ):
             inner = f"{PACKAGE}/{os.path.relpath(path, directory).replace(os.sep, '/')}"
             if os.path.islink(path):
                 links[inner] = os.readlink(path)

@@ -4,6 +4,7 @@ import os
 import posixpath
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import TypeVar
 
 from tfward import git, storage
@@ -15,6 +16,11 @@ _T = TypeVar("_T")
 
 class Tree:
     """The disk as it is."""
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        """Whether some of the repository's files are left off the disk."""
+        return False
 
     def prefetch(self) -> None:
         """Starts on what the first question will need."""
@@ -89,6 +95,13 @@ class GitTree(Tree):
     def prefetch(self) -> None:
         if self._named:
             self._started[self._near] = self._list(self._near, "--cached")
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        command = git.Command(
+            self.root, "config", "--bool", "core.sparseCheckout", environment=self._environment
+        )
+        return command.output(accept=(0, 1)).strip() == b"true"
 
     def _listing(self, path: str) -> tuple[list[str], list[str]]:
         """The tracked paths and all paths, sorted. Most commits never look past the directory they touch."""
