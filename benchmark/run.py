@@ -33,8 +33,11 @@ def _repository(work: Path, given: Path | None, roots: int) -> Repository:
 
 def check(work: Path, given: Path | None) -> None:
     directory = given or _repository(work, None, 300).path
-    ours = side_by_side({"": ["tfward", "check"]}, directory, 7)[""]
-    theirs = side_by_side({"": [*TFLINT, "--recursive"]}, directory, 1)[""]
+    # TFLint takes minutes, so it runs once, between two series of tfward's runs.
+    runs = [once(["tfward", "check"], directory, (0, 1)) for _ in range(8)][1:]
+    theirs = once([*TFLINT, "--recursive"], directory, (0, 1, 2))
+    runs += [once(["tfward", "check"], directory, (0, 1)) for _ in range(8)]
+    ours = sorted(runs)[len(runs) // 2]
     row("tflint --recursive", theirs)
     row("tfward check", ours, f"{theirs.seconds / ours.seconds:.0f} times faster")
 
@@ -62,12 +65,14 @@ def hook(work: Path, given: Path | None) -> None:
         child = {
             f"shared/{name}": text.replace('backend "s3" {}', "") for name, text in generated.root().items()
         }
-        compare(
-            Repository(work / "monorepo").stage(locks | child),
-            "a child module, 1,500 locked roots",
-            everything,
-            within="shared",
-        )
+        large = Repository(work / "monorepo")
+        large.commit(locks | child)
+        for label, line in (
+            ("an edit to a child module", "# note"),
+            ("a new provider in it", 'provider "new" {}'),
+        ):
+            large.stage({"shared/modules.tf": f"{child['shared/modules.tf']}{line}\n"})
+            compare(large, f"{label}, 1,500 locked roots", everything, within="shared")
         small = Repository(work / "small").stage(generated.monorepo(1))
         compare(small, "8 files", everything)
         small.run("tfward", "init", "--repo", "https://example.invalid/tfward", "--rev", "v1")

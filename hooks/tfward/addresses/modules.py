@@ -10,7 +10,7 @@ from tfward.model import REGISTRY_OF, Address, ModuleSource, SourceKind
 from tfward.redaction import quote
 
 _REGISTRY_NAME = r"[0-9A-Za-z](?:[0-9A-Za-z_-]{0,62}[0-9A-Za-z])?"
-_REGISTRY = re.compile(rf"(?:([^/]++)/)?({_REGISTRY_NAME})/({_REGISTRY_NAME})/([0-9a-z]{{1,64}})")
+_REGISTRY = rf"(?:([^/]++)/)?({_REGISTRY_NAME})/({_REGISTRY_NAME})/([0-9a-z]{{1,64}})"
 _FORCED = re.compile(r"([A-Za-z0-9]++)::(.+)")
 _KINDS: dict[str, SourceKind] = {
     "git": "git",
@@ -57,7 +57,7 @@ def _with_subdir(package: str, subdir: str) -> str:
 
 
 def registry_source(written: str, package: str, subdir: str) -> ModuleSource | None:
-    match = _REGISTRY.fullmatch(package)
+    match = None if "?" in package else re.fullmatch(_REGISTRY, package)
     host = match and registry_host(match[1] or REGISTRY_OF["terraform"])
     if not match or not host or "." not in host or host in ("github.com", "bitbucket.org"):
         return None

@@ -27,7 +27,7 @@ def matches(pattern: Address, address: Address) -> bool:
     """Whether the pattern's segments match the first of the address's. A pattern with no port takes any."""
     if pattern.host:
         hosts = (address.host, re.sub(":[0-9]+$", "", address.host))
-        if not any(fnmatchcase(host, pattern.host) for host in hosts):
+        if not any(_fits(host, pattern.host) for host in hosts):
             return False
     elif address.host not in PUBLIC_REGISTRIES:
         return False
@@ -36,8 +36,13 @@ def matches(pattern: Address, address: Address) -> bool:
         return False
     pairs = zip(address.segments, pattern.segments, strict=False)
     if address.host in _CASE_BLIND_HOSTS:
-        return all(fnmatchcase(segment.lower(), wanted.lower()) for segment, wanted in pairs)
-    return all(fnmatchcase(segment, wanted) for segment, wanted in pairs)
+        return all(_fits(segment.lower(), wanted.lower()) for segment, wanted in pairs)
+    return all(_fits(segment, wanted) for segment, wanted in pairs)
+
+
+def _fits(name: str, glob: str) -> bool:
+    """Most of an allowlist is plain names, for which no expression need be compiled."""
+    return glob in (name, "*") or (not {*"*?["}.isdisjoint(glob) and fnmatchcase(name, glob))
 
 
 @lru_cache(maxsize=8192)

@@ -15,7 +15,7 @@ _AUTHORITY = re.compile(
     r"(?:[A-Za-z0-9._:~!$&'()*+,;=%@-]*@)?(\[[0-9A-Fa-f:.]++\]|[^\s@:%\\^`{|}\[\]]*+)(?::([0-9]*+))?"
 )
 _BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
-_HOST_LABEL = re.compile(r"[^\W_]++(?:-++[^\W_]++)*")
+_HOST_LABEL = r"[^\W_]++(?:-++[^\W_]++)*"
 _DEFAULT_PORTS = {"https": "443", "http": "80", "ssh": "22", "git": "9418"}
 _SSH_HOSTS = {
     "ssh.github.com": "github.com",
@@ -141,7 +141,7 @@ def registry_host(text: str) -> str | None:
         name = unicodedata.normalize("NFKC", name).replace("\u3002", ".")
     name = name.lower()
     labels = name.removesuffix(".").split(".")
-    if not all(_HOST_LABEL.fullmatch(label) and not label.startswith("xn--") for label in labels):
+    if not all(re.compile(_HOST_LABEL).fullmatch(label) and not label.startswith("xn--") for label in labels):
         return None
     if colon and not (re.fullmatch("[0-9]{1,5}", port) and int(port) <= 65535):
         return None

@@ -22,6 +22,7 @@ from tfward.workspace.reader import Reader
 LOCK_RULES = catalogue.rules_of(catalogue.LOCK_PLATFORMS)
 CALL_RULES = catalogue.rules_of(*catalogue.FILE_HOOKS) - LOCK_RULES
 _PROVIDER_RULES = frozenset({"provider-not-allowed", "lookalike-source"})
+_FEW_ROOTS, _FEW_CHILDREN = 50, 5
 _CALL_CHECKS = (*pins.CHECKS, *sources.CHECKS)
 
 
@@ -157,8 +158,7 @@ class Check:
             yield from locks.platforms_covered(lock, self._labels, self._policy)
             yield from locks.up_to_date(lock, list(self._workspace.requirements(directory)), self._policy)
         if backend is None:
-            if not self._project.is_whole and any(self._workspace.requirements(directory)):
-                self._tally.children.add(directory.path)
+            self._tally.children.add(directory.path)
         elif not self._project.tree.is_tracked(directory.lock_path) and any(
             self._workspace.requirements(directory)
         ):
@@ -176,9 +176,21 @@ class Check:
         if not (self._tally.children or tested):
             return set()
         others = project.locked_directories - self._checked
-        return (others & tested) | (
-            self._workspace.callers(others, self._tally.children) if self._tally.children else set()
-        )
+        children = {
+            path for path in self._tally.children if others and self._may_break_callers(path, len(others))
+        }
+        return (others & tested) | (self._workspace.callers(others, children) if children else set())
+
+    def _may_break_callers(self, path: str, locked_roots: int) -> bool:
+        directory, root = self._workspace.directory(path), self._project.git_root
+        if not any(self._workspace.requirements(directory)):
+            return False
+        # Finding the callers means reading every root, which most commits have no reason to pay for.
+        if root and locked_roots > _FEW_ROOTS and len(self._tally.children) <= _FEW_CHILDREN:
+            from tfward.workspace import last_commit
+
+            return not last_commit.asks_nothing_new(root, directory)
+        return True
 
     @property
     def _checked(self) -> set[str]:

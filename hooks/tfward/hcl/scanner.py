@@ -25,10 +25,11 @@ _skip_gap = re.compile(GAP).match
 _value_token = re.compile(
     r"""[ \t]*+(?:([=!<>]=|[^ \t\r\n"#/<>!=,{}\[\]()]++|/(?![/*])|<(?!<)|[>!]))?"""
 ).match
-_heredoc_start = re.compile(rf"<<-?({NAME})\r?(?=\n)").match
-_heredoc_event = re.compile(r"\$\$\{|%%\{|([$%]\{)|\n[^\S\n\x1c-\x1f]*+(" + NAME + r")").search
-_line_end = re.compile(r"[^\S\n\x1c-\x1f]*+(?:\n|\Z)").match
-_comment_or_text = re.compile(r'(#[^\n]*+|//[^\n]*+|/\*(?s:.*?)\*/)|"|<<').search
+# These are compiled on first use, since most runs never need them.
+_HEREDOC_START = rf"<<-?({NAME})\r?(?=\n)"
+_HEREDOC_EVENT = r"\$\$\{|%%\{|([$%]\{)|\n[^\S\n\x1c-\x1f]*+(" + NAME + r")"
+_LINE_END = r"[^\S\n\x1c-\x1f]*+(?:\n|\Z)"
+_COMMENT_OR_TEXT = r'(#[^\n]*+|//[^\n]*+|/\*(?s:.*?)\*/)|"|<<'
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 _OPENERS = ("{", "[", "(", '"', "<<")
 
@@ -115,15 +116,16 @@ def _skip_string(document: Document, start: int, depth: int) -> int:
 
 def _skip_heredoc(document: Document, start: int, depth: int) -> int:
     text = document.text
-    opening = _heredoc_start(text, start)
+    opening = re.compile(_HEREDOC_START).match(text, start)
     if not opening:
         raise unexpected(document, start, 'a marker and a line break after "<<"')
     position = opening.end()
-    while event := _heredoc_event(text, position):
+    next_event = re.compile(_HEREDOC_EVENT).search
+    while event := next_event(text, position):
         position = event.end()
         if event[1]:
             position = skip_nested(document, position - 1, depth + 1)
-        elif event[2] == opening[1] and _line_end(text, position):
+        elif event[2] == opening[1] and re.compile(_LINE_END).match(text, position):
             return position
     raise Unreadable(document, start, "this heredoc is never closed")
 
@@ -157,7 +159,7 @@ def comments(document: Document) -> Iterator[Span]:
     """The comments of a file in the native syntax. Text in a string or heredoc is not one."""
     text = document.text
     position = 0
-    while found := _comment_or_text(text, position):
+    while found := re.compile(_COMMENT_OR_TEXT).search(text, position):
         if found[1]:
             position = found.end()
             yield Span(document, found.start(), position - found[1].endswith("\r"))
@@ -170,7 +172,7 @@ def normalized(span: Span) -> str:
     document, position, end = span
     parts = []
     while True:
-        found = _comment_or_text(document.text, position, end)
+        found = re.compile(_COMMENT_OR_TEXT).search(document.text, position, end)
         code = document.text[position : found.start() if found else end]
         parts += re.findall(r"[\w.-]+|[^\s,]", code)
         if not found:

@@ -5,8 +5,8 @@ import re
 from tfward.hcl.scanner import skip_nested
 from tfward.model import Span, Unreadable
 
-_escape = re.compile(r"\\(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))|\$\$\{|%%\{")
-_template_mark = re.compile(r"\$\$\{|%%\{|([$%])\{")
+_ESCAPE = r"\\(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))|\$\$\{|%%\{"
+_TEMPLATE_MARK = r"\$\$\{|%%\{|([$%])\{"
 _SINGLE = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 
 
@@ -29,7 +29,7 @@ def unescape(literal: Span) -> str:
     text = literal.text
     if not text.isascii() and any("\udc80" <= char <= "\udcff" for char in text):
         raise Unreadable(literal.document, literal.start, "a string is not UTF-8", "save the file as UTF-8")
-    return _escape.sub(decode, text)
+    return re.compile(_ESCAPE).sub(decode, text)
 
 
 def split_template(content: Span, *, quoted: bool) -> list[str | Span]:
@@ -40,7 +40,7 @@ def split_template(content: Span, *, quoted: bool) -> list[str | Span]:
     start = position = content.start
     trim_left = False
     while True:
-        mark = _template_mark.search(text, position, content.end)
+        mark = re.compile(_TEMPLATE_MARK).search(text, position, content.end)
         if mark and not mark[1]:
             position = mark.end()
             continue

@@ -13,8 +13,8 @@ from tfward.redaction import quote
 from tfward.rules.calls import finding, source_syntax, version_syntax
 
 _KIND_NAMES = {"absolute-path": "local", "http": "HTTP", "s3": "S3", "gcs": "GCS", "oci": "OCI"}
-_VERSION_IN_NAME = re.compile(r"(?<![0-9])[0-9]++\.[0-9]++\.[0-9]|(?<![0-9a-f])[0-9a-f]{40}")
-_CHECKSUM = re.compile(r"(?:(?:md5|sha1|sha256|sha512):)?[0-9a-fA-F]{32,128}")
+_VERSION_IN_NAME = r"(?<![0-9])[0-9]++\.[0-9]++\.[0-9]|(?<![0-9a-f])[0-9a-f]{40}"
+_CHECKSUM = r"(?:(?:md5|sha1|sha256|sha512):)?[0-9a-fA-F]{32,128}"
 
 
 def misplaced_version(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
@@ -161,7 +161,7 @@ def fixed_ref(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
 
 def has_checksum(source: ModuleSource) -> bool:
     """`checksum=file:...` does not count, since that file can change with the archive."""
-    return bool(_CHECKSUM.fullmatch(source.parameter("checksum")))
+    return bool(re.compile(_CHECKSUM).fullmatch(source.parameter("checksum")))
 
 
 def _is_meant_as_git(source: ModuleSource) -> bool:
@@ -194,7 +194,11 @@ def fixed_archive(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
         if source.kind == "oci"
         else re.split("[?#]", source.url)[0].rpartition("/")[2]
     )
-    if is_fixed or has_checksum(source) or (settings.pin == "tag" and _VERSION_IN_NAME.search(name)):
+    if (
+        is_fixed
+        or has_checksum(source)
+        or (settings.pin == "tag" and re.compile(_VERSION_IN_NAME).search(name))
+    ):
         return
     alternative = (
         ", or use ?tag=1.2.3" if source.kind == "oci" else ", or use a file with the version in its name"

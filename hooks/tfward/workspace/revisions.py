@@ -25,8 +25,10 @@ def read(
     root: str,
     wanted: Callable[[str], object] = bool,
     limit: int | None = None,
+    within: str = ".",
 ) -> MemoryTree:
-    listing = git.names(run(repository, "ls-tree", "-r", "-z", "-l", "--full-tree", commit))
+    command = "--literal-pathspecs", "ls-tree", "-r", "-z", "-l", commit, "--", within
+    listing = git.names(run(repository, *command))
     rows = [
         (f"{root}/{path}", *fields.split()) for fields, _, path in (row.partition("\t") for row in listing)
     ]
