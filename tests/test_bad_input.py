@@ -176,7 +176,7 @@ def test_bad_usage(folder, arguments, message):
 
 
 def test_parallel_first_runs_share_one_whole_grammar_cache(folder, tmp_path):
-    folder.write({"main.tf": f'locals {{\n  a = "{GIT}"\n}}\n' + module("${local.a}")})
+    folder.write({"main.tf": f'locals {{\n  a = ["{GIT}"]\n}}\n' + module("${local.a[0]}")})
     environment = os.environ | {"TFWARD_CACHE_DIR": str(tmp_path / "cache")}
 
     def run(_=None):

@@ -291,6 +291,19 @@ def test_ctrl_c_keeps_what_was_learned(root, registry):
     assert "p29_x" not in null_labels(root)
 
 
+@posix_only
+def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(root):
+    import termios
+
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    subprocess.run(["tfward", "lock"], cwd=root.path, stdout=subprocess.DEVNULL, stderr=theirs, check=True)
+    assert b"Platforms" in os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert root.tfward("lock").err == ""
+
+
 def test_a_broken_mirror_leaves_no_wrong_label_behind(root, registry, tmp_path):
     platform = tmp_path / "mirror/registry.terraform.io/hashicorp/null/1.0.0/darwin_arm64"
     platform.mkdir(parents=True)

@@ -87,6 +87,17 @@ def test_odd_files_reach_the_hook_and_warnings_are_seen(repo, hook_repository):
     assert "warning[lock-unproven]" in repo.run("pre-commit", "run", "--all-files").out
 
 
+def test_the_manual_hooks_mend_what_the_others_report(repo, hook_repository, registry):
+    registry.add_provider()
+    registry.add_module("acme/vpc/aws", "1.0.0", {"main.tf": ""})
+    install(repo, hook_repository, "tfward", "tfward-lock", "tfward-pin")
+    repo.commit({"main.tf": module("acme/vpc/aws"), LOCK: locked(*registry.h1.values())})
+    assert (repo.run("pre-commit", "run", "-a", check=False).code, registry.requests) == (1, [])
+    for hook in ("tfward-lock", "tfward-pin"):
+        repo.run("pre-commit", "run", "--hook-stage", "manual", hook, "-a", check=False)
+    assert "warning" not in repo.stage().run("pre-commit", "run", "-a").out
+
+
 def test_under_prek(repo, hook_repository):
     install(repo, hook_repository, *CASES, runner="prek")
     for rule, name, bad, _ in CASES.values():

@@ -1,7 +1,7 @@
 """The one way to read HCL, in its native and its JSON syntax.
 
-Every file is outlined into blocks and attribute spans. Plain strings are taken as they stand, and
-python-hcl2 parses any other expression that a rule asks for.
+Every file is outlined into blocks and attribute spans. Plain strings and dotted names are taken as
+they stand, and python-hcl2 parses any other expression that a rule asks for.
 """
 
 from tfward.hcl.native_syntax import NativeBody, function_call

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfward import limits
@@ -138,6 +139,9 @@ def _evaluate(value: Span, scope: Scope | None) -> object:
         return loads(text)
     if (parts := _template(value)) is not None:
         return _join(parts, scope)
+    if re.fullmatch(r"[A-Za-z_]\w*+(?:\.[A-Za-z_]\w*+){1,9}", text):  # a dotted name needs no parser
+        names: object = scope.names if scope else {}
+        return reduce(_member, text.split("."), names)
     from tfward.hcl import grammar
 
     tree = grammar.parse_expression(value.text)
