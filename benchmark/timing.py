@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 class Timing(NamedTuple):
     seconds: float
-    megabytes: (
-        float  # the largest process. It is never below this script's own size, so it is an upper bound.
-    )
+    # Of the largest process. It is never below this script's own size, so it is an upper bound.
+    megabytes: float
 
     def __str__(self) -> str:
         return f"{self.seconds:8.3f} s {self.megabytes:5.0f} MB"
@@ -39,8 +38,8 @@ def side_by_side(commands: dict[str, list[str]], directory: os.PathLike[str], ru
     codes = {"tflint": (0, 1, 2)}
     rounds = [
         {name: once(command, directory, codes.get(command[0], (0, 1))) for name, command in commands.items()}
-        for _ in range(runs + (runs > 1))
-    ][-runs:]
+        for _ in range(runs + 1)
+    ][1:]  # the first round warms the caches
     return {
         name: Timing(*map(statistics.median, zip(*(r[name] for r in rounds), strict=True)))
         for name in commands

@@ -158,6 +158,11 @@ class ModuleCall(NamedTuple):
         """The `version` argument, unless it is absent or null, which mean the same."""
         return self.version if self.version and self.version.state != "null" else None
 
+    @property
+    def pin(self) -> tuple[str, ...]:
+        """Its source and version, each as it is written where it has no text."""
+        return tuple(value.text or value.span.text for value in (self.source, self.pinned_by) if value)
+
 
 class Provider(NamedTuple):
     host: str  # empty when the configuration leaves it to the tool
@@ -166,6 +171,9 @@ class Provider(NamedTuple):
 
     def __str__(self) -> str:
         return "/".join(filter(None, self))
+
+    def for_tool(self, tool: Tool) -> "Provider":
+        return self._replace(host=self.host or REGISTRY_OF[tool])
 
     @property
     def address(self) -> Address:

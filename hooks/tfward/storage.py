@@ -5,7 +5,7 @@ import stat
 from contextlib import suppress
 
 from tfward import limits
-from tfward.model import Document, Failure, Unreadable
+from tfward.model import Document, Failure, Span, Unreadable
 
 # Without O_NONBLOCK, opening a named pipe waits for a writer.
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -22,6 +22,10 @@ def relative(path: str, start: str) -> str:
     if os.path.splitdrive(path)[0] != os.path.splitdrive(start)[0]:
         return path
     return os.path.relpath(path, start).replace(os.sep, "/")
+
+
+def place(span: Span, start: str) -> str:
+    return f"{relative(span.path, start)}:{span.line}"
 
 
 def is_within(path: str, directory: str) -> bool:

@@ -141,7 +141,7 @@ def registry_host(text: str) -> str | None:
         name = unicodedata.normalize("NFKC", name).replace("\u3002", ".")
     name = name.lower()
     labels = name.removesuffix(".").split(".")
-    if not all(re.compile(_HOST_LABEL).fullmatch(label) and not label.startswith("xn--") for label in labels):
+    if not all(re.fullmatch(_HOST_LABEL, label) and not label.startswith("xn--") for label in labels):
         return None
     if colon and not (re.fullmatch("[0-9]{1,5}", port) and int(port) <= 65535):
         return None

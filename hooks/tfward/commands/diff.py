@@ -1,6 +1,5 @@
 """Review the module pins that changed since a revision, or two directories of one module."""
 
-import os
 from argparse import ArgumentParser, Namespace
 
 from tfward import storage
@@ -11,7 +10,7 @@ from tfward.reports.terminal import complain, show
 from tfward.review import changed_pins, render
 from tfward.review.run import of_changed_pins, of_directories
 from tfward.rules.calls import title
-from tfward.workspace.project import Project, git_root
+from tfward.workspace.project import Project, top_directory
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,10 +26,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     failures: list[Failure] = []
     if not options.directories:
-        project = Project([git_root(storage.absolute(os.curdir)) or os.curdir], config=options.config)
+        project = Project([top_directory()], config=options.config)
         changed, added = changed_pins.since(project, options.base or "HEAD")
         for call in added:
-            place = f"{storage.relative(call.block.path, project.cwd)}:{call.block.line}"
+            place = storage.place(call.block, project.cwd)
             complain(
                 f"{place}: {title(call)} is new, so it has no upgrade to review. `tfward audit` checks it."
             )

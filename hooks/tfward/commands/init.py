@@ -1,6 +1,5 @@
 """Onboard a repository: write a policy, the hook entries, a baseline if one is needed, and a pipeline."""
 
-import os
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from contextlib import chdir
@@ -12,7 +11,7 @@ from tfward.report import CLEAN
 from tfward.reports import patch
 from tfward.reports.terminal import say
 from tfward.workspace import records
-from tfward.workspace.project import Project, git_root
+from tfward.workspace.project import Project, top_directory
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     # pre-commit reads its file from the git root, and runs the hooks there.
-    with chdir(git_root(storage.absolute(os.curdir)) or os.curdir):
+    with chdir(top_directory()):
         project = common.open_project(options, [])
         plan = Plan(project, options.repo, options.rev, options.ci)
     for before, text in plan.changes:
@@ -54,14 +53,14 @@ def run(options: Namespace) -> int:
 
 def _steps(plan: Plan, project: Project, options: Namespace) -> list[str]:
     rules = {finding.rule for finding in plan.report.findings}
+    has_credentials = "credential-in-source" in rules
+    has_unused_flags = project.config_path and (options.platform or options.pin)
     steps = {
         "Run this again without --dry-run.": options.dry_run and plan.changes,
         "Mend the files that could not be read, or list them under exclude.": "unreadable" in rules,
-        "Revoke the credentials that stand in module sources (credential-in-source).": "credential-in-source"
-        in rules,
+        "Revoke the credentials that stand in module sources (credential-in-source).": has_credentials,
         "Review the platforms and allowlists in .tfward.toml.": True,
-        "Put --platform and --pin there by hand, since it was left as it is.": project.config_path
-        and (options.platform or options.pin),
+        "Put --platform and --pin there by hand, since it was left as it is.": has_unused_flags,
         **dict.fromkeys(plan.notes, True),
         "Run `git init`.": not project.git_root,
         "Run `pre-commit install`, and commit these files.": True,

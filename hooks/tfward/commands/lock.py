@@ -55,8 +55,7 @@ def run(options: Namespace) -> int:
             say(f"Wrote {storage.relative(project.record_path(records.LABELS), project.cwd)}. Commit it.")
     for (provider, version, platform), failure in sorted(lookup.failures.items()):
         complain(f"{provider} {version} for {platform}: {failure}")
-    report = lookup.report()._replace(failures=len(lookup.failures))
-    return common.publish(report, project, options.format)
+    return common.publish(lookup.report(), project, options.format)
 
 
 def _mirrors(options: Namespace) -> list[Method]:

@@ -99,10 +99,8 @@ class Audit:
         doubted: set[Install] = set()
         for node in (node for tree in self._trees for node in tree.nodes):
             if node.site and node.install:
-                if (
-                    node.site.anchor.block,
-                    rules.subject(node.site),
-                ) in unsound or node.site.within in doubted:
+                is_unsound = (node.site.anchor.block, rules.subject(node.site)) in unsound
+                if is_unsound or node.site.within in doubted:
                     doubted.add(node.install)
                 offers.setdefault(node.install.package.identity, []).append((node, node.install))
         accepted = []

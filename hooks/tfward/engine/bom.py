@@ -2,7 +2,7 @@
 
 from tfward import storage
 from tfward.engine.audit import installed_trees, providers_of
-from tfward.model import REGISTRY_OF, Failure, Lock
+from tfward.model import Failure, Lock
 from tfward.redaction import redact
 from tfward.reports.bom import Bill, BilledModule, BilledProvider
 from tfward.rules.locks import entry_for
@@ -49,8 +49,7 @@ def _providers(tree: InstalledTree) -> list[BilledProvider]:
     for node in tree.nodes:
         for provider, *_ in providers_of(node.directory).values():
             locked = entry_for(lock, provider) if isinstance(lock, Lock) else None
-            named = provider._replace(host=provider.host or REGISTRY_OF[tree.tool])
-            address, version = locked.key if locked else (str(named), "")
+            address, version = locked.key if locked else (str(provider.for_tool(tree.tool)), "")
             providers.setdefault(address, BilledProvider(address, version, []))
             providers[address].needed_by.append(node.site.key if node.site else "")
     return sorted(providers.values())

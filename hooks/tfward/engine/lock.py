@@ -121,4 +121,5 @@ class LockRun:
             found = locks.platforms_covered(lock, self.labels, self._project.policy)
             # Only a failed lookup leaves a platform unproven here, and that has its own message.
             findings += [finding for finding in found if finding.rule != "lock-unproven"]
-        return Triage(self._project).report(findings, files=len(self.locks))
+        report = Triage(self._project).report(findings, files=len(self.locks))
+        return report._replace(failures=len(self.failures))

@@ -29,7 +29,7 @@ def unescape(literal: Span) -> str:
     text = literal.text
     if not text.isascii() and any("\udc80" <= char <= "\udcff" for char in text):
         raise Unreadable(literal.document, literal.start, "a string is not UTF-8", "save the file as UTF-8")
-    return re.compile(_ESCAPE).sub(decode, text)
+    return re.sub(_ESCAPE, decode, text)
 
 
 def split_template(content: Span, *, quoted: bool) -> list[str | Span]:

@@ -31,20 +31,21 @@ class Plan:
             self._add_policy()
         hooks = self._current(hook_config.NAME)
         entry = hook_config.existing_entry(hooks)
+        asked = (
+            Origin(repo or entry.origin.repo, rev or entry.origin.rev) if entry else origin.find(repo, rev)
+        )
         if entry is None:
-            source = origin.find(repo, rev)
-            self.changes.append(Change(hooks, hook_config.with_entry(hooks, templates.hook_entry(source))))
-            if source.is_local:
+            self.changes.append(Change(hooks, hook_config.with_entry(hooks, templates.hook_entry(asked))))
+            if asked.is_local:
                 self.notes.append(
                     f"Point repo: in {hook_config.NAME} at an address that your team can clone."
                 )
         # Later findings are new ones, which running `init` again must not excuse.
         self.report = self._add_baseline(is_first_run=bool(self.changes))
         if ci:
-            source = origin.find(repo or entry.origin.repo, rev or entry.origin.rev) if entry else source
-            self._add_pipeline(ci, templates.pipeline(ci, source, self._survey.tool))
+            self._add_pipeline(ci, templates.pipeline(ci, origin.find(*asked), self._survey.tool))
         if entry:
-            self._note_existing(entry, Origin(repo or entry.origin.repo, rev or entry.origin.rev), ci)
+            self._note_existing(entry, asked, ci)
         for key in hook_config.filters(hooks):
             self.notes.append(f"See that the top-level {key}: in {hook_config.NAME} hides no Terraform file.")
         if ignored := project.tree.ignored(change.before.path for change in self.changes):
@@ -75,8 +76,8 @@ class Plan:
     def _add_baseline(self, *, is_first_run: bool) -> Report:
         check, path = Check(self._project), self._project.record_path(records.BASELINE)
         report = check.report()
-        entries = check.baseline_entries()
-        if is_first_run and entries and report.total("error") and not os.path.lexists(path):
+        is_needed = is_first_run and report.total("error") and not os.path.lexists(path)
+        if is_needed and (entries := check.baseline_entries()):
             self.changes.append(Change(Document(path), records.render_baseline(entries)))
         return report
 

@@ -122,15 +122,12 @@ def _git_pin(job: Job, remote: Remote, step: str | None) -> Pin | None:
         commit, tag = remote.tags[newer], newer
     marker = ref.removesuffix(refs.tag_name(ref)) if is_tag else ""
     target = commit if wants_commit or not tag else marker + tag
+    pin = Pin(ref=target, drops_version=drops_version)
     if target == source.ref:
-        return (
-            Pin(ref=target, drops_version=drops_version)
-            if drops_version or (is_commit and is_shallow(source))
-            else None
-        )
+        return pin if drops_version or (is_commit and is_shallow(source)) else None
     if comment:  # it must not go on naming a release that the pin is not
-        return Pin("", target, tag or f"was {comment.text}", comment, drops_version)
-    return Pin("", target, tag if target == commit else "", None, drops_version)
+        return pin._replace(comment=tag or f"was {comment.text}", old_comment=comment)
+    return pin._replace(comment=tag) if target == commit else pin
 
 
 def _release_of_pinned(job: Job, remote: Remote, comment: Span | None) -> str:
@@ -159,11 +156,10 @@ def _commit_for(ref: str, job: Job, remote: Remote) -> str:
 def _releases_for(source: ModuleSource, remote: Remote) -> dict[str, refs.Release]:
     """The release tags that can be this module's: not another component's, and not also a branch."""
     found, repository = {}, source.address.segments[-1] if source.address else ""
-    for name in remote.tags.keys() - remote.branches.keys():
-        if release := refs.parse_release(name):
-            component = re.sub("[/@_-]?[vV]?$", "", release.prefix).rpartition("/")[2]
-            if component in ("", *source.subdir.split("/")) or f"-{repository}".endswith(f"-{component}"):
-                found[name] = release
+    for name, release in remote.releases.items():
+        component = re.sub("[/@_-]?[vV]?$", "", release.prefix).rpartition("/")[2]
+        if component in ("", *source.subdir.split("/")) or f"-{repository}".endswith(f"-{component}"):
+            found[name] = release
     return found
 
 
@@ -190,10 +186,7 @@ def _upgrade(tag: str, remote: Remote, step: str, *, is_required: bool) -> str |
         if is_required:
             raise CannotPin("neither its ref nor a comment names a release to upgrade from")
         return None
-    releases = {name: refs.parse_release(name) for name in remote.tags.keys() - remote.branches.keys()}
-    line = {
-        name: found.version for name, found in releases.items() if found and found.prefix == current.prefix
-    }
+    line = {name: found.version for name, found in remote.releases.items() if found.prefix == current.prefix}
     return _newest_within(current.version, step, line)
 
 

@@ -124,11 +124,8 @@ def _remove_version(version: Span) -> Edit:
         window = max(0, start - 200)
         if member := re.search(r',\s*"version"\s*:\s*$', text[window:start]):
             return Edit(window + member.start(), end, "")
-        member, comma = (
-            re.search(r'"version"\s*:\s*$', text[window:start]),
-            re.compile(r"\s*,\s*").match(text, end),
-        )
-        if member:
+        if member := re.search(r'"version"\s*:\s*$', text[window:start]):
+            comma = re.compile(r"\s*,\s*").match(text, end)
             return Edit(window + member.start(), comma.end() if comma else end, "")
     key, rest = _VERSION_KEY.fullmatch(text, line.start, start), tail(version)
     if not key or not rest or rest["brace"]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tfward import git, limits
 from tfward.addresses.modules import is_shallow
-from tfward.addresses.refs import is_full_commit, is_short_commit, tag_name
+from tfward.addresses.refs import Release, is_full_commit, is_short_commit, parse_release, tag_name
 from tfward.model import Failure, ModuleSource
 from tfward.redaction import quote
 from tfward.workspace import revisions
@@ -42,6 +42,12 @@ class Remote:
             return git.run_elsewhere(directory, *arguments)
         except Failure as failure:
             raise Failure(f"{quote(self._url)}: {failure}") from failure
+
+    @cached_property
+    def releases(self) -> dict[str, Release]:
+        """The tags that are shaped like a release, and are not also a branch."""
+        names = self.tags.keys() - self.branches.keys()
+        return {name: release for name in names if (release := parse_release(name))}
 
     @cached_property
     def _tips(self) -> dict[str, str]:

@@ -53,9 +53,8 @@ class ModuleLookup:
             subdir = posixpath.join(source.subdir, subdir)
         tree = self._files(source)
         top, _, rest = subdir.partition("/")
-        if (
-            "*" in top
-        ):  # a tarball's one directory is named after the release, which would make every path differ
+        # A tarball's one directory is named after the release, which would make every path differ.
+        if "*" in top:
             names = {path.split("/")[2] for path in tree.files if fnmatchcase(path.split("/")[2], top)}
             tree, subdir = tree.moved(f"{PACKAGE}/{min(names, default=top)}", PACKAGE), rest
         return Fetched(tree, subdir, version)

@@ -23,7 +23,7 @@ class Caller:
         self._cwd = cwd
 
     def _at(self, span: Span, subject: str, message: str, *, is_certain: bool = True) -> Break:
-        return Break(f"{storage.relative(span.path, self._cwd)}:{span.line}", subject, message, is_certain)
+        return Break(storage.place(span, self._cwd), subject, message, is_certain)
 
     def breaks(self, new: Release, changes: list[Change]) -> Iterator[Break]:
         def subjects(kind: str) -> set[str]:

@@ -3,7 +3,7 @@
 import posixpath
 from typing import NamedTuple
 
-from tfward import git
+from tfward import git, storage
 from tfward.engine.check import selected_calls
 from tfward.model import Failure, ModuleCall
 from tfward.redaction import quote
@@ -17,11 +17,6 @@ class ChangedPin(NamedTuple):
     old: ModuleCall
     new: ModuleCall
     directory: Directory
-
-
-def pin_of(call: ModuleCall) -> tuple[str, ...]:
-    values = filter(None, (call.source, call.pinned_by))
-    return tuple(value.text or value.span.text for value in values)
 
 
 def since(project: Project, base: str) -> tuple[list[ChangedPin], list[ModuleCall]]:
@@ -65,7 +60,7 @@ def since(project: Project, base: str) -> tuple[list[ChangedPin], list[ModuleCal
         raise problem
     for problem in past.reader.problems.values():
         if not project.policy.excludes(problem.span.path):
-            place = f"{project.policy.relative(problem.span.path)}:{problem.span.line}"
+            place = storage.place(problem.span, project.policy.base)
             raise Failure(f"at {base}, {place}: {problem.cause}")
     return _pair(old, new)
 
@@ -81,7 +76,7 @@ def _pair(
     def likenesses(call: ModuleCall) -> list[object]:
         """What still ties a call to its old self after a move or a new name, surest first."""
         module = call.parsed and (call.parsed.address, call.parsed.subdir)
-        return [(call.subject, pin_of(call)), (call.subject, module), module]
+        return [(call.subject, call.pin), (call.subject, module), module]
 
     by_place, current = {place(call): call for call in old}, {place(call) for call, _ in new}
     vanished = {mark: call for call in old if place(call) not in current for mark in likenesses(call)}
@@ -92,6 +87,6 @@ def _pair(
         before = by_place.get(place(call)) or next(filter(None, map(vanished.get, likenesses(call))), None)
         if before is None or (before.parsed and before.parsed.is_local):
             added.append(call)
-        elif pin_of(before) != pin_of(call):
+        elif before.pin != call.pin:
             changed.append(ChangedPin(before, call, directory))
     return changed, added

@@ -73,4 +73,4 @@ class Release:
 
 
 def place(span: Span) -> str:
-    return f"{storage.relative(span.path, PACKAGE)}:{span.line}"
+    return storage.place(span, PACKAGE)

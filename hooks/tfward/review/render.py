@@ -1,14 +1,14 @@
 """A review as text, as JSON, and as Markdown for a pull request."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from tfward.redaction import redact
 from tfward.reports.json_report import dump
 from tfward.reports.terminal import counted, paint, printable
-from tfward.review.results import KINDS, Change, Review
+from tfward.review.results import KINDS, SUPPLY_CHAIN, Change, Review
 
 _NOTHING = "No module pin has changed."
 _FOLDED_FROM = 12
@@ -19,6 +19,10 @@ class _Item(NamedTuple):
     message: str = ""
     detail: str = ""
     place: str = ""
+
+    def line(self, code: Callable[[str], str]) -> str:
+        said = ": ".join(filter(None, (code(self.subject), self.message, code(self.detail))))
+        return f"{said} ({code(self.place)})" if self.place else said
 
 
 class _Section(NamedTuple):
@@ -41,7 +45,7 @@ def _sections(review: Review, with_patch: bool) -> Iterator[_Section]:
             items = [_Item(*change[1:]) for change in group]
             yield _Section(f"{KINDS[kind][0]} ({len(items)})", items)
 
-    pulled_in = [change for change in review.changes if change.kind in list(KINDS)[:4]]
+    pulled_in = [change for change in review.changes if change.kind in SUPPLY_CHAIN]
     yield from listed(pulled_in)
     if review.breaks:
         items = [_Item(found.place, found.message, found.subject) for found in review.breaks]
@@ -70,13 +74,7 @@ def as_text(reviews: list[Review], with_patch: bool) -> str:
         ]
         for heading, items, verbatim in _sections(review, with_patch):
             lines += ["", paint("bold", heading), *(printable(f"  {line}") for line in verbatim)]
-            for subject, message, detail, place in items:
-                lines.append(
-                    printable(
-                        f"  {': '.join(filter(None, (subject, message, detail)))}"
-                        + f" ({place})" * bool(place)
-                    )
-                )
+            lines += [printable(f"  {item.line(str)}") for item in items]
         lines.append("")
     return "\n".join(lines[:-1]) or _NOTHING
 
@@ -98,11 +96,7 @@ def as_markdown(reviews: list[Review], with_patch: bool) -> str:
         parts.append(f"## {_code(_title(review))}")
         parts += [f"Called at {', '.join(map(_code, review.callers))}."] * bool(review.callers)
         for number, (heading, items, verbatim) in enumerate(_sections(review, with_patch)):
-            body = "\n".join(
-                f"- {': '.join(filter(None, (_code(subject), message, _code(detail))))}"
-                + f" ({_code(place)})" * bool(place)
-                for subject, message, detail, place in items
-            )
+            body = "\n".join(f"- {item.line(_code)}" for item in items)
             if verbatim:
                 text = "\n".join(map(printable, verbatim))
                 body = (

@@ -5,11 +5,13 @@ from typing import NamedTuple
 from tfward.versions import STEPS
 
 # kind -> its heading, and the version step that it calls for. Most serious first.
-KINDS = {
+SUPPLY_CHAIN = {
     "code-execution": ("Code execution", "minor"),
     "source-changed": ("Another source", "patch"),
     "new-provider": ("New providers", "minor"),
     "nested-module": ("Nested modules (not fetched)", "patch"),
+}
+KINDS = SUPPLY_CHAIN | {
     "variable-removed": ("Removed variables", "major"),
     "variable-required": ("Newly required variables", "major"),
     "variable-retyped": ("Retyped variables", "major"),
@@ -28,6 +30,10 @@ class Change(NamedTuple):
     message: str = ""  # tfward's own words
     detail: str = ""  # text from the module
     place: str = ""  # in the package
+
+    @property
+    def rank(self) -> int:
+        return list(KINDS).index(self.kind)
 
 
 class Break(NamedTuple):

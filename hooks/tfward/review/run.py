@@ -17,7 +17,7 @@ from tfward.remote import parallel
 from tfward.remote.modules import ModuleLookup
 from tfward.review import files, interface, supply_chain
 from tfward.review.callers import Caller
-from tfward.review.changed_pins import ChangedPin, pin_of
+from tfward.review.changed_pins import ChangedPin
 from tfward.review.release import Release
 from tfward.review.results import KINDS, Change, Review
 from tfward.rules.calls import title
@@ -30,7 +30,7 @@ def _compare(source: str, old: Release, new: Release, *known: Change) -> Review:
     changes = [*known, *supply_chain.changes(old, new, changed), *interface.changes(old, new)]
     old.require_readable()
     new.require_readable()
-    changes.sort(key=lambda change: (list(KINDS).index(change.kind), change.subject))
+    changes.sort(key=lambda change: (change.rank, change.subject))
     since, until = (found and found.version for found in map(refs.parse_release, (old.name, new.name)))
     step = ""
     if since and until and since.order != until.order:
@@ -56,9 +56,9 @@ def of_changed_pins(
     """Callers that make the same upgrade share one review."""
     upgrades: dict[object, list[ChangedPin]] = {}
     in_use = InUse(project)
-    for pin in changed:
-        pin = pin._replace(old=_as_in_use(pin.old, in_use, project.policy))
-        upgrades.setdefault((*map(pin_of, pin[:2]), pin.directory.tool), []).append(pin)
+    for old, new, directory in changed:
+        old = _as_in_use(old, in_use, project.policy)
+        upgrades.setdefault((old.pin, new.pin, directory.tool), []).append(ChangedPin(old, new, directory))
     lookup, reviews, failures = ModuleLookup(), [], []
 
     def fetch_and_compare(pins: list[ChangedPin]) -> tuple[Review, Release]:
@@ -69,15 +69,15 @@ def of_changed_pins(
 
     for done, (pins, result) in enumerate(parallel.each(fetch_and_compare, upgrades.values()), 1):
         progress(done, len(upgrades))
-        places = [f"{storage.relative(pin.new.block.path, project.cwd)}:{pin.new.block.line}" for pin in pins]
+        places = [storage.place(pin.new.block, project.cwd) for pin in pins]
         if isinstance(result, Failure):
             failures.append(Failure(f"{places[0]}: {title(pins[0].new)} was not reviewed: {result}"))
             continue
-        review, new = result
+        review, release = result
         callers = (
             Caller(pin.directory.module, pin.new, project.cwd) for pin in pins if pin.new.dialect == "module"
         )
-        breaks = [found for caller in callers for found in caller.breaks(new, review.changes)]
+        breaks = [found for caller in callers for found in caller.breaks(release, review.changes)]
         reviews.append(review._replace(callers=places, breaks=breaks))
     return sorted(reviews, key=_seriousness), failures
 
@@ -102,14 +102,14 @@ def _name_of(call: ModuleCall) -> str:
 
 
 def _seriousness(review: Review) -> tuple[object, ...]:
-    first = min((list(KINDS).index(change.kind) for change in review.changes), default=len(KINDS))
+    first = min((change.rank for change in review.changes), default=len(KINDS))
     return not review.fails, first, review.callers
 
 
 def _release(call: ModuleCall, tool: Tool, lookup: ModuleLookup) -> Release:
     source = call.parsed
     if not source or not source.address or (call.pinned_by and call.pinned_by.state != "known"):
-        raise Failure(f"{quote(' '.join(pin_of(call)))} names no fixed remote source")
+        raise Failure(f"{quote(' '.join(call.pin))} names no fixed remote source")
     tree, subdir, version = lookup.fetch(source, constraint_of(call), tool)
     name = (
         version

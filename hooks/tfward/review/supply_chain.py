@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from tfward import hcl
 from tfward.model import ModuleCall
 from tfward.review import scripts
 from tfward.review.release import Release, place
@@ -60,18 +59,13 @@ def _nested(old: Release, new: Release, files: list[FileChange]) -> Iterator[Cha
             if not release.holds(module, call)
         }
 
-    def pin(call: ModuleCall) -> str:
-        values = filter(None, (call.source, call.pinned_by))
-        return " ".join(value.text or hcl.normalized(value.span) for value in values)
-
-    before = outside(old)
+    before = {name: " ".join(call.pin) for name, call in outside(old).items()}
     for name, call in outside(new).items():
+        pin = " ".join(call.pin)
         if name not in before:
-            yield Change("nested-module", name, "new", pin(call), place(call.block))
-        elif pin(before[name]) != pin(call):
-            yield Change(
-                "nested-module", name, "changed", f"{pin(before[name])} -> {pin(call)}", place(call.block)
-            )
+            yield Change("nested-module", name, "new", pin, place(call.block))
+        elif before[name] != pin:
+            yield Change("nested-module", name, "changed", f"{before[name]} -> {pin}", place(call.block))
     for file in files:
         if new.tree.files.get(f"{PACKAGE}/{file.path}", b"").startswith(SUBMODULE):
             yield Change("nested-module", file.path, f"{file.status} git submodule")

@@ -22,8 +22,7 @@ def source_syntax(call: ModuleCall, source: str) -> str:
 
 
 def finding(rule: str, call: ModuleCall, at: Value | None, predicate: str, fix: str) -> Finding:
-    values = (value for value in (call.source, call.pinned_by) if value)
-    written = "\0".join(value.text or value.span.text for value in values)[: 2 * limits.VALUE_CHARS]
+    written = "\0".join(call.pin)[: 2 * limits.VALUE_CHARS]
     offence = "".join(redact(written).split())
     if secrets := secrets_in(written):
         from zlib import crc32

@@ -38,7 +38,7 @@ def about(rule: str, site: Site, predicate: str, fix: str, offence: str = "") ->
 
 
 def place(install: Install, span: Span, policy: Policy) -> str:
-    return f"{policy.relative(install.path_of(span))}:{span.line}"
+    return f"{policy.relative(install.own_path(span.path))}:{span.line}"
 
 
 def relocated(finding: Finding, site: Site, install: Install, policy: Policy) -> Finding:

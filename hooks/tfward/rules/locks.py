@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
+from tfward import storage
 from tfward.model import (
     LOCK_NAME,
-    REGISTRY_OF,
     Finding,
     Label,
     Labels,
@@ -138,7 +138,7 @@ def wrong_label(place: Span, key: tuple[str, str], platform: str, committed: Lab
 
 
 def entry_for(lock: Lock, provider: Provider) -> LockedProvider | None:
-    wanted = provider._replace(host=provider.host or REGISTRY_OF[lock.tool])
+    wanted = provider.for_tool(lock.tool)
     return next((locked for locked in lock.providers if locked.provider == wanted), None)
 
 
@@ -160,10 +160,10 @@ def up_to_date(lock: Lock, requirements: list[Requirement], policy: Policy) -> I
             if provider_clauses_admit(clauses, version):
                 continue
         reported.add(provider.short)
-        origin = f"{policy.relative(span.path)}:{span.line}"
+        origin = storage.place(span, policy.base)
         relock = lock_command(lock.command, policy.settings(path, provider.address).platforms)
         if locked is None:
-            address = str(provider._replace(host=provider.host or REGISTRY_OF[lock.tool]))
+            address = str(provider.for_tool(lock.tool))
             message = f"the lock has no entry for {provider.short}, which {origin} needs"
             fix = f"{_run_in(policy, path)}: {lock.command} init && {relock}"
             yield Finding(

@@ -161,7 +161,7 @@ def fixed_ref(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
 
 def has_checksum(source: ModuleSource) -> bool:
     """`checksum=file:...` does not count, since that file can change with the archive."""
-    return bool(re.compile(_CHECKSUM).fullmatch(source.parameter("checksum")))
+    return bool(re.fullmatch(_CHECKSUM, source.parameter("checksum")))
 
 
 def _is_meant_as_git(source: ModuleSource) -> bool:
@@ -194,11 +194,7 @@ def fixed_archive(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
         if source.kind == "oci"
         else re.split("[?#]", source.url)[0].rpartition("/")[2]
     )
-    if (
-        is_fixed
-        or has_checksum(source)
-        or (settings.pin == "tag" and re.compile(_VERSION_IN_NAME).search(name))
-    ):
+    if is_fixed or has_checksum(source) or (settings.pin == "tag" and re.search(_VERSION_IN_NAME, name)):
         return
     alternative = (
         ", or use ?tag=1.2.3" if source.kind == "oci" else ", or use a file with the version in its name"

@@ -151,7 +151,7 @@ class InstalledTree:
             if path in self._uninstalled:
                 return
             self._uninstalled.add(path)
-        elif entry.directory != (install.package.root + path[len(install.twin.root) :] if install else path):
+        elif entry.directory != (install.own_path(path) if install else path):
             cause = f"would be loaded from {quote(entry.directory)}, which is not where its source points"
             self._fault("not-installed", site, cause, manifest.REINSTALL)
             return

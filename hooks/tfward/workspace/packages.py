@@ -11,7 +11,7 @@ from tfward import limits, storage
 from tfward.addresses.modules import is_archive
 from tfward.addresses.refs import tag_name
 from tfward.addresses.urls import encode_query
-from tfward.model import Failure, ModuleSource, Span, Unreadable
+from tfward.model import Failure, ModuleSource, Unreadable
 from tfward.redaction import redact
 from tfward.workspace.manifest import Entry
 
@@ -179,5 +179,5 @@ class Install:
         may_be_copy = is_explained and not self.original.has_dot_files
         return without_dot_files(recorded) if may_be_copy else recorded
 
-    def path_of(self, span: Span) -> str:
-        return self.package.root + span.path.removeprefix(self.twin.root)
+    def own_path(self, in_twin: str) -> str:
+        return self.package.root + in_twin.removeprefix(self.twin.root)

@@ -37,6 +37,10 @@ def git_root(directory: str) -> str | None:
     return top if os.path.lexists(f"{top}/.git") else None
 
 
+def top_directory() -> str:
+    return git_root(storage.absolute(os.curdir)) or os.curdir
+
+
 def _locate(path: str) -> str:
     """An absolute path. A file keeps its own name, since Terraform reads a link where it stands."""
     if os.path.isdir(path):
@@ -137,16 +141,17 @@ class Project:
 
     def _terragrunt_dependants(self, files: list[str]) -> Iterator[str]:
         """A unit can take its source from any other `.hcl` file, or from a `terragrunt.hcl` above it."""
-        shared = set()
-        for path in files:
-            directory, name = posixpath.split(path)
-            if kind_of(name) == "terragrunt" and not name.startswith(".tflint"):
-                below = self.tree.files_under(directory, name) if name in TERRAGRUNT_NAMES else ("",)
-                shared |= {path} if set(below) - {path} else set()
+        shared = set(filter(self._can_be_included, files))
         if shared:
             everything = self.tree.files_under(self._top, ".hcl")
             units = (path for path in everything if posixpath.basename(path) in TERRAGRUNT_NAMES)
             yield from self.workspace.readers_of(shared, units)
+
+    def _can_be_included(self, path: str) -> bool:
+        directory, name = posixpath.split(path)
+        if name in TERRAGRUNT_NAMES:
+            return any(other != path for other in self.tree.files_under(directory, name))
+        return kind_of(name) == "terragrunt" and not name.startswith(".tflint")
 
     @cached_property
     def locked_directories(self) -> set[str]:
