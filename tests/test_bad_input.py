@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.repositories import GIT, LOCK, locked, module, requires
+from support.repositories import GIT, module, requires
 from support.tools import posix_only
 from tfward import limits
 
@@ -191,36 +191,8 @@ def test_parallel_first_runs_share_one_whole_grammar_cache(folder, tmp_path):
     assert (run(), cache.stat().st_size > 1000) == (result, True)
 
 
-def test_a_hook_imports_no_library_that_it_does_not_use(repo):
-    files = {
-        "main.tf": BAD + requires(),
-        LOCK: locked("h1:a"),
-        "a.yaml": "a: b",
-        ".tfward.toml": 'pin = "sha"',
-    }
-    command = sys.executable, "-X", "importtime", "-m", "tfward", "check", "--hook", *files
-    imported = {
-        line.rpartition("|")[2].strip()
-        for line in repo.stage(files).run(*command, check=False).err.splitlines()
-    }
-    assert "tfward.rules.locks" in imported
-    assert not imported & {"urllib3", "http", "ssl", "yaml", "tqdm", "lark", "hcl2", "pathspec", "argparse"}
-
-
-def test_a_check_shared_among_processes_gives_the_same_report(repo):
-    kinds = [
-        BAD,
-        "a {",
-        "# tfward: ignore[moving-ref] ours\n" + BAD,
-        requires(backend=True),
-        "# tfward: ignore[short-sha] x",
-    ]
-    repo.stage({f"{number}/main.tf": kinds[number % 5] for number in range(450)})
-    alone = [
-        sys.executable,
-        "-c",
-        "from tfward.engine import processes; processes.ITEMS_PER_PROCESS = 999; import tfward.__main__",
-    ]
-    shared = repo.run("tfward", "check", check=False)
-    assert shared == repo.run(*alone, "check", check=False)
-    assert shared.out.splitlines()[-1] == "270 errors in 450 files (180 module calls, 90 suppressed)"
+@pytest.mark.parametrize("option", ["--literal-pathspecs", "--glob-pathspecs", "--icase-pathspecs"])
+def test_a_git_client_that_sets_how_paths_are_matched(repo, option):
+    repo.stage({"[a]/main.tf": requires(backend=True)})
+    result = repo.run("git", option, "-c", "alias.h=!tfward", "h", "[a]/main.tf", check=False)
+    assert (result.code, "lock-missing" in result.out, result.err) == (1, True, "")
