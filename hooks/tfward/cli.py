@@ -29,8 +29,25 @@ COMMANDS = {
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if argv is None else argv)
+def entry_point(run: Callable[[list[str]], int]) -> Callable[..., int]:
+    """Makes a `main(argv)`. Without `argv` it is the whole process, and reads the command line."""
+
+    def main(argv: Sequence[str] | None = None) -> int:
+        if argv is not None:
+            return run(list(argv))
+        # A run makes many small tuples and few cycles, so collecting often only costs time.
+        gc.set_threshold(100_000)
+        # So does freeing them at the end. This handler runs after all others, and output is already flushed.
+        code = None
+        atexit.register(lambda: code is None or os._exit(code))
+        code = run(sys.argv[1:])
+        return code
+
+    return main
+
+
+@entry_point
+def main(arguments: list[str]) -> int:
     first = arguments[0] if arguments else ""
     if arguments[:2] == ["check", "--hook"]:
         return run_hook("tfward check", arguments[2:], catalogue.OFFLINE_RULES)
@@ -79,9 +96,6 @@ def run_command(name: str, program: str, arguments: Sequence[str], **fixed: obje
 
 
 def _guarded(command: Callable[[], int]) -> int:
-    # A run makes many small tuples and few cycles, so collecting often, or at exit, only costs time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     try:
         return command()
     except Failure as failure:

@@ -1,45 +1,43 @@
 """The console script of each hook id."""
 
-import sys
-from collections.abc import Sequence
-
 from tfward import catalogue
-from tfward.cli import run_command, run_hook
-
-Arguments = Sequence[str] | None
+from tfward.cli import entry_point, run_command, run_hook
 
 
-def _given(argv: Arguments) -> Sequence[str]:
-    return sys.argv[1:] if argv is None else argv
+def _check(hook: str, arguments: list[str]) -> int:
+    return run_hook(hook, arguments, catalogue.rules_of(hook))
 
 
-def _check(hook: str, argv: Arguments) -> int:
-    return run_hook(hook, _given(argv), catalogue.rules_of(hook))
+@entry_point
+def no_git_version(arguments: list[str]) -> int:
+    return _check(catalogue.NO_GIT_VERSION, arguments)
 
 
-def no_git_version(argv: Arguments = None) -> int:
-    return _check(catalogue.NO_GIT_VERSION, argv)
+@entry_point
+def pinned_modules(arguments: list[str]) -> int:
+    return _check(catalogue.PINNED_MODULES, arguments)
 
 
-def pinned_modules(argv: Arguments = None) -> int:
-    return _check(catalogue.PINNED_MODULES, argv)
+@entry_point
+def lock_platforms(arguments: list[str]) -> int:
+    return _check(catalogue.LOCK_PLATFORMS, arguments)
 
 
-def lock_platforms(argv: Arguments = None) -> int:
-    return _check(catalogue.LOCK_PLATFORMS, argv)
+@entry_point
+def allowed_sources(arguments: list[str]) -> int:
+    return _check(catalogue.ALLOWED_SOURCES, arguments)
 
 
-def allowed_sources(argv: Arguments = None) -> int:
-    return _check(catalogue.ALLOWED_SOURCES, argv)
+@entry_point
+def lock_kept(arguments: list[str]) -> int:
+    return run_command("lock_kept", catalogue.LOCK_KEPT, arguments)
 
 
-def lock_kept(argv: Arguments = None) -> int:
-    return run_command("lock_kept", catalogue.LOCK_KEPT, _given(argv))
+@entry_point
+def lock(arguments: list[str]) -> int:
+    return run_command("lock", "tfward-lock", arguments)
 
 
-def lock(argv: Arguments = None) -> int:
-    return run_command("lock", "tfward-lock", _given(argv))
-
-
-def pin(argv: Arguments = None) -> int:
-    return run_command("pin", "tfward-pin", _given(argv))
+@entry_point
+def pin(arguments: list[str]) -> int:
+    return run_command("pin", "tfward-pin", arguments)

@@ -7,7 +7,8 @@ Paths are absolute, with forward slashes.
 import re
 from bisect import bisect_right
 from functools import cached_property
-from typing import Literal, NamedTuple
+
+from tfward.hints import Literal, NamedTuple
 
 Tool = Literal["terraform", "tofu"]
 SourceKind = Literal["local", "absolute-path", "registry", "git", "hg", "http", "s3", "gcs", "oci", "invalid"]

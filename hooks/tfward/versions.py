@@ -4,7 +4,8 @@ import operator
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Any, NamedTuple
+
+from tfward.hints import Any, NamedTuple
 
 _WORDS = r"[0-9A-Za-z~-]++(?:\.[0-9A-Za-z~-]++)*"
 _NUMBER = r"[0-9]{1,18}+"

@@ -157,4 +157,5 @@ def _installer_objection(source: ModuleSource, url: Url) -> tuple[str, str]:
 
 
 def is_shallow(source: ModuleSource) -> bool:
-    return source.kind == "git" and bool(re.fullmatch(r"\+?0*+[1-9][0-9]*+", source.parameter("depth")))
+    depth = source.kind == "git" and source.parameter("depth")
+    return bool(depth and re.fullmatch(r"\+?0*+[1-9][0-9]*+", depth))

@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import NamedTuple
 
+from tfward.hints import NamedTuple
 from tfward.versions import Version, parse_version
 
-_RELEASE = re.compile(r"((?:[\w.@/-]*?[/@_-])??v?)([0-9]++\.[0-9]++\.[0-9]++(?:[-+][0-9A-Za-z.+-]++)?)", re.I)
-_BRANCH_PREFIX = re.compile(
+_HEX = "0123456789abcdefABCDEF"
+_COMPONENT = r"(?:[\w.@/-]*?[/@_-])??"
+_NUMBERS = r"([0-9]++\.[0-9]++\.[0-9]++(?:[-+][0-9A-Za-z.+-]++)?)"
+_BRANCH_PREFIX = (
     r"(?:releases?|rel|hotfix(?:es)?|features?|feat|bugfix|fix|bug|develop|dev|wip|main|master|stable|support"
     r"|maint(?:enance)?|branch|backport|bump|upgrade|update|chore|revert|dependabot|renovate)[/_-]"
-    r"|(?:origin|upstream|refs|heads|remotes|pull|users?|test|tmp|docs|ci|patch|refactor)/",
-    re.I,
+    r"|(?:origin|upstream|refs|heads|remotes|pull|users?|test|tmp|docs|ci|patch|refactor)/"
 )
 
 
@@ -23,21 +24,27 @@ class Release(NamedTuple):
 
 
 def is_full_commit(ref: str) -> bool:
-    return bool(re.fullmatch(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}", ref))
+    return len(ref) in (40, 64) and not ref.strip(_HEX)
 
 
 def is_short_commit(ref: str) -> bool:
-    return bool(re.fullmatch(r"[0-9a-fA-F]{7,39}", ref))
+    return 7 <= len(ref) < 40 and not ref.strip(_HEX)
 
 
 def tag_name(ref: str) -> str:
     """A ref without the `refs/tags/` or `tags/` that marks it as a tag."""
-    return re.sub("^(?:refs/)?tags/", "", ref)
+    return ref.partition("tags/")[2] if ref.startswith(("refs/tags/", "tags/")) else ref
 
 
 @lru_cache(maxsize=4096)
 def parse_release(name: str) -> Release | None:
-    match = _RELEASE.fullmatch(name) if len(name) < 256 and not _BRANCH_PREFIX.match(name) else None
+    # Most tags have no component, and need none of the patterns.
+    numbers = name.removeprefix("v").split(".")
+    if len(numbers) == 3 and name.isascii() and all(n.isdigit() and len(n) <= 18 for n in numbers):
+        return Release("v" * name.startswith("v"), Version(tuple(map(int, numbers))))
+    if len(name) >= 256 or "." not in name or re.match(_BRANCH_PREFIX, name, re.I):
+        return None
+    match = re.fullmatch(f"({_COMPONENT}[vV]?){_NUMBERS}", name)
     version = parse_version(match[2]) if match else None
     return Release(match[1], version) if match and version else None
 

@@ -23,6 +23,7 @@ def unreadable(problem: Unreadable) -> Finding:
 class Triage:
     def __init__(self, project: Project) -> None:
         self._project = project
+        self._baseline_path = project.record_path(records.BASELINE)
         self.suppressions = Suppressions(project.workspace.reader.annotated)
         self.matched_suppressions: set[Suppression] = set()
         self.matched_fingerprints: set[str] = set()
@@ -30,7 +31,7 @@ class Triage:
 
     @cached_property
     def baseline(self) -> list[records.BaselineEntry]:
-        return records.load_baseline(self._project.record_path(records.BASELINE))
+        return records.load_baseline(self._baseline_path)
 
     def standing(self, findings: Iterable[Finding]) -> list[Finding]:
         """The findings that no setting or comment excuses, in order and with fingerprints."""
@@ -73,7 +74,7 @@ class Triage:
     def report(self, findings: Iterable[Finding], *, files: int = 0, module_calls: int = 0) -> Report:
         problems = map(unreadable, self._project.workspace.reader.problems.values())
         standing = self.standing([*findings, *problems])
-        excused = {entry.fingerprint for entry in self.baseline} if standing else set()
+        excused = records.load_fingerprints(self._baseline_path) if standing else set()
         new = []
         for finding in standing:
             if excused and finding.fingerprint in excused and not RULES[finding.rule].fatal:
@@ -86,7 +87,7 @@ class Triage:
         unused = [entry for entry in self.baseline if entry.fingerprint not in self.matched_fingerprints]
         if not unused:
             return
-        document = storage.read_document(self._project.record_path(records.BASELINE))
+        document = storage.read_document(self._baseline_path)
         offsets, position = {}, 0
         for piece in document.text.split('"'):
             offsets[piece] = position

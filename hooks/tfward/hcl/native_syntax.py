@@ -10,10 +10,13 @@ from tfward.model import Document, Span, Unreadable
 
 _LABEL = rf'"[^"\\\n]*+(?>(?:\\.[^"\\\n]*+){{0,999}})"|{NAME}'
 _ONE_WORD_VALUE = rf"(?:{SIMPLE_STRING}|[\w.]++)(?=[ \t]*+(?:\r?\n|#))"
-_item = re.compile(
-    rf"{GAP}(?P<name>{NAME}){SPACE}"
-    rf"(?:=(?!=){SPACE}(?P<value>{_ONE_WORD_VALUE}|)|(?P<labels>(?>(?:(?:{_LABEL}){SPACE}){{0,99}}))\{{)"
-).match
+_ITEM = (
+    rf"{GAP}(?P<name>{NAME})<space>"
+    rf"(?:=(?!=)<space>(?P<value>{_ONE_WORD_VALUE}|(?!/\*))|(?P<labels>(?>(?:(?:{_LABEL})<space>){{0,99}}))\{{)"
+)
+# A comment inside an item is rare, and a pattern without one is quicker both to compile and to match.
+_item = re.compile(_ITEM.replace("<space>", r"[ \t]*+")).match
+_ITEM_WITH_COMMENTS = _ITEM.replace("<space>", SPACE).replace(r"(?!/\*)", "")
 _labels = re.compile(rf"({_LABEL}){SPACE}").finditer
 _space = re.compile(SPACE).match
 _key = re.compile(rf'(?:({NAME})|"([^"\\\n$%]*+)"){SPACE}[=:](?![=>]){SPACE}').match
@@ -110,7 +113,7 @@ class NativeBody:
         position = skip_gap(text, position)
         if position >= self._end:
             return None
-        if item := _item(text, position, self._end):
+        if item := re.compile(_ITEM_WITH_COMMENTS).match(text, position, self._end):
             return item
         header = re.compile(rf"(?>(?:(?:{_LABEL}){SPACE}){{1,99}})").match(text, position)
         if header and text[position] != '"':

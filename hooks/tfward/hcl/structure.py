@@ -1,7 +1,6 @@
 """The shape that both syntaxes are read into."""
 
-from typing import NamedTuple, Protocol
-
+from tfward.hints import NamedTuple, Protocol
 from tfward.model import Span
 
 

@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections.abc import Callable
-from typing import Any
 
 from tfward import catalogue
+from tfward.hints import Any
 from tfward.model import Document, Failure
 from tfward.policy import Override, PathTest, Policy, Settings
 
@@ -14,11 +14,11 @@ _SEVERITIES = ("error", "warning", "off")
 
 
 def parse(document: Document) -> Policy:
-    import tomllib
+    import tomli  # tomllib is a copy of it that takes twice as long to import
 
     path = document.path
     try:
-        table = tomllib.loads(document.text[document.start :])
+        table = tomli.loads(document.text[document.start :])
         overrides = table.pop("override", [])
         if not isinstance(overrides, list) or not all(isinstance(item, dict) for item in overrides):
             raise Failure("write each override as an [[override]] table")
@@ -90,6 +90,6 @@ def _override(table: dict[str, object]) -> Override:
 def _path_test(key: str, value: object) -> PathTest | None:
     if not (patterns := _strings(key, value)):
         return None
-    from pathspec import GitIgnoreSpec
+    from tfward.workspace.path_patterns import path_test
 
-    return GitIgnoreSpec.from_lines(patterns).match_file
+    return path_test(patterns)

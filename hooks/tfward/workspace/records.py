@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
 
 from tfward import storage
+from tfward.hints import Any, NamedTuple, TypeVar
 from tfward.model import Failure, Label, Labels
 
 FORMAT = 1
@@ -124,6 +124,11 @@ def load_baseline(path: str) -> list[BaselineEntry]:
         return BaselineEntry(*_texts([fields[name] for name in BaselineEntry._fields]))
 
     return _load(path, "findings", lambda listed: list(map(entry, listed)))
+
+
+def load_fingerprints(path: str) -> set[str]:
+    """All that a hook needs of the baseline, however long that is."""
+    return _load(path, "findings", lambda listed: set(_texts([entry["fingerprint"] for entry in listed])))
 
 
 def render_baseline(entries: Iterable[BaselineEntry]) -> str:
