@@ -234,19 +234,6 @@ def test_staging_only_the_child_rechecks_its_roots(repo):  # report 15
     assert 'lib/main.tf:3 needs "2.1.0"' in finding["message"]
 
 
-def test_among_many_roots_only_a_new_need_sends_the_hook_looking(repo):
-    roots = {
-        f"{n}/{name}": text for n in range(60) for name, text in (("main.tf", module("../lib")), (LOCK, TWO))
-    }
-    repo.commit({**roots, LABELS: KNOWN, "lib/main.tf": requires(version="1.0.0")})
-    assert (
-        len(repo.stage({"lib/main.tf": requires(version="2.0.0")}).check("--hook", "lib/main.tf").rules) == 60
-    )
-    repo.commit()
-    assert len(repo.check("--hook", "lib/main.tf").rules) == 60
-    assert repo.stage({"lib/more.tf": "locals {}"}).check("--hook", "lib/more.tf").rules == []
-
-
 @pytest.mark.parametrize(
     ("change", "code"),
     [

@@ -64,7 +64,7 @@ def _steps(plan: Plan, project: Project, options: Namespace) -> list[str]:
         **dict.fromkeys(plan.notes, True),
         "Run `git init`.": not project.git_root,
         "Run `pre-commit install`, and commit these files.": True,
-        "Run `tfward lock --add` to prove and complete the locks.": project.locked_directories,
+        "Run `tfward lock --add` to prove and complete the locks.": any(project.locked_directories()),
         "Run `tfward pin` to mend the module pins.": rules & catalogue.rules_of(catalogue.PINNED_MODULES),
         "In each root, run `init` and `tfward audit --accept`. The audit job fails until then.": options.ci,
     }

@@ -8,6 +8,7 @@ from tfward import catalogue
 from tfward.addresses.providers import BUILT_IN
 from tfward.catalogue import OFFLINE_RULES
 from tfward.engine import processes
+from tfward.engine.dependants import affected_locks
 from tfward.engine.triage import Triage
 from tfward.model import Finding, Labels, Lock, ModuleCall, Span, Unreadable
 from tfward.policy import Policy
@@ -22,7 +23,6 @@ from tfward.workspace.reader import Reader
 LOCK_RULES = catalogue.rules_of(catalogue.LOCK_PLATFORMS)
 CALL_RULES = catalogue.rules_of(*catalogue.FILE_HOOKS) - LOCK_RULES
 _PROVIDER_RULES = frozenset({"provider-not-allowed", "lookalike-source"})
-_FEW_ROOTS, _FEW_CHILDREN = 50, 5
 _CALL_CHECKS = (*pins.CHECKS, *sources.CHECKS)
 
 
@@ -100,7 +100,9 @@ class Check:
             self._tally.add(other)
         found = self._tally.findings
         if self._rules & LOCK_RULES:
-            for path in sorted(self._other_affected_locks()):
+            selection = self._project.selection
+            checked = {path for path, names in selection.items() if self._can_affect_locks(names)}
+            for path in sorted(affected_locks(self._project, checked, self._tally.children)):
                 found += self._lock(self._workspace.directory(path))
             found += self._missing_locks()
         return [finding for finding in found if finding.rule in self._rules]
@@ -163,38 +165,6 @@ class Check:
             self._workspace.requirements(directory)
         ):
             self._tally.unlocked_roots[directory.lock_path] = backend, directory.command
-
-    def _other_affected_locks(self) -> set[str]:
-        """Locks that were not selected, but whose verdict the selected files can change."""
-        project = self._project
-        if project.is_whole:
-            return set()
-        triggers = {project.config_path, project.record_path(records.LABELS)}
-        if not triggers.isdisjoint(project.named_files):
-            return project.locked_directories - self._checked
-        tested = {path.removesuffix("/tests") for path in self._checked if path.endswith("/tests")}
-        if not (self._tally.children or tested):
-            return set()
-        others = project.locked_directories - self._checked
-        children = {
-            path for path in self._tally.children if others and self._may_break_callers(path, len(others))
-        }
-        return (others & tested) | (self._workspace.callers(others, children) if children else set())
-
-    def _may_break_callers(self, path: str, locked_roots: int) -> bool:
-        directory, root = self._workspace.directory(path), self._project.git_root
-        if not any(self._workspace.requirements(directory)):
-            return False
-        # Finding the callers means reading every root, which most commits have no reason to pay for.
-        if root and locked_roots > _FEW_ROOTS and len(self._tally.children) <= _FEW_CHILDREN:
-            from tfward.workspace import last_commit
-
-            return not last_commit.asks_nothing_new(root, directory)
-        return True
-
-    @property
-    def _checked(self) -> set[str]:
-        return {path for path, names in self._project.selection.items() if self._can_affect_locks(names)}
 
     def _missing_locks(self) -> Iterator[Finding]:
         roots = {

@@ -1,16 +1,17 @@
-"""Shares out a large check among processes, where they can be forked."""
+"""Shares out a large job among processes, where they can be forked.
+
+It forks directly, because importing `multiprocessing` would take a fifth of a hook's whole run.
+"""
 
 import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from contextlib import ExitStack
+from io import BufferedReader
 
+from tfward.hints import TypeVar
 from tfward.model import Failure
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -24,33 +25,41 @@ def in_shares(work: Callable[[list[_Item]], _Result], items: list[_Item]) -> lis
     count = min(cores, _MOST, len(items) // ITEMS_PER_PROCESS)
     if count < 2:
         return [work(items)]
-    from multiprocessing import get_context
+    import pickle
 
-    def serve(share: list[_Item], parent: "Connection") -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports it, and ends its children
-        for inherited in pipes:  # or this process would wait for ever on a parent that was killed
-            inherited.close()
-        with suppress(BrokenPipeError):
-            try:
-                parent.send(work(share))
-            except (Failure, OSError) as error:
-                parent.send(Failure(str(error)))
+    def answer(share: list[_Item]) -> bytes:
+        try:
+            return pickle.dumps(work(share))
+        except (Failure, OSError) as error:
+            return pickle.dumps(Failure(str(error)))
 
     # Dealt in short runs: neighbours share child modules, and heavy and light directories often alternate.
     shares = [[item for at, item in enumerate(items) if at // 15 % count == turn] for turn in range(count)]
-    context = get_context("fork")
-    pipes: list[Connection] = []
-    for share in shares[1:]:
-        ours, theirs = context.Pipe(duplex=False)
-        pipes.append(ours)
-        context.Process(target=serve, args=(share, theirs), daemon=True).start()
-        theirs.close()
-    results = [work(shares[0])]
-    for pipe in pipes:
-        try:
-            results.append(pipe.recv())
-        except EOFError as error:
-            raise Failure("a worker process ended early, so not every file was checked") from error
-        if isinstance(results[-1], Failure):
-            raise results[-1]
+    with ExitStack() as workers:
+        pipes = [_fork(answer, share, workers) for share in shares[1:]]
+        results = [work(shares[0])]
+        for pipe in pipes:
+            try:
+                results.append(pickle.load(pipe))
+            except (EOFError, pickle.UnpicklingError) as error:
+                raise Failure("a worker process ended early, so not every file was checked") from error
+            if isinstance(results[-1], Failure):
+                raise results[-1]
     return results
+
+
+def _fork(answer: Callable[[_Item], bytes], question: _Item, workers: ExitStack) -> BufferedReader:
+    """The pipe on which a new process answers. Closing `workers` ends that process."""
+    read_end, write_end = os.pipe()
+    if (process := os.fork()) == 0:
+        try:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports it
+            os.close(read_end)  # or this process would wait for ever on a parent that was killed
+            with open(write_end, "wb") as pipe:
+                pipe.write(answer(question))
+        finally:
+            os._exit(0)
+    os.close(write_end)
+    workers.callback(os.waitpid, process, 0)
+    workers.callback(os.kill, process, signal.SIGKILL)
+    return workers.enter_context(open(read_end, "rb"))

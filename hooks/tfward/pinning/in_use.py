@@ -12,7 +12,7 @@ from tfward.workspace.project import Project
 class InUse:
     def __init__(self, project: Project) -> None:
         self._by_call: dict[tuple[str, str], list[tuple[Entry, str]]] = {}
-        for root in project.directories_with(""):
+        for root in project.directories():
             with suppress(Failure):  # a damaged manifest knows nothing
                 self._add(root, manifest.read(root))
 

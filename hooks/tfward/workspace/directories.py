@@ -1,9 +1,7 @@
 """Directories of configuration, and the local module calls that join them."""
 
 import posixpath
-import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property, lru_cache
 
 from tfward import hcl
@@ -12,8 +10,6 @@ from tfward.workspace import filenames
 from tfward.workspace.modules import Module, module_call
 from tfward.workspace.reader import Reader
 from tfward.workspace.trees import Tree
-
-_SOURCE_ARGUMENT = rb'source(?<![\w./-]source)"?[ \t]*+[=:/]\s*+(?:"([^"\\$%\n]*+)"|)'
 
 
 class Directory:
@@ -154,12 +150,12 @@ class Workspace:
             current = pending.pop()
             module = self.directory(current).views[tool]
             yield module
-            calls = module.calls + (self._test_calls(path) if with_tests and current == path else [])
+            calls = module.calls + (self.test_calls(path) if with_tests and current == path else [])
             children = [child for child in self.local_children(current, calls) if child not in seen]
             seen.update(children)
             pending += children
 
-    def _test_calls(self, path: str) -> list[ModuleCall]:
+    def test_calls(self, path: str) -> list[ModuleCall]:
         places = self.directory(path), self.directory(f"{path}/tests")
         return [call for place in places for name in place.names("test") for call in place.calls_in(name)]
 
@@ -175,36 +171,3 @@ class Workspace:
             aside.directory(posixpath.dirname(unit)).calls_in(posixpath.basename(unit))
             if not shared.isdisjoint(aside.reader.seen - {unit}):
                 yield unit
-
-    def callers(self, roots: Iterable[str], children: set[str]) -> set[str]:
-        """The roots that reach one of the children through local calls."""
-        called_by: dict[str, set[str]] = {}
-        seen = set(roots)
-        candidates, pending = set(seen), list(seen)
-        while pending:
-            current = pending.pop()
-            for child in self._possible_children(current):
-                called_by.setdefault(child, set()).add(current)
-                if child not in seen:
-                    seen.add(child)
-                    pending.append(child)
-        reached, pending = set(), list(children)
-        while pending:
-            parents = called_by.pop(pending.pop(), set())
-            reached |= parents
-            pending += parents
-        return reached & candidates
-
-    def _possible_children(self, path: str) -> list[str]:
-        """Skims for local sources, since outlining every root would make each commit pay for all of them."""
-        sources = set()
-        for place, kinds in ((path, ("config", "test")), (f"{path}/tests", ("test",))):
-            with suppress(Unreadable):
-                for name in self.tree.names(place):
-                    if filenames.kind_of(name) in kinds:
-                        sources.update(re.findall(_SOURCE_ARGUMENT, self.tree.read(f"{place}/{name}") or b""))
-        if b"" in sources:  # not a plain string. A workspace of its own keeps unrelated problems unreported.
-            aside = Workspace(self.tree)
-            return self.local_children(path, aside.directory(path).calls + aside._test_calls(path))
-        local = (source.decode(errors="replace") for source in sources if source.startswith(b"."))
-        return [self.tree.resolve(posixpath.join(path, source)) for source in local]

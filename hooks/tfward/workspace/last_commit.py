@@ -4,16 +4,22 @@ from tfward import git, storage
 from tfward.model import Failure
 from tfward.workspace import revisions
 from tfward.workspace.directories import Directory, Workspace
+from tfward.workspace.filenames import kind_of
 
 
 def asks_nothing_new(root: str, directory: Directory) -> bool:
     """Whether there is an uncommitted change here, and it adds no provider need and no local call."""
     try:
-        tree = revisions.read(git.run, root, "HEAD", root, within=storage.relative(directory.path, root))
+        only = storage.relative(directory.path, root)
+        tree = revisions.read(git.run, root, "HEAD", root, _is_configuration, only=only)
     except Failure:  # no commit yet
         return False
     before = Workspace(tree).directory(directory.path)
     return _texts(before) != _texts(directory) and _needs(directory) <= _needs(before)
+
+
+def _is_configuration(path: str) -> bool:
+    return kind_of(path.rpartition("/")[2]) in ("config", "tfvars")
 
 
 def _texts(directory: Directory) -> dict[str, str]:

@@ -4,9 +4,9 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 from tfward import storage
+from tfward.hints import TYPE_CHECKING, Any
 from tfward.model import LOCK_NAME, Failure
 from tfward.policy import Policy
 from tfward.workspace.filenames import (
@@ -153,10 +153,15 @@ class Project:
             return any(other != path for other in self.tree.files_under(directory, name))
         return kind_of(name) == "terragrunt" and not name.startswith(".tflint")
 
-    @cached_property
-    def locked_directories(self) -> set[str]:
+    def locked_directories(self) -> Iterator[str]:
         """Every directory in the project that has a lock."""
-        return self.directories_with(LOCK_NAME)
+        places = (path.rpartition("/") for path in self.tree.files_under(self._top, LOCK_NAME))
+        return (
+            directory
+            for directory, _, name in places
+            if name == LOCK_NAME and not self.policy.excludes(f"{directory}/{name}")
+        )
 
-    def directories_with(self, suffix: str) -> set[str]:
-        return set(self._readable(self.tree.files_under(self._top, suffix)))
+    def directories(self) -> set[str]:
+        """Every directory in the project that has a file to check."""
+        return set(self._readable(self.tree.files_under(self._top)))

@@ -25,9 +25,11 @@ def read(
     root: str,
     wanted: Callable[[str], object] = bool,
     limit: int | None = None,
-    within: str = ".",
+    only: str | None = None,
 ) -> MemoryTree:
-    command = "--literal-pathspecs", "ls-tree", "-r", "-z", "-l", commit, "--", within
+    """`only` names one directory, which is read without those below it."""
+    which = (commit, "--", f"./{only}/") if only else ("-r", commit)
+    command = "--literal-pathspecs", "ls-tree", "-z", "-l", *which
     listing = git.names(run(repository, *command))
     rows = [
         (f"{root}/{path}", *fields.split()) for fields, _, path in (row.partition("\t") for row in listing)

@@ -5,13 +5,15 @@ import posixpath
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import TypeVar
 
 from tfward import git, storage
-from tfward.model import Document, Failure, Unreadable
+from tfward.hints import TypeVar
+from tfward.model import LOCK_NAME, Document, Failure, Unreadable
 from tfward.workspace.filenames import SKIPPED_DIRECTORIES
 
 _T = TypeVar("_T")
+# Only untracked paths are asked about, and with the index git scans all of it for each one.
+_CHECK_IGNORE = "check-ignore", "--no-index", "-z", "--stdin"
 
 
 class Tree:
@@ -91,17 +93,17 @@ class GitTree(Tree):
         self._listings: dict[str, tuple[list[str], list[str]]] = {}
         self._near = posixpath.commonpath([posixpath.dirname(path) for path in self._named] or [""])
         self._started: dict[str, git.Command] = {}
+        self._started_ignore_check: git.Command | None = None
 
     def prefetch(self) -> None:
         if self._named:
             self._started[self._near] = self._list(self._near, "--cached")
+            if not os.path.lexists(posixpath.join(self.root, self._near, LOCK_NAME)):
+                self._started_ignore_check = self._git(*_CHECK_IGNORE)
 
     @cached_property
     def is_sparse(self) -> bool:
-        command = git.Command(
-            self.root, "config", "--bool", "core.sparseCheckout", environment=self._environment
-        )
-        return command.output(accept=(0, 1)).strip() == b"true"
+        return self._git("config", "--bool", "core.sparseCheckout").output(accept=(0, 1)).strip() == b"true"
 
     def _listing(self, path: str) -> tuple[list[str], list[str]]:
         """The tracked paths and all paths, sorted. Most commits never look past the directory they touch."""
@@ -117,12 +119,18 @@ class GitTree(Tree):
         return self._listings[scope]
 
     def _list(self, scope: str, *which: str) -> git.Command:
-        command = "--literal-pathspecs", "ls-files", "-z", "--deduplicate", *which, "--", scope or "."
-        return git.Command(self.root, *command, environment=self._environment)
+        paths = [f":(literal){scope}"] if scope else []
+        if scope and not self._untracked:  # a hook on a child module needs them, and the index has them
+            paths.append(f":(glob)**/{LOCK_NAME}")
+        return self._git("ls-files", "-z", "--deduplicate", *which, "--", *paths)
 
-    def _listed_under(self, directory: str) -> tuple[int, list[str]]:
+    def _git(self, *arguments: str) -> git.Command:
+        return git.Command(self.root, *arguments, environment=self._environment)
+
+    def _listed_under(self, directory: str, suffix: str = "") -> tuple[int, list[str]]:
         prefix = f"{storage.relative(directory, self.root)}/" if directory != self.root else ""
-        return len(prefix), _below(self._listing(prefix)[1], prefix)
+        is_near = suffix == LOCK_NAME and not self._untracked
+        return len(prefix), _below(self._listing(f"{self._near}/" if is_near else prefix)[1], prefix)
 
     def names(self, directory: str) -> list[str]:
         skip, paths = self._listed_under(directory)
@@ -131,11 +139,13 @@ class GitTree(Tree):
         return [path[skip:] for path in paths if path.find("/", skip) < 0]
 
     def files_under(self, directory: str, suffix: str = "") -> Iterator[str]:
-        skip, paths = self._listed_under(directory)
+        skip, paths = self._listed_under(directory, suffix)
         if not paths and directory != self.root and self.ignored([directory]):
             yield from super().files_under(directory, suffix)  # ignored, but asked for by name
-        for path in [path for path in paths if path.endswith(suffix)]:
-            if ".terra" not in path or SKIPPED_DIRECTORIES.isdisjoint(path[skip:].split("/")):
+        for path in paths:
+            if path.endswith(suffix) and (
+                ".terra" not in path or SKIPPED_DIRECTORIES.isdisjoint(path[skip:].split("/"))
+            ):
                 yield f"{self.root}/{path}"
 
     def is_tracked(self, path: str) -> bool:
@@ -146,10 +156,7 @@ class GitTree(Tree):
         listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
         if not listed:
             return set()
-        # Only untracked paths are asked about, and with the index git scans all of it for each one.
-        command = git.Command(
-            self.root, "check-ignore", "--no-index", "-z", "--stdin", environment=self._environment
-        )
+        command, self._started_ignore_check = self._started_ignore_check or self._git(*_CHECK_IGNORE), None
         return set(git.names(command.output(listed, accept=(0, 1))))
 
 

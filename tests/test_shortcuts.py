@@ -1,0 +1,165 @@
+"""Each shortcut that buys speed gives what the long way gives."""
+
+import os
+import pickle
+import random
+import sys
+import typing
+
+import pytest
+from pathspec import GitIgnoreSpec
+
+from support.repositories import GIT, LOCK, locked, module, requires
+from support.tools import posix_only
+from tfward import hints
+from tfward.addresses.refs import parse_release
+from tfward.engine import processes
+from tfward.model import Failure
+from tfward.workspace.path_patterns import path_test
+
+BAD = module(GIT)
+NULL_LOCK = locked("h1:a", "h1:b")
+can_fork = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+
+def test_a_hook_imports_no_library_that_it_does_not_use(repo):
+    files = {
+        "main.tf": BAD + requires(),
+        LOCK: locked("h1:a"),
+        "a.yaml": "a: b",
+        "terragrunt.hcl": f'terraform {{\n  source = "{GIT}"\n}}\n',
+        ".tfward.toml": 'pin = "sha"\nexclude = ["examples/", "**/fixtures/*.tf"]',
+    }
+    repo.stage(files).tfward("check", "--update-baseline")
+    result = repo.run(sys.executable, "-X", "importtime", "-m", "tfward", "check", "--hook", *files)
+    imported = [line.rpartition("|")[2].strip() for line in result.err.splitlines()]
+    unused = "urllib3 http ssl yaml tqdm lark hcl2 pathspec argparse typing dataclasses multiprocessing"
+    assert ("3 baselined" in result.out, "tfward.rules.locks" in imported) == (True, True)
+    assert not set(imported[imported.index("site") :]) & set(unused.split())
+
+
+def test_path_patterns_agree_with_pathspec():
+    dice = random.Random(7)
+    names = ["a", "ab", "b.tf", ".a", "a b", "é", "(a+"]
+    parts = [*names, "*", "*", "**", "**", "a*", "*.tf", "a**", "?", "[ab]", "!a", "#a"]
+    paths = ["/".join(dice.choices(names, k=dice.randint(1, 4))) for _ in range(150)]
+
+    def pattern():
+        stem = "/".join(dice.choices(parts, k=dice.randint(1, 3)))
+        return dice.choice(["", "", "/"]) + stem + dice.choice(["", "/"])
+
+    for _ in range(1500):
+        patterns = [pattern() for _ in range(dice.randint(1, 2))]
+        expected = filter(GitIgnoreSpec.from_lines(patterns).match_file, paths)
+        assert list(filter(path_test(patterns), paths)) == list(expected), patterns
+
+
+@pytest.mark.parametrize("base", [typing.NamedTuple, hints.NamedTuple])
+def test_named_tuples_behave_as_typings_do(base, monkeypatch):
+    class Pair(base):
+        """Two things."""
+
+        first: str
+        second: int = 2
+
+        @property
+        def both(self):
+            return f"{self.first}{self.second}"
+
+        def __str__(self):
+            return self.both
+
+    Pair.__qualname__ = "Pair"
+    monkeypatch.setitem(globals(), "Pair", Pair)
+    pair = pickle.loads(pickle.dumps(Pair("a")))
+    assert (pair, str(pair._replace(second=3)), Pair.__doc__) == (("a", 2), "a3", "Two things.")
+    with pytest.raises(TypeError):
+        Pair()
+
+
+@pytest.mark.parametrize(
+    "tag", ["1.2.3", "v01.20.300", "V1.2.3", "v1.2", "v1..3", "vv1.2.3", "1.2.\u00b3", f"1.2.{'9' * 19}"]
+)
+def test_a_tag_reads_the_same_with_and_without_a_component(tag):
+    bare, named = parse_release(tag), parse_release(f"vpc/{tag}")
+    assert (bare and (f"vpc/{bare.prefix}", bare.version)) == named
+
+
+def test_a_check_shared_among_processes_gives_the_same_report(repo):
+    kinds = [
+        BAD,
+        "a {",
+        "# tfward: ignore[moving-ref] ours\n" + BAD,
+        requires(backend=True),
+        "# tfward: ignore[short-sha] x",
+    ]
+    repo.stage({f"{number}/main.tf": kinds[number % 5] for number in range(450)})
+    alone = [
+        sys.executable,
+        "-c",
+        "from tfward.engine import processes; processes.ITEMS_PER_PROCESS = 999; import tfward.__main__",
+    ]
+    shared = repo.run("tfward", "check", check=False)
+    assert shared == repo.run(*alone, "check", check=False)
+    assert shared.out.splitlines()[-1] == "270 errors in 450 files (180 module calls, 90 suppressed)"
+
+
+@can_fork
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [(lambda: os._exit(1), "ended early"), (lambda: os.stat("/no/such/file"), "No such file")],
+)
+def test_a_worker_that_fails_fails_the_run(monkeypatch, fault, message):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    with pytest.raises(Failure, match=message):
+        processes.in_shares(lambda share: 0 in share or fault(), list(range(400)))
+
+
+@posix_only
+def test_callers_are_found_among_many_roots_however_they_are_written(repo):
+    callers = {
+        "direct/main.tf": module("../lib"),
+        "nested/main.tf": module("../mid"),
+        "lib/example/main.tf": module("../"),
+        "spaced/main.tf": 'module "m" {\r\n  source /* ours */\t= "./../x/../lib/"\r\n}\r\n',
+        "json/main.tf.json": '{"module": {"m": {"source":\n"../lib"}}}',
+        "local/main.tofu": 'locals {\n  at = "../lib"\n}\n' + module("${local.at}"),
+        "tested/tests/a.tftest.hcl": 'run "r" {\n  module {\n    source = "../lib"\n  }\n}\n',
+        "aliased/main.tf": module("../alias"),
+        "linked/other.tf": "",
+    }
+    expected = {name.rpartition("/")[0].removesuffix("/tests") for name in callers}
+    others = {f"roots/{n}/main.tf": module("../../other") + module(GIT, name="n") for n in range(450)}
+    locks = {f"{root}/{LOCK}": NULL_LOCK for root in expected | set(map(os.path.dirname, others))}
+    repo.write({**callers, **others, **locks, "mid/main.tf": module("../lib"), "lib/main.tf": requires()})
+    (repo.path / "alias").symlink_to("lib")
+    (repo.path / "linked/main.tf").symlink_to("../direct/main.tf")
+    repo.commit({"tested/main.tf": "", "other/main.tf": requires(version="9.0.0")})
+    repo.stage({"lib/main.tf": requires(version="2.0.0")})
+    findings = repo.run("tfward", "check", "--hook", "--format=json", "lib/main.tf", check=False).findings
+    assert {os.path.dirname(finding["path"]) for finding in findings} == expected
+
+
+@pytest.mark.parametrize("child", [".", "a [b]"])
+@pytest.mark.parametrize(
+    ("change", "is_searched"),
+    [
+        ({"main.tf": 'resource "null_resource" "other" {}\n'}, False),
+        ({"main.tf": 'resource "random_id" "new" {}\n'}, True),
+        ({"main.tf": module("./inner")}, True),
+        ({"main.tf": 'resource "null_resource" "other" {}\n', "versions.tf": None}, True),
+        ({}, True),
+    ],
+)
+def test_among_many_roots_only_a_new_need_sends_the_hook_looking(repo, child, change, is_searched):
+    """Every lock is outdated already, so findings show that the callers were looked for."""
+    roots = {
+        f"examples/{n}/{name}": text
+        for n in range(60)
+        for name, text in (("main.tf", module(f"../../{child}")), (LOCK, ""))
+    }
+    own = {"main.tf": 'resource "null_resource" "a" {}\n', "versions.tf": requires("acme/null")}
+    repo.commit(roots | {f"{child}/{name}": text for name, text in own.items()})
+    repo.stage({f"{child}/{name}": text for name, text in change.items()})
+    paths = {finding["path"] for finding in repo.check("--hook", f"{child}/main.tf").findings}
+    assert len(paths) == 60 * is_searched
