@@ -30,6 +30,10 @@ def root() -> dict[str, str]:
     }
 
 
+def child() -> dict[str, str]:
+    return {name: text.replace('backend "s3" {}', "") for name, text in root().items()}
+
+
 def monorepo(roots: int) -> dict[str, str]:
     files = root()
     return {
@@ -37,6 +41,18 @@ def monorepo(roots: int) -> dict[str, str]:
         for number in range(roots)
         for name, text in files.items()
     }
+
+
+def with_local_modules(roots: int) -> dict[str, str]:
+    """Every root calls `modules/common`, and the first five also `modules/rare`."""
+    files = monorepo(roots)
+    for number in range(roots):
+        for name in ("common", "rare")[: 2 if number < 5 else 1]:
+            call = f'module "{name}" {{\n  source = "../../../modules/{name}"\n}}\n'
+            files[f"teams/{number // 50}/{number}/modules.tf"] += call
+    for module in ("common", "rare"):
+        files |= {f"modules/{module}/{name}": text for name, text in child().items()}
+    return files
 
 
 def large_module() -> dict[str, str]:

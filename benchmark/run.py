@@ -11,18 +11,12 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
+import commits
 import generated
 from support.environment import isolated_environment
 from support.registry import PLATFORMS, Registry, point_tools_at, signing_key
 from support.repositories import LOCK, Folder, Repository, locked, module, requires
-from timing import Timing, once, row, side_by_side
-
-TFLINT = [
-    "tflint",
-    "--call-module-type=none",
-    "--only=terraform_module_pinned_source",
-    "--only=terraform_module_version",
-]
+from timing import TFLINT, Timing, once, row, side_by_side
 
 
 def _repository(work: Path, given: Path | None, roots: int) -> Repository:
@@ -43,47 +37,11 @@ def check(work: Path, given: Path | None) -> None:
 
 
 def hook(work: Path, given: Path | None) -> None:
-    def compare(repository: Repository, label: str, *programs: str, within: str = ".") -> None:
-        by_directory: dict[str, list[str]] = {}
-        for path in repository.git("ls-files", f"{within}/*.tf").splitlines():
-            by_directory.setdefault(os.path.dirname(path), []).append(path)
-        groups = [files[:5] for files in by_directory.values() if len(files) >= 5]
-        if not groups:
-            raise SystemExit("no directory there has five .tf files")
-        files = groups[len(groups) // 2]
-        commands = {program: [*program.split(), *files] for program in programs}
-        commands["tflint"] = [*TFLINT, f"--chdir={os.path.dirname(files[0]) or '.'}"]
-        timings = side_by_side(commands, repository.path, 40)
-        print(f" {label}")
-        for name, timing in timings.items():
-            row(name, timing, f"{timing.seconds / timings['tflint'].seconds:.2f} of TFLint's time")
-
-    everything = "tfward check --hook"
-    compare(_repository(work, given, 1500), str(given or "12,000 files"), everything, "tfward-pinned-modules")
-    if not given:
-        locks = {f"teams/{n // 50}/{n}/{LOCK}": "" for n in range(1500)}
-        child = {
-            f"shared/{name}": text.replace('backend "s3" {}', "") for name, text in generated.root().items()
-        }
-        large = Repository(work / "monorepo")
-        large.commit(locks | child)
-        for label, line in (
-            ("an edit to a child module", "# note"),
-            ("a new provider in it", 'provider "new" {}'),
-        ):
-            large.stage({"shared/modules.tf": f"{child['shared/modules.tf']}{line}\n"})
-            compare(large, f"{label}, 1,500 locked roots", everything, within="shared")
-        small = Repository(work / "small").stage(generated.monorepo(1))
-        compare(small, "8 files", everything)
-        small.run("tfward", "init", "--repo", "https://example.invalid/tfward", "--rev", "v1")
-        compare(small.stage(), "with a policy and a baseline", everything)
-        compare(
-            small.stage(
-                {f"teams/0/0/{LOCK}": locked("h1:a", "h1:b", provider="hashicorp/aws", version="5.0.0")}
-            ),
-            "and a lock",
-            everything,
-        )
+    if given:
+        commits.compare(_repository(work, given, 0), str(given), commits.EVERYTHING, "tfward-pinned-modules")
+    else:
+        for roots in (1, 1500):
+            commits.in_monorepo(Repository(work / str(roots)), roots)
 
 
 def scaling(work: Path, given: Path | None) -> None:

@@ -8,6 +8,13 @@ import tempfile
 import time
 from typing import NamedTuple
 
+TFLINT = [
+    "tflint",
+    "--call-module-type=none",
+    "--only=terraform_module_pinned_source",
+    "--only=terraform_module_version",
+]
+
 
 class Timing(NamedTuple):
     seconds: float
