@@ -19,6 +19,15 @@ from tfward.workspace.path_patterns import path_test
 
 BAD = module(GIT)
 NULL_LOCK = locked("h1:a", "h1:b")
+SHARED = f'locals {{\n  base = "{GIT}"\n}}\n'
+UNIT = """include "root" {
+  path   = "${dirname(find_in_parent_folders("root.hcl"))}/root.hcl"
+  expose = true
+}
+terraform {
+  source = "${include.root.locals.base}//vpc"
+}
+"""
 can_fork = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
@@ -27,7 +36,8 @@ def test_a_hook_imports_no_library_that_it_does_not_use(repo):
         "main.tf": BAD + requires(),
         LOCK: locked("h1:a"),
         "a.yaml": "a: b",
-        "terragrunt.hcl": f'terraform {{\n  source = "{GIT}"\n}}\n',
+        "root.hcl": SHARED,
+        "unit/terragrunt.hcl": UNIT,
         ".tfward.toml": 'pin = "sha"\nexclude = ["examples/", "**/fixtures/*.tf"]',
     }
     repo.stage(files).tfward("check", "--update-baseline")
@@ -163,3 +173,36 @@ def test_among_many_roots_only_a_new_need_sends_the_hook_looking(repo, child, ch
     repo.stage({f"{child}/{name}": text for name, text in change.items()})
     paths = {finding["path"] for finding in repo.check("--hook", f"{child}/main.tf").findings}
     assert len(paths) == 60 * is_searched
+
+
+def test_check_always_looks_for_callers(repo):
+    roots = {
+        f"{n}/{name}": text for n in range(60) for name, text in (("main.tf", module("../lib")), (LOCK, ""))
+    }
+    repo.commit({**roots, "lib/main.tf": requires()})
+    assert repo.stage({"lib/more.tf": "locals {}"}).check("lib").rules == ["lock-outdated"] * 60
+
+
+@pytest.mark.parametrize(
+    ("text", "is_searched"),
+    [
+        (SHARED + "inputs = {}\n", False),
+        (SHARED.replace("\n", "\r\n") + "# note", False),
+        (SHARED.replace("dns", "vpc"), True),
+        (SHARED + 'include "other" {}\n', True),
+        ("inputs = {}\n", True),
+        (SHARED + "a {", True),
+        (SHARED, True),
+    ],
+)
+def test_among_many_units_only_a_change_to_locals_sends_the_hook_looking(repo, text, is_searched):
+    repo.commit({"root.hcl": SHARED} | {f"{n}/terragrunt.hcl": UNIT for n in range(60)})
+    findings = repo.stage({"root.hcl": text}).check("--hook", "root.hcl").findings
+    assert len({finding["path"] for finding in findings} - {"root.hcl"}) == 60 * is_searched
+
+
+def test_a_new_policy_rechecks_every_lock_once(repo):
+    repo.commit({f"{n}/{LOCK}": NULL_LOCK for n in range(450)} | {"a/main.tf": BAD})
+    repo.stage({".tfward.toml": 'platforms = ["a_1", "b_2", "c_3"]'})
+    result = repo.run("tfward", "--format=json", ".tfward.toml", "a/main.tf", check=False)
+    assert result.rules == ["lock-platform-missing"] * 450 + ["moving-ref"]

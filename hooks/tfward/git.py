@@ -17,12 +17,14 @@ class Command:
     def __init__(self, directory: str, *arguments: str, environment: Mapping[str, str] | None = None) -> None:
         self._name = "git " + next(argument for argument in arguments if not argument.startswith("-"))
         # A client that commits with --literal-pathspecs or the like passes that on to the hooks.
-        inherited = (environment or os.environ).items()
+        given = environment or os.environ
+        if any(name.endswith("_PATHSPECS") for name in given):
+            environment = {name: given[name] for name in given if not name.endswith("_PATHSPECS")}
         try:
             self._process = subprocess.Popen(
                 ["git", *arguments],
                 cwd=directory,
-                env={name: value for name, value in inherited if not name.endswith("_PATHSPECS")},
+                env=environment,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -16,8 +16,11 @@ def parse_pattern(pattern: str) -> Address:
     """A pattern may be spelled like a source. Without a host it stands for both public registries."""
     if pattern.startswith(("file://", "/")):
         return Address("file://", path_segments("", pattern.removeprefix("file://")))
-    bare = re.sub(r"^(?:\w+::)?(?:\w+://)?(?:[^/@]*@)?", "", pattern)
-    host, _, path = re.sub(r"^([^/:]+):(?![0-9]+(?:/|$))", r"\1/", bare).partition("/")
+    bare = slashed = pattern
+    if ":" in pattern or "@" in pattern:
+        bare = re.sub(r"^(?:\w+::)?(?:\w+://)?(?:[^/@]*@)?", "", pattern)
+        slashed = re.sub(r"^([^/:]+):(?![0-9]+(?:/|$))", r"\1/", bare)
+    host, _, path = slashed.partition("/")
     if pattern == "*" or "." in host or ":" in host or host == "localhost" or "://" in pattern:
         return Address(host.lower(), path_segments(host, path))
     return Address("", path_segments("", bare))

@@ -83,29 +83,35 @@ class Check:
         return records.load_labels(self._project.record_path(records.LABELS))
 
     def _check_directories(self, paths: list[str]) -> _Tally:
-        found = self._tally.findings
+        tally = _Tally(self._workspace.reader)
         for path in paths:
             directory, names = self._workspace.directory(path), self._project.selection[path]
             if self._rules & CALL_RULES:
-                found += self._calls(directory, names)
+                tally.findings += self._calls(directory, names, tally)
             if self._rules & _PROVIDER_RULES:
-                found += self._providers(directory, names)
+                tally.findings += self._providers(directory, names)
             if self._rules & LOCK_RULES and self._can_affect_locks(names):
-                found += self._lock(directory)
-        return self._tally
+                tally.findings += self._lock(directory, tally)
+        return tally
+
+    def _check_locks(self, paths: list[str]) -> _Tally:
+        tally = _Tally(self._workspace.reader)
+        for path in paths:
+            tally.findings += self._lock(self._workspace.directory(path), tally)
+        return tally
 
     @cached_property
     def findings(self) -> list[Finding]:
-        for other in processes.in_shares(self._check_directories, list(self._project.selection))[1:]:
-            self._tally.add(other)
-        found = self._tally.findings
+        selection, total = self._project.selection, self._tally
+        for tally in processes.in_shares(self._check_directories, list(selection)):
+            total.add(tally)
         if self._rules & LOCK_RULES:
-            selection = self._project.selection
             checked = {path for path, names in selection.items() if self._can_affect_locks(names)}
-            for path in sorted(affected_locks(self._project, checked, self._tally.children)):
-                found += self._lock(self._workspace.directory(path))
-            found += self._missing_locks()
-        return [finding for finding in found if finding.rule in self._rules]
+            others = sorted(affected_locks(self._project, checked, total.children))
+            for tally in processes.in_shares(self._check_locks, others):
+                total.add(tally)
+            total.findings += self._missing_locks()
+        return [finding for finding in total.findings if finding.rule in self._rules]
 
     def report(self) -> Report:
         triage = Triage(self._project)
@@ -120,13 +126,13 @@ class Check:
         leftovers = triage.standing([*self._unused_suppressions(triage), *triage.unused_baseline()])
         return report._replace(findings=report.findings + leftovers)
 
-    def _calls(self, directory: Directory, names: set[str]) -> Iterator[Finding]:
+    def _calls(self, directory: Directory, names: set[str], tally: _Tally) -> Iterator[Finding]:
         for call in selected_calls(directory, names):
             if not self._policy.excludes(call.block.path):
-                self._tally.module_calls += 1
+                tally.module_calls += 1
                 yield from judge_call(call, self._policy)
             if call.block.path in self._workspace.reader.annotated and call.dialect == "module":
-                self._tally.annotated_calls.append(call)
+                tally.annotated_calls.append(call)
 
     def _providers(self, directory: Directory, names: set[str]) -> Iterator[Finding]:
         named = []
@@ -152,7 +158,7 @@ class Check:
     def _can_affect_locks(names: set[str]) -> bool:
         return any(kind_of(name) in ("config", "tfvars", "lock", "test") for name in names)
 
-    def _lock(self, directory: Directory) -> Iterator[Finding]:
+    def _lock(self, directory: Directory, tally: _Tally) -> Iterator[Finding]:
         lock, backend = directory.lock, directory.module.backend
         if isinstance(lock, Unreadable):
             yield locks.invalid(lock, directory.command, self._policy)
@@ -160,11 +166,11 @@ class Check:
             yield from locks.platforms_covered(lock, self._labels, self._policy)
             yield from locks.up_to_date(lock, list(self._workspace.requirements(directory)), self._policy)
         if backend is None:
-            self._tally.children.add(directory.path)
+            tally.children.add(directory.path)
         elif not self._project.tree.is_tracked(directory.lock_path) and any(
             self._workspace.requirements(directory)
         ):
-            self._tally.unlocked_roots[directory.lock_path] = backend, directory.command
+            tally.unlocked_roots[directory.lock_path] = backend, directory.command
 
     def _missing_locks(self) -> Iterator[Finding]:
         roots = {

@@ -1,13 +1,10 @@
 """Finds the locks that were not selected, but whose verdict the selected files can change."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from tfward.engine import processes
 from tfward.workspace import records
 from tfward.workspace.project import Project
-
-_FEW_ROOTS, _FEW_CHILDREN = 50, 5
 
 
 def affected_locks(project: Project, checked: set[str], children: set[str]) -> set[str]:
@@ -21,18 +18,14 @@ def affected_locks(project: Project, checked: set[str], children: set[str]) -> s
     if not {project.config_path, project.record_path(records.LABELS)}.isdisjoint(project.named_files):
         return set(others())
     tested = {path.removesuffix("/tests") for path in checked if path.endswith("/tests")}
-    roots = len(list(islice(others(), _FEW_ROOTS + 1))) if children or tested else 0
-    if not roots:
+    if not ((children or tested) and any(others())):
         return set()
     workspace = project.workspace
     changed = {path for path in children if any(workspace.requirements(workspace.directory(path)))}
-    # Finding the callers means reading every root, which most commits have no reason to pay for.
-    if changed and project.git_root and roots > _FEW_ROOTS and len(children) <= _FEW_CHILDREN:
+    if project.should_ask_head(len(changed), others()):
         from tfward.workspace.last_commit import asks_nothing_new
 
-        changed = {
-            path for path in changed if not asks_nothing_new(project.git_root, workspace.directory(path))
-        }
+        changed = {path for path in changed if not asks_nothing_new(project.root, workspace.directory(path))}
     locked = set(others()) if changed or tested else set()
     return locked & (tested | _callers(project, locked, changed) if changed else tested)
 

@@ -142,6 +142,10 @@ def _evaluate(value: Span, scope: Scope | None) -> object:
     if re.fullmatch(r"[A-Za-z_]\w*+(?:\.[A-Za-z_]\w*+){1,9}", text):  # a dotted name needs no parser
         names: object = scope.names if scope else {}
         return reduce(_member, text.split("."), names)
+    if scope and text.partition("(")[0] in scope.functions:  # nor does a lone call, as in most includes
+        name, arguments = native_syntax.function_call(value)
+        if name in scope.functions:
+            return _call(scope.functions[name], [_evaluate(argument, scope) for argument in arguments])
     from tfward.hcl import grammar
 
     tree = grammar.parse_expression(value.text)
@@ -205,10 +209,16 @@ def _evaluate_node(node: "Node", expression: Span, scope: Scope) -> object:
         case "get_attr_expr_term" | "index_expr_term":
             return _member(evaluate(inner[0]), evaluate(inner[1]))
         case "function_call" if function := scope.functions.get(span_of(inner[0]).text):
-            arguments = [evaluate(argument) for listed in inner[1:] for argument in branches(listed)]
-            if all(isinstance(argument, str) for argument in arguments):
-                return function(list(map(str, arguments)))
+            return _call(
+                function, [evaluate(argument) for listed in inner[1:] for argument in branches(listed)]
+            )
     raise Dynamic
+
+
+def _call(function: Callable[[list[str]], object], arguments: list[object]) -> object:
+    if not all(isinstance(argument, str) for argument in arguments):
+        raise Dynamic
+    return function(list(map(str, arguments)))
 
 
 def _member(collection: object, key: object) -> object:

@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 
 from tfward import storage
 from tfward.hints import TYPE_CHECKING, Any
@@ -20,6 +21,8 @@ from tfward.workspace.trees import GitTree, Tree
 
 if TYPE_CHECKING:
     from tfward.workspace.directories import Workspace
+
+_FEW_DEPENDANTS, _FEW_CHANGES = 50, 5
 
 
 def _upwards(directory: str) -> Iterator[str]:
@@ -62,6 +65,7 @@ class Project:
         **flags: Any,
     ) -> None:
         """`from_disk` takes in what git ignores, as `plan` does. Flags replace top-level settings."""
+        self._is_hook = as_hook
         self.cwd = storage.absolute(os.curdir)
         targets = list(dict.fromkeys(map(_locate, paths)))
         self.named_directories = [path for path in targets if os.path.isdir(path)]
@@ -142,10 +146,20 @@ class Project:
     def _terragrunt_dependants(self, files: list[str]) -> Iterator[str]:
         """A unit can take its source from any other `.hcl` file, or from a `terragrunt.hcl` above it."""
         shared = set(filter(self._can_be_included, files))
-        if shared:
-            everything = self.tree.files_under(self._top, ".hcl")
-            units = (path for path in everything if posixpath.basename(path) in TERRAGRUNT_NAMES)
-            yield from self.workspace.readers_of(shared, units)
+        if not shared:
+            return
+        everything = self.tree.files_under(self._top, ".hcl")
+        units = [path for path in everything if path.rpartition("/")[2] in TERRAGRUNT_NAMES]
+        if self.should_ask_head(len(shared), units):
+            from tfward.workspace.last_commit import keeps_its_locals
+
+            shared = {path for path in shared if not keeps_its_locals(self.root, path)}
+        yield from self.workspace.readers_of(shared, units if shared else ())
+
+    def should_ask_head(self, changes: int, dependants: Iterable[str]) -> bool:
+        """Whether to compare the changes with HEAD first, which can spare a hook reading all dependants."""
+        is_commit = self._is_hook and self.git_root and 0 < changes <= _FEW_CHANGES
+        return bool(is_commit and any(islice(dependants, _FEW_DEPENDANTS, None)))
 
     def _can_be_included(self, path: str) -> bool:
         directory, name = posixpath.split(path)

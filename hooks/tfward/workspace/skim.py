@@ -1,5 +1,6 @@
 """Finds a directory's local calls without outlining it, for searches that cover every root."""
 
+import os
 import posixpath
 import re
 from functools import cache
@@ -22,7 +23,9 @@ class Skim:
 
     def possible_children(self, path: str) -> list[str]:
         """Every directory that this one calls, and maybe more, such as one named in a comment."""
-        sources = self._sources(path, "config", "test") | self._sources(f"{path}/tests", "test")
+        sources = self._sources(path, "config", "test")
+        if os.path.isdir(f"{path}/tests"):
+            sources |= self._sources(f"{path}/tests", "test")
         if b"" in sources:  # a workspace of its own keeps unrelated problems unreported
             aside = Workspace(self._tree)
             return aside.local_children(path, aside.directory(path).calls + aside.test_calls(path))
