@@ -114,6 +114,13 @@ def test_a_check_shared_among_processes_gives_the_same_report(repo):
     assert shared.out.splitlines()[-1] == "270 errors in 450 files (180 module calls, 90 suppressed)"
 
 
+def test_a_hook_on_every_file_sees_the_whole_index_in_each_process(repo):
+    roots = {f"roots/{number}/main.tf": requires(backend=True) for number in range(450)}
+    repo.stage(roots | {name.replace("main.tf", LOCK): NULL_LOCK for name in roots})
+    result = repo.run("tfward", *roots, check=False)
+    assert (result.code, "450 providers in 450 locks" in result.out) == (0, True)
+
+
 @can_fork
 @pytest.mark.parametrize(
     ("fault", "message"),

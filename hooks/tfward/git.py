@@ -77,10 +77,11 @@ def names(output: bytes) -> list[str]:
 
 
 @atexit.register
-def _stop_all() -> None:
-    """Ends the commands that other threads wait for. Ctrl-C does not reach their sessions."""
+def stop_all() -> None:
+    """Ends the commands that were not needed, or that other threads wait for. Ctrl-C does not reach them."""
     for process in list(_running):
         _stop(process)
+    _running.clear()
 
 
 _running: set[subprocess.Popen[bytes]] = set()

@@ -22,6 +22,8 @@ _space = re.compile(SPACE).match
 _key = re.compile(rf'(?:({NAME})|"([^"\\\n$%]*+)"){SPACE}[=:](?![=>]){SPACE}').match
 _for = re.compile(r"for\b(?![ \t]*[=:-])").match
 
+_Item = tuple[re.Match[str], int]  # its head, and where it ends
+
 
 class NativeBody:
     __slots__ = ("_attributes", "_blocks", "_document", "_end", "_start", "_unread")
@@ -31,8 +33,8 @@ class NativeBody:
         self._start = start
         self._end = end
         self._unread = True
-        self._attributes: dict[str, tuple[int, int, int]] = {}
-        self._blocks: dict[str, list[tuple[re.Match[str], int]]] = {}
+        self._attributes: dict[str, _Item] = {}
+        self._blocks: dict[str, list[_Item]] = {}
 
     @classmethod
     def of_file(cls, document: Document) -> "NativeBody":
@@ -46,14 +48,14 @@ class NativeBody:
     def get(self, name: str) -> Span | None:
         self._read()
         found = self._attributes.get(name)
-        return Span(self._document, found[1], found[2]) if found else None
+        return Span(self._document, found[0].start("value"), found[1]) if found else None
 
     def attributes(self) -> dict[str, Attribute]:
         self._read()
         document = self._document
         return {
-            name: Attribute(Span(document, at, at + len(name)), Span(document, start, end))
-            for name, (at, start, end) in self._attributes.items()
+            name: Attribute(Span(document, *item.span("name")), Span(document, item.start("value"), end))
+            for name, (item, end) in self._attributes.items()
         }
 
     def block_kinds(self) -> list[str]:
@@ -86,11 +88,11 @@ class NativeBody:
             return
         document, limit = self._document, self._end
         text = document.text
-        attributes: dict[str, tuple[int, int, int]] = {}
-        blocks: dict[str, list[tuple[re.Match[str], int]]] = {}
+        attributes: dict[str, _Item] = {}
+        blocks: dict[str, list[_Item]] = {}
         position = self._start
         while item := _item(text, position, limit) or self._item_after_gap(position):
-            name, value = item.group("name", "value")
+            name, value, _ = item.groups()
             if not name.isascii():
                 _require_identifier(document, item.start("name"), name)
             if value is None:
@@ -102,7 +104,7 @@ class NativeBody:
                     document, item.start("name"), f'"{name}" is set twice', "remove one of the two"
                 )
             position = item.end() if value else self._value_end(item.end())
-            attributes[name] = item.start("name"), item.start("value"), position
+            attributes[name] = item, position
         self._attributes, self._blocks, self._unread = attributes, blocks, False
 
     def _item_after_gap(self, position: int) -> re.Match[str] | None:

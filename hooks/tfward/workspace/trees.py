@@ -92,14 +92,18 @@ class GitTree(Tree):
         self._named = [storage.relative(path, root) for path in named]
         self._listings: dict[str, tuple[list[str], list[str]]] = {}
         self._near = posixpath.commonpath([posixpath.dirname(path) for path in self._named] or [""])
-        self._started: dict[str, git.Command] = {}
-        self._started_ignore_check: git.Command | None = None
+        # By process too, since a forked one must not read from the same pipe.
+        self._started: dict[tuple[int, tuple[str, ...]], git.Command] = {}
 
     def prefetch(self) -> None:
-        if self._named:
-            self._started[self._near] = self._list(self._near, "--cached")
-            if not os.path.lexists(posixpath.join(self.root, self._near, LOCK_NAME)):
-                self._started_ignore_check = self._git(*_CHECK_IGNORE)
+        commands = self._listing_commands(self._near)
+        if not os.path.lexists(posixpath.join(self.root, self._near, LOCK_NAME)):
+            commands.append(_CHECK_IGNORE)
+        self._started = {(os.getpid(), command): self._git(*command) for command in commands}
+
+    def _git(self, *arguments: str) -> git.Command:
+        started = self._started.pop((os.getpid(), arguments), None)
+        return started or git.Command(self.root, *arguments, environment=self._environment)
 
     @cached_property
     def is_sparse(self) -> bool:
@@ -109,23 +113,19 @@ class GitTree(Tree):
         """The tracked paths and all paths, sorted. Most commits never look past the directory they touch."""
         scope = self._near if path.startswith(f"{self._near}/") and "" not in self._listings else ""
         if scope not in self._listings:
-            index = sorted(
-                git.names((self._started.pop(scope, None) or self._list(scope, "--cached")).output())
+            index, *untracked = (
+                sorted(git.names(self._git(*command).output())) for command in self._listing_commands(scope)
             )
-            others = {name for name in self._named if not _holds(index, name)}
-            if self._untracked:
-                others.update(git.names(self._list(scope, "--others", "--exclude-standard").output()))
+            others = {name for name in self._named if not _holds(index, name)}.union(*untracked)
             self._listings[scope] = index, sorted([*index, *others]) if others else index
         return self._listings[scope]
 
-    def _list(self, scope: str, *which: str) -> git.Command:
+    def _listing_commands(self, scope: str) -> list[tuple[str, ...]]:
         paths = [f":(literal){scope}"] if scope else []
         if scope and not self._untracked:  # a hook on a child module needs them, and the index has them
             paths.append(f":(glob)**/{LOCK_NAME}")
-        return self._git("ls-files", "-z", "--deduplicate", *which, "--", *paths)
-
-    def _git(self, *arguments: str) -> git.Command:
-        return git.Command(self.root, *arguments, environment=self._environment)
+        kinds = [["--cached"]] + [["--others", "--exclude-standard"]] * self._untracked
+        return [("ls-files", "-z", "--deduplicate", *kind, "--", *paths) for kind in kinds]
 
     def _listed_under(self, directory: str, suffix: str = "") -> tuple[int, list[str]]:
         prefix = f"{storage.relative(directory, self.root)}/" if directory != self.root else ""
@@ -156,8 +156,7 @@ class GitTree(Tree):
         listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
         if not listed:
             return set()
-        command, self._started_ignore_check = self._started_ignore_check or self._git(*_CHECK_IGNORE), None
-        return set(git.names(command.output(listed, accept=(0, 1))))
+        return set(git.names(self._git(*_CHECK_IGNORE).output(listed, accept=(0, 1))))
 
 
 class MemoryTree(Tree):
