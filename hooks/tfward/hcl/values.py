@@ -36,6 +36,16 @@ def plain_string(value: Span) -> str | None:
     return match[1] if match else None
 
 
+def as_native(value: Span) -> Span:
+    """The native code that a JSON string holds, such as a type. Any other value stays as it is."""
+    if not value.document.is_json or not value.text.startswith('"'):
+        return value
+    from tfward.hcl.json_syntax import Template
+
+    inner = Template(value)
+    return Span(inner, 0, len(inner.text))
+
+
 def elements(value: Span) -> list[Span] | None:
     """The items of a list that is written out; None for anything else."""
     if value.document.is_json:
@@ -158,12 +168,7 @@ def _template(value: Span) -> list[str | Span] | None:
     document = value.document
     text = value.text
     if document.is_json:
-        if not text.startswith('"'):
-            return None
-        from tfward.hcl.json_syntax import Template
-
-        inner = Template(value)
-        return strings.split_template(Span(inner, 0, len(inner.text)), quoted=False)
+        return strings.split_template(as_native(value), quoted=False) if text.startswith('"') else None
     if not text.startswith(('"', "<<")) or skip_nested(document, value.start) != value.end:
         return None
     if text.startswith('"'):

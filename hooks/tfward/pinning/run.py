@@ -69,13 +69,9 @@ class PinRun:
         for job in jobs:
             groups.setdefault(job.source.url or job.source.address, []).append(job)
 
-        def attempt(job: Job) -> _Result | Failure:
-            try:
-                return work(job)
-            except Failure as failure:
-                return failure
-
-        finished = parallel.each(lambda group: list(map(attempt, group)), groups.values())
+        finished = parallel.each(
+            lambda group: [parallel.attempt(work, job) for job in group], groups.values()
+        )
         for done, (group, results) in enumerate(finished, 1):
             self._progress(done, len(groups))
             for index, job in enumerate(group):

@@ -13,22 +13,22 @@ _Result = TypeVar("_Result")
 _WORKERS = 8
 
 
+def attempt(work: Callable[[_Item], _Result], item: _Item) -> _Result | Failure:
+    try:
+        return work(item)
+    except Failure as failure:
+        return failure
+    except OSError as error:
+        return Failure(f"{error.filename or 'a temporary file'}: {error.strerror}")
+
+
 def each(
     work: Callable[[_Item], _Result], items: Iterable[_Item]
 ) -> Iterator[tuple[_Item, _Result | Failure]]:
     """Each item with its result, as they finish. One failure does not stop the rest."""
-
-    def attempt(item: _Item) -> tuple[_Item, _Result | Failure]:
-        try:
-            return item, work(item)
-        except Failure as failure:
-            return item, failure
-        except OSError as error:
-            return item, Failure(f"{error.filename or 'a temporary file'}: {error.strerror}")
-
     # Unlike an executor's, these threads do not hold up the exit after Ctrl-C.
     with ThreadPool(_WORKERS) as pool:
-        yield from pool.imap_unordered(attempt, items)
+        yield from pool.imap_unordered(lambda item: (item, attempt(work, item)), items)
 
 
 class Once:

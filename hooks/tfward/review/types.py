@@ -1,23 +1,13 @@
 """Compares type constraints."""
 
-import json
-
 from tfward import hcl, limits
-from tfward.model import Document, Span
+from tfward.model import Span
 
 _SEQUENCES, _MAPPINGS, _PRIMITIVES = ("list", "set", "tuple"), ("map", "object"), ("string", "number", "bool")
 
 
-def _native(constraint: Span) -> Span:
-    """In JSON, a type is a string that holds the native syntax."""
-    if not constraint.document.is_json or not constraint.text.startswith('"'):
-        return constraint
-    text = json.loads(constraint.text)
-    return Span(Document("", text), 0, len(text))
-
-
 def spelling(constraint: Span | None) -> str:
-    return hcl.normalized(_native(constraint)) if constraint else "any"
+    return hcl.normalized(hcl.as_native(constraint)) if constraint else "any"
 
 
 def accepts(new: Span | None, old: Span | None) -> bool:
@@ -26,7 +16,10 @@ def accepts(new: Span | None, old: Span | None) -> bool:
         return True
     if not new or not old or len(new.text) > 4 * limits.VALUE_CHARS:
         return False
-    (name, inner), (old_name, old_inner) = hcl.function_call(_native(new)), hcl.function_call(_native(old))
+    (name, inner), (old_name, old_inner) = (
+        hcl.function_call(hcl.as_native(new)),
+        hcl.function_call(hcl.as_native(old)),
+    )
     if name == "optional" and inner:
         return accepts(inner[0], old_inner[0] if old_name == "optional" and old_inner else old)
     if name != old_name or not inner or not old_inner:
@@ -42,7 +35,7 @@ def accepts(new: Span | None, old: Span | None) -> bool:
 
 def refuses(constraint: Span | None, value: Span) -> bool:
     """Whether a value is written out, and surely has the wrong shape."""
-    name, inner = hcl.function_call(_native(constraint)) if constraint else ("any", [])
+    name, inner = hcl.function_call(hcl.as_native(constraint)) if constraint else ("any", [])
     if name == "optional" and inner:
         return refuses(inner[0], value)
     if name not in _SEQUENCES + _MAPPINGS + _PRIMITIVES:
