@@ -56,7 +56,8 @@ def in_monorepo(repository: Repository, roots: int) -> None:
     repository.commit({f"teams/{n // 50}/{n}/{LOCK}": lock for n in range(roots)})
     measure("and a lock", root)
 
-    append(f"{child}/modules.tf", generated.resources(1, "new"))
+    for number, name in enumerate(sorted(generated.child())[:5]):
+        append(f"{child}/{name}", generated.resources(1, f"new{number}_"))
     measure("a child module", child)
     append(f"{child}/modules.tf", 'provider "new" {}\n')
     measure("a new provider in that child", child)

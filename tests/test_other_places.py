@@ -24,6 +24,7 @@ def places(result):
         ('"${include.root.locals.other}?ref=main"', "moving-ref"),
         ('"${include.root.locals.base}"', "moving-ref"),
         ('"${include.root.locals.base}?ref=${get_env("REF")}"', "dynamic-source"),
+        ('"${get_repo_root}/modules/vpc"', "dynamic-source"),
         ('"gitlab.com/acme/vpc"', "moving-ref"),
         ('"tfr:///acme/vpc/aws//sub?version=1.2.3"', None),
         ('"tfr://tf.example.com/acme/vpc/aws"', "floating-version"),

@@ -3,6 +3,7 @@
 import os
 import pickle
 import random
+import signal
 import sys
 import typing
 
@@ -28,6 +29,8 @@ terraform {
   source = "${include.root.locals.base}//vpc"
 }
 """
+MANY_ROOTS = {f"{n}/main.tf": module("../lib") for n in range(60)} | {f"{n}/{LOCK}": "" for n in range(60)}
+MANY_UNITS = {"root.hcl": SHARED} | {f"{n}/terragrunt.hcl": UNIT for n in range(60)}
 can_fork = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
@@ -132,6 +135,16 @@ def test_a_worker_that_fails_fails_the_run(monkeypatch, fault, message):
         processes.in_shares(lambda share: 0 in share or fault(), list(range(400)))
 
 
+@can_fork
+def test_workers_of_a_process_that_ignores_its_children(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    handler = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert sum(processes.in_shares(len, list(range(400)))) == 400
+    finally:
+        signal.signal(signal.SIGCHLD, handler)
+
+
 @posix_only
 def test_callers_are_found_among_many_roots_however_they_are_written(repo):
     callers = {
@@ -139,7 +152,7 @@ def test_callers_are_found_among_many_roots_however_they_are_written(repo):
         "nested/main.tf": module("../mid"),
         "lib/example/main.tf": module("../"),
         "spaced/main.tf": 'module "m" {\r\n  source /* ours */\t= "./../x/../lib/"\r\n}\r\n',
-        "json/main.tf.json": '{"module": {"m": {"source":\n"../lib"}}}',
+        "json/main.tf.json": '{"module": {"m": {"source"\n:\n"../lib"}}}',
         "local/main.tofu": 'locals {\n  at = "../lib"\n}\n' + module("${local.at}"),
         "tested/tests/a.tftest.hcl": 'run "r" {\n  module {\n    source = "../lib"\n  }\n}\n',
         "aliased/main.tf": module("../alias"),
@@ -183,10 +196,7 @@ def test_among_many_roots_only_a_new_need_sends_the_hook_looking(repo, child, ch
 
 
 def test_check_always_looks_for_callers(repo):
-    roots = {
-        f"{n}/{name}": text for n in range(60) for name, text in (("main.tf", module("../lib")), (LOCK, ""))
-    }
-    repo.commit({**roots, "lib/main.tf": requires()})
+    repo.commit({**MANY_ROOTS, "lib/main.tf": requires()})
     assert repo.stage({"lib/more.tf": "locals {}"}).check("lib").rules == ["lock-outdated"] * 60
 
 
@@ -203,9 +213,35 @@ def test_check_always_looks_for_callers(repo):
     ],
 )
 def test_among_many_units_only_a_change_to_locals_sends_the_hook_looking(repo, text, is_searched):
-    repo.commit({"root.hcl": SHARED} | {f"{n}/terragrunt.hcl": UNIT for n in range(60)})
+    repo.commit(MANY_UNITS)
     findings = repo.stage({"root.hcl": text}).check("--hook", "root.hcl").findings
     assert len({finding["path"] for finding in findings} - {"root.hcl"}) == 60 * is_searched
+
+
+@pytest.mark.parametrize("run", ["push", "merge", "filter", "first commit"])
+def test_head_excuses_nothing_unless_the_hook_has_all_that_changed(repo, monkeypatch, run):
+    edit = {"root.hcl": SHARED + "inputs = {}\n"}
+    if run == "first commit":
+        repo.stage(MANY_UNITS)
+    elif run == "filter":  # the file on disk differs from HEAD's, though nothing is staged
+        repo.commit(MANY_UNITS | {".gitattributes": "*.hcl ident", "root.hcl": f"# $Id$\n{SHARED}"})
+        repo.write({"root.hcl": None}).git("checkout", "root.hcl")
+    elif run == "merge":  # pre-commit passes only the files that were in conflict
+        repo.commit(MANY_UNITS)
+        repo.stage(edit | {"theirs/terragrunt.hcl": UNIT})
+    else:
+        monkeypatch.setenv("PRE_COMMIT_FROM_REF", repo.commit(MANY_UNITS))
+        repo.stage(edit)
+    assert repo.check("--hook", "root.hcl").rules == ["moving-ref"] * (60 + (run == "merge"))
+
+
+@posix_only
+def test_a_child_with_a_linked_file_is_not_excused_by_head(repo):
+    repo.write({**MANY_ROOTS, "lib/main.tf": requires(), "shared/variables.tf": 'variable "a" {}'})
+    (repo.path / "lib/variables.tf").symlink_to("../shared/variables.tf")
+    repo.commit()
+    assert len(repo.check("--hook", "lib/main.tf").rules) == 60
+    assert len(repo.stage({"lib/more.tf": "locals {}"}).check("--hook", "lib/more.tf").rules) == 60
 
 
 def test_a_new_policy_rechecks_every_lock_once(repo):

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from io import BufferedReader
 
 from tfward.hints import TypeVar
@@ -55,11 +55,18 @@ def _fork(answer: Callable[[_Item], bytes], question: _Item, workers: ExitStack)
         try:
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports it
             os.close(read_end)  # or this process would wait for ever on a parent that was killed
-            with open(write_end, "wb") as pipe:
+            with suppress(BrokenPipeError), open(write_end, "wb") as pipe:
                 pipe.write(answer(question))
+        except Exception as error:  # a fault in tfward, whose cause must not be lost
+            sys.excepthook(type(error), error, error.__traceback__)
         finally:
             os._exit(0)
     os.close(write_end)
-    workers.callback(os.waitpid, process, 0)
-    workers.callback(os.kill, process, signal.SIGKILL)
+    workers.callback(_end, process)
     return workers.enter_context(open(read_end, "rb"))
+
+
+def _end(process: int) -> None:
+    with suppress(ProcessLookupError, ChildProcessError):  # where SIGCHLD is ignored, it may be gone
+        os.kill(process, signal.SIGKILL)
+        os.waitpid(process, 0)

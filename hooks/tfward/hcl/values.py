@@ -154,7 +154,7 @@ def _evaluate(value: Span, scope: Scope | None) -> object:
         return reduce(_member, text.split("."), names)
     if scope and text.partition("(")[0] in scope.functions:  # nor does a lone call, as in most includes
         name, arguments = native_syntax.function_call(value)
-        if name in scope.functions:
+        if name in scope.functions and name != text:
             return _call(scope.functions[name], [_evaluate(argument, scope) for argument in arguments])
     from tfward.hcl import grammar
 

@@ -1,10 +1,8 @@
-"""Compares a file or module with itself at HEAD, to learn whether its dependants can be affected.
+"""Compares what is being committed with HEAD, to learn whether its dependants can be affected."""
 
-Without an uncommitted change the run is on commits that are already made, so HEAD says nothing.
-"""
-
+import os
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from tfward import git, storage
 from tfward.model import Failure
@@ -15,44 +13,39 @@ from tfward.workspace.reader import File, Reader
 from tfward.workspace.trees import MemoryTree, Tree
 
 
+def is_all_that_is_staged(root: str, files: Iterable[str]) -> bool:
+    """Whether the files are just what differs from HEAD. In a push or a conflicted merge they are not."""
+    if os.environ.get("PRE_COMMIT_FROM_REF"):
+        return False
+    command = "diff-index", "--cached", "--name-only", "-z", "--diff-filter=d", "HEAD", "--"
+    staged = git.names(git.run(root, *command, accept=(0, 128)))  # 128 before the first commit
+    differing = {f"{root}/{name}" for name in staged}.symmetric_difference(files)
+    return all(kind_of(posixpath.basename(path)) in (None, "yaml") for path in differing)
+
+
 def asks_nothing_new(root: str, directory: Directory) -> bool:
-    """Whether a child module has an uncommitted change that adds no provider need and no local call."""
-    tree = _at_head(root, directory.path, lambda name: kind_of(name) in ("config", "tfvars"))
-    before = Workspace(tree).directory(directory.path)
-    return _texts(before) != _texts(directory) and _needs(directory) <= _needs(before)
+    """Whether a child module has gained no provider need and no local call."""
+    before = Workspace(_at_head(root, directory.path, lambda name: kind_of(name) in ("config", "tfvars")))
+    return _needs(directory) <= _needs(before.directory(directory.path)) and not before.reader.problems
 
 
 def keeps_its_locals(root: str, path: str) -> bool:
-    """Whether a Terragrunt file has an uncommitted change that is outside all that a source can read."""
+    """Whether a Terragrunt file is unchanged in all that a unit's source can read."""
     directory, name = posixpath.split(path)
     before, now = (
         Reader(tree).outline(directory, name) for tree in (_at_head(root, directory, name.__eq__), Tree())
     )
-    if not before or not now or _as_lf(before.document.text) == _as_lf(now.document.text):
-        return False
     try:
-        return _readable_blocks(before) == _readable_blocks(now)
+        return bool(before and now and _readable_blocks(before) == _readable_blocks(now))
     except Failure:
         return False
 
 
 def _at_head(root: str, directory: str, wanted: Callable[[str], bool]) -> MemoryTree:
     only = storage.relative(directory, root)
-    try:
-        return revisions.read(
-            git.run, root, "HEAD", root, lambda path: wanted(posixpath.basename(path)), only=only
-        )
-    except Failure:  # no commit yet
-        return MemoryTree({}, {})
-
-
-def _as_lf(text: str) -> str:
-    """Git may hold with LF what it checks out with CRLF."""
-    return text.replace("\r", "")
-
-
-def _texts(directory: Directory) -> dict[str, str]:
-    return {name: _as_lf(document.text) for module in directory.modules for name, document, _ in module.files}
+    return revisions.read(
+        git.run, root, "HEAD", root, lambda path: wanted(posixpath.basename(path)), only=only
+    )
 
 
 def _needs(directory: Directory) -> set[object]:
@@ -66,6 +59,6 @@ def _needs(directory: Directory) -> set[object]:
 
 
 def _readable_blocks(file: File) -> list[str]:
-    return [
-        _as_lf(block.whole.text) for kind in ("locals", "include") for block in file.body.blocks(kind, None)
-    ]
+    """Git may hold with LF what it checks out with CRLF."""
+    blocks = (block for kind in ("locals", "include") for block in file.body.blocks(kind, None))
+    return [block.whole.text.replace("\r", "") for block in blocks]

@@ -158,8 +158,12 @@ class Project:
 
     def should_ask_head(self, changes: int, dependants: Iterable[str]) -> bool:
         """Whether to compare the changes with HEAD first, which can spare a hook reading all dependants."""
-        is_commit = self._is_hook and self.git_root and 0 < changes <= _FEW_CHANGES
-        return bool(is_commit and any(islice(dependants, _FEW_DEPENDANTS, None)))
+        is_small = self._is_hook and not self.named_directories and 0 < changes <= _FEW_CHANGES
+        if not (is_small and self.git_root and any(islice(dependants, _FEW_DEPENDANTS, None))):
+            return False
+        from tfward.workspace.last_commit import is_all_that_is_staged
+
+        return is_all_that_is_staged(self.git_root, self.named_files)
 
     def _can_be_included(self, path: str) -> bool:
         directory, name = posixpath.split(path)

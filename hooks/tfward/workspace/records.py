@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from operator import itemgetter
 
 from tfward import storage
 from tfward.hints import Any, NamedTuple, TypeVar
@@ -128,7 +129,8 @@ def load_baseline(path: str) -> list[BaselineEntry]:
 
 def load_fingerprints(path: str) -> set[str]:
     """All that a hook needs of the baseline, however long that is."""
-    return _load(path, "findings", lambda listed: set(_texts([entry["fingerprint"] for entry in listed])))
+    fields = itemgetter(*BaselineEntry._fields)
+    return _load(path, "findings", lambda listed: set(_texts([fields(entry)[-1] for entry in listed])))
 
 
 def render_baseline(entries: Iterable[BaselineEntry]) -> str:

@@ -12,7 +12,7 @@ from tfward.workspace.trees import Tree
 
 # It yields a local path, or nothing for a value that is not a plain string. Other sources do not match.
 _local_sources = re.compile(
-    rb'source(?<![\w./-]source)"?[ \t]*+[=:/]\s*+(?:"(\.[^"\\$%\n]*+)"|(?!"[^"\\$%\n]*+"))'
+    rb'source(?<![\w./-]source)"?\s*+[=:/]\s*+(?:"(\.[^"\\$%\n]*+)"|(?!"[^"\\$%\n]*+"))'
 ).findall
 
 

@@ -96,6 +96,8 @@ class GitTree(Tree):
         self._started: dict[tuple[int, tuple[str, ...]], git.Command] = {}
 
     def prefetch(self) -> None:
+        if not (self._named or self._untracked):
+            return
         commands = self._listing_commands(self._near)
         if not os.path.lexists(posixpath.join(self.root, self._near, LOCK_NAME)):
             commands.append(_CHECK_IGNORE)
