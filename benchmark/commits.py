@@ -17,7 +17,7 @@ tag-patterns = ["build-*"]
 """
 
 
-def compare(repository: Repository, label: str, *programs: str, within: str = ".") -> None:
+def compare(repository: Repository, label: str, *programs: str, within: str = ".", runs: int = 100) -> None:
     by_directory: dict[str, list[str]] = {}
     for path in repository.git("ls-files", f"{within}/*.tf").splitlines():
         by_directory.setdefault(os.path.dirname(path), []).append(path)
@@ -27,7 +27,7 @@ def compare(repository: Repository, label: str, *programs: str, within: str = ".
     files = groups[len(groups) // 2]
     commands = {program: [*program.split(), *files] for program in programs or [EVERYTHING]}
     commands["tflint"] = [*TFLINT, f"--chdir={os.path.dirname(files[0]) or '.'}"]
-    timings = side_by_side(commands, repository.path, 60)
+    timings = side_by_side(commands, repository.path, runs)
     print(f" {label}")
     for name, timing in timings.items():
         row(name, timing, f"{timing.seconds / timings['tflint'].seconds:.2f} of TFLint's time")
@@ -36,14 +36,16 @@ def compare(repository: Repository, label: str, *programs: str, within: str = ".
 def in_monorepo(repository: Repository, roots: int) -> None:
     """Each commit meets the repository as the one before left it."""
 
-    def append(path: str, text: str) -> Repository:
-        return repository.stage({path: repository.read(path) + text})
+    def append(path: str, text: str) -> None:
+        repository.write({path: repository.read(path) + text}).git("add", path)
 
     def measure(label: str, within: str) -> None:
-        compare(repository, f"{label}, {roots:,} roots", within=within)
+        compare(repository, f"{label} (roots: {roots:,})", within=within)
 
     root, child = "teams/0/0", "modules/rare"
+    repository.git("config", "gc.auto", "0")  # which would run in the background
     repository.commit(generated.with_local_modules(roots))
+    row("git ls-files", side_by_side({"": ["git", "ls-files", "-z"]}, repository.path, 100)[""])
     measure("a root", root)
 
     append(f"{root}/modules.tf", _BRANCH_REF)
@@ -61,3 +63,6 @@ def in_monorepo(repository: Repository, roots: int) -> None:
     measure("a child module", child)
     append(f"{child}/modules.tf", 'provider "new" {}\n')
     measure("a new provider in that child", child)
+    compare(
+        repository, f"and a new policy (roots: {roots:,})", f"{EVERYTHING} .tfward.toml", within=root, runs=5
+    )

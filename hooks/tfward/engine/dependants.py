@@ -21,11 +21,8 @@ def affected_locks(project: Project, checked: set[str], children: set[str]) -> s
     if not ((children or tested) and any(others())):
         return set()
     workspace = project.workspace
-    changed = {path for path in children if any(workspace.requirements(workspace.directory(path)))}
-    if project.should_ask_head(len(changed), others()):
-        from tfward.workspace.last_commit import asks_nothing_new
-
-        changed = {path for path in changed if not asks_nothing_new(project.root, workspace.directory(path))}
+    needy = {path for path in children if any(workspace.requirements(workspace.directory(path)))}
+    changed = project.worth_following(needy, others())
     locked = set(others()) if changed or tested else set()
     return locked & (tested | _callers(project, locked, changed) if changed else tested)
 

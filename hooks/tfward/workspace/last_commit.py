@@ -13,32 +13,44 @@ from tfward.workspace.reader import File, Reader
 from tfward.workspace.trees import MemoryTree, Tree
 
 
-def is_all_that_is_staged(root: str, files: Iterable[str]) -> bool:
+def worth_following(root: str, workspace: Workspace, changes: set[str], files: Iterable[str]) -> set[str]:
+    """The child modules and shared Terragrunt files whose change others can feel. In doubt, all of them."""
+
+    def is_felt(path: str) -> bool:
+        if os.path.isdir(path):
+            return not _asks_nothing_new(root, workspace.directory(path))
+        return not _keeps_its_locals(root, path)
+
+    try:
+        felt = set(filter(is_felt, changes))
+        return felt if felt == changes or _is_all_that_is_staged(root, files) else changes
+    except Failure:  # no commit yet, or a broken block
+        return changes
+
+
+def _is_all_that_is_staged(root: str, files: Iterable[str]) -> bool:
     """Whether the files are just what differs from HEAD. In a push or a conflicted merge they are not."""
     if os.environ.get("PRE_COMMIT_FROM_REF"):
         return False
     command = "diff-index", "--cached", "--name-only", "-z", "--diff-filter=d", "HEAD", "--"
-    staged = git.names(git.run(root, *command, accept=(0, 128)))  # 128 before the first commit
+    staged = git.names(git.run(root, *command))
     differing = {f"{root}/{name}" for name in staged}.symmetric_difference(files)
     return all(kind_of(posixpath.basename(path)) in (None, "yaml") for path in differing)
 
 
-def asks_nothing_new(root: str, directory: Directory) -> bool:
+def _asks_nothing_new(root: str, directory: Directory) -> bool:
     """Whether a child module has gained no provider need and no local call."""
     before = Workspace(_at_head(root, directory.path, lambda name: kind_of(name) in ("config", "tfvars")))
     return _needs(directory) <= _needs(before.directory(directory.path)) and not before.reader.problems
 
 
-def keeps_its_locals(root: str, path: str) -> bool:
+def _keeps_its_locals(root: str, path: str) -> bool:
     """Whether a Terragrunt file is unchanged in all that a unit's source can read."""
     directory, name = posixpath.split(path)
     before, now = (
         Reader(tree).outline(directory, name) for tree in (_at_head(root, directory, name.__eq__), Tree())
     )
-    try:
-        return bool(before and now and _readable_blocks(before) == _readable_blocks(now))
-    except Failure:
-        return False
+    return bool(before and now and _readable_blocks(before) == _readable_blocks(now))
 
 
 def _at_head(root: str, directory: str, wanted: Callable[[str], bool]) -> MemoryTree:

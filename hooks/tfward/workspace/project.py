@@ -150,20 +150,17 @@ class Project:
             return
         everything = self.tree.files_under(self._top, ".hcl")
         units = [path for path in everything if path.rpartition("/")[2] in TERRAGRUNT_NAMES]
-        if self.should_ask_head(len(shared), units):
-            from tfward.workspace.last_commit import keeps_its_locals
+        if shared := self.worth_following(shared, units):
+            yield from self.workspace.readers_of(shared, units)
 
-            shared = {path for path in shared if not keeps_its_locals(self.root, path)}
-        yield from self.workspace.readers_of(shared, units if shared else ())
-
-    def should_ask_head(self, changes: int, dependants: Iterable[str]) -> bool:
-        """Whether to compare the changes with HEAD first, which can spare a hook reading all dependants."""
-        is_small = self._is_hook and not self.named_directories and 0 < changes <= _FEW_CHANGES
+    def worth_following(self, changes: set[str], dependants: Iterable[str]) -> set[str]:
+        """Where a hook would have to read many dependants, it first compares the changes with HEAD."""
+        is_small = self._is_hook and not self.named_directories and 0 < len(changes) <= _FEW_CHANGES
         if not (is_small and self.git_root and any(islice(dependants, _FEW_DEPENDANTS, None))):
-            return False
-        from tfward.workspace.last_commit import is_all_that_is_staged
+            return changes
+        from tfward.workspace import last_commit
 
-        return is_all_that_is_staged(self.git_root, self.named_files)
+        return last_commit.worth_following(self.git_root, self.workspace, changes, self.named_files)
 
     def _can_be_included(self, path: str) -> bool:
         directory, name = posixpath.split(path)

@@ -92,15 +92,16 @@ class GitTree(Tree):
         self._named = [storage.relative(path, root) for path in named]
         self._listings: dict[str, tuple[list[str], list[str]]] = {}
         self._near = posixpath.commonpath([posixpath.dirname(path) for path in self._named] or [""])
+        # Without a lock it is a root whose lock git may ignore, or a child that can affect the other locks.
+        self._is_unlocked = not os.path.lexists(posixpath.join(root, self._near, LOCK_NAME))
+        self._lists_all_locks = self._is_unlocked and not untracked
         # By process too, since a forked one must not read from the same pipe.
         self._started: dict[tuple[int, tuple[str, ...]], git.Command] = {}
 
     def prefetch(self) -> None:
         if not (self._named or self._untracked):
             return
-        commands = self._listing_commands(self._near)
-        if not os.path.lexists(posixpath.join(self.root, self._near, LOCK_NAME)):
-            commands.append(_CHECK_IGNORE)
+        commands = self._listing_commands(self._near) + [_CHECK_IGNORE] * self._is_unlocked
         self._started = {(os.getpid(), command): self._git(*command) for command in commands}
 
     def _git(self, *arguments: str) -> git.Command:
@@ -123,15 +124,13 @@ class GitTree(Tree):
         return self._listings[scope]
 
     def _listing_commands(self, scope: str) -> list[tuple[str, ...]]:
-        paths = [f":(literal){scope}"] if scope else []
-        if scope and not self._untracked:  # a hook on a child module needs them, and the index has them
-            paths.append(f":(glob)**/{LOCK_NAME}")
+        paths = [f":(literal){scope}"] + [f"*{LOCK_NAME}"] * self._lists_all_locks if scope else []
         kinds = [["--cached"]] + [["--others", "--exclude-standard"]] * self._untracked
         return [("ls-files", "-z", "--deduplicate", *kind, "--", *paths) for kind in kinds]
 
     def _listed_under(self, directory: str, suffix: str = "") -> tuple[int, list[str]]:
         prefix = f"{storage.relative(directory, self.root)}/" if directory != self.root else ""
-        is_near = suffix == LOCK_NAME and not self._untracked
+        is_near = suffix == LOCK_NAME and self._lists_all_locks
         return len(prefix), _below(self._listing(f"{self._near}/" if is_near else prefix)[1], prefix)
 
     def names(self, directory: str) -> list[str]:
