@@ -137,6 +137,14 @@ def test_a_record_that_cannot_be_used_is_refused_and_kept(adopted, content, mess
     assert (result.code, message in result.err, adopted.read(BASELINE)) == (2, True, content)
 
 
+@pytest.mark.parametrize("damage", [{"path": 1}, {"rule": None}, {"fingerprint": []}])
+def test_a_hook_refuses_a_damaged_baseline_entry(folder, damage):
+    entry = {"path": "main.tf", "rule": "moving-ref", "subject": "module.m", "fingerprint": "0"} | damage
+    folder.write({"main.tf": BRANCH, BASELINE: json.dumps({"format": 1, "findings": [entry]})})
+    result = folder.tfward("main.tf")
+    assert (result.code, "layout" in result.err) == (2, True)
+
+
 def test_stacked_suppressions(folder):
     comments = f"{IGNORE}\n# tfward: ignore[insecure-transport] on the office network\n"
     assert folder.write({"main.tf": comments + module("git://example.com/a.git")}).check().rules == []

@@ -74,7 +74,7 @@ class Triage:
     def report(self, findings: Iterable[Finding], *, files: int = 0, module_calls: int = 0) -> Report:
         problems = map(unreadable, self._project.workspace.reader.problems.values())
         standing = self.standing([*findings, *problems])
-        excused = records.load_fingerprints(self._baseline_path) if standing else set()
+        excused = {entry.fingerprint for entry in self.baseline} if standing else set()
         new = []
         for finding in standing:
             if excused and finding.fingerprint in excused and not RULES[finding.rule].fatal:

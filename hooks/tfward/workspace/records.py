@@ -121,16 +121,13 @@ def save_labels(path: str, labels: Labels) -> bool:
 
 
 def load_baseline(path: str) -> list[BaselineEntry]:
-    def entry(fields: dict[str, Any]) -> BaselineEntry:
-        return BaselineEntry(*_texts([fields[name] for name in BaselineEntry._fields]))
+    def entries(listed: Any) -> list[BaselineEntry]:
+        # Checked in one pass, since a hook reads them all.
+        rows = list(map(itemgetter(*BaselineEntry._fields), listed))
+        _texts([text for row in rows for text in row])
+        return list(map(BaselineEntry._make, rows))
 
-    return _load(path, "findings", lambda listed: list(map(entry, listed)))
-
-
-def load_fingerprints(path: str) -> set[str]:
-    """All that a hook needs of the baseline, however long that is."""
-    fields = itemgetter(*BaselineEntry._fields)
-    return _load(path, "findings", lambda listed: set(_texts([fields(entry)[-1] for entry in listed])))
+    return _load(path, "findings", entries)
 
 
 def render_baseline(entries: Iterable[BaselineEntry]) -> str:
