@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from support.repositories import module
+
 
 def resources(count: int, prefix: str = "r") -> str:
     body = '  count = var.on ? 1 : 0\n  name  = "${var.name}-x"\n\n'
@@ -48,16 +50,17 @@ def with_local_modules(roots: int) -> dict[str, str]:
     files = monorepo(roots)
     for number in range(roots):
         for name in ("common", "rare")[: 2 if number < 5 else 1]:
-            call = f'module "{name}" {{\n  source = "../../../modules/{name}"\n}}\n'
-            files[f"teams/{number // 50}/{number}/modules.tf"] += call
-    for module in ("common", "rare"):
-        files |= {f"modules/{module}/{name}": text for name, text in child().items()}
+            files[f"teams/{number // 50}/{number}/modules.tf"] += module(
+                f"../../../modules/{name}", name=name
+            )
+    for name in ("common", "rare"):
+        files |= {f"modules/{name}/{file}": text for file, text in child().items()}
     return files
 
 
 def large_module() -> dict[str, str]:
     """About the size of terraform-aws-eks: 100 files and 1.2 MB, of which six directories are loaded."""
-    children = "".join(f'module "c{n}" {{\n  source = "./modules/c{n}"\n}}\n' for n in range(5))
+    children = "".join(module(f"./modules/c{n}", name=f"c{n}") for n in range(5))
     files = {"children.tf": children, ".editorconfig": "root = true\n"}
     for directory in ("", *(f"modules/c{n}/" for n in range(5)), *(f"examples/e{n}/" for n in range(14))):
         files[f"{directory}main.tf"] = resources(300)

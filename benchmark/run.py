@@ -19,14 +19,8 @@ from support.repositories import LOCK, Folder, Repository, locked, module, requi
 from timing import TFLINT, Timing, once, row, side_by_side
 
 
-def _repository(work: Path, given: Path | None, roots: int) -> Repository:
-    if given and not (given / ".git").exists():
-        return Repository(shutil.copytree(given, work / "copy")).stage()
-    return Repository(given) if given else Repository(work / "monorepo").stage(generated.monorepo(roots))
-
-
 def check(work: Path, given: Path | None) -> None:
-    directory = given or _repository(work, None, 300).path
+    directory = given or Repository(work / "monorepo").stage(generated.monorepo(300)).path
     # TFLint takes minutes, so it runs once, between two series of tfward's runs.
     runs = [once(["tfward", "check"], directory, (0, 1)) for _ in range(8)][1:]
     theirs = once([*TFLINT, "--recursive"], directory, (0, 1, 2))
@@ -38,7 +32,11 @@ def check(work: Path, given: Path | None) -> None:
 
 def hook(work: Path, given: Path | None) -> None:
     if given:
-        commits.compare(_repository(work, given, 0), str(given), commits.EVERYTHING, "tfward-pinned-modules")
+        is_clone = (given / ".git").exists()
+        repository = (
+            Repository(given) if is_clone else Repository(shutil.copytree(given, work / "copy")).stage()
+        )
+        commits.compare(repository, str(given), commits.EVERYTHING, "tfward-pinned-modules")
     else:
         for roots in (1, 1500):
             commits.in_monorepo(Repository(work / str(roots)), roots)

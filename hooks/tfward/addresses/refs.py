@@ -9,8 +9,7 @@ from tfward.hints import NamedTuple
 from tfward.versions import Version, parse_version
 
 _HEX = "0123456789abcdefABCDEF"
-_COMPONENT = r"(?:[\w.@/-]*?[/@_-])??"
-_NUMBERS = r"([0-9]++\.[0-9]++\.[0-9]++(?:[-+][0-9A-Za-z.+-]++)?)"
+_RELEASE = r"((?:[\w.@/-]*?[/@_-])??[vV]?)([0-9]++\.[0-9]++\.[0-9]++(?:[-+][0-9A-Za-z.+-]++)?)"
 _BRANCH_PREFIX = (
     r"(?:releases?|rel|hotfix(?:es)?|features?|feat|bugfix|fix|bug|develop|dev|wip|main|master|stable|support"
     r"|maint(?:enance)?|branch|backport|bump|upgrade|update|chore|revert|dependabot|renovate)[/_-]"
@@ -44,7 +43,7 @@ def parse_release(name: str) -> Release | None:
         return Release("v" * name.startswith("v"), Version(tuple(map(int, numbers))))
     if len(name) >= 256 or "." not in name or re.match(_BRANCH_PREFIX, name, re.I):
         return None
-    match = re.fullmatch(f"({_COMPONENT}[vV]?){_NUMBERS}", name)
+    match = re.fullmatch(_RELEASE, name)
     version = parse_version(match[2]) if match else None
     return Release(match[1], version) if match and version else None
 

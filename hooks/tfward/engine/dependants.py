@@ -22,9 +22,10 @@ def affected_locks(project: Project, checked: set[str], children: set[str]) -> s
         return set()
     workspace = project.workspace
     needy = {path for path in children if any(workspace.requirements(workspace.directory(path)))}
-    changed = project.worth_following(needy, others())
-    locked = set(others()) if changed or tested else set()
-    return locked & (tested | _callers(project, locked, changed) if changed else tested)
+    if changed := project.worth_following(needy, others()):
+        locked = set(others())
+        return locked & (tested | _callers(project, locked, changed))
+    return tested.intersection(others()) if tested else set()
 
 
 def _callers(project: Project, roots: set[str], children: set[str]) -> set[str]:

@@ -20,7 +20,7 @@ ITEMS_PER_PROCESS, _MOST = 200, 4
 
 
 def in_shares(work: Callable[[list[_Item]], _Result], items: list[_Item]) -> list[_Result]:
-    """The first result is this process's own."""
+    """One result for each share of the items."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
     count = min(cores, _MOST, len(items) // ITEMS_PER_PROCESS)
     if count < 2:

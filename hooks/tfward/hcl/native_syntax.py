@@ -10,13 +10,17 @@ from tfward.model import Document, Span, Unreadable
 
 _LABEL = rf'"[^"\\\n]*+(?>(?:\\.[^"\\\n]*+){{0,999}})"|{NAME}'
 _ONE_WORD_VALUE = rf"(?:{SIMPLE_STRING}|[\w.]++)(?=[ \t]*+(?:\r?\n|#))"
-_ITEM = (
-    rf"{GAP}(?P<name>{NAME})<space>"
-    rf"(?:=(?!=)<space>(?P<value>{_ONE_WORD_VALUE}|(?!/\*))|(?P<labels>(?>(?:(?:{_LABEL})<space>){{0,99}}))\{{)"
-)
+
+
+def _item_pattern(space: str, before_other_value: str = "") -> str:
+    attribute = rf"=(?!=){space}(?P<value>{_ONE_WORD_VALUE}|{before_other_value})"
+    block = rf"(?P<labels>(?>(?:(?:{_LABEL}){space}){{0,99}}))\{{"
+    return rf"{GAP}(?P<name>{NAME}){space}(?:{attribute}|{block})"
+
+
 # A comment inside an item is rare, and a pattern without one is quicker both to compile and to match.
-_item = re.compile(_ITEM.replace("<space>", r"[ \t]*+")).match
-_ITEM_WITH_COMMENTS = _ITEM.replace("<space>", SPACE).replace(r"(?!/\*)", "")
+_item = re.compile(_item_pattern(r"[ \t]*+", r"(?!/\*)")).match
+_ITEM_WITH_COMMENTS = _item_pattern(SPACE)
 _labels = re.compile(rf"({_LABEL}){SPACE}").finditer
 _space = re.compile(SPACE).match
 _key = re.compile(rf'(?:({NAME})|"([^"\\\n$%]*+)"){SPACE}[=:](?![=>]){SPACE}').match

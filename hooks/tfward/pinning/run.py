@@ -74,8 +74,8 @@ class PinRun:
         )
         for done, (group, results) in enumerate(finished, 1):
             self._progress(done, len(groups))
-            for index, job in enumerate(group):
-                result = results if isinstance(results, Failure) else results[index]
+            assert not isinstance(results, Failure), "each job's failure is its own result"
+            for job, result in zip(group, results, strict=True):
                 if isinstance(result, Failure) and result not in self.failures:
                     self.failures.append(result)
                 yield job, result
