@@ -32,11 +32,11 @@ def once(command: list[str], directory: os.PathLike[str], codes: tuple[int, ...]
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode not in codes:
-            output.seek(0)
-            raise SystemExit(
-                f"{' '.join(command)} exited with {process.returncode}:\n{output.read(2000).decode()}"
-            )
+        output.seek(0)
+        printed = output.read().decode(errors="replace")
+    # Python exits with 1 after a crash, as tfward does after a finding.
+    if process.returncode not in codes or "Traceback (most recent call last)" in printed:
+        raise SystemExit(f"{' '.join(command)} exited with {process.returncode}:\n{printed[-2000:]}")
     return Timing(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
 
 

@@ -9,7 +9,7 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
 from support.repositories import LOCK, Folder, Repository, locked, module, requires
-from support.tools import need, posix_only
+from support.tools import need, need_variables_in_sources, posix_only
 
 pytestmark = posix_only
 
@@ -326,6 +326,7 @@ def test_an_unrelated_package_with_the_same_files_is_not_taken_for_the_original(
 
 
 def test_a_version_that_a_parent_or_the_environment_sets(site, monkeypatch):
+    need_variables_in_sources(site.tool)
     variable = (
         'variable "v" {\n  default = "1.0.0"\n' + "  const = true\n" * (site.tool == "terraform") + "}\n"
     )

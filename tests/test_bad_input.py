@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.repositories import GIT, module, requires
-from support.tools import posix_only
+from support.tools import posix_only, start_in_foreground
 from tfward import limits
 
 BAD = module(GIT)
@@ -144,7 +144,7 @@ def test_ctrl_c_in_a_hook(repo, tmp_path):
     environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     command = ["tfward-pinned-modules", "main.tf"]
     repo.write({"main.tf": BAD})
-    with subprocess.Popen(command, cwd=repo.path, env=environment, stderr=subprocess.PIPE) as process:
+    with start_in_foreground(command, cwd=repo.path, env=environment, stderr=subprocess.PIPE) as process:
         (tmp_path / "started").read_text()
         process.send_signal(signal.SIGINT)
         assert (process.wait(60), process.stderr.read()) == (130, b"tfward: interrupted\n")

@@ -55,7 +55,8 @@ def test_the_passing_example(examples):
 
 
 def test_ci_runs_the_readmes_test_command():
-    assert blocks("sh", README)[0].splitlines()[1] in (PROJECT / ".ci/run").read_text().splitlines()
+    command = blocks("sh", README)[0].splitlines()[1]
+    assert f"{command} || exit" in (PROJECT / ".ci/run").read_text().splitlines()
 
 
 @pytest.mark.parametrize("rule", catalogue.RULES)
@@ -127,11 +128,41 @@ def test_links_lead_somewhere():
     assert all(f"({name})" in README for name in PAGES if name.startswith("docs/"))
 
 
-def test_the_limits_are_stated():
-    for name, value in vars(limits).items():
-        if name.isupper() and name != "MIB":
-            stated = limits.in_mib(value) if name.endswith("BYTES") else f" {value:,} "
-            assert stated in PAGES["docs/limits.md"] + PAGES["docs/lock-files.md"], name
+def size_in_the_docs(what):
+    (row,) = [line for line in PAGES["docs/limits.md"].splitlines() if line.startswith(f"| {what} |")]
+    return row.split(" | ")[1]
+
+
+# The row in docs/limits.md -> what it must say
+SIZES = {
+    "A file": "{FILE_BYTES}",
+    "Nesting": "{NESTING} levels",
+    "A source, or an expression to evaluate": "{VALUE_CHARS} characters",
+    "A registry's JSON answer": "{RESPONSE_BYTES}",
+    "A provider's zip": "{PROVIDER_ZIP_BYTES}",
+    "A provider, unpacked": "{PROVIDER_UNPACKED_BYTES}, or 256 MiB if that is over 200 times its zip",
+    "A module that `diff` reads": "{MODULE_BYTES}",
+    "Files in an archive or package": "{ARCHIVE_ENTRIES}",
+    "A file that `diff` compares by line": "{DIFF_BYTES}",
+    "One git command": "{GIT_SECONDS} seconds",
+    "One download": "{DOWNLOAD_SECONDS} seconds",
+    "A wait for `Retry-After`": "{RETRY_AFTER_SECONDS} seconds",
+}
+LIMITS = {
+    name: limits.in_mib(value) if name.endswith("BYTES") else f"{value:,}"
+    for name, value in vars(limits).items()
+    if name.isupper() and name != "MIB"
+}
+
+
+@pytest.mark.parametrize("what", SIZES)
+def test_each_size_in_the_docs_is_the_one_in_force(what):
+    assert size_in_the_docs(what) == SIZES[what].format(**LIMITS)
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_each_limit_has_a_row_in_the_docs(name):
+    assert f"{{{name}}}" in " ".join(SIZES.values())
 
 
 def test_each_hook_id_is_a_console_script_and_is_documented():

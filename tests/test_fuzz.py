@@ -160,40 +160,55 @@ def with_sources(text):
 
 def disguises(random):
     floating, pinned = 'module "f" {\n  source = "§"\n}\n', module("§", "1.0.0")
+    constraint = random.choice(["~> 1.0", "~> 1.0.0", ">= 1.0.0, < 2.0.0", "<= 1.1.0", ">= 1.0.0, <= 1.0.0"])
     return random.choice(
         [
             f"/*\n{floating}*/\n{pinned}",
             f"locals {{\n  a = <<E\n{floating}E\n}}\n{pinned}",
             f"locals {{\n  a = <<-E\n  ${{1}} E\n}}\n{floating}locals {{\n  E\n}}\n",
             f'locals {{\n  a = "$${{" # }}\n}}\n# module "f" {{ source = "§" }}\n{pinned}',
-            'locals {\n  v = ">= 1.0.0, <= 1.0.0"\n}\n' + module("§", "${local.v}"),
+            f'locals {{\n  v = "{constraint}"\n}}\n' + module("§", "${local.v}"),
+            *[module("§", constraint)] * 3,
             floating,
             pinned,
         ]
     )
 
 
-def test_tfward_never_passes_what_terraform_installs_unpinned(folder, random, registry, vpc):
-    def installed(offered):
-        listed = [{"version": version} for version in offered]
-        registry.routes["/modules/acme/vpc/aws/versions"] = {"modules": [{"versions": listed}]}
-        shutil.rmtree(folder.path / ".terraform", ignore_errors=True)
-        folder.run(need("terraform"), "get", check=False)
-        manifest = json.loads(folder.snapshot().get(".terraform/modules/modules.json", '{"Modules": []}'))
-        return {entry["Key"]: entry["Version"] for entry in manifest["Modules"] if entry["Key"]}
+def installed(folder, registry, offered):
+    """The version that Terraform takes for each call, or None if it refuses the configuration."""
+    listed = [{"version": version} for version in offered]
+    registry.routes["/modules/acme/vpc/aws/versions"] = {"modules": [{"versions": listed}]}
+    shutil.rmtree(folder.path / ".terraform", ignore_errors=True)
+    if folder.run(need("terraform"), "get", check=False).code:
+        return None
+    manifest = json.loads(folder.snapshot().get(".terraform/modules/modules.json", '{"Modules": []}'))
+    return {entry["Key"]: entry["Version"] for entry in manifest["Modules"] if entry["Key"]}
 
+
+def test_a_floating_call_takes_another_version_when_one_is_withdrawn(folder, registry, vpc):
     folder.write({"main.tf": module("acme/vpc/aws", "~> 1.0")})
-    assert (installed(OFFERED), installed(OFFERED[:2])) == ({"m": "1.1.0"}, {"m": "1.0.1"})
-    pieces, compared = [piece for piece in PIECES if piece not in ("@", ":", "::", "/", ".", "..", "//")], 0
-    while compared < 60 * SCALE:
-        text = mutate(random, disguises(random), pieces)
-        sources = text.count("§")
-        if text.count('"§"') != sources or folder.write({"main.tf": with_sources(text)}).check().code:
+    assert installed(folder, registry, OFFERED) == {"m": "1.1.0"}
+    assert installed(folder, registry, OFFERED[:2]) == {"m": "1.0.1"}
+
+
+def test_tfward_never_passes_what_terraform_installs_unpinned(folder, random, registry, vpc):
+    pieces = [piece for piece in PIECES if piece not in ("@", ":", "::", "/", ".", "..", "//")]
+    compared = 0
+    for _ in range(1500 * SCALE):
+        text = disguises(random)
+        if random.random() < 0.8:
+            text = mutate(random, text, pieces)
+        is_source_intact = text.count('"§"') == text.count("§")
+        if not is_source_intact or folder.write({"main.tf": with_sources(text)}).check().code:
             continue
-        compared += 1
-        # A call floats if, with the version that it took withdrawn, it takes another.
-        for key, version in installed(OFFERED).items():
-            assert key not in installed(set(OFFERED) - {version}), text
+        # Only a call that Terraform did install counts as a comparison.
+        for key, version in (installed(folder, registry, OFFERED) or {}).items():
+            assert installed(folder, registry, set(OFFERED) - {version}) is None, f"{key} floats in {text}"
+            compared += 1
+        if compared >= 30 * SCALE:
+            return
+    pytest.fail(f"Terraform installed only {compared} of the calls that tfward passed")
 
 
 def test_the_rewriter_keeps_files_readable_and_settles(folder, random, vpc, tmp_path):

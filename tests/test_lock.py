@@ -13,7 +13,7 @@ import trustme
 
 from support.registry import Registry, zipped
 from support.repositories import LOCK, locked
-from support.tools import posix_only
+from support.tools import posix_only, start_in_foreground
 
 LABELS = ".tfward/platforms.json"
 MAC_ZIP, MAC_ANSWER = "darwin_arm64.zip", "download/darwin"
@@ -282,7 +282,7 @@ def test_ctrl_c_keeps_what_was_learned(root, registry):
     registry.faults["p29_x.zip"] = lambda request: has_started_last.set() or hang(request)
     before = root.write({LOCK: lock_for(registry, "linux_amd64")}).read(LOCK)
     command = ["tfward", "lock", "--add", *(f"--platform=p{number}_x" for number in range(30))]
-    with subprocess.Popen(command, cwd=root.path, stderr=subprocess.PIPE, text=True) as process:
+    with start_in_foreground(command, cwd=root.path, stderr=subprocess.PIPE, text=True) as process:
         assert has_started_last.wait(120)
         process.send_signal(signal.SIGINT)
         assert (process.wait(120), process.stderr.read()) == (130, "tfward: interrupted\n")

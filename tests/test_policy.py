@@ -126,6 +126,7 @@ def test_only_a_whole_check_reports_unused_entries_and_a_partial_update_keeps_th
 
 def test_an_unreadable_file_is_never_baselined(adopted):
     assert adopted.write({"b.tf": "a {"}).tfward("check", "--update-baseline").code == 2
+    assert "b.tf" not in adopted.read(BASELINE)
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,16 @@ def test_a_tag_reads_the_same_with_and_without_a_component(tag):
     assert (bare and (f"vpc/{bare.prefix}", bare.version)) == named
 
 
+@can_fork
 def test_a_check_shared_among_processes_gives_the_same_report(repo):
+    def check_with(cores):
+        script = (
+            f"import os, sys; os.sched_getaffinity = lambda _: range({cores}); "
+            "os.register_at_fork(after_in_parent=lambda: print('forked', file=sys.stderr)); "
+            "import tfward.__main__"
+        )
+        return repo.run(sys.executable, "-c", script, "check", check=False)
+
     kinds = [
         BAD,
         "a {",
@@ -107,13 +116,10 @@ def test_a_check_shared_among_processes_gives_the_same_report(repo):
         "# tfward: ignore[short-sha] x",
     ]
     repo.stage({f"{number}/main.tf": kinds[number % 5] for number in range(450)})
-    alone = [
-        sys.executable,
-        "-c",
-        "from tfward.engine import processes; processes.ITEMS_PER_PROCESS = 999; import tfward.__main__",
-    ]
-    shared = repo.run("tfward", "check", check=False)
-    assert shared == repo.run(*alone, "check", check=False)
+    alone, shared = check_with(cores=1), check_with(cores=2)
+    assert "forked" not in alone.err
+    assert "forked" in shared.err
+    assert shared.out == alone.out
     assert shared.out.splitlines()[-1] == "270 errors in 450 files (180 module calls, 90 suppressed)"
 
 

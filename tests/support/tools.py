@@ -1,7 +1,11 @@
 """The real programs that tests compare tfward with."""
 
+import functools
 import platform
+import re
 import shutil
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -20,6 +24,23 @@ def need(program):
     return program
 
 
+@functools.cache
+def _version_of(program):
+    output = subprocess.run([program, "version"], capture_output=True, text=True, check=True).stdout
+    return tuple(map(int, re.search(r"v(\d+)\.(\d+)", output).groups()))
+
+
+def need_version(program, *oldest):
+    if _version_of(need(program)) < oldest:
+        pytest.skip(f"needs {program} {'.'.join(map(str, oldest))} or newer")
+    return program
+
+
+def need_variables_in_sources(program):
+    """Older releases take only a plain string as a module's `source` or `version`."""
+    return need_version(program, *{"terraform": (1, 15), "tofu": (1, 8)}[program])
+
+
 def real_provider(name):
     """The executable of a provider that is installed beside Terraform, as conda-forge lays it out."""
     prefix = Path(shutil.which(need("terraform"))).parents[1]
@@ -27,3 +48,10 @@ def real_provider(name):
     if not found:
         pytest.skip(f"terraform-provider-{name} is not installed beside terraform")
     return found[-1]
+
+
+def start_in_foreground(command, **options):
+    """Starts a process that Ctrl-C can reach. A shell's background job would pass on that it ignores it."""
+    return subprocess.Popen(
+        command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **options
+    )
