@@ -9,7 +9,6 @@ from support.environment import isolated_environment
 from support.registry import Registry, point_tools_at, signing_key
 from support.repositories import PROJECT, Folder, Repository
 from support.tools import need
-from tfward import git
 
 
 def pytest_addoption(parser):
@@ -28,13 +27,6 @@ def pytest_runtest_makereport(item):
 def _isolation(tmp_path_factory):
     with mock.patch.dict(os.environ, isolated_environment(tmp_path_factory.mktemp("home")), clear=True):
         yield
-
-
-@pytest.fixture(autouse=True)
-def _no_leftover_git():
-    """A real run does this as its process ends."""
-    yield
-    git.stop_all()
 
 
 @pytest.fixture

@@ -1,22 +1,16 @@
 """Each shortcut that buys speed gives what the long way gives."""
 
 import os
-import pickle
-import random
 import signal
 import sys
-import typing
 
 import pytest
-from pathspec import GitIgnoreSpec
 
 from support.repositories import GIT, LOCK, locked, module, requires
 from support.tools import posix_only
-from tfward import hints
 from tfward.addresses.refs import parse_release
 from tfward.engine import processes
 from tfward.model import Failure
-from tfward.workspace.path_patterns import path_test
 
 BAD = module(GIT)
 NULL_LOCK = locked("h1:a", "h1:b")
@@ -46,48 +40,9 @@ def test_a_hook_imports_no_library_that_it_does_not_use(repo):
     repo.stage(files).tfward("check", "--update-baseline")
     result = repo.run(sys.executable, "-X", "importtime", "-m", "tfward", "check", "--hook", *files)
     imported = [line.rpartition("|")[2].strip() for line in result.err.splitlines()]
-    unused = "urllib3 http ssl yaml tqdm lark hcl2 pathspec argparse typing dataclasses multiprocessing"
+    unused = "urllib3 http ssl yaml tqdm lark hcl2 multiprocessing"
     assert ("3 baselined" in result.out, "tfward.rules.locks" in imported) == (True, True)
     assert not set(imported[imported.index("site") :]) & set(unused.split())
-
-
-def test_path_patterns_agree_with_pathspec():
-    dice = random.Random(7)
-    names = ["a", "ab", "b.tf", ".a", "a b", "é", "(a+"]
-    parts = [*names, "*", "*", "**", "**", "a*", "*.tf", "a**", "?", "[ab]", "!a", "#a"]
-    paths = ["/".join(dice.choices(names, k=dice.randint(1, 4))) for _ in range(150)]
-
-    def pattern():
-        stem = "/".join(dice.choices(parts, k=dice.randint(1, 3)))
-        return dice.choice(["", "", "/"]) + stem + dice.choice(["", "/"])
-
-    for _ in range(1500):
-        patterns = [pattern() for _ in range(dice.randint(1, 2))]
-        expected = filter(GitIgnoreSpec.from_lines(patterns).match_file, paths)
-        assert list(filter(path_test(patterns), paths)) == list(expected), patterns
-
-
-@pytest.mark.parametrize("base", [typing.NamedTuple, hints.NamedTuple])
-def test_named_tuples_behave_as_typings_do(base, monkeypatch):
-    class Pair(base):
-        """Two things."""
-
-        first: str
-        second: int = 2
-
-        @property
-        def both(self):
-            return f"{self.first}{self.second}"
-
-        def __str__(self):
-            return self.both
-
-    Pair.__qualname__ = "Pair"
-    monkeypatch.setitem(globals(), "Pair", Pair)
-    pair = pickle.loads(pickle.dumps(Pair("a")))
-    assert (pair, str(pair._replace(second=3)), Pair.__doc__) == (("a", 2), "a3", "Two things.")
-    with pytest.raises(TypeError):
-        Pair()
 
 
 @pytest.mark.parametrize(
@@ -132,12 +87,15 @@ def test_a_hook_on_every_file_sees_the_whole_index_in_each_process(repo):
 
 @can_fork
 @pytest.mark.parametrize(
-    ("fault", "message"),
-    [(lambda: os._exit(1), "ended early"), (lambda: os.stat("/no/such/file"), "No such file")],
+    ("fault", "error", "message"),
+    [
+        (lambda: os._exit(1), Failure, "ended early"),
+        (lambda: os.stat("/no/such/file"), OSError, "No such file"),
+    ],
 )
-def test_a_worker_that_fails_fails_the_run(monkeypatch, fault, message):
+def test_a_worker_that_fails_fails_the_run(monkeypatch, fault, error, message):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
-    with pytest.raises(Failure, match=message):
+    with pytest.raises(error, match=message):
         processes.in_shares(lambda share: 0 in share or fault(), list(range(400)))
 
 

@@ -3,8 +3,9 @@
 The full page of each is its section in `manual/rules.md`, which `tfward explain` prints.
 """
 
+from typing import NamedTuple
+
 from tfward import storage
-from tfward.hints import NamedTuple
 from tfward.model import Failure
 
 NO_GIT_VERSION = "tfward-no-git-version"

@@ -3,7 +3,6 @@
 A hook's time is mostly Python starting up, so each module is imported only by the runs that use it.
 """
 
-import atexit
 import gc
 import os
 import sys
@@ -33,15 +32,11 @@ def entry_point(run: Callable[[list[str]], int]) -> Callable[..., int]:
     """Makes a `main(argv)`. Without `argv` it is the whole process, and reads the command line."""
 
     def main(argv: Sequence[str] | None = None) -> int:
-        if argv is not None:
-            return run(list(argv))
-        # A run makes many small tuples and few cycles, so collecting often only costs time.
-        gc.set_threshold(100_000)
-        # So does freeing them at the end. This handler runs after all others, and output is already flushed.
-        code = None
-        atexit.register(lambda: code is None or os._exit(code))
-        code = run(sys.argv[1:])
-        return code
+        if argv is None:
+            argv = sys.argv[1:]
+            # A run makes many small tuples and few cycles, so collecting often only costs time.
+            gc.set_threshold(100_000)
+        return run(list(argv))
 
     return main
 
@@ -72,15 +67,7 @@ def main(arguments: list[str]) -> int:
 
 
 def run_hook(program: str, arguments: Sequence[str], rules: frozenset[str]) -> int:
-    if any(argument.startswith("-") for argument in arguments):
-        return run_command("check", program, ["--hook", *arguments], rules=rules)
-
-    def without_options() -> int:
-        from tfward.commands.hook import run
-
-        return run(arguments, rules)
-
-    return _guarded(without_options)
+    return run_command("check", program, ["--hook", *arguments], rules=rules)
 
 
 def run_command(name: str, program: str, arguments: Sequence[str], **fixed: object) -> int:

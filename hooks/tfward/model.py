@@ -1,14 +1,12 @@
 """The immutable values that flow from files to rules to reports.
 
-They are named tuples because importing `dataclasses` would take a fifth of a hook's whole run.
 Paths are absolute, with forward slashes.
 """
 
 import re
 from bisect import bisect_right
 from functools import cached_property
-
-from tfward.hints import Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 Tool = Literal["terraform", "tofu"]
 SourceKind = Literal["local", "absolute-path", "registry", "git", "hg", "http", "s3", "gcs", "oci", "invalid"]

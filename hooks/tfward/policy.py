@@ -1,11 +1,11 @@
 """The settings that apply to a file and an address."""
 
 from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from tfward import storage
 from tfward.addresses.patterns import matches_any
 from tfward.catalogue import RULES
-from tfward.hints import Any, NamedTuple
 from tfward.model import Address
 
 PathTest = Callable[[str], bool]

@@ -1,7 +1,8 @@
 """The outcome of a run, which decides the exit code and which every output format renders."""
 
+from typing import NamedTuple
+
 from tfward.catalogue import RULES
-from tfward.hints import NamedTuple
 from tfward.model import Finding
 
 CLEAN, FOUND_ERRORS, COULD_NOT_CHECK = 0, 1, 2

@@ -4,8 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-
-from tfward.hints import Any, NamedTuple
+from typing import Any, NamedTuple
 
 _WORDS = r"[0-9A-Za-z~-]++(?:\.[0-9A-Za-z~-]++)*"
 _NUMBER = r"[0-9]{1,18}+"

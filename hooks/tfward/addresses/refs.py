@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import NamedTuple
 
-from tfward.hints import NamedTuple
 from tfward.versions import Version, parse_version
 
 _HEX = "0123456789abcdefABCDEF"

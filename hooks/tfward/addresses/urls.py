@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from tfward.hints import NamedTuple
 from tfward.model import Address
 from tfward.redaction import secrets_in
 

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from tfward import catalogue, storage
-from tfward.commands import common, hook
+from tfward.commands import common
+from tfward.engine.check import Check
 from tfward.model import Failure
 from tfward.reports.terminal import complain, counted
 from tfward.workspace import records
@@ -39,7 +40,7 @@ def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> 
     if options.update_baseline and options.hook:
         raise Failure("a hook sees only some of the files. Run `tfward check --update-baseline` instead.")
     project = common.open_project(options, options.paths, as_hook=options.hook)
-    check = hook.start(project, rules)
+    check = Check(project, rules)
     if options.update_baseline:
         path, entries = project.record_path(records.BASELINE), set(check.baseline_entries())
         records.save_baseline(path, entries)

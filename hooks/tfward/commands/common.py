@@ -4,8 +4,8 @@ from argparse import ArgumentParser, HelpFormatter, Namespace
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
+from typing import NoReturn
 
-from tfward.hints import NoReturn
 from tfward.model import Failure
 from tfward.report import Report
 from tfward.reports import text

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from tfward import hcl
-from tfward.hints import NamedTuple
 from tfward.model import Document, Finding, Span, Unreadable
 
 _DIRECTIVE = r"tfward:[ \t]*+ignore\[([^\]\n]{0,400}+)\]([^\n]*+)"

@@ -1,6 +1,7 @@
 """The shape that both syntaxes are read into."""
 
-from tfward.hints import NamedTuple, Protocol
+from typing import NamedTuple, Protocol
+
 from tfward.model import Span
 
 

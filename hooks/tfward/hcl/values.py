@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import reduce
+from typing import TYPE_CHECKING, NamedTuple
 
 from tfward import limits
 from tfward.hcl import native_syntax, strings
 from tfward.hcl.scanner import skip_nested
-from tfward.hints import TYPE_CHECKING, NamedTuple
 from tfward.model import Span, Value
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 import os
 import re
 import sys
+from typing import TextIO
 
-from tfward.hints import TextIO
 from tfward.model import Failure
 from tfward.redaction import redact
 

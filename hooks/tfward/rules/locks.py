@@ -1,9 +1,9 @@
 """Does a lock exist, fit the configuration, and cover the required platforms?"""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal
 
 from tfward import storage
-from tfward.hints import Literal
 from tfward.model import (
     LOCK_NAME,
     Finding,

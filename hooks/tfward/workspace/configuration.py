@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections.abc import Callable
+from typing import Any
 
 from tfward import catalogue
-from tfward.hints import Any
 from tfward.model import Document, Failure
 from tfward.policy import Override, PathTest, Policy, Settings
 
@@ -90,6 +90,6 @@ def _override(table: dict[str, object]) -> Override:
 def _path_test(key: str, value: object) -> PathTest | None:
     if not (patterns := _strings(key, value)):
         return None
-    from tfward.workspace.path_patterns import path_test
+    from pathspec import GitIgnoreSpec
 
-    return path_test(patterns)
+    return GitIgnoreSpec.from_lines(patterns).match_file

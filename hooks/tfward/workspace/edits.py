@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import NamedTuple
 
 from tfward import storage
-from tfward.hints import NamedTuple
 from tfward.model import Document, Failure
 
 

@@ -1,8 +1,8 @@
 """Which files are read, by name alone."""
 
 from functools import lru_cache
+from typing import Literal
 
-from tfward.hints import Literal
 from tfward.model import LOCK_NAME
 
 Kind = Literal["config", "tfvars", "lock", "test", "terragrunt", "yaml"]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from tfward.addresses.modules import parse_source
-from tfward.hints import TYPE_CHECKING
 from tfward.model import ModuleCall, ModuleSource, Unreadable, Value
 from tfward.workspace.reader import Reader
 

@@ -5,9 +5,9 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from tfward import storage
-from tfward.hints import TYPE_CHECKING, Any
 from tfward.model import LOCK_NAME, Failure
 from tfward.policy import Policy
 from tfward.workspace.filenames import (

@@ -1,9 +1,9 @@
 """Reads files, and keeps the ones that are broken aside so that the rest can still be checked."""
 
 from types import TracebackType
+from typing import NamedTuple
 
 from tfward import hcl, storage
-from tfward.hints import NamedTuple
 from tfward.model import Document, Unreadable
 from tfward.workspace.trees import Tree
 

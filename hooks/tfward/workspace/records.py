@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Iterable
 from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
 
 from tfward import storage
-from tfward.hints import Any, NamedTuple, TypeVar
 from tfward.model import Failure, Label, Labels
 
 FORMAT = 1

@@ -5,10 +5,10 @@ import posixpath
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import TypeVar
 
 from tfward import git, storage
-from tfward.hints import TypeVar
-from tfward.model import LOCK_NAME, Document, Failure, Unreadable
+from tfward.model import Document, Failure, Unreadable
 from tfward.workspace.filenames import SKIPPED_DIRECTORIES
 
 _T = TypeVar("_T")
@@ -23,9 +23,6 @@ class Tree:
     def is_sparse(self) -> bool:
         """Whether some of the repository's files are left off the disk."""
         return False
-
-    def prefetch(self) -> None:
-        """Starts on what the first question will need."""
 
     def names(self, directory: str) -> list[str]:
         """The files in one directory, sorted."""
@@ -88,50 +85,30 @@ class GitTree(Tree):
     def __init__(self, root: str, *, untracked: bool, named: Iterable[str] = (), is_own: bool = True) -> None:
         self.root = root
         self._untracked = untracked
-        self._environment = None if is_own else git.foreign_environment()
+        self._run = git.run if is_own else git.run_elsewhere
         self._named = [storage.relative(path, root) for path in named]
-        self._listings: dict[str, tuple[list[str], list[str]]] = {}
-        self._near = posixpath.commonpath([posixpath.dirname(path) for path in self._named] or [""])
-        # Without a lock it is a root whose lock git may ignore, or a child that can affect the other locks.
-        self._is_unlocked = not os.path.lexists(posixpath.join(root, self._near, LOCK_NAME))
-        self._lists_all_locks = self._is_unlocked and not untracked
-        # By process too, since a forked one must not read from the same pipe.
-        self._started: dict[tuple[int, tuple[str, ...]], git.Command] = {}
 
-    def prefetch(self) -> None:
-        if not (self._named or self._untracked):
-            return
-        commands = self._listing_commands(self._near) + [_CHECK_IGNORE] * self._is_unlocked
-        self._started = {(os.getpid(), command): self._git(*command) for command in commands}
-
-    def _git(self, *arguments: str) -> git.Command:
-        started = self._started.pop((os.getpid(), arguments), None)
-        return started or git.Command(self.root, *arguments, environment=self._environment)
+    def _git(self, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> bytes:
+        return self._run(self.root, *arguments, stdin=stdin, accept=accept)
 
     @cached_property
     def is_sparse(self) -> bool:
-        return self._git("config", "--bool", "core.sparseCheckout").output(accept=(0, 1)).strip() == b"true"
+        return self._git("config", "--bool", "core.sparseCheckout", accept=(0, 1)).strip() == b"true"
 
-    def _listing(self, path: str) -> tuple[list[str], list[str]]:
-        """The tracked paths and all paths, sorted. Most commits never look past the directory they touch."""
-        scope = self._near if path.startswith(f"{self._near}/") and "" not in self._listings else ""
-        if scope not in self._listings:
-            index, *untracked = (
-                sorted(git.names(self._git(*command).output())) for command in self._listing_commands(scope)
-            )
-            others = {name for name in self._named if not _holds(index, name)}.union(*untracked)
-            self._listings[scope] = index, sorted([*index, *others]) if others else index
-        return self._listings[scope]
+    @cached_property
+    def _tracked(self) -> list[str]:
+        return sorted(git.names(self._git("ls-files", "-z", "--deduplicate", "--cached")))
 
-    def _listing_commands(self, scope: str) -> list[tuple[str, ...]]:
-        paths = [f":(literal){scope}"] + [f"*{LOCK_NAME}"] * self._lists_all_locks if scope else []
-        kinds = [["--cached"]] + [["--others", "--exclude-standard"]] * self._untracked
-        return [("ls-files", "-z", "--deduplicate", *kind, "--", *paths) for kind in kinds]
+    @cached_property
+    def _listed(self) -> list[str]:
+        others = {name for name in self._named if not _holds(self._tracked, name)}
+        if self._untracked:
+            others.update(git.names(self._git("ls-files", "-z", "--others", "--exclude-standard")))
+        return sorted([*self._tracked, *others])
 
-    def _listed_under(self, directory: str, suffix: str = "") -> tuple[int, list[str]]:
+    def _listed_under(self, directory: str) -> tuple[int, list[str]]:
         prefix = f"{storage.relative(directory, self.root)}/" if directory != self.root else ""
-        is_near = suffix == LOCK_NAME and self._lists_all_locks
-        return len(prefix), _below(self._listing(f"{self._near}/" if is_near else prefix)[1], prefix)
+        return len(prefix), _below(self._listed, prefix)
 
     def names(self, directory: str) -> list[str]:
         skip, paths = self._listed_under(directory)
@@ -140,7 +117,7 @@ class GitTree(Tree):
         return [path[skip:] for path in paths if path.find("/", skip) < 0]
 
     def files_under(self, directory: str, suffix: str = "") -> Iterator[str]:
-        skip, paths = self._listed_under(directory, suffix)
+        skip, paths = self._listed_under(directory)
         if not paths and directory != self.root and self.ignored([directory]):
             yield from super().files_under(directory, suffix)  # ignored, but asked for by name
         for path in paths:
@@ -150,14 +127,13 @@ class GitTree(Tree):
                 yield f"{self.root}/{path}"
 
     def is_tracked(self, path: str) -> bool:
-        name = storage.relative(path, self.root)
-        return _holds(self._listing(name)[0], name)
+        return _holds(self._tracked, storage.relative(path, self.root))
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
         if not listed:
             return set()
-        return set(git.names(self._git(*_CHECK_IGNORE).output(listed, accept=(0, 1))))
+        return set(git.names(self._git(*_CHECK_IGNORE, stdin=listed, accept=(0, 1))))
 
 
 class MemoryTree(Tree):
