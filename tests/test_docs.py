@@ -11,12 +11,13 @@ import yaml
 
 from support.repositories import LOCK, PROJECT, Folder, module
 from support.tools import need
-from tfward import catalogue, cli, limits
+from tfward import cli, limits
 from tfward.addresses.modules import parse_source
 from tfward.addresses.patterns import matches_any
 from tfward.commands.common import Parser
-from tfward.rules import sources
-from tfward.workspace.filenames import kind_of
+from tfward.policy import catalogue
+from tfward.repository.filenames import kind_of
+from tfward.rules import allowed_sources
 
 PAGES = {
     path.relative_to(PROJECT).as_posix(): path.read_text("utf-8")
@@ -97,22 +98,22 @@ def test_each_command_line_in_the_docs_parses():
     assert len(lines) > 20
     for _, name, *arguments in map(shlex.split, lines):
         parser = Parser(name, "")
-        import_module(f"tfward.commands.{name}").configure(parser)
+        import_module(f"tfward.commands.{name}.command").configure(parser)
         parser.parse_args(arguments + ["minor"] * (arguments[-1:] == ["--upgrade"]))
 
 
 @pytest.mark.parametrize("name", cli.COMMANDS)
 def test_each_command_and_flag_is_documented(name):
     parser = Parser(name, "")
-    import_module(f"tfward.commands.{name}").configure(parser)
+    import_module(f"tfward.commands.{name}.command").configure(parser)
     assert f"| `tfward {name}" in README
     assert {flag for flag in re.findall(r"--[\w-]+", parser.format_usage()) if flag not in ALL_TEXT} == set()
 
 
 def test_the_example_of_a_new_rule(folder, monkeypatch):
-    names = dict(vars(sources))
+    names = dict(vars(allowed_sources))
     exec(blocks("python")[0], names)
-    monkeypatch.setattr("tfward.engine.check._CALL_CHECKS", (names["no_mercurial"],))
+    monkeypatch.setattr("tfward.rules.calls._CALL_CHECKS", (names["no_mercurial"],))
     monkeypatch.setitem(catalogue.RULES, "mercurial-source", catalogue.Rule(catalogue.ALLOWED_SOURCES, ""))
     rules = catalogue.rules_of(catalogue.ALLOWED_SOURCES)
     folder.write({"main.tf": module("hg::https://example.com/a")})

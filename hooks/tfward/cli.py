@@ -9,11 +9,12 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
-from tfward import __version__, catalogue
+from tfward import __version__
+from tfward.console.terminal import complain, show
+from tfward.findings.report import CLEAN, COULD_NOT_CHECK
 from tfward.model import Failure
-from tfward.report import CLEAN, COULD_NOT_CHECK
-from tfward.reports.terminal import complain, show
-from tfward.workspace.filenames import kind_of
+from tfward.policy import catalogue
+from tfward.repository.filenames import kind_of
 
 INTERRUPTED = 130
 COMMANDS = {
@@ -74,7 +75,7 @@ def run_command(name: str, program: str, arguments: Sequence[str], **fixed: obje
     def parse_and_run() -> int:
         from tfward.commands.common import Parser
 
-        command = import_module(f"tfward.commands.{name}")
+        command = import_module(f"tfward.commands.{name}.command")
         parser = Parser(program, command.__doc__)
         command.configure(parser)
         return int(command.run(parser.parse_intermixed_args(list(map(_as_path, arguments))), **fixed))

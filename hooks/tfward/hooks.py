@@ -1,7 +1,7 @@
 """The console script of each hook id."""
 
-from tfward import catalogue
 from tfward.cli import entry_point, run_command, run_hook
+from tfward.policy import catalogue
 
 
 def _check(hook: str, arguments: list[str]) -> int:

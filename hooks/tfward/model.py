@@ -158,6 +158,13 @@ class ModuleCall(NamedTuple):
         return self.version if self.version and self.version.state != "null" else None
 
     @property
+    def constraint(self) -> str | None:
+        """The registry version that it asks for, wherever its dialect writes that."""
+        if self.parsed and self.parsed.is_tfr:
+            return self.parsed.parameter("version") or None
+        return self.pinned_by.text if self.pinned_by else None
+
+    @property
     def pin(self) -> tuple[str, ...]:
         """Its source and version, each as it is written where it has no text."""
         return tuple(value.text or value.span.text for value in (self.source, self.pinned_by) if value)
@@ -212,6 +219,10 @@ class Lock(NamedTuple):
     providers: tuple[LockedProvider, ...]
     tool: Tool
     command: str  # the program that maintains it here: the tool, or terragrunt
+
+    def entry_for(self, provider: Provider) -> LockedProvider | None:
+        wanted = provider.for_tool(self.tool)
+        return next((locked for locked in self.providers if locked.provider == wanted), None)
 
 
 class Label(NamedTuple):

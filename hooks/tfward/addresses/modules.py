@@ -23,6 +23,7 @@ _KINDS: dict[str, SourceKind] = {
     "file": "absolute-path",
 }
 _ARCHIVE_SUFFIXES = (".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.tbz2")
+_CHECKSUM = r"(?:(?:md5|sha1|sha256|sha512):)?[0-9a-fA-F]{32,128}"
 _FORMS = 'write "./path", "namespace/name/system" with a version, or "git::https://host/repo.git?ref=v1.2.3"'
 
 
@@ -130,6 +131,16 @@ def is_archive(source: ModuleSource) -> bool:
     if forced := source.parameter("archive"):
         return forced.lower() not in ("false", "0", "f")
     return re.split("[?#]", source.url)[0].endswith(_ARCHIVE_SUFFIXES)
+
+
+def has_checksum(source: ModuleSource) -> bool:
+    """`checksum=file:...` does not count, since that file can change with the archive."""
+    return bool(re.fullmatch(_CHECKSUM, source.parameter("checksum")))
+
+
+def is_meant_as_git(source: ModuleSource) -> bool:
+    is_page = source.kind == "http" and not is_archive(source)
+    return is_page and (bool(source.ref) or source.url.partition("?")[0].endswith(".git"))
 
 
 def _installer_objection(source: ModuleSource, url: Url) -> tuple[str, str]:

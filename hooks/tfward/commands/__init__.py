@@ -1,1 +1,1 @@
-"""One module per command: `configure(parser)` adds its options, and `run(options)` returns the exit code."""
+"""One package for each command. Its `command.py` has `configure(parser)` and `run(options)`."""

@@ -6,12 +6,12 @@ from functools import partial
 from importlib import import_module
 from typing import NoReturn
 
+from tfward.console.terminal import show
+from tfward.findings.formats import text
+from tfward.findings.report import Report
 from tfward.model import Failure
-from tfward.report import Report
-from tfward.reports import text
-from tfward.reports.terminal import show
-from tfward.workspace import configuration
-from tfward.workspace.project import Project
+from tfward.policy import configuration
+from tfward.terraform.project import Project
 
 _FORMATS = {"text": "text", "json": "json_report", "sarif": "sarif", "github": "github", "gitlab": "gitlab"}
 
@@ -69,5 +69,5 @@ def publish(report: Report, project: Project, output_format: str, *, as_hook: bo
     else:
         # CI systems count paths from the repository's root.
         start = project.cwd if output_format == "json" else project.root
-        show(import_module(f"tfward.reports.{_FORMATS[output_format]}").render(report, start))
+        show(import_module(f"tfward.findings.formats.{_FORMATS[output_format]}").render(report, start))
     return report.exit_code

@@ -9,8 +9,8 @@ from tfward.addresses.modules import is_shallow
 from tfward.addresses.refs import Release, is_full_commit, is_short_commit, parse_release, tag_name
 from tfward.model import Failure, ModuleSource
 from tfward.redaction import quote
-from tfward.workspace import revisions
-from tfward.workspace.trees import MemoryTree
+from tfward.repository import revisions
+from tfward.repository.trees import MemoryTree
 
 _SAFE_URL = re.compile(r"(?i:https?|ssh|git|file)://(?!-)(?![^/]*@-).*|\w[\w.-]*:(?![:/]).+")
 

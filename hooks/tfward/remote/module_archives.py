@@ -13,8 +13,8 @@ from typing import IO, NamedTuple
 
 from tfward import limits
 from tfward.model import Failure
-from tfward.workspace.revisions import PACKAGE, refuse_past
-from tfward.workspace.trees import MemoryTree
+from tfward.repository.revisions import PACKAGE, refuse_past
+from tfward.repository.trees import MemoryTree
 
 
 class _Member(NamedTuple):

@@ -15,8 +15,8 @@ from tfward.remote.git_remotes import Remote
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once
 from tfward.remote.registry import Registries
-from tfward.workspace.revisions import PACKAGE
-from tfward.workspace.trees import MemoryTree
+from tfward.repository.revisions import PACKAGE
+from tfward.repository.trees import MemoryTree
 
 
 class Fetched(NamedTuple):

@@ -1,1 +1,1 @@
-"""Pure functions from the model to findings. Nothing here reads a file or the network."""
+"""Pure functions from the model to findings, in one file for each hook. Nothing here reads a file."""

@@ -1,0 +1,41 @@
+"""Check the installed module tree, after `init` and before `plan`."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+
+from tfward.commands import common
+from tfward.commands.audit.rules import differences
+from tfward.commands.audit.run import Acceptance, Audit
+from tfward.console.terminal import complain, counted, say
+from tfward.model import Failure
+
+
+def configure(parser: ArgumentParser) -> None:
+    common.add_paths(parser, "root modules", "DIR")
+    parser.add_argument("--accept", action="store_true", help="record new packages in .tfward/modules.json")
+    parser.add_argument(
+        "--accept-changed", action="store_true", help="with --accept, also other content under the same pin"
+    )
+    common.add_policy_options(parser)
+    common.add_format_option(parser)
+
+
+def run(options: Namespace) -> int:
+    if options.accept_changed and not options.accept:
+        raise Failure("--accept-changed goes with --accept")
+    project = common.open_project(options, options.paths, from_disk=True)
+    audit = Audit(project)
+    if options.accept:
+        for acceptance in audit.accept(changed=options.accept_changed):
+            for line in _describe(acceptance):
+                (say if options.format == "text" else complain)(line)
+    return common.publish(audit.report(), project, options.format)
+
+
+def _describe(acceptance: Acceptance) -> Iterator[str]:
+    identity, record, before = acceptance
+    yield f"Accepted {' '.join(identity)} ({counted(len(record.files), 'file')}, {record.fingerprint[:19]})"
+    if before and (changes := differences(before.files, record.files)):
+        yield f"  content: {changes}"
+    yield from (f"  code execution: {name}" for name in record.constructs)
+    yield from (f"  provider: {name}" for name in record.providers)

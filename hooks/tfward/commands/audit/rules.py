@@ -1,0 +1,110 @@
+"""Is what `init` installed the code that was named, and the code that was accepted?"""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from tfward.addresses.refs import is_full_commit, is_short_commit
+from tfward.installed.manifest import REINSTALL
+from tfward.installed.packages import Install
+from tfward.installed.tree import Node, Site
+from tfward.model import Finding, Provider, Span
+from tfward.policy.settings import Policy
+from tfward.redaction import quote, redact
+from tfward.repository.records import PackageRecord
+from tfward.terraform.execution import Construct
+
+ACCEPT = "then run `tfward audit --accept` and commit .tfward/modules.json"
+_NAMES_SHOWN = 8
+
+
+def subject(site: Site) -> str:
+    return ".".join(f"module.{name}" for name in site.chain)
+
+
+def about(rule: str, site: Site, predicate: str, fix: str, offence: str = "") -> Finding:
+    """A finding stands at the user's own block, whichever module in the chain it is about."""
+    anchor, source = site.anchor, site.call.parsed
+    message = f"{' > '.join(site.chain)} {predicate}"
+    return Finding(
+        rule,
+        anchor.block,
+        subject(site),
+        message,
+        fix,
+        redact(offence),
+        (anchor.block, *anchor.overrides, *([anchor.source.span] if anchor.source else [])),
+        source.address if source and not source.is_local else anchor.parsed and anchor.parsed.address,
+    )
+
+
+def place(install: Install, span: Span, policy: Policy) -> str:
+    return f"{policy.relative(install.own_path(span.path))}:{span.line}"
+
+
+def relocated(finding: Finding, site: Site, install: Install, policy: Policy) -> Finding:
+    """A finding in a package's own code, moved to where the user can act on it."""
+    predicate = f"({place(install, finding.span, policy)}): {finding.message}"
+    fix = (
+        f"use a release that mends this, or add `# tfward: ignore[{finding.rule}] <reason>` above your block"
+    )
+    if finding.rule in ("source-not-allowed", "provider-not-allowed", "unreadable"):
+        fix = finding.fix
+    moved = about(finding.rule, site, predicate, fix, finding.offence)
+    return moved._replace(address=finding.address or moved.address)
+
+
+def construct_name(node: Node, construct: Construct) -> str:
+    return construct.name if node.subdir == "." else f"{node.subdir}: {construct.name}"
+
+
+def code_execution(site: Site, construct: Construct, where: str) -> Finding:
+    predicate = f"{construct.effect} at {construct.phase}: {construct.name} ({where})"
+    return about("code-execution", site, predicate, f"read it and all that it runs, {ACCEPT}", construct.name)
+
+
+def new_provider(site: Site, provider: Provider, where: str) -> Finding:
+    predicate = f"brings in the provider {provider.short}, which your own code never asks for ({where})"
+    return about("new-provider", site, predicate, f"decide whether you trust it, {ACCEPT}", provider.short)
+
+
+def intact(site: Site, install: Install) -> Iterator[Finding]:
+    package, original = install.package, install.original
+    for name in package.escaping_links:
+        predicate = f"has a symbolic link, {quote(name)}, that leads outside its package"
+        yield about("escapes-package", site, predicate, "use a release without it", name)
+    ref = package.source.ref if package.source.kind == "git" else ""
+    if (is_full_commit(ref) or is_short_commit(ref)) and original.commit and not original.is_at(ref):
+        predicate = f"is pinned to {ref}, but {original.commit} is checked out"
+        fix = f"{REINSTALL}. If it stays, a branch or tag in that repository is named like the commit"
+        yield about("commit-mismatch", site, predicate, fix, original.commit)
+
+
+def within_fingerprint(site: Site, install: Install, construct: Construct) -> Iterator[Finding]:
+    """A registry's archive could bring a `.git` of its own making, which no fingerprint covers."""
+    if install.package.is_checkout and re.search(r"(?<![\w.-])\.git[/\\]", construct.whole.text):
+        predicate = f"uses a file under .git in {construct.name}, where a change would go unseen"
+        yield about("escapes-package", site, predicate, "use a release that does not", construct.name)
+
+
+def recorded(site: Site, install: Install, record: PackageRecord | None) -> Iterator[Finding]:
+    name, fingerprint = " ".join(install.package.identity), install.original.fingerprint
+    if record is None:
+        fix = f"{REINSTALL}, as this copy lacks its dot files" if install.is_orphaned_copy else "review it"
+        yield about("not-recorded", site, f"installs {name}, which has no record", f"{fix}, {ACCEPT}", name)
+    elif changes := differences(install.expected(record.files), install.original.files):
+        predicate = f"has other content than was accepted for {name}: {changes}"
+        fix = (
+            f"a module may have written into its own directory, so reinstall: {REINSTALL}. If it stays, the "
+            "source changed under the same pin: review it, then run `tfward audit --accept --accept-changed`"
+        )
+        yield about("content-changed", site, predicate, fix, fingerprint)
+
+
+def differences(old: Mapping[str, str], new: Mapping[str, str]) -> str:
+    changes = [
+        f"{name} {'added' if name not in old else 'changed' if name in new else 'removed'}"
+        for name in sorted({*old, *new})
+        if old.get(name) != new.get(name)
+    ]
+    more = len(changes) - _NAMES_SHOWN
+    return ", ".join(changes[:_NAMES_SHOWN]) + f" and {more:,} more" * (more > 0)

@@ -1,0 +1,59 @@
+"""Run the offline rules on files or directories."""
+
+from argparse import ArgumentParser, Namespace
+
+from tfward import storage
+from tfward.commands import common
+from tfward.commands.check.run import Check
+from tfward.console.terminal import complain, counted
+from tfward.model import Failure
+from tfward.policy import catalogue
+from tfward.repository import records
+
+
+def configure(parser: ArgumentParser) -> None:
+    common.add_paths(parser, "files or directories")
+    parser.add_argument(
+        "--select", action="append", metavar="RULE", help="only these rules or hook ids, comma-separated"
+    )
+    parser.add_argument(
+        "--update-baseline", action="store_true", help="record today's findings, so that only new ones fail"
+    )
+    parser.add_argument(
+        "--hook",
+        action="store_true",
+        help="judge a commit: leave untracked files out, and check nothing by default",
+    )
+    common.add_policy_options(parser)
+    common.add_format_option(parser)
+
+
+def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> int:
+    if options.select:
+        rules &= frozenset(
+            rule
+            for listed in options.select
+            for name in listed.split(",")
+            for rule in _rules_named(name.strip())
+        )
+        if not rules:
+            raise Failure("--select names none of this hook's rules, so nothing would be checked")
+    if options.update_baseline and options.hook:
+        raise Failure("a hook sees only some of the files. Run `tfward check --update-baseline` instead.")
+    project = common.open_project(options, options.paths, as_hook=options.hook)
+    check = Check(project, rules)
+    if options.update_baseline:
+        path, entries = project.record_path(records.BASELINE), set(check.baseline_entries())
+        records.save_baseline(path, entries)
+        complain(f"{storage.relative(path, project.cwd)} now holds {counted(len(entries), 'finding')}")
+    return common.publish(check.report(), project, options.format, as_hook=options.hook)
+
+
+def _rules_named(name: str) -> frozenset[str]:
+    if name in catalogue.FILE_HOOKS:
+        return catalogue.rules_of(name)
+    if name not in catalogue.RULES:
+        raise catalogue.unknown("rule", name, [*catalogue.OFFLINE_RULES, *catalogue.FILE_HOOKS])
+    if name not in catalogue.rules_of(*catalogue.FILE_HOOKS):
+        raise Failure(f"{name} cannot be selected. It is reported by: {catalogue.RULES[name].owner}")
+    return frozenset({name})

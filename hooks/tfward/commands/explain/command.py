@@ -1,0 +1,25 @@
+"""Print a rule's page, or list the rules."""
+
+from argparse import ArgumentParser, Namespace
+
+from tfward.console.terminal import paint, show
+from tfward.findings.report import CLEAN
+from tfward.policy import catalogue
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("rule", nargs="?", metavar="RULE", help="a rule id, such as moving-ref, or a hook id")
+
+
+def run(options: Namespace) -> int:
+    listed = catalogue.rules_of(options.rule) if options.rule else catalogue.RULES
+    if listed:
+        show(
+            "\n".join(f"{name:27}{rule.summary}" for name, rule in catalogue.RULES.items() if name in listed)
+        )
+    elif rule := catalogue.RULES.get(options.rule):
+        heading = f"{paint('bold', options.rule)}: {rule.summary}\n{rule.severity}, reported by {rule.owner}"
+        show(f"{heading}\n\n{catalogue.page(options.rule)}")
+    else:
+        raise catalogue.unknown("rule", options.rule, list(catalogue.RULES))
+    return CLEAN

@@ -1,0 +1,84 @@
+"""Adds an entry to `.pre-commit-config.yaml`, and leaves every other byte alone."""
+
+import json
+import re
+import textwrap
+from typing import Any, NamedTuple
+
+import yaml
+
+from tfward import edits, yaml_nodes
+from tfward.commands.init.origin import Origin
+from tfward.edits import Edit
+from tfward.model import Document, Failure
+from tfward.yaml_nodes import Node
+
+NAME = ".pre-commit-config.yaml"
+
+
+def _root(document: Document) -> Node:
+    return next(yaml_nodes.documents(document), yaml_nodes.absent(document))
+
+
+class Entry(NamedTuple):
+    """Where a file takes tfward's hooks from, and which."""
+
+    origin: Origin
+    ids: set[str]
+    has_arguments: bool
+
+
+def existing_entry(document: Document) -> Entry | None:
+    for entry in _root(document).get("repos").items:
+        ours = [
+            hook for hook in entry.get("hooks").items if hook.get("id").text.partition("-")[0] == "tfward"
+        ]
+        if ours:
+            origin = Origin(entry.get("repo").text, entry.get("rev").text)
+            return Entry(
+                origin, {hook.get("id").text for hook in ours}, any(hook.get("args").items for hook in ours)
+            )
+    return None
+
+
+def filters(document: Document) -> list[str]:
+    """The top-level keys that keep files from every hook."""
+    return [key for key in ("files", "exclude") if _root(document).get(key).text not in ("", "^$")]
+
+
+def with_entry(document: Document, entry: str) -> str:
+    edit = _insertion(document, _root(document).get("repos"), entry)
+    merged = edits.apply(document, [edit._replace(text=edit.text.replace("\n", document.newline))]).text
+    try:
+        before = _load(document.text) or {}
+        if _load(merged) == {**before, "repos": [*(before.get("repos") or ()), *_load(entry)]}:
+            return merged
+    except (yaml.YAMLError, AttributeError, TypeError, ValueError):
+        pass
+    raise Failure(
+        f"{document.path} has a layout that cannot be extended safely. Add the hooks to it by hand."
+    )
+
+
+def _load(text: str) -> Any:
+    return yaml.safe_load(text.encode("utf-8", "replace"))
+
+
+def _insertion(document: Document, repos: Node, entry: str) -> Edit:
+    text, (_, start, end) = document.text, repos.span
+    if repos.is_absent:
+        opening = "\n" * (len(text) > document.start and not text.endswith("\n"))
+        return Edit(len(text), len(text), f"{opening}repos:\n{textwrap.indent(entry, '  ')}")
+    if not repos.items:
+        line_end = document.line_around(end).end
+        comment = text[end:line_end].rstrip()
+        return Edit(
+            text.index(":", repos.key.end) + 1, line_end, f"{comment}\n{textwrap.indent(entry, '  ')[:-1]}"
+        )
+    if text[start] == "[":
+        last = repos.items[-1].span.end
+        return Edit(last, last, f", {json.dumps(_load(entry)[0])}")
+    # The list reaches as far as the next key, but the comments above that key are not part of it.
+    last = start + max(line.end() for line in re.finditer(r"(?m)^(?!#)[^\r\n]*\S[^\r\n]*", text[start:end]))
+    indent = text[document.line_around(start).start : start]
+    return Edit(last, last, f"\n{textwrap.indent(entry, indent)[:-1]}")

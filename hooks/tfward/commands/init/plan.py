@@ -1,0 +1,95 @@
+"""Decides which files to write. A file of the user's is only ever added to."""
+
+import os
+from typing import NamedTuple
+
+from tfward import storage
+from tfward.commands.check.run import Check
+from tfward.commands.init import hook_config, origin, survey, templates
+from tfward.commands.init.origin import Origin
+from tfward.findings.report import Report
+from tfward.model import Document
+from tfward.policy import catalogue, configuration
+from tfward.repository import records
+from tfward.repository.filenames import CONFIG_NAME
+from tfward.terraform.project import Project
+
+GITLAB_MAIN, GITLAB_INCLUDE = ".gitlab-ci.yml", ".gitlab/tfward.yml"
+
+
+class Change(NamedTuple):
+    before: Document  # empty for a new file
+    text: str
+
+
+class Plan:
+    def __init__(self, project: Project, repo: str | None, rev: str | None, ci: str | None) -> None:
+        self._project = project
+        self.changes: list[Change] = []
+        self.notes: list[str] = []
+        self._survey = survey.take(project)
+        if project.config_path is None:
+            self._add_policy()
+        hooks = self._current(hook_config.NAME)
+        entry = hook_config.existing_entry(hooks)
+        asked = (
+            Origin(repo or entry.origin.repo, rev or entry.origin.rev) if entry else origin.find(repo, rev)
+        )
+        if entry is None:
+            self.changes.append(Change(hooks, hook_config.with_entry(hooks, templates.hook_entry(asked))))
+            if asked.is_local:
+                self.notes.append(
+                    f"Point repo: in {hook_config.NAME} at an address that your team can clone."
+                )
+        # Later findings are new ones, which running `init` again must not excuse.
+        self.report = self._add_baseline(is_first_run=bool(self.changes))
+        if ci:
+            self._add_pipeline(ci, templates.pipeline(ci, origin.find(*asked), self._survey.tool))
+        if entry:
+            self._note_existing(entry, asked, ci)
+        for key in hook_config.filters(hooks):
+            self.notes.append(f"See that the top-level {key}: in {hook_config.NAME} hides no Terraform file.")
+        if ignored := project.tree.ignored(change.before.path for change in self.changes):
+            self.notes.append(
+                f"Git ignores {', '.join(sorted(map(project.policy.relative, ignored)))}: change that."
+            )
+
+    def _note_existing(self, entry: hook_config.Entry, asked: Origin, ci: str | None) -> None:
+        has_all_four = entry.ids >= set(catalogue.FILE_HOOKS) and not ci  # the pipeline runs the id `tfward`
+        if lacking := sorted({*["tfward"] * (not has_all_four), catalogue.LOCK_KEPT} - entry.ids):
+            self.notes.append(f"Add {' and '.join(lacking)} to the hooks in {hook_config.NAME}.")
+        if asked != entry.origin:
+            self.notes.append(f"Edit {hook_config.NAME} to move from the repo and rev that it has.")
+        if entry.has_arguments:
+            self.notes.append(
+                f"Move the hooks' args: to {CONFIG_NAME}, so that the baseline is for the same policy."
+            )
+
+    def _current(self, name: str) -> Document:
+        path = f"{self._project.root}/{name}"
+        return storage.read_document(path) if os.path.lexists(path) else Document(path)
+
+    def _add_policy(self) -> None:
+        text = templates.policy(self._project.policy.defaults, self._survey.modules, self._survey.providers)
+        self.changes.append(Change(self._current(CONFIG_NAME), text))
+        self._project.policy = configuration.parse(Document(self.changes[-1].before.path, text))
+
+    def _add_baseline(self, *, is_first_run: bool) -> Report:
+        check, path = Check(self._project), self._project.record_path(records.BASELINE)
+        report = check.report()
+        is_needed = is_first_run and report.total("error") and not os.path.lexists(path)
+        if is_needed and (entries := check.baseline_entries()):
+            self.changes.append(Change(Document(path), records.render_baseline(entries)))
+        return report
+
+    def _add_pipeline(self, system: str, text: str) -> None:
+        name = ".github/workflows/tfward.yml" if system == "github" else GITLAB_MAIN
+        if system == "gitlab" and (main := self._current(name).text) and "tfward-hooks:" not in main:
+            name = GITLAB_INCLUDE
+            if name not in main:
+                self.notes.append(f"Add `include: [local: {name}]` to {GITLAB_MAIN}.")
+        current = self._current(name)
+        if not os.path.lexists(current.path):
+            self.changes.append(Change(current, text))
+        elif current.text.replace("\r\n", "\n") != text:
+            self.notes.append(f"{name} exists and was left as it is. To get a fresh one, move it away.")

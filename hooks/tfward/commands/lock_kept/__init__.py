@@ -1,0 +1,1 @@
+"""The hook `tfward-lock-kept`"""

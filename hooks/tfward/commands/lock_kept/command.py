@@ -1,0 +1,20 @@
+"""Refuse a commit that deletes a lock while its directory still has configuration."""
+
+from argparse import SUPPRESS, ArgumentParser, Namespace
+
+from tfward.commands import common
+from tfward.commands.lock_kept.deletions import removed_locks
+from tfward.findings.triage import Triage
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", help=SUPPRESS)  # a deleted file is never among them
+    common.add_policy_options(parser)
+    common.add_format_option(parser)
+
+
+def run(options: Namespace) -> int:
+    project = common.open_project(options, [], as_hook=True)
+    return common.publish(
+        Triage(project).report(removed_locks(project)), project, options.format, as_hook=True
+    )

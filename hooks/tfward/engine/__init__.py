@@ -1,1 +1,0 @@
-"""The work of each command: load once, run the rules, and hand back values for a report."""

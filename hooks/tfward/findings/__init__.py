@@ -1,0 +1,1 @@
+"""From raw findings to a report: severity, suppressions and the baseline."""

@@ -1,0 +1,24 @@
+"""GitLab's Code Quality report."""
+
+from tfward import storage
+from tfward.console.terminal import printable
+from tfward.findings.formats.json_report import dump
+from tfward.findings.report import Report
+
+
+def render(report: Report, start: str) -> str:
+    return dump(
+        [
+            {
+                "description": printable(f"{finding.message}. Fix: {finding.fix}".replace("\n", " ")),
+                "check_name": finding.rule,
+                "fingerprint": finding.fingerprint,
+                "severity": "major" if finding.severity == "error" else "minor",
+                "location": {
+                    "path": storage.relative(finding.span.path, start),
+                    "lines": {"begin": finding.span.line},
+                },
+            }
+            for finding in report.findings
+        ]
+    )

@@ -1,0 +1,58 @@
+"""SARIF 2.1.0, with the fields that GitHub code scanning needs."""
+
+import os
+from urllib.parse import quote
+
+from tfward import __version__, storage
+from tfward.console.terminal import printable
+from tfward.findings.formats.json_report import dump, fields
+from tfward.findings.report import Report
+from tfward.model import Finding
+from tfward.policy import catalogue
+
+
+def render(report: Report, start: str) -> str:
+    rules = [_rule(name) for name in sorted({finding.rule for finding in report.findings})]
+    run = {
+        "tool": {"driver": {"name": "tfward", "version": __version__, "rules": rules}},
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(finding, start) for finding in report.findings],
+    }
+    return dump(
+        {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+    )
+
+
+def _rule(name: str) -> object:
+    rule, page = catalogue.RULES[name], catalogue.page(name)
+    return {
+        "id": name,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": " ".join(page.split("\n\n")[0].split())[:1024]},
+        "help": {"text": page, "markdown": page},
+        "defaultConfiguration": {"level": rule.severity},
+        "properties": {
+            "tags": ["security"],
+            "security-severity": "7.0" if rule.severity == "error" else "3.0",
+        },
+    }
+
+
+def _result(finding: Finding, start: str) -> object:
+    found = fields(finding, start)
+    uri = quote(os.fsencode(storage.relative(storage.absolute(finding.span.path), start)))
+    region = {
+        "startLine": found["line"],
+        "startColumn": found["column"],
+        "endLine": found["end_line"],
+        "endColumn": found["end_column"],
+    }
+    # In a SARIF message, [text](target) is a link.
+    text = printable(f"{finding.message}. Fix: {finding.fix}".replace("\n", " ")).replace("](", "] (")
+    return {
+        "ruleId": finding.rule,
+        "level": finding.severity,
+        "message": {"text": text},
+        "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
+        "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint},
+    }

@@ -1,0 +1,1 @@
+"""What `init` put on disk: its manifest, the tree of modules, and their packages."""

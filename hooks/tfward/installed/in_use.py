@@ -1,0 +1,37 @@
+"""What `init` has installed for each call, in whichever root it ran."""
+
+from contextlib import suppress
+
+from tfward.installed import manifest
+from tfward.installed.manifest import Entry
+from tfward.installed.packages import Package
+from tfward.model import Failure, ModuleCall
+from tfward.terraform.project import Project
+
+
+class InUse:
+    def __init__(self, project: Project) -> None:
+        self._by_call: dict[tuple[str, str], list[tuple[Entry, str]]] = {}
+        for root in project.directories():
+            with suppress(Failure):  # a damaged manifest knows nothing
+                self._add(root, manifest.read(root))
+
+    def _add(self, root: str, entries: dict[str, Entry]) -> None:
+        packages = {key: Package(entry) for key, entry in entries.items() if not entry.version}
+        # Only one of the calls of a package keeps `.git`.
+        commits = {
+            package.identity: package.commit for package in reversed(packages.values()) if package.commit
+        }
+        for key, entry in entries.items():
+            parent, _, name = key.rpartition(".")
+            code = entry.version or packages[key].commit or commits.get(packages[key].identity)
+            if code and (not parent or parent in entries):
+                caller = entries[parent].directory if parent else root
+                self._by_call.setdefault((caller, name), []).append((entry, code))
+
+    def of(self, call: ModuleCall) -> frozenset[str]:
+        """Versions for a registry module, and commits for a git one."""
+        if call.dialect != "module" or not call.parsed:
+            return frozenset()
+        installed = self._by_call.get((call.block.path.rpartition("/")[0], call.name), ())
+        return frozenset(code for entry, code in installed if entry.is_from(call.parsed))

@@ -1,0 +1,199 @@
+"""The tree of modules that `plan` would load, found by following the calls from a root."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from tfward import hcl, storage, versions
+from tfward.installed import manifest
+from tfward.installed.manifest import Entry
+from tfward.installed.packages import Install, Package
+from tfward.model import REGISTRY_OF, Failure, ModuleCall, Tool, Value
+from tfward.redaction import quote
+from tfward.repository.trees import Tree
+from tfward.terraform.directories import Directory, Workspace
+from tfward.terraform.modules import Module
+from tfward.terraform.project import Project
+
+
+class Site(NamedTuple):
+    """One call in the tree."""
+
+    chain: tuple[str, ...]
+    call: ModuleCall
+    anchor: ModuleCall  # the last call in the chain that the user wrote
+    within: Install | None  # the package whose code makes the call
+
+    @property
+    def key(self) -> str:
+        return ".".join(self.chain)
+
+
+class Node(NamedTuple):
+    site: Site | None  # None for the root
+    entry: Entry | None
+    directory: Directory
+    install: Install | None  # None for the user's own code
+    ancestors: frozenset[str] = frozenset()
+
+    @property
+    def subdir(self) -> str:
+        return storage.relative(self.directory.path, self.install.twin.root) if self.install else "."
+
+
+class Fault(NamedTuple):
+    rule: str
+    site: Site
+    cause: str
+    fix: str
+
+
+class Installations:
+    """What the trees of one run share, so that equal packages are read once."""
+
+    def __init__(self, own: Workspace) -> None:
+        self.own = own
+        self.remote = Workspace(Tree())
+        self._first: dict[str, Package] = {}
+
+    def install(self, package: Package, others: list[Package]) -> Install:
+        install = Install(package, others)
+        install.twin = self._first.setdefault(package.fingerprint, package)
+        return install
+
+
+class InstalledTree:
+    def __init__(self, installations: Installations, root: str) -> None:
+        self._shared = installations
+        self.root = installations.own.directory(root)
+        if not self.root.names("config"):
+            raise Failure(f"{root} has no Terraform configuration. Name the directory where `init` ran.")
+        self._entries = manifest.read(root)
+        self._packages = {
+            key: Package(entry)
+            for key, entry in self._entries.items()
+            if not entry.source.is_local and _is_directory(entry.package_root)
+        }
+        environment = {name[7:]: value for name, value in os.environ.items() if name.startswith("TF_VAR_")}
+        self._inputs: dict[tuple[str, ...], Mapping[str, hcl.Lazy]] = {
+            (): {name: partial(str, value) for name, value in environment.items()}
+        }
+        self._uninstalled: set[str] = set()
+        self.sites: list[Site] = []
+        self.faults: list[Fault] = []
+        self.nodes: list[Node] = []
+        pending = [Node(None, None, self.root, None)]
+        while pending:
+            self.nodes.append(pending.pop())
+            pending += reversed(list(self._children(self.nodes[-1])))
+
+    @cached_property
+    def tool(self) -> Tool:
+        hosts = {entry.source.address.host for entry in self._entries.values() if entry.source.address}
+        return "tofu" if REGISTRY_OF["tofu"] in hosts else self.root.tool
+
+    def _view(self, parent: Node, chain: tuple[str, ...]) -> Module:
+        """Where `.tofu` files make the tools differ, the view of the one that did the installing."""
+
+        def misfits(module: Module) -> int:
+            entries = ((call, self._entries.get(".".join((*chain, call.name)))) for call in module.calls)
+            return sum(not (entry and call.parsed and entry.is_from(call.parsed)) for call, entry in entries)
+
+        views = parent.directory.views
+        modules = [
+            module.given(self._inputs[chain], is_root=not chain) if module.calls else module
+            for module in dict.fromkeys((views[self.tool], *views.values()))
+        ]
+        return min(modules, key=lambda module: (misfits(module), -len(module.calls)))
+
+    def _children(self, parent: Node) -> Iterator[Node]:
+        chain = parent.site.chain if parent.site else ()
+        module = self._view(parent, chain)
+        for call in module.calls:
+            entry = self._entries.get(".".join((*chain, call.name)))
+            anchor = parent.site.anchor if parent.site and parent.install else call
+            site = Site((*chain, call.name), _as_installed(call, entry), anchor, parent.install)
+            self.sites.append(site)
+            self._inputs[site.chain] = module.arguments.get(call.name, {})
+            if entry and (difference := _difference(site.call, entry)):
+                is_indirect = any(value and value.indirect for value in (call.source, call.version))
+                hint = ". If you gave it -var, give the audit the same as TF_VAR_<name>" * is_indirect
+                self._fault("stale-install", site, difference, f"run `{self.tool} init`{hint}")
+            source = entry.source if entry else call.parsed
+            if source and source.is_local:
+                yield from self._local(parent, site, entry, source.normalized.removeprefix("file://"))
+            else:
+                yield from self._remote(site, entry)
+
+    def _fault(self, rule: str, site: Site, cause: str, fix: str) -> None:
+        self.faults.append(Fault(rule, site, cause, fix))
+
+    def _not_installed(self, site: Site) -> None:
+        self._fault("not-installed", site, "is called but not installed", f"run {self.tool} init first")
+
+    def _local(self, parent: Node, site: Site, entry: Entry | None, relative_path: str) -> Iterator[Node]:
+        install, ancestors = parent.install, parent.ancestors | {parent.directory.path}
+        path = self._shared.own.tree.resolve(os.path.join(parent.directory.path, relative_path))
+        if path in ancestors:
+            cause = "is part of a cycle of local calls, so it can never be installed"
+            self._fault("not-installed", site, cause, "remove one call of the cycle")
+            return
+        if install and not storage.is_within(path, install.twin.root):
+            self._fault(
+                "escapes-package", site, "calls a path outside its package", "do not use this release"
+            )
+            return
+        if entry is None or not os.path.isdir(entry.directory):
+            self._not_installed(site)
+            # It is still followed, once, because a cycle is the likely reason why `init` failed.
+            if path in self._uninstalled:
+                return
+            self._uninstalled.add(path)
+        elif entry.directory != (install.own_path(path) if install else path):
+            cause = f"would be loaded from {quote(entry.directory)}, which is not where its source points"
+            self._fault("not-installed", site, cause, manifest.REINSTALL)
+            return
+        workspace = self._shared.remote if install else self._shared.own
+        yield Node(site, entry, workspace.directory(path), install, ancestors)
+
+    def _remote(self, site: Site, entry: Entry | None) -> Iterator[Node]:
+        if entry and not storage.is_within(entry.directory, entry.package_root):
+            cause = f"would be loaded from {quote(entry.directory)}, which is outside its package"
+            self._fault("escapes-package", site, cause, manifest.REINSTALL)
+        elif entry is None or not os.path.isdir(entry.directory):
+            self._not_installed(site)
+        else:
+            install = self._shared.install(self._packages[site.key], list(self._packages.values()))
+            path = install.twin.root + entry.directory[len(entry.package_root) :]
+            yield Node(site, entry, self._shared.remote.directory(path), install)
+
+
+def installed_trees(project: Project, installations: Installations) -> list[InstalledTree]:
+    if project.named_files:
+        raise Failure(f"{project.named_files[0]} is a file. Name the directory where `init` ran.")
+    return [InstalledTree(installations, root) for root in project.named_directories]
+
+
+def _is_directory(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _as_installed(call: ModuleCall, entry: Entry | None) -> ModuleCall:
+    """Where the files do not fix a source, the manifest knows what it came to."""
+    source = call.source
+    if entry and source and source.state == "dynamic":
+        return call._replace(source=Value(source.span, "known", entry.source.written), parsed=entry.source)
+    return call
+
+
+def _difference(call: ModuleCall, entry: Entry) -> str:
+    if call.parsed and not entry.is_from(call.parsed):
+        return f"names {quote(call.parsed.written)}, but {quote(entry.source.written)} is installed"
+    wanted, installed = call.pinned_by, versions.parse_version(entry.version)
+    clauses = versions.module_clauses(wanted.text) if wanted and entry.source.kind == "registry" else None
+    if wanted and clauses and not (installed and versions.module_clauses_admit(clauses, installed)):
+        return f"asks for version {quote(wanted.text)}, but {quote(entry.version)} is installed"
+    return ""

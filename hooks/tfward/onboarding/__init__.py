@@ -1,1 +1,0 @@
-"""Works out the files that `tfward init` writes."""

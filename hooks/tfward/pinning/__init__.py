@@ -1,1 +1,0 @@
-"""Chooses, writes and verifies module pins."""

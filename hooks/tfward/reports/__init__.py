@@ -1,1 +1,0 @@
-"""From results to text. One module per output format."""

@@ -1,1 +1,0 @@
-"""Compares two releases of a module, without running either."""

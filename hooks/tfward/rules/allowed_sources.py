@@ -1,0 +1,86 @@
+"""Does a module or provider come from a place that is trusted, over a channel that is safe?"""
+
+from collections.abc import Iterator
+
+from tfward.addresses.modules import has_checksum
+from tfward.addresses.patterns import matches_any, namespace_pattern
+from tfward.addresses.refs import is_full_commit
+from tfward.model import Finding, ModuleCall, Provider, Span
+from tfward.policy.settings import Settings
+from tfward.redaction import quote, secrets_in
+from tfward.rules.lookalikes import imitated_namespace
+from tfward.rules.wording import finding
+
+
+def allowed_module(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
+    source = call.parsed
+    if source and source.kind == "git" and not source.address and settings.allow_modules is not None:
+        predicate = "comes from a repository that cannot be worked out, so it may not be an allowed one"
+        yield finding("source-not-allowed", call, call.source, predicate, "write its host and owner as text")
+    if not source or source.is_local or not source.address:
+        return
+    address = source.address
+    if settings.allow_modules is not None and not matches_any(settings.allow_modules, address):
+        pattern = quote(namespace_pattern(address))
+        fix = f"use an allowed source, or add {pattern} to allow-modules in .tfward.toml"
+        if ".." in address.segments:
+            fix = 'write the address without ".."'
+        yield finding(
+            "source-not-allowed",
+            call,
+            call.source,
+            f"comes from {quote(str(address))}, which is not allowed",
+            fix,
+        )
+    if original := imitated_namespace(address, settings.allow_modules):
+        yield finding("lookalike-source", call, call.source, *_lookalike(address.segments[0], original))
+
+
+def _lookalike(namespace: str, original: str) -> tuple[str, str]:
+    return (
+        f"comes from {quote(namespace)}, which is one slip away from {quote(original)}",
+        f"write {quote(original)}, or if you mean this owner, add it to the allowlist in .tfward.toml",
+    )
+
+
+def secure_transport(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
+    source = call.parsed
+    if not source or not source.url.startswith(("http://", "git://")):
+        return
+    is_repository = source.kind in ("git", "hg")
+    if not (is_full_commit(source.ref) if is_repository else has_checksum(source)):
+        predicate = (
+            f"is fetched over {source.url.partition(':')[0]}://, where anyone on the path can replace it"
+        )
+        fix = (
+            "use https:// or SSH, or pin a full commit SHA"
+            if is_repository
+            else "use https://, or an archive with ?checksum=sha256:<hex>"
+        )
+        yield finding("insecure-transport", call, call.source, predicate, fix)
+
+
+def no_credential(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
+    source = call.source
+    if source and secrets_in(source.text or source.span.text):
+        fix = "revoke and remove it. Git can use a credential helper or SSH agent, and S3 the AWS_* variables"
+        yield finding("credential-in-source", call, source, "has a password, token or key in its source", fix)
+
+
+CHECKS = (allowed_module, secure_transport, no_credential)
+
+
+def allowed_provider(provider: Provider, span: Span, block: Span, settings: Settings) -> Iterator[Finding]:
+    address = provider.address
+
+    def about(rule: str, predicate: str, fix: str) -> Finding:
+        subject = str(provider)
+        return Finding(
+            rule, span, subject, f"provider {provider.short} {predicate}", fix, subject, (block,), address
+        )
+
+    if settings.allow_providers is not None and not matches_any(settings.allow_providers, address):
+        fix = f"use an allowed provider, or add {quote(provider.short)} to allow-providers in .tfward.toml"
+        yield about("provider-not-allowed", "is not allowed", fix)
+    if original := imitated_namespace(address, settings.allow_providers):
+        yield about("lookalike-source", *_lookalike(provider.namespace, original))

@@ -1,0 +1,246 @@
+"""One directory's configuration as one tool loads it: files in order, overrides merged."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from tfward import hcl
+from tfward.addresses.modules import parse_source
+from tfward.addresses.providers import BUILT_IN, implied_provider, parse_provider
+from tfward.model import Dialect, ModuleCall, Provider, Requirement, Span, Unreadable, Value
+from tfward.repository.filenames import is_override
+from tfward.terraform.reader import File, Reader
+
+_USERS_OF_PROVIDERS = ("resource", "data", "ephemeral", "action")
+
+
+def module_call(
+    dialect: Dialect, keyword: str, name: str, blocks: list[hcl.Block], scope: hcl.Scope
+) -> ModuleCall:
+    """The call that a block makes, with its overrides after it."""
+    source, version = argument(blocks, "source"), argument(blocks, "version")
+    source_value = hcl.read_value(source, scope) if source else None
+    version_value = hcl.read_value(version, scope) if version else None
+    parsed = parse_source(source_value.text) if source_value and source_value.state == "known" else None
+    overrides = tuple(block.header for block in blocks[1:])
+    return ModuleCall(
+        dialect, keyword, name, blocks[0].header, source_value, version_value, parsed, overrides
+    )
+
+
+def argument(blocks: list[hcl.Block], name: str) -> Span | None:
+    """An argument of a block after merging: the last block to set it wins."""
+    for block in reversed(blocks):
+        if value := block.body.get(name):
+            return value
+    return None
+
+
+class Module:
+    def __init__(self, reader: Reader, path: str, files: list[File], tfvars: list[str]) -> None:
+        self.path = path
+        self.files = sorted(files, key=lambda file: is_override(file.name))
+        self.reader = reader
+        self._tfvars = sorted(tfvars, key=lambda name: ".auto." in name)
+        self._inputs: Mapping[str, hcl.Lazy] = {}
+
+    def blocks(self, kind: str, labels: int = 0) -> list[hcl.Block]:
+        found = []
+        for file in self.files:
+            with self.reader:
+                found += file.body.blocks(kind, labels)
+        return found
+
+    def merged(self, kind: str, labels: int) -> list[list[hcl.Block]]:
+        """Each block with its overrides. Blocks that repeat a name stay apart, so that each is judged."""
+        groups: list[list[hcl.Block]] = []
+        latest: dict[tuple[str, ...], list[hcl.Block]] = {}
+        for block in self.blocks(kind, labels):
+            if block.labels in latest and is_override(block.header.path.rpartition("/")[2]):
+                latest[block.labels].append(block)
+            else:
+                latest[block.labels] = [block]
+                groups.append(latest[block.labels])
+        return groups
+
+    def given(self, inputs: Mapping[str, hcl.Lazy], *, is_root: bool) -> "Module":
+        """The same module, with variables that a caller or the environment sets."""
+        module = Module(self.reader, self.path, self.files, self._tfvars if is_root else [])
+        module._inputs = inputs
+        return module
+
+    @cached_property
+    def _scope(self) -> hcl.Scope:
+        here: dict[str, hcl.Lazy] = {"module": lambda: "."}
+        return hcl.Scope(
+            {"local": lambda: self._locals, "var": lambda: self._variables, "path": lambda: here}
+        )
+
+    @cached_property
+    def calls(self) -> list[ModuleCall]:
+        calls = []
+        for blocks in self.merged("module", 1):
+            with self.reader:
+                call = module_call("module", "module", blocks[0].labels[0], blocks, self._scope)
+                if call.parsed is None or call.version:
+                    call = call._replace(
+                        source=self._spelled(call.source), version=self._spelled(call.version)
+                    )
+                calls.append(call)
+        return calls
+
+    def _spelled(self, value: Value | None) -> Value | None:
+        """A dynamic value goes by its definition, so that a baseline notices a change to a local."""
+        return (
+            value._replace(text=self.definition(value.span)) if value and value.state == "dynamic" else value
+        )
+
+    def definition(self, span: Span) -> str:
+        """Code without comments and layout, and with the locals and variable defaults that it draws on."""
+        texts, seen = [hcl.normalized(span)], set()
+        for text in texts:
+            for reference in re.findall(r"\b(local|var)\.([\w-]+)", text):
+                values = self.local_values if reference[0] == "local" else self.variable_defaults
+                if reference not in seen and (value := values.get(reference[1])):
+                    seen.add(reference)
+                    texts.append(hcl.normalized(value))
+        return "\n".join(texts)
+
+    @cached_property
+    def arguments(self) -> dict[str, dict[str, hcl.Lazy]]:
+        """What each call passes to its module."""
+        passed: dict[str, dict[str, hcl.Lazy]] = {}
+        for block in self.blocks("module", 1):
+            with self.reader:
+                values = {
+                    name: hcl.lazy(found.value, self._scope)
+                    for name, found in block.body.attributes().items()
+                }
+                passed.setdefault(block.labels[0], {}).update(values)
+        return passed
+
+    @cached_property
+    def local_values(self) -> dict[str, Span]:
+        values = {}
+        for block in self.blocks("locals"):
+            with self.reader:
+                values.update({name: found.value for name, found in block.body.attributes().items()})
+        return values
+
+    @cached_property
+    def _locals(self) -> dict[str, hcl.Lazy]:
+        return {name: hcl.lazy(value, self._scope) for name, value in self.local_values.items()}
+
+    @cached_property
+    def variable_defaults(self) -> dict[str, Span | None]:
+        values = {}
+        for blocks in self.merged("variable", 1):
+            with self.reader:
+                values[blocks[0].labels[0]] = argument(blocks, "default")
+        return values
+
+    @cached_property
+    def _variables(self) -> dict[str, hcl.Lazy]:
+        defaults = self.variable_defaults
+        values = {name: hcl.lazy(value, None) for name, value in defaults.items() if value} | dict(
+            self._inputs
+        )
+        for name in self._tfvars:
+            if file := self.reader.outline(self.path, name):
+                with self.reader:
+                    values |= {
+                        key: hcl.lazy(found.value, None) for key, found in file.body.attributes().items()
+                    }
+        return {name: value for name, value in values.items() if name in defaults}
+
+    @cached_property
+    def settings_blocks(self) -> list[hcl.Block]:
+        return self.blocks("terraform")
+
+    @cached_property
+    def backend(self) -> Span | None:
+        """The `backend` or `cloud` block that marks a root module."""
+        for settings in self.settings_blocks:
+            with self.reader:
+                for block in (*settings.body.blocks("backend", 1), *settings.body.blocks("cloud")):
+                    return block.header
+        return None
+
+    @cached_property
+    def declared_providers(self) -> dict[str, Requirement]:
+        """The entries of `required_providers`, by local name."""
+        declared = {}
+        for settings in self.settings_blocks:
+            with self.reader:
+                for block in settings.body.blocks("required_providers"):
+                    for name, entry in block.body.attributes().items():
+                        declared[name] = _declaration(name, entry.name, entry.value)
+        return declared
+
+    def requirements(self) -> Iterator[Requirement]:
+        """Every provider that the module needs, declared or implied."""
+        declared = self.declared_providers
+        yield from (requirement for requirement in declared.values() if requirement.provider != BUILT_IN)
+        for name, constraint, span in self._provider_uses:
+            provider = self._provider_named(name)
+            if provider != BUILT_IN and (constraint or name not in declared):
+                yield Requirement(provider, constraint, span, span)
+
+    def _provider_named(self, local_name: str) -> Provider:
+        declared = self.declared_providers.get(local_name)
+        return declared.provider if declared else implied_provider(local_name)
+
+    def provider_of(self, resource: hcl.Block) -> Provider:
+        return self._provider_named(_local_name(resource.body.get("provider"), resource.labels[0]))
+
+    @cached_property
+    def _provider_uses(self) -> list[tuple[str, str, Span]]:
+        uses = []
+        for block in self.blocks("provider", 1):
+            with self.reader:
+                uses.append((block.labels[0], hcl.text_of(block.body.get("version")), block.header))
+        groups = [blocks for kind in _USERS_OF_PROVIDERS for blocks in self.merged(kind, 2)]
+        groups += [[block] for block in self.scoped_data()]
+        for blocks in groups:
+            with self.reader:
+                uses.append(
+                    (_local_name(argument(blocks, "provider"), blocks[0].labels[0]), "", blocks[0].header)
+                )
+        configured = {".".join(blocks[0].labels) for blocks in groups}
+        for block in self.blocks("import"):
+            with self.reader:
+                target = block.body.get("to")
+                address = target.text.strip('"').partition("[")[0] if target else "module."
+                if not address.startswith("module.") and address not in configured:
+                    name = _local_name(block.body.get("provider"), address.partition(".")[0])
+                    uses.append((name, "", block.header))
+        return uses
+
+    def scoped_data(self) -> list[hcl.Block]:
+        """The data sources inside `check` blocks."""
+        found = []
+        for check in self.blocks("check", 1):
+            with self.reader:
+                found += check.body.blocks("data", 2)
+        return found
+
+
+def _local_name(provider: Span | None, resource_type: str) -> str:
+    if provider is None:
+        return resource_type.partition("_")[0]
+    return provider.text.strip('"${}() ').partition(".")[0].partition("[")[0]
+
+
+def _declaration(name: str, key: Span, value: Span) -> Requirement:
+    fields = hcl.entries(value)
+    if fields is None:  # the old form: only a constraint
+        return Requirement(implied_provider(name), hcl.text_of(value), value, key)
+    constraint = hcl.text_of(fields.get("version"))
+    if "source" not in fields:
+        return Requirement(implied_provider(name), constraint, key, key)
+    source = hcl.read_value(fields["source"])
+    provider = parse_provider(source.text)
+    if provider is None:
+        cause = "this provider source is not a fixed [host/]namespace/name"
+        raise Unreadable(value.document, source.span.start, cause, 'write it like "hashicorp/aws"')
+    return Requirement(provider, constraint, source.span, key)

@@ -1,1 +1,0 @@
-"""From files and git's index to Terraform modules, locks and tfward's own records."""
