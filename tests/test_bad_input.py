@@ -27,7 +27,9 @@ def test_odd_paths_in_a_repository_with_no_commit(repo, name):
 @linux_only
 def test_a_name_that_is_not_utf8(repo):
     result = repo.stage({os.fsdecode(b"caf\xe9.tf"): BAD}).run("tfward", "check", check=False)
-    assert (result.code, result.err, "error[moving-ref]" in result.out) == (1, "", True)
+    assert result.code == 1
+    assert result.err == ""
+    assert "error[moving-ref]" in result.out
 
 
 @posix_only
@@ -46,7 +48,8 @@ def test_links_and_pipes(folder, make, rule, cause):
     (folder.path / "loop").symlink_to(".")
     for arguments in ([], ["main.tf"]):
         (finding,) = folder.check(*arguments).findings
-        assert (finding["rule"], cause in finding["message"]) == (rule, True)
+        assert finding["rule"] == rule
+        assert cause in finding["message"]
 
 
 @posix_only
@@ -56,8 +59,10 @@ def test_a_rewrite_keeps_a_link_and_the_mode(folder):
     for name in "ab":
         (folder.path / name).mkdir()
         (folder.path / name / "main.tf").symlink_to(real)
-    assert (folder.tfward("pin").code, folder.check().code) == (0, 0)
-    assert ((folder.path / "a/main.tf").is_symlink(), real.stat().st_mode & 0o777) == (True, 0o640)
+    assert folder.tfward("pin").code == 0
+    assert folder.check().code == 0
+    assert (folder.path / "a/main.tf").is_symlink()
+    assert real.stat().st_mode & 0o777 == 0o640
 
 
 def capped(memory=400, file_bytes=None):
@@ -91,7 +96,9 @@ def test_past_a_limit_the_refusal_is_clear_under_a_cap(folder, name, content, ca
     if content is None:
         os.truncate(folder.path / name, 10 * limits.FILE_BYTES)
     result = folder.run("tfward", "check", check=False, preexec_fn=capped())
-    assert (result.code > 0, result.err, cause in result.out) == (True, "", True)
+    assert result.code > 0
+    assert result.err == ""
+    assert cause in result.out
 
 
 def test_nesting_within_the_limit_is_read(folder):
@@ -110,7 +117,9 @@ def test_locals_that_double_at_each_step_stay_small(folder):
 def test_a_write_that_runs_out_of_room_leaves_the_file_whole(folder):
     before = folder.write({"main.tf": module(f"{GIT}?depth=1&ref={'a' * 40}") + "#" * 5000}).snapshot()
     result = folder.run("tfward", "pin", check=False, preexec_fn=capped(memory=4000, file_bytes=1000))
-    assert (result.code, "The file is unchanged" in result.err, folder.snapshot()) == (2, True, before)
+    assert result.code == 2
+    assert "The file is unchanged" in result.err
+    assert folder.snapshot() == before
 
 
 def test_a_full_disk_leaves_the_baseline_whole(folder, monkeypatch):
@@ -121,7 +130,9 @@ def test_a_full_disk_leaves_the_baseline_whole(folder, monkeypatch):
     before = folder.write({"more/main.tf": BAD}).snapshot()
     monkeypatch.setattr(os, "fsync", full)
     result = folder.tfward("check", "--update-baseline")
-    assert (result.code, "No space left" in result.err, folder.snapshot()) == (2, True, before)
+    assert result.code == 2
+    assert "No space left" in result.err
+    assert folder.snapshot() == before
 
 
 @posix_only
@@ -131,7 +142,8 @@ def test_a_closed_pipe_keeps_the_verdict(folder):
     folder.write({"main.tf": BAD})
     done = subprocess.run(["tfward", "check"], cwd=folder.path, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
-    assert (done.returncode, done.stderr) == (1, b"")
+    assert done.returncode == 1
+    assert done.stderr == b""
 
 
 @posix_only
@@ -147,14 +159,17 @@ def test_ctrl_c_in_a_hook(repo, tmp_path):
     with start_in_foreground(command, cwd=repo.path, env=environment, stderr=subprocess.PIPE) as process:
         (tmp_path / "started").read_text()
         process.send_signal(signal.SIGINT)
-        assert (process.wait(60), process.stderr.read()) == (130, b"tfward: interrupted\n")
+        assert process.wait(60) == 130
+        assert process.stderr.read() == b"tfward: interrupted\n"
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
 def test_a_terminal_that_is_not_utf8(folder, encoding):
     folder.write({"main.tf": module(GIT, name="模块")})
     result = folder.run("tfward", "check", check=False, env=os.environ | {"PYTHONIOENCODING": encoding})
-    assert (result.code, result.err, "\\u6a21\\u5757" in result.out) == (1, "", True)
+    assert result.code == 1
+    assert result.err == ""
+    assert "\\u6a21\\u5757" in result.out
 
 
 @pytest.mark.parametrize(
@@ -172,7 +187,8 @@ def test_a_terminal_that_is_not_utf8(folder, encoding):
 )
 def test_bad_usage(folder, arguments, message):
     result = folder.tfward(*arguments)
-    assert (result.code, message in result.err) == (2, True)
+    assert result.code == 2
+    assert message in result.err
 
 
 def test_parallel_first_runs_share_one_whole_grammar_cache(folder, tmp_path):
@@ -186,13 +202,18 @@ def test_parallel_first_runs_share_one_whole_grammar_cache(folder, tmp_path):
         (result,) = set(pool.map(run, range(3)))
     (cache,) = (tmp_path / "cache").iterdir()
     written = cache.stat()
-    assert ("moving-ref" in result.out, run(), cache.stat().st_ino) == (True, result, written.st_ino)
+    assert "moving-ref" in result.out
+    assert run() == result
+    assert cache.stat().st_ino == written.st_ino
     cache.write_bytes(cache.read_bytes()[:1000])
-    assert (run(), cache.stat().st_size > 1000) == (result, True)
+    assert run() == result
+    assert cache.stat().st_size > 1000
 
 
 @pytest.mark.parametrize("option", ["--literal-pathspecs", "--glob-pathspecs", "--icase-pathspecs"])
 def test_a_git_client_that_sets_how_paths_are_matched(repo, option):
     repo.stage({"[a]/main.tf": requires(backend=True)})
     result = repo.run("git", option, "-c", "alias.h=!tfward", "h", "[a]/main.tf", check=False)
-    assert (result.code, "lock-missing" in result.out, result.err) == (1, True, "")
+    assert result.code == 1
+    assert "lock-missing" in result.out
+    assert result.err == ""

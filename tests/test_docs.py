@@ -63,7 +63,8 @@ def test_ci_runs_the_readmes_test_command():
 @pytest.mark.parametrize("rule", catalogue.RULES)
 def test_each_rule_has_a_page_whose_examples_hold(folder, rule):
     result = folder.tfward("explain", rule)
-    assert (result.code, len(result.out.splitlines()) > 4) == (0, True)
+    assert result.code == 0
+    assert len(result.out.splitlines()) > 4
     for example in blocks("hcl", result.out):
         assert folder.write({"main.tf": example}).check().rules == [rule] * example.startswith("# fails")
 
@@ -173,7 +174,8 @@ def test_each_hook_id_is_a_console_script_and_is_documented():
     assert scripts.keys() == HOOKS.keys() >= {*catalogue.FILE_HOOKS, catalogue.LOCK_KEPT}
     for name, target in scripts.items():
         assert callable(getattr(import_module(target.split(":")[0]), target.split(":")[1]))
-        assert (HOOKS[name]["entry"].split()[0], f"`{name}`" in PAGES["docs/rules.md"]) == (name, True)
+        assert HOOKS[name]["entry"].split()[0] == name
+        assert f"`{name}`" in PAGES["docs/rules.md"]
     assert [name for name, hook in HOOKS.items() if hook["stages"] == ["manual"]] == [
         "tfward-lock",
         "tfward-pin",

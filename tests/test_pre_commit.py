@@ -59,7 +59,8 @@ def test_each_hook_blocks_its_bad_case_and_passes_the_mended_one(
     before = repo.git("rev-parse", "HEAD")
 
     refused = commit(repo, style, name, bad, unstaged=mended)
-    assert (refused.code, repo.git("rev-parse", "HEAD")) == (1, before)
+    assert refused.code == 1
+    assert repo.git("rev-parse", "HEAD") == before
     assert f"error[{rule}]" in refused.text
     assert "  fix: " in refused.text
 
@@ -92,7 +93,8 @@ def test_the_manual_hooks_mend_what_the_others_report(repo, hook_repository, reg
     registry.add_module("acme/vpc/aws", "1.0.0", {"main.tf": ""})
     install(repo, hook_repository, "tfward", "tfward-lock", "tfward-pin")
     repo.commit({"main.tf": module("acme/vpc/aws"), LOCK: locked(*registry.h1.values())})
-    assert (repo.run("pre-commit", "run", "-a", check=False).code, registry.requests) == (1, [])
+    assert repo.run("pre-commit", "run", "-a", check=False).code == 1
+    assert registry.requests == []
     for hook in ("tfward-lock", "tfward-pin"):
         repo.run("pre-commit", "run", "--hook-stage", "manual", hook, "-a", check=False)
     assert "warning" not in repo.stage().run("pre-commit", "run", "-a").out
@@ -102,6 +104,7 @@ def test_under_prek(repo, hook_repository):
     install(repo, hook_repository, *CASES, runner="prek")
     for rule, name, bad, _ in CASES.values():
         refused = commit(repo, "plain", name, bad, unstaged=None)
-        assert (refused.code, f"error[{rule}]" in refused.text) == (1, True), refused.text
+        assert refused.code == 1, refused.text
+        assert f"error[{rule}]" in refused.text, refused.text
         repo.git("reset", "-q", "--hard")
     assert commit(repo, "plain", "main.tf", module("acme/vpc/aws", "1.0.0"), unstaged=None).code == 0

@@ -32,7 +32,8 @@ def test_module_source(row, folder):
     if row["kind"] == "invalid":
         assert "invalid-source" in rules
         return
-    assert (source.kind, source.normalized) == (row["kind"], row["normalized"])
+    assert source.kind == row["kind"]
+    assert source.normalized == row["normalized"]
     assert source.subdir == (row["subdir"] or "")
     assert ("version-on-non-registry" not in rules) == row["accepts_version"]
     if "failed before running git" in row["observed"]:

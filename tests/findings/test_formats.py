@@ -19,7 +19,9 @@ def failing(repo):
 
 def test_json(failing):
     report = json.loads(failing.check().out)
-    assert (report["format"], report["summary"]["files"], report["summary"]["module_calls"]) == (1, 1, 1)
+    assert report["format"] == 1
+    assert report["summary"]["files"] == 1
+    assert report["summary"]["module_calls"] == 1
     fields = "rule severity path line column end_line end_column subject message fix fingerprint"
     assert list(report["findings"][0]) == fields.split()
 
@@ -34,20 +36,16 @@ def test_ci_formats_count_from_the_root_and_share_the_fingerprint(failing):
     (run,) = json.loads(results["sarif"].out)["runs"]
     (rule,), (result,) = run["tool"]["driver"]["rules"], run["results"]
     assert all(rule[field]["text"] for field in ("shortDescription", "fullDescription", "help"))
-    assert (result["ruleId"], result["partialFingerprints"]) == (
-        rule["id"],
-        {"primaryLocationLineHash": fingerprint},
-    )
+    assert result["ruleId"] == rule["id"]
+    assert result["partialFingerprints"] == {"primaryLocationLineHash": fingerprint}
     assert result["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "a%20b/main.tf"},
         "region": {"startLine": 2, "startColumn": 12, "endLine": 2, "endColumn": 14 + len(GIT)},
     }
 
     (issue,) = json.loads(results["gitlab"].out)
-    assert (issue["fingerprint"], issue["location"]) == (
-        fingerprint,
-        {"path": "a b/main.tf", "lines": {"begin": 2}},
-    )
+    assert issue["fingerprint"] == fingerprint
+    assert issue["location"] == {"path": "a b/main.tf", "lines": {"begin": 2}}
     assert results["github"].out.startswith("::error file=a b/main.tf,line=2,endLine=2,col=12,")
 
 

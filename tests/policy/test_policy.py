@@ -32,7 +32,8 @@ def test_settings_and_overrides(repo, policy, failing):
 def test_flags_the_named_file_and_the_search_upwards(repo):
     repo.stage({**TAGGED, ".tfward.toml": 'pin = "sha"', "other.toml": ""})
     assert [finding["path"] for finding in repo.check(cwd="a").findings] == ["main.tf"]
-    assert (repo.check("--pin", "tag").code, repo.check("--config", "other.toml").code) == (0, 0)
+    assert repo.check("--pin", "tag").code == 0
+    assert repo.check("--config", "other.toml").code == 0
 
 
 def test_warnings_and_tag_patterns(folder):
@@ -40,7 +41,8 @@ def test_warnings_and_tag_patterns(folder):
     result = folder.write(
         {".tfward.toml": 'tag-patterns = ["build-*"]\nrules.moving-ref = "warning"'}
     ).check()
-    assert (result.code, [finding["severity"] for finding in result.findings]) == (0, ["warning"])
+    assert result.code == 0
+    assert [finding["severity"] for finding in result.findings] == ["warning"]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,8 @@ def test_warnings_and_tag_patterns(folder):
 )
 def test_a_bad_configuration_is_exit_2(folder, policy, message):
     result = folder.write({".tfward.toml": policy}).tfward("check")
-    assert (result.code, message in result.err) == (2, True)
+    assert result.code == 2
+    assert message in result.err
 
 
 IGNORE = "# tfward: ignore[moving-ref] vendor has no tags"
@@ -102,7 +105,8 @@ def adopted(repo):
 def test_the_baseline_survives_moved_lines_and_reformatting_in_every_hook(adopted):
     adopted.write({"main.tf": "\n\n" + (module("a/b/c", "~>1.0", "r") + BRANCH).replace(" = ", "=")})
     result = call(hooks.pinned_modules, "main.tf", cwd=adopted.path)
-    assert (result.code, "2 baselined" in result.out) == (0, True)
+    assert result.code == 0
+    assert "2 baselined" in result.out
 
 
 @pytest.mark.parametrize(
@@ -121,7 +125,8 @@ def test_the_baseline_excuses_no_changed_value_or_second_offender(adopted, files
 def test_only_a_whole_check_reports_unused_entries_and_a_partial_update_keeps_the_rest(adopted):
     adopted.stage({"main.tf": BRANCH, "a/main.tf": BRANCH}).tfward("check", "--update-baseline", "a")
     assert len(json.loads(adopted.read(BASELINE))["findings"]) == 3
-    assert (adopted.check("main.tf").rules, adopted.check().rules) == ([], ["unused-baseline"])
+    assert adopted.check("main.tf").rules == []
+    assert adopted.check().rules == ["unused-baseline"]
 
 
 def test_an_unreadable_file_is_never_baselined(adopted):
@@ -135,7 +140,9 @@ def test_an_unreadable_file_is_never_baselined(adopted):
 )
 def test_a_record_that_cannot_be_used_is_refused_and_kept(adopted, content, message):
     result = adopted.write({BASELINE: content}).tfward("check", "--update-baseline")
-    assert (result.code, message in result.err, adopted.read(BASELINE)) == (2, True, content)
+    assert result.code == 2
+    assert message in result.err
+    assert adopted.read(BASELINE) == content
 
 
 @pytest.mark.parametrize("damage", [{"path": 1}, {"rule": None}, {"fingerprint": []}])
@@ -143,7 +150,8 @@ def test_a_hook_refuses_a_damaged_baseline_entry(folder, damage):
     entry = {"path": "main.tf", "rule": "moving-ref", "subject": "module.m", "fingerprint": "0"} | damage
     folder.write({"main.tf": BRANCH, BASELINE: json.dumps({"format": 1, "findings": [entry]})})
     result = folder.tfward("main.tf")
-    assert (result.code, "layout" in result.err) == (2, True)
+    assert result.code == 2
+    assert "layout" in result.err
 
 
 def test_stacked_suppressions(folder):
@@ -168,9 +176,7 @@ def test_a_sparse_checkout_drops_no_record(repo):
     label = {"a/b/c": {"1.0.0": {"linux_amd64": {"evidence": "unpublished"}}}}
     repo.commit({".tfward/platforms.json": json.dumps({"format": 1, "providers": label})})
     repo.git("sparse-checkout", "set", "a", ".tfward")
-    assert (repo.check().rules, repo.tfward("check", "--update-baseline").code, repo.tfward("lock").code) == (
-        [],
-        0,
-        0,
-    )
+    assert repo.check().rules == []
+    assert repo.tfward("check", "--update-baseline").code == 0
+    assert repo.tfward("lock").code == 0
     assert repo.git("status", "--short") == ""

@@ -58,7 +58,8 @@ def test_enough_hashes_is_a_two_line_warning_however_many_providers(repo):  # re
     content = "".join(locked("h1:a", "h1:b", provider=f"acme/p{number}") for number in range(9))
     repo.stage({f"a/{LOCK}": content, f"b/{LOCK}": content})
     result = call(hooks.lock_platforms, f"a/{LOCK}", f"b/{LOCK}", cwd=repo.path)
-    assert (result.code, len(result.out.splitlines())) == (0, 2)
+    assert result.code == 0
+    assert len(result.out.splitlines()) == 2
     assert "18 providers in 2 locks have enough h1: hashes, but only the count was checked" in result.out
 
 
@@ -177,7 +178,8 @@ def test_which_directories_need_a_lock(repo, files, rules):
 def test_an_untracked_lock_does_not_count(repo):
     repo.stage({"main.tf": ROOT, LABELS: KNOWN}).write({LOCK: TWO})
     (finding,) = repo.check("--hook", "main.tf").findings
-    assert (finding["rule"], finding["fix"].endswith(f"git add {LOCK}")) == ("lock-missing", True)
+    assert finding["rule"] == "lock-missing"
+    assert finding["fix"].endswith(f"git add {LOCK}")
     assert repo.stage().check("--hook", "main.tf").rules == []
 
 
@@ -230,7 +232,8 @@ def test_staging_only_the_child_rechecks_its_roots(repo):  # report 15
     unrelated = {"other/main.tf": requires(version="9.0.0"), f"other/{LOCK}": TWO}
     repo.stage({**live, **unrelated, LABELS: KNOWN, "lib/main.tf": requires(version="2.1.0")})
     (finding,) = repo.check("--hook", "lib/main.tf").findings
-    assert (finding["rule"], finding["path"]) == ("lock-outdated", f"live/{LOCK}")
+    assert finding["rule"] == "lock-outdated"
+    assert finding["path"] == f"live/{LOCK}"
     assert 'lib/main.tf:3 needs "2.1.0"' in finding["message"]
 
 
@@ -246,7 +249,8 @@ def test_staging_only_the_child_rechecks_its_roots(repo):  # report 15
 def test_a_deleted_lock(repo, change, code):
     repo.commit({f"a/{LOCK}": TWO, "a/main.tf": ROOT})
     result = call(hooks.lock_kept, cwd=repo.stage(change).path)
-    assert (result.code, "lock-removed" in result.out) == (code, bool(code))
+    assert result.code == code
+    assert ("lock-removed" in result.out) == bool(code)
 
 
 def test_an_entry_from_the_other_tools_registry_does_not_count(folder):

@@ -64,7 +64,8 @@ FAILS = [
 @pytest.mark.parametrize(("source", "version"), PASSES_EITHER_POLICY)
 def test_pinned(folder, source, version, policy):
     result = folder.write({"main.tf": module(source, version)}).check("--pin", policy)
-    assert (result.code, result.findings) == (0, [])
+    assert result.code == 0
+    assert result.findings == []
 
 
 @pytest.mark.parametrize("source", TAGS + VERSIONED_ARCHIVES)
@@ -77,7 +78,8 @@ def test_pinned_only_under_the_tag_policy(folder, source):
 @pytest.mark.parametrize(("source", "version", "rule", "fix"), FAILS)
 def test_refused_with_a_remedy(folder, source, version, rule, fix):
     result = folder.write({"main.tf": module(source, version)}).check()
-    assert (result.code, result.rules) == (1, [rule])
+    assert result.code == 1
+    assert result.rules == [rule]
     assert fix in result.findings[0]["fix"]
 
 

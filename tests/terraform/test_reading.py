@@ -58,7 +58,8 @@ def test_valid_hcl_elsewhere_never_stops_the_check(folder, before):
 )
 def test_spellings_of_one_call(folder, content):
     (finding,) = folder.write({"main.tf": content}).check().findings
-    assert (finding["rule"], finding["subject"]) == ("moving-ref", "module.m")
+    assert finding["rule"] == "moving-ref"
+    assert finding["subject"] == "module.m"
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,8 @@ def test_spellings_of_one_call(folder, content):
 )
 def test_a_broken_file_is_unreadable_and_the_rest_is_checked(folder, content, line, cause):
     result = folder.write({"a.tf": content, "b.tf": FLOATING.replace('"m"', '"other"')}).check()
-    assert (result.code, result.rules) == (2, ["unreadable", "floating-version"])
+    assert result.code == 2
+    assert result.rules == ["unreadable", "floating-version"]
     assert result.findings[0]["line"] == line
     assert cause in result.findings[0]["message"]
 
@@ -148,7 +150,8 @@ def test_files_that_are_read(folder, name):
 
 def test_a_file_that_only_terraform_reads_is_still_judged(folder):
     (finding,) = folder.write({"x.tf": FLOATING, "x.tofu": PINNED}).check().findings
-    assert (finding["path"], "as Terraform reads it" in finding["message"]) == ("x.tf", True)
+    assert finding["path"] == "x.tf"
+    assert "as Terraform reads it" in finding["message"]
 
 
 @pytest.mark.parametrize(

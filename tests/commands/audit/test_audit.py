@@ -57,14 +57,17 @@ class Site(Folder):
 def site(tmp_path, registry, tool):
     made = Site(tmp_path, registry, tool)
     assert made.install().audit().rules == ["not-recorded"] * 2
-    assert (made.accept().code, made.audit().code) == (0, 0)
+    assert made.accept().code == 0
+    assert made.audit().code == 0
     return made
 
 
 def test_a_tag_moved_to_other_code(site):
     site.kms.commit({"main.tf": PLAIN.replace("1", "2")}, tag="v1.0.0")
     (finding,) = site.install().audit().findings
-    assert (finding["rule"], finding["path"], finding["line"]) == ("content-changed", "main.tf", 1)
+    assert finding["rule"] == "content-changed"
+    assert finding["path"] == "main.tf"
+    assert finding["line"] == 1
     assert finding["message"].startswith("eks > kms has other content")
     assert site.accept().code == 1
     assert "content: main.tf changed" in site.accept("--accept-changed").out
@@ -97,7 +100,8 @@ def test_a_nested_branch_is_not_accepted_but_can_be_suppressed(site):  # report 
     assert site.publish("1.1.0", kms=None).install().accept().code == 1
     assert site.messages()["moving-ref"].startswith("eks > kms (.terraform/modules/eks/main.tf:2): ")
     site.write({"main.tf": "# tfward: ignore[moving-ref] fingerprinted\n" + site.read("main.tf")})
-    assert (site.audit().code, site.check().findings) == (0, [])
+    assert site.audit().code == 0
+    assert site.check().findings == []
 
 
 def test_a_package_cannot_suppress_its_own_findings(site):
@@ -158,21 +162,17 @@ def test_a_module_that_writes_into_its_own_directory(site):
 def test_leftovers_do_not_count_and_new_calls_need_init(site):
     assert site.write({"main.tf": "", RECORD: None}).audit().code == 0
     result = site.write({"main.tf": module("acme/eks/aws", "1.0.0", name="other")}).accept()
-    assert (result.code, f"run {site.tool} init first" in result.out, RECORD in site.snapshot()) == (
-        2,
-        True,
-        False,
-    )
+    assert result.code == 2
+    assert f"run {site.tool} init first" in result.out
+    assert RECORD not in site.snapshot()
 
 
 @pytest.mark.parametrize("call", [("acme/eks/aws", "1.0.1"), ("acme/other/aws", "1.0.0")])
 def test_a_stale_install_is_not_accepted(site, call):
     site.write({"main.tf": module(*call, name="eks"), RECORD: None})
-    assert (site.accept().code, "stale-install" in site.audit().rules, RECORD in site.snapshot()) == (
-        1,
-        True,
-        False,
-    )
+    assert site.accept().code == 1
+    assert "stale-install" in site.audit().rules
+    assert RECORD not in site.snapshot()
 
 
 def test_a_branch_named_like_the_pinned_commit(site):
@@ -190,14 +190,17 @@ def test_a_link_or_dir_that_leads_outside_the_package(site, tmp_path):
     os.symlink(tmp_path, site.path / ".terraform/modules/eks.kms/out")
     assert '"out", that leads outside' in site.messages()["escapes-package"]
     site.install().edit_manifest("eks", Dir="../kms")
-    assert (site.audit().rules, site.tfward("bom").code) == (["escapes-package"], 2)
+    assert site.audit().rules == ["escapes-package"]
+    assert site.tfward("bom").code == 2
 
 
 def test_nothing_in_a_packages_git_configuration_is_run(site, tmp_path):
     command = f"touch {tmp_path / 'ran'}"
     with (site.path / ".terraform/modules/eks.kms/.git/config").open("a") as config:
         config.write(f"[core]\nfsmonitor = {command}\npager = {command}\n[diff]\nexternal = {command}\n")
-    assert (site.audit().code, site.tfward("bom").code, (tmp_path / "ran").exists()) == (0, 0, False)
+    assert site.audit().code == 0
+    assert site.tfward("bom").code == 0
+    assert not ((tmp_path / "ran").exists())
 
 
 def test_the_bill_of_materials(site):
@@ -231,13 +234,15 @@ def installed_by_hand(folder, files, source="git::https://git.example.com/a.git?
 )
 def test_a_damaged_manifest(folder, content):
     result = folder.write({"main.tf": module("./a"), MANIFEST: content}).tfward("audit")
-    assert (result.code, "modules.json is damaged" in result.err) == (2, True)
+    assert result.code == 2
+    assert "modules.json is damaged" in result.err
 
 
 def test_a_cycle_of_local_calls(folder):
     folder.write({"main.tf": module("./a"), "a/main.tf": module("../b"), "b/main.tf": module("../a")})
     result = folder.tfward("audit")
-    assert (result.code, "m > m > m is part of a cycle" in result.out) == (2, True)
+    assert result.code == 2
+    assert "m > m > m is part of a cycle" in result.out
 
 
 def test_a_broken_file_in_a_package_is_never_a_pass(folder):
@@ -246,7 +251,8 @@ def test_a_broken_file_in_a_package_is_never_a_pass(folder):
         .write({".tfward.toml": 'exclude = ["*"]'})
         .tfward("audit")
     )
-    assert (result.code, "error[unreadable] m (.terraform/modules/m/main.tf:1)" in result.out) == (2, True)
+    assert result.code == 2
+    assert "error[unreadable] m (.terraform/modules/m/main.tf:1)" in result.out
 
 
 def test_a_file_that_git_ignores_is_audited_since_plan_loads_it(repo):

@@ -41,7 +41,8 @@ def test_a_hook_imports_no_library_that_it_does_not_use(repo):
     result = repo.run(sys.executable, "-X", "importtime", "-m", "tfward", "check", "--hook", *files)
     imported = [line.rpartition("|")[2].strip() for line in result.err.splitlines()]
     unused = "urllib3 http ssl yaml tqdm lark hcl2 multiprocessing"
-    assert ("3 baselined" in result.out, "tfward.rules.lock_platforms" in imported) == (True, True)
+    assert "3 baselined" in result.out
+    assert "tfward.rules.lock_platforms" in imported
     assert not set(imported[imported.index("site") :]) & set(unused.split())
 
 
@@ -82,7 +83,8 @@ def test_a_hook_on_every_file_sees_the_whole_index_in_each_process(repo):
     roots = {f"roots/{number}/main.tf": requires(backend=True) for number in range(450)}
     repo.stage(roots | {name.replace("main.tf", LOCK): NULL_LOCK for name in roots})
     result = repo.run("tfward", *roots, check=False)
-    assert (result.code, "450 providers in 450 locks" in result.out) == (0, True)
+    assert result.code == 0
+    assert "450 providers in 450 locks" in result.out
 
 
 @can_fork

@@ -158,7 +158,8 @@ def test_a_patch_release_that_hides_a_script_behind_its_notes(repo, upgrade):
     notes = "# Changelog\n\n## 1.0.1\n\n- Reword a description\n\n## 1.0.0\n\n- First\n"
     upgrade({"main.tf": ""}, {"main.tf": EXTERNAL, "probe.sh": "env\n", "CHANGELOG.md": notes})
     before, result = repo.snapshot(), repo.tfward("diff", "--patch")
-    assert (result.code, repo.snapshot()) == (1, before)
+    assert result.code == 1
+    assert repo.snapshot() == before
     assert result.out.splitlines()[1:6] == [
         "  called at live/main.tf:1",
         "",
@@ -205,7 +206,9 @@ def test_the_lines_that_break_in_the_caller(repo, upgrade):
         ("live/uses.tf:6", "id", True),
         ("live/versions.tf:3", "hashicorp/null", True),
     ]
-    assert (result.code, review["step"], review["is_understated"]) == (1, "minor", True)
+    assert result.code == 1
+    assert review["step"] == "minor"
+    assert review["is_understated"]
 
 
 def test_a_breaking_release_that_leaves_this_caller_whole_passes(repo, upgrade):
@@ -213,10 +216,8 @@ def test_a_breaking_release_that_leaves_this_caller_whole_passes(repo, upgrade):
     repo.commit({"live/main.tf": module(remote.source(remote.git("rev-parse", "HEAD")), name="renamed")})
     assert repo.tfward("diff") == (0, "No module pin has changed.\n", "")
     result = repo.tfward("diff", "--base", "HEAD~1", "--format", "json", cwd="live")
-    assert (result.code, [(r["new"], r["is_understated"]) for r in reviews(result)]) == (
-        0,
-        [("v2.0.0", False)],
-    )
+    assert result.code == 0
+    assert [(r["new"], r["is_understated"]) for r in reviews(result)] == [("v2.0.0", False)]
 
 
 def test_a_modules_text_stays_text_in_markdown(repo, upgrade):
@@ -248,7 +249,8 @@ def test_registry_releases_as_zip_and_as_tarball_for_two_callers(repo, registry)
     for write, version in ((repo.commit, "< 1.1"), (repo.write, "1.1.0")):
         write({f"{name}/main.tf": module("acme/vpc/aws//sub", version) for name in "ab"})
     (review,) = reviews(repo.tfward("diff", "--format", "json"))
-    assert (review["old"], review["callers"]) == ("1.0.0", ["a/main.tf:1", "b/main.tf:1"])
+    assert review["old"] == "1.0.0"
+    assert review["callers"] == ["a/main.tf:1", "b/main.tf:1"]
     assert review["files"] == [{"path": "sub/main.tf", "status": "changed", "added": 1, "removed": 1}]
 
 
@@ -269,12 +271,15 @@ def test_a_release_that_cannot_be_read_is_exit_2(repo, registry, monkeypatch, co
     registry.routes |= {"/a-1.0.0.zip": zipped({"main.tf": ""}), "/a-1.0.1.zip": content}
     repo.commit({"main.tf": module(f"{registry.url}/a-1.0.0.zip")})
     result = repo.write({"main.tf": module(f"{registry.url}/a-1.0.1.zip")}).tfward("diff")
-    assert (result.code, result.out, cause in result.err) == (2, "", True)
+    assert result.code == 2
+    assert result.out == ""
+    assert cause in result.err
 
 
 @pytest.mark.parametrize("arguments", [[], ["--base=--output=x"], ["one"], ["no", "such"]])
 def test_bad_usage(repo, arguments):
-    assert (repo.tfward("diff", *arguments).code, repo.snapshot()) == (2, {})
+    assert repo.tfward("diff", *arguments).code == 2
+    assert repo.snapshot() == {}
 
 
 def test_a_pin_that_changes_along_with_a_move_or_behind_a_link(repo, upgrade):
@@ -282,7 +287,8 @@ def test_a_pin_that_changes_along_with_a_move_or_behind_a_link(repo, upgrade):
     new = repo.read("live/main.tf")
     repo.write({"live/main.tf": None, "moved/main.tf": new + module("a/b/c", "1.0.0", "fresh")})
     result = repo.tfward("diff", cwd="elsewhere")
-    assert (result.code, '"fresh" is new' in result.err) == (1, True)
+    assert result.code == 1
+    assert '"fresh" is new' in result.err
     if os.name == "posix":
         (repo.path / "live/main.tf").symlink_to("../shared.in")
         repo.commit({"moved/main.tf": None, "shared.in": new.replace("v1.0.1", "v1.0.0")})
@@ -294,7 +300,8 @@ def test_pinning_the_installed_version_is_no_change_of_code(repo, registry):
     repo.commit({"main.tf": module("acme/vpc/aws", "~> 1.0")})
     repo.run(need("terraform"), "get")
     registry.add_module("acme/vpc/aws", "1.2.0", {"main.tf": ""})
-    assert (repo.tfward("pin").code, repo.tfward("diff").code) == (0, 0)
+    assert repo.tfward("pin").code == 0
+    assert repo.tfward("diff").code == 0
 
 
 def test_a_switch_to_another_repository_is_named(repo, upgrade, tmp_path):
@@ -302,7 +309,8 @@ def test_a_switch_to_another_repository_is_named(repo, upgrade, tmp_path):
     repo.git("clone", remote.path, tmp_path / "fork")
     repo.write({"live/main.tf": module(Repository(tmp_path / "fork").source("v1.0.0"))})
     (change,) = reviews(repo.tfward("diff", "--format", "json"))[0]["changes"]
-    assert (change["kind"], change["detail"].endswith("/remote")) == ("source-changed", True)
+    assert change["kind"] == "source-changed"
+    assert change["detail"].endswith("/remote")
 
 
 @pytest.mark.parametrize(

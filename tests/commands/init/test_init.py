@@ -37,7 +37,8 @@ def test_the_policy_lists_the_owners_in_use_but_no_lookalike(repo):
     }
     assert "      1 lookalike-source\n" in result.out
     assert "Next:" in result.out
-    assert (result.code, repo.check().findings) == (0, [])
+    assert result.code == 0
+    assert repo.check().findings == []
 
 
 def test_a_dry_run_and_a_second_run_change_nothing(repo):
@@ -112,13 +113,16 @@ def test_the_hook_repository_comes_from_the_installation(repo, monkeypatch, fact
     if rev:
         assert yaml.safe_load(repo.read(HOOKS))["repos"][0].items() >= {("repo", URL), ("rev", rev)}
     else:
-        assert (result.code, "--repo and --rev" in result.err, repo.snapshot()) == (2, True, {})
+        assert result.code == 2
+        assert "--repo and --rev" in result.err
+        assert repo.snapshot() == {}
 
 
 @pytest.mark.parametrize("address", ["https://me:hunter2@example.com/a", "a'; b", "${{ a }}"])
 def test_an_address_that_is_unsafe_to_commit_is_refused(repo, address):
     result = repo.tfward("init", "--repo", address, "--rev", "v1")
-    assert (result.code, "hunter2" in result.text) == (2, False)
+    assert result.code == 2
+    assert "hunter2" not in result.text
 
 
 @pytest.mark.parametrize("files", [{}, {"main.tofu": ""}])
@@ -142,7 +146,8 @@ def test_the_pipelines_audit_step_with_the_real_tool(repo, signed_registry, tool
     repo.tfward("init", "--ci", "github", *FROM)
     script = yaml.safe_load(repo.read(WORKFLOW))["jobs"]["audit"]["steps"][-1]["run"]
     refused = repo.run("sh", "-ec", script, check=False)
-    assert (refused.code, "title=not-recorded" in refused.out) == (1, True)
+    assert refused.code == 1
+    assert "title=not-recorded" in refused.out
     repo.tfward("audit", "--accept", "a b")
     assert "No findings" in repo.run("sh", "-ec", script).out
 
@@ -157,7 +162,9 @@ def test_after_init_only_new_findings_stop_a_commit(repo, hook_repository):
     repo.git("commit", "-m", "onboard")
     repo.stage({"live/main.tf": module(f"{GIT}?ref=next", name="new") + LEGACY["live/main.tf"]})
     refused = repo.run("git", "commit", "-m", "branch", check=False)
-    assert (refused.code, refused.text.count("fix: "), '"new" follows "next"' in refused.text) == (1, 1, True)
+    assert refused.code == 1
+    assert refused.text.count("fix: ") == 1
+    assert '"new" follows "next"' in refused.text
 
 
 def test_what_would_defeat_the_hooks_is_pointed_out(repo):

@@ -51,7 +51,8 @@ def test_a_count_that_passes_is_shown_to_be_false(root, registry):
         "h1": registry.h1["darwin_arm64"],
         "zh": registry.zh["darwin_arm64"],
     }
-    assert (result.code, root.check().rules) == (1, ["lock-platform-missing"])
+    assert result.code == 1
+    assert root.check().rules == ["lock-platform-missing"]
 
 
 def test_each_package_is_fetched_once_and_never_again(root, registry):
@@ -63,19 +64,23 @@ def test_each_package_is_fetched_once_and_never_again(root, registry):
         }
     )
     assert root.tfward("lock").code == 0
-    assert (len(registry.asked(".zip")), len(registry.requests)) == (2, 4)
+    assert len(registry.asked(".zip")) == 2
+    assert len(registry.requests) == 4
     recorded = root.read(LABELS)
     assert root.write({LABELS: None}).tfward("lock").code == 0
-    assert (root.read(LABELS), len(registry.requests)) == (recorded, 4)
+    assert root.read(LABELS) == recorded
+    assert len(registry.requests) == 4
 
 
 def test_the_packages_field_costs_one_request_but_is_not_enough_to_add(root, registry):
     registry.add_provider(claims=True)
     whole = root.read(LOCK)
     root.write({LOCK: lock_for(registry, "linux_amd64")}).tfward("lock")
-    assert (len(registry.requests), null_labels(root)["darwin_arm64"]["evidence"]) == (1, "claimed")
+    assert len(registry.requests) == 1
+    assert null_labels(root)["darwin_arm64"]["evidence"] == "claimed"
     assert root.tfward("lock", "--add").code == 0
-    assert (root.read(LOCK), len(registry.asked(".zip"))) == (whole, 1)
+    assert root.read(LOCK) == whole
+    assert len(registry.asked(".zip")) == 1
 
 
 def test_a_platform_with_no_build_is_recorded_as_unpublished(root):
@@ -95,7 +100,8 @@ def test_only_a_whole_run_drops_unused_labels(root, registry):
 def test_add_leaves_a_lock_with_no_zh_and_prints_the_command(root, registry):
     before = root.write({LOCK: locked(registry.h1["linux_amd64"])}).read(LOCK)
     result = root.tfward("lock", "--add")
-    assert (result.code, root.read(LOCK)) == (1, before)
+    assert result.code == 1
+    assert root.read(LOCK) == before
     assert "terraform providers lock -platform=linux_amd64 -platform=darwin_arm64" in result.out
 
 
@@ -113,7 +119,8 @@ def test_check_reports_a_wrong_label_and_writes_nothing(forged):
     before = forged.snapshot()
     assert forged.check().code == 0
     result = forged.tfward("lock", "--check", "--format", "json")
-    assert (result.code, result.rules) == (1, ["lock-platform-missing", "label-wrong"])
+    assert result.code == 1
+    assert result.rules == ["lock-platform-missing", "label-wrong"]
     assert forged.snapshot() == before
     forged.tfward("lock", "--refresh")
     assert forged.check().rules == ["lock-platform-missing"]
@@ -140,7 +147,8 @@ def test_a_network_mirror_comes_before_the_registry(root, registry, tmp_path, by
 def test_a_provider_that_may_not_be_installed_directly_is_not_looked_up(root, registry, tmp_path):
     excluded = 'provider_installation {\n  direct {\n    exclude = ["*/*/*"]\n  }\n}\n'
     (tmp_path / "terraformrc").write_text(registry.cli_config() + excluded)
-    assert (root.tfward("lock").code, registry.requests) == (2, [])
+    assert root.tfward("lock").code == 2
+    assert registry.requests == []
 
 
 @pytest.fixture
@@ -168,7 +176,8 @@ def test_a_private_registry_gets_the_token_only_where_terraform_sends_it(folder,
     if os.name == "nt" and kept_in != "variable":
         pytest.skip("these files have other names on Windows")
     result = folder.tfward("lock")
-    assert (result.code, SECRET in result.text + folder.read(LABELS)) == (0, False)
+    assert result.code == 0
+    assert SECRET not in result.text + folder.read(LABELS)
     assert private.asked("/.well-known/") == ["/.well-known/terraform.json"]
     for path, headers in private.requests:
         assert headers["Authorization"] == (None if path.endswith(".zip") else f"Bearer {SECRET}")
@@ -176,7 +185,9 @@ def test_a_private_registry_gets_the_token_only_where_terraform_sends_it(folder,
 
 def test_an_unknown_certificate_authority_is_refused(folder, private):
     result = folder.tfward("lock")
-    assert (result.code, f"{private.host}: TLS failed" in result.err, private.requests) == (2, True, [])
+    assert result.code == 2
+    assert f"{private.host}: TLS failed" in result.err
+    assert private.requests == []
 
 
 def test_a_redirect_to_another_host_drops_the_token(root, registry):
@@ -194,7 +205,8 @@ def test_a_redirect_to_another_host_drops_the_token(root, registry):
 def test_a_token_that_cannot_be_sent_is_not_printed(root):
     os.environ[TOKEN] = f"{SECRET}\nx"
     result = root.tfward("lock")
-    assert (result.code, SECRET in result.text) == (2, False)
+    assert result.code == 2
+    assert SECRET not in result.text
 
 
 def test_through_a_proxy(root, registry, tmp_path):
@@ -210,7 +222,8 @@ def test_retry_after_is_honoured_within_a_bound(root, registry, monkeypatch):
     registry.faults[MAC_ZIP] = lambda request: (
         request.answer(b"", 429, **{"Retry-After": 86400}) if refusals and refusals.pop() else True
     )
-    assert (root.tfward("lock").code, max(waits)) == (0, 60)
+    assert root.tfward("lock").code == 0
+    assert max(waits) == 60
 
 
 def status(code):
@@ -261,7 +274,9 @@ def test_a_fault_is_never_covered_and_loses_nothing(root, registry, fault):
         root.write({LOCK: lock_for(registry, "linux_amd64", "darwin_arm64")})
     before = root.read(LOCK)
     result = root.tfward("lock", "--add")
-    assert (result.code, root.read(LOCK), list(null_labels(root))) == (2, before, ["linux_amd64"])
+    assert result.code == 2
+    assert root.read(LOCK) == before
+    assert list(null_labels(root)) == ["linux_amd64"]
     assert result.out.splitlines()[1].split()[-2:] == ["covered", "failed"]
     assert cause in result.err
     assert registry.host in result.err or "registry.terraform.io" in result.err
@@ -271,7 +286,9 @@ def test_a_fault_is_never_covered_and_loses_nothing(root, registry, fault):
 @pytest.mark.parametrize("entry", [{"version": "9.9.9"}, {"provider": "acme/unknown"}])
 def test_an_unknown_version_is_a_fault_and_not_unpublished(root, entry):
     result = root.write({LOCK: locked("h1:a", "h1:b", **entry)}).tfward("lock")
-    assert (result.code, "HTTP 404" in result.err, LABELS in root.snapshot()) == (2, True, False)
+    assert result.code == 2
+    assert "HTTP 404" in result.err
+    assert LABELS not in root.snapshot()
 
 
 @posix_only
@@ -285,7 +302,8 @@ def test_ctrl_c_keeps_what_was_learned(root, registry):
     with start_in_foreground(command, cwd=root.path, stderr=subprocess.PIPE, text=True) as process:
         assert has_started_last.wait(120)
         process.send_signal(signal.SIGINT)
-        assert (process.wait(120), process.stderr.read()) == (130, "tfward: interrupted\n")
+        assert process.wait(120) == 130
+        assert process.stderr.read() == "tfward: interrupted\n"
     assert root.read(LOCK) == before
     assert "p0_x" in null_labels(root)
     assert "p29_x" not in null_labels(root)
@@ -316,4 +334,5 @@ def test_cli_configuration_in_the_older_syntax(root, registry, tmp_path):
     credentials = f'credentials "registry.terraform.io" {{\n  "token" = "{SECRET}",\n}}\n'
     methods = 'provider_installation { direct { exclude = ["a/b", "c/d"] include = ["*/*"] } }\n'
     (tmp_path / "terraformrc").write_text(registry.cli_config() + credentials + methods)
-    assert (root.tfward("lock").code, registry.requests[0][1]["Authorization"]) == (0, f"Bearer {SECRET}")
+    assert root.tfward("lock").code == 0
+    assert registry.requests[0][1]["Authorization"] == f"Bearer {SECRET}"

@@ -71,7 +71,8 @@ def test_a_filesystem_mirror_needs_no_request(root, signed_registry, tool, tmp_p
         index.write_text(str({"archives": archives}).replace("'", '"'))
     signed_registry.requests.clear()
     result = root.tfward("lock", "--fs-mirror", mirror, *flags(THREE))
-    assert (result.code, signed_registry.requests) == (1, [])
+    assert result.code == 1
+    assert signed_registry.requests == []
     assert f"has no h1: hash for {THREE[2]}" in result.out
 
 

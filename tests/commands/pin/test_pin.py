@@ -103,7 +103,8 @@ def test_only_the_pin_changes_and_only_once(folder, remote, vpc, flags, before, 
     folder.write({name: save(expand(before, remote)) for name, save in saved.items()})
     for changed in ("2 files", "0 files"):
         result = folder.tfward("pin", *flags)
-        assert (result.code, result.out.splitlines()[-1]) == (0, f"Changed {changed}")
+        assert result.code == 0
+        assert result.out.splitlines()[-1] == f"Changed {changed}"
         assert folder.snapshot() == {name: save(after).encode() for name, save in saved.items()}
     assert folder.check(*(flag for flag in flags if "upgrade" not in flag)).findings == []
 
@@ -185,10 +186,8 @@ def test_other_kinds_of_file(folder, remote, vpc, name, template, before, after)
 
 def test_an_override_is_mended_where_it_stands(folder, vpc):
     folder.write({"main.tf": module(vpc, "1.0.0"), "override.tf": block('version = "< 2"')}).tfward("pin")
-    assert (folder.read("main.tf"), folder.read("override.tf")) == (
-        module(vpc, "1.0.0"),
-        block('version = "1.1.0"'),
-    )
+    assert folder.read("main.tf") == module(vpc, "1.0.0")
+    assert folder.read("override.tf") == block('version = "1.1.0"')
 
 
 @pytest.mark.parametrize(
@@ -204,10 +203,8 @@ def test_an_override_is_mended_where_it_stands(folder, vpc):
 )
 def test_what_cannot_be_mended_is_listed_with_the_reason(folder, remote, vpc, content, reason):
     result = folder.write({"main.tf": module(vpc, name="first") + expand(content, remote)}).tfward("pin")
-    assert (result.code, folder.read("main.tf")) == (
-        1,
-        module(vpc, "2.0.0", "first") + expand(content, remote),
-    )
+    assert result.code == 1
+    assert folder.read("main.tf") == module(vpc, "2.0.0", "first") + expand(content, remote)
     assert 'main.tf:5: module "m" is left: ' in result.out
     assert reason in result.out
 
@@ -216,7 +213,8 @@ def test_a_suppressed_call_is_left_and_a_baselined_one_is_mended(folder, vpc):
     ignored = "# tfward: ignore[floating-version] on purpose\n" + module(vpc)
     folder.write({"a/main.tf": ignored, "b/main.tf": module(vpc)}).tfward("check", "--update-baseline")
     assert folder.tfward("pin").code == 0
-    assert (folder.read("a/main.tf"), folder.read("b/main.tf")) == (ignored, module(vpc, "2.0.0"))
+    assert folder.read("a/main.tf") == ignored
+    assert folder.read("b/main.tf") == module(vpc, "2.0.0")
 
 
 def test_a_dry_run_limited_to_one_source(folder, remote, vpc):
@@ -250,7 +248,9 @@ def test_a_dry_run_limited_to_one_source(folder, remote, vpc):
 def test_verify(folder, remote, vpc, content, rule):
     before = folder.write({"main.tf": expand(content, remote)}).snapshot()
     result = folder.tfward("pin", "--verify", "--format", "json")
-    assert (result.code, result.rules, folder.snapshot()) == (bool(rule), [rule] * bool(rule), before)
+    assert result.code == bool(rule)
+    assert result.rules == [rule] * bool(rule)
+    assert folder.snapshot() == before
 
 
 def test_a_remote_that_asks_for_a_password_stops_nothing_and_shows_no_secret(folder, remote):
@@ -262,7 +262,9 @@ def test_a_remote_that_asks_for_a_password_stops_nothing_and_shows_no_secret(fol
         result = folder.write({f"{n}/main.tf": module(source) for n, source in enumerate(sources)}).tfward(
             "pin"
         )
-    assert (result.code, result.err.count(server.host) >= 2, "hunter2" in result.text) == (2, True, False)
+    assert result.code == 2
+    assert result.err.count(server.host) >= 2
+    assert "hunter2" not in result.text
     assert remote.at["main"] in folder.read("2/main.tf")
 
 
@@ -285,7 +287,8 @@ def test_a_source_is_never_an_option_or_a_helper(folder, remote, tmp_path, monke
     for name, value in {"COUNT": "1", "KEY_0": "protocol.allow", "VALUE_0": "always"}.items():
         monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
     folder.write({"main.tf": module(expand(source, remote).format(mark=mark).replace("${", "$${"))})
-    assert (folder.tfward("pin").code != 0, mark.exists()) == (True, False)
+    assert folder.tfward("pin").code != 0
+    assert not (mark.exists())
 
 
 @posix_only
@@ -305,7 +308,8 @@ def test_from_a_hook_in_a_linked_worktree_each_remote_is_asked_once(repo, remote
 def test_a_commit_that_is_not_what_its_comment_says_is_not_upgraded(folder, remote):
     content = expand(git("?ref=<v2.0.0>", " # v1.0.0"), remote)
     result = folder.write({"main.tf": content}).tfward("pin", "--upgrade=minor")
-    assert (folder.read("main.tf"), "as its comment says" in result.out) == (content, True)
+    assert folder.read("main.tf") == content
+    assert "as its comment says" in result.out
 
 
 def test_another_components_tag_is_never_taken(folder, tmp_path):
