@@ -225,7 +225,7 @@ class Lock(NamedTuple):
         return next((locked for locked in self.providers if locked.provider == wanted), None)
 
 
-class Label(NamedTuple):
+class PlatformEntry(NamedTuple):
     """What is known of one platform's package of one provider version."""
 
     evidence: Literal["computed", "claimed", "unpublished"]
@@ -234,7 +234,7 @@ class Label(NamedTuple):
 
 
 # (provider address, version) -> platform -> label
-Labels = dict[tuple[str, str], dict[str, Label]]
+PlatformRecord = dict[tuple[str, str], dict[str, PlatformEntry]]
 
 
 class Finding(NamedTuple):

@@ -24,7 +24,7 @@ def relative(path: str, start: str) -> str:
     return os.path.relpath(path, start).replace(os.sep, "/")
 
 
-def place(span: Span, start: str) -> str:
+def path_and_line(span: Span, start: str) -> str:
     return f"{relative(span.path, start)}:{span.line}"
 
 

@@ -21,7 +21,7 @@ _COMPARE: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
     "~>": operator.ge,
 }
-STEPS = ("major", "minor", "patch")
+BUMPS = ("major", "minor", "patch")
 
 
 class Version(NamedTuple):
@@ -65,8 +65,8 @@ def is_normalized(text: str) -> bool:
     return version is not None and str(version) == text
 
 
-def step_between(old: Version, new: Version) -> str:
-    return next((step for step, a, b in zip(STEPS, old.padded, new.padded, strict=False) if a != b), "patch")
+def bump_between(old: Version, new: Version) -> str:
+    return next((step for step, a, b in zip(BUMPS, old.padded, new.padded, strict=False) if a != b), "patch")
 
 
 @lru_cache(maxsize=4096)

@@ -11,7 +11,7 @@ import yaml
 from tfward.model import Document, Span, Unreadable
 
 
-class Node(NamedTuple):
+class YamlNode(NamedTuple):
     """A node, or the absence of one, so that lookups can be chained."""
 
     raw: yaml.Node | None
@@ -42,14 +42,14 @@ class Node(NamedTuple):
         return _span(self.key.document, self.raw) if self.raw else self.key
 
     @property
-    def items(self) -> list[Node]:
+    def items(self) -> list[YamlNode]:
         return (
-            [Node(item, self.key) for item in self.raw.value]
+            [YamlNode(item, self.key) for item in self.raw.value]
             if isinstance(self.raw, yaml.SequenceNode)
             else []
         )
 
-    def get(self, name: str) -> Node:
+    def get(self, name: str) -> YamlNode:
         pending, seen = [self.raw], set()
         while pending:
             node = pending.pop()
@@ -60,26 +60,26 @@ class Node(NamedTuple):
                 pending += reversed(node.value)
             for key, value in reversed(node.value) if isinstance(node, yaml.MappingNode) else ():
                 if key.value == name:
-                    return Node(value, _span(self.key.document, key))
+                    return YamlNode(value, _span(self.key.document, key))
                 if key.value == "<<":
                     pending.append(value)
-        return Node(None, self.key)
+        return YamlNode(None, self.key)
 
 
 def _span(document: Document, node: yaml.Node) -> Span:
     return Span(document, node.start_mark.index, node.end_mark.index)
 
 
-def absent(document: Document) -> Node:
-    return Node(None, Span(document))
+def absent(document: Document) -> YamlNode:
+    return YamlNode(None, Span(document))
 
 
-def documents(document: Document) -> Iterator[Node]:
+def documents(document: Document) -> Iterator[YamlNode]:
     # Stray bytes become one placeholder each, which keeps the offsets.
     text = re.sub("[\udc80-\udcff]", "\ufffd", document.text)
     try:
         for root in yaml.compose_all(text, Loader=yaml.SafeLoader):
-            yield Node(root, Span(document))
+            yield YamlNode(root, Span(document))
     except yaml.MarkedYAMLError as error:
         offset = error.problem_mark.index if error.problem_mark else 0
         raise Unreadable(document, offset, f"it is not valid YAML ({error.problem})") from error

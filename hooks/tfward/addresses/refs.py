@@ -17,7 +17,7 @@ _BRANCH_PREFIX = (
 )
 
 
-class Release(NamedTuple):
+class ReleaseTag(NamedTuple):
     prefix: str  # the component and any "v"
     version: Version
 
@@ -36,16 +36,16 @@ def tag_name(ref: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def parse_release(name: str) -> Release | None:
+def parse_release(name: str) -> ReleaseTag | None:
     # Most tags have no component, and need none of the patterns.
     numbers = name.removeprefix("v").split(".")
     if len(numbers) == 3 and name.isascii() and all(n.isdigit() and len(n) <= 18 for n in numbers):
-        return Release("v" * name.startswith("v"), Version(tuple(map(int, numbers))))
+        return ReleaseTag("v" * name.startswith("v"), Version(tuple(map(int, numbers))))
     if len(name) >= 256 or "." not in name or re.match(_BRANCH_PREFIX, name, re.I):
         return None
     match = re.fullmatch(_RELEASE, name)
     version = parse_version(match[2]) if match else None
-    return Release(match[1], version) if match and version else None
+    return ReleaseTag(match[1], version) if match and version else None
 
 
 def is_tag(ref: str, patterns: Iterable[str] = ()) -> bool:

@@ -16,7 +16,7 @@ from hcl2.version import version as hcl2_version
 from tfward import storage
 from tfward.model import Failure
 
-Node = lark.Tree[lark.Token]
+Syntax = lark.Tree[lark.Token]
 PREFIX = "_ = ("
 
 
@@ -38,7 +38,7 @@ def parser() -> lark.Lark:
 
 
 @lru_cache(maxsize=4096)
-def parse_expression(text: str) -> Node | None:
+def parse_expression(text: str) -> Syntax | None:
     """The tree of one expression, whose positions count from the start of PREFIX; None if it has none."""
     try:
         body = parser().parse(f"{PREFIX}{text}\n)\n")
@@ -47,7 +47,7 @@ def parse_expression(text: str) -> Node | None:
     return branches(branches(branches(body)[0])[0])[-1]
 
 
-def branches(node: Node) -> list[Node]:
+def branches(node: Syntax) -> list[Syntax]:
     return [
         child
         for child in node.children

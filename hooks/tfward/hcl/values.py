@@ -11,7 +11,7 @@ from tfward.hcl.scanner import skip_nested
 from tfward.model import Span, Value
 
 if TYPE_CHECKING:
-    from tfward.hcl.grammar import Node
+    from tfward.hcl.grammar import Syntax
 
 # Members are worked out on demand, so a dynamic one does not spoil its neighbours.
 # A result is None, a bool, a str (numbers too), a list of Lazy or a dict of Lazy.
@@ -189,14 +189,14 @@ def _join(parts: list[str | Span], scope: Scope | None) -> object:
     return "".join(texts)
 
 
-def _evaluate_node(node: "Node", expression: Span, scope: Scope) -> object:
+def _evaluate_node(node: "Syntax", expression: Span, scope: Scope) -> object:
     from tfward.hcl.grammar import PREFIX, branches
 
-    def span_of(part: "Node") -> Span:
+    def span_of(part: "Syntax") -> Span:
         offset = expression.start - len(PREFIX)
         return Span(expression.document, offset + part.meta.start_pos, offset + part.meta.end_pos)
 
-    def evaluate(part: "Node") -> object:
+    def evaluate(part: "Syntax") -> object:
         return _evaluate_node(part, expression, scope)
 
     inner = branches(node)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from tfward.installed import manifest
-from tfward.installed.manifest import Entry
+from tfward.installed.manifest import ManifestEntry
 from tfward.installed.packages import Package
 from tfward.model import Failure, ModuleCall
 from tfward.terraform.project import Project
@@ -11,12 +11,12 @@ from tfward.terraform.project import Project
 
 class InUse:
     def __init__(self, project: Project) -> None:
-        self._by_call: dict[tuple[str, str], list[tuple[Entry, str]]] = {}
+        self._by_call: dict[tuple[str, str], list[tuple[ManifestEntry, str]]] = {}
         for root in project.directories():
             with suppress(Failure):  # a damaged manifest knows nothing
                 self._add(root, manifest.read(root))
 
-    def _add(self, root: str, entries: dict[str, Entry]) -> None:
+    def _add(self, root: str, entries: dict[str, ManifestEntry]) -> None:
         packages = {key: Package(entry) for key, entry in entries.items() if not entry.version}
         # Only one of the calls of a package keeps `.git`.
         commits = {

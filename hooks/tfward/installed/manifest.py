@@ -11,7 +11,7 @@ from tfward.model import PUBLIC_REGISTRIES, Failure, ModuleSource
 REINSTALL = "delete .terraform/modules and run `terraform init`"
 
 
-class Entry(NamedTuple):
+class ManifestEntry(NamedTuple):
     source: ModuleSource
     version: str
     directory: str  # of the module, with links resolved
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
         return installed.normalized == source.normalized
 
 
-def read(root: str) -> dict[str, Entry]:
+def read(root: str) -> dict[str, ManifestEntry]:
     """The entries by key, leftovers included. There are none before the first `init`."""
     data = os.path.join(root, os.environ.get("TF_DATA_DIR") or ".terraform")
     modules = storage.absolute(os.path.join(data, "modules"))
@@ -38,7 +38,7 @@ def read(root: str) -> dict[str, Entry]:
         return {}
     try:
         entries = {
-            entry["Key"]: Entry(
+            entry["Key"]: ManifestEntry(
                 parse_source(entry["Source"]),
                 entry.get("Version", "").strip(),
                 storage.absolute(os.path.join(root, entry["Dir"])),

@@ -11,7 +11,7 @@ from tfward import limits, storage
 from tfward.addresses.modules import is_archive
 from tfward.addresses.refs import tag_name
 from tfward.addresses.urls import encode_query
-from tfward.installed.manifest import Entry
+from tfward.installed.manifest import ManifestEntry
 from tfward.model import Failure, ModuleSource, Unreadable
 from tfward.redaction import redact
 
@@ -47,7 +47,7 @@ def _digest(entry: os.DirEntry[str]) -> str:
 
 
 class Package:
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: ManifestEntry) -> None:
         self.root = entry.package_root
         self.source = entry.source
         self.identity = identity(entry.source, entry.version)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from tfward import hcl, storage, versions
 from tfward.installed import manifest
-from tfward.installed.manifest import Entry
+from tfward.installed.manifest import ManifestEntry
 from tfward.installed.packages import Install, Package
 from tfward.model import REGISTRY_OF, Failure, ModuleCall, Tool, Value
 from tfward.redaction import quote
-from tfward.repository.trees import Tree
+from tfward.repository.trees import FileTree
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.modules import Module
 from tfward.terraform.project import Project
@@ -32,9 +32,9 @@ class Site(NamedTuple):
         return ".".join(self.chain)
 
 
-class Node(NamedTuple):
+class InstalledModule(NamedTuple):
     site: Site | None  # None for the root
-    entry: Entry | None
+    entry: ManifestEntry | None
     directory: Directory
     install: Install | None  # None for the user's own code
     ancestors: frozenset[str] = frozenset()
@@ -56,7 +56,7 @@ class Installations:
 
     def __init__(self, own: Workspace) -> None:
         self.own = own
-        self.remote = Workspace(Tree())
+        self.remote = Workspace(FileTree())
         self._first: dict[str, Package] = {}
 
     def install(self, package: Package, others: list[Package]) -> Install:
@@ -84,8 +84,8 @@ class InstalledTree:
         self._uninstalled: set[str] = set()
         self.sites: list[Site] = []
         self.faults: list[Fault] = []
-        self.nodes: list[Node] = []
-        pending = [Node(None, None, self.root, None)]
+        self.nodes: list[InstalledModule] = []
+        pending = [InstalledModule(None, None, self.root, None)]
         while pending:
             self.nodes.append(pending.pop())
             pending += reversed(list(self._children(self.nodes[-1])))
@@ -95,7 +95,7 @@ class InstalledTree:
         hosts = {entry.source.address.host for entry in self._entries.values() if entry.source.address}
         return "tofu" if REGISTRY_OF["tofu"] in hosts else self.root.tool
 
-    def _view(self, parent: Node, chain: tuple[str, ...]) -> Module:
+    def _view(self, parent: InstalledModule, chain: tuple[str, ...]) -> Module:
         """Where `.tofu` files make the tools differ, the view of the one that did the installing."""
 
         def misfits(module: Module) -> int:
@@ -109,7 +109,7 @@ class InstalledTree:
         ]
         return min(modules, key=lambda module: (misfits(module), -len(module.calls)))
 
-    def _children(self, parent: Node) -> Iterator[Node]:
+    def _children(self, parent: InstalledModule) -> Iterator[InstalledModule]:
         chain = parent.site.chain if parent.site else ()
         module = self._view(parent, chain)
         for call in module.calls:
@@ -134,7 +134,9 @@ class InstalledTree:
     def _not_installed(self, site: Site) -> None:
         self._fault("not-installed", site, "is called but not installed", f"run {self.tool} init first")
 
-    def _local(self, parent: Node, site: Site, entry: Entry | None, relative_path: str) -> Iterator[Node]:
+    def _local(
+        self, parent: InstalledModule, site: Site, entry: ManifestEntry | None, relative_path: str
+    ) -> Iterator[InstalledModule]:
         install, ancestors = parent.install, parent.ancestors | {parent.directory.path}
         path = self._shared.own.tree.resolve(os.path.join(parent.directory.path, relative_path))
         if path in ancestors:
@@ -157,9 +159,9 @@ class InstalledTree:
             self._fault("not-installed", site, cause, manifest.REINSTALL)
             return
         workspace = self._shared.remote if install else self._shared.own
-        yield Node(site, entry, workspace.directory(path), install, ancestors)
+        yield InstalledModule(site, entry, workspace.directory(path), install, ancestors)
 
-    def _remote(self, site: Site, entry: Entry | None) -> Iterator[Node]:
+    def _remote(self, site: Site, entry: ManifestEntry | None) -> Iterator[InstalledModule]:
         if entry and not storage.is_within(entry.directory, entry.package_root):
             cause = f"would be loaded from {quote(entry.directory)}, which is outside its package"
             self._fault("escapes-package", site, cause, manifest.REINSTALL)
@@ -168,7 +170,7 @@ class InstalledTree:
         else:
             install = self._shared.install(self._packages[site.key], list(self._packages.values()))
             path = install.twin.root + entry.directory[len(entry.package_root) :]
-            yield Node(site, entry, self._shared.remote.directory(path), install)
+            yield InstalledModule(site, entry, self._shared.remote.directory(path), install)
 
 
 def installed_trees(project: Project, installations: Installations) -> list[InstalledTree]:
@@ -181,7 +183,7 @@ def _is_directory(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
-def _as_installed(call: ModuleCall, entry: Entry | None) -> ModuleCall:
+def _as_installed(call: ModuleCall, entry: ManifestEntry | None) -> ModuleCall:
     """Where the files do not fix a source, the manifest knows what it came to."""
     source = call.source
     if entry and source and source.state == "dynamic":
@@ -189,7 +191,7 @@ def _as_installed(call: ModuleCall, entry: Entry | None) -> ModuleCall:
     return call
 
 
-def _difference(call: ModuleCall, entry: Entry) -> str:
+def _difference(call: ModuleCall, entry: ManifestEntry) -> str:
     if call.parsed and not entry.is_from(call.parsed):
         return f"names {quote(call.parsed.written)}, but {quote(entry.source.written)} is installed"
     wanted, installed = call.pinned_by, versions.parse_version(entry.version)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tfward import git, limits
 from tfward.addresses.modules import is_shallow
-from tfward.addresses.refs import Release, is_full_commit, is_short_commit, parse_release, tag_name
+from tfward.addresses.refs import ReleaseTag, is_full_commit, is_short_commit, parse_release, tag_name
 from tfward.model import Failure, ModuleSource
 from tfward.redaction import quote
 from tfward.repository import revisions
@@ -44,7 +44,7 @@ class Remote:
             raise Failure(f"{quote(self._url)}: {failure}") from failure
 
     @cached_property
-    def releases(self) -> dict[str, Release]:
+    def releases(self) -> dict[str, ReleaseTag]:
         """The tags that are shaped like a release, and are not also a branch."""
         names = self.tags.keys() - self.branches.keys()
         return {name: release for name in names if (release := parse_release(name))}

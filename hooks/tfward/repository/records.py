@@ -6,10 +6,10 @@ from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from tfward import storage
-from tfward.model import Failure, Label, Labels
+from tfward.model import Failure, PlatformEntry, PlatformRecord
 
 FORMAT = 1
-LABELS = "platforms.json"
+PLATFORMS = "platforms.json"
 BASELINE = "baseline.json"
 PACKAGES = "modules.json"
 
@@ -95,8 +95,8 @@ def _nest(flat: dict[tuple[str, str], _T], convert: Callable[[_T], object]) -> d
     return nested
 
 
-def _label(fields: dict[str, Any]) -> Label:
-    label = Label(fields["evidence"], *_texts([fields.get("h1", ""), fields.get("zh", "")]))
+def _label(fields: dict[str, Any]) -> PlatformEntry:
+    label = PlatformEntry(fields["evidence"], *_texts([fields.get("h1", ""), fields.get("zh", "")]))
     if label.evidence != "unpublished" and not (
         label.evidence in ("computed", "claimed") and label.h1.startswith("h1:")
     ):
@@ -104,15 +104,15 @@ def _label(fields: dict[str, Any]) -> Label:
     return label
 
 
-def load_labels(path: str) -> Labels:
-    def platforms(entry: dict[str, Any]) -> dict[str, Label]:
+def load_platforms(path: str) -> PlatformRecord:
+    def platforms(entry: dict[str, Any]) -> dict[str, PlatformEntry]:
         return {platform: _label(fields) for platform, fields in entry.items()}
 
     return _load(path, "providers", lambda nested: _flatten(nested, platforms))
 
 
-def save_labels(path: str, labels: Labels) -> bool:
-    def platforms(entry: dict[str, Label]) -> object:
+def save_platforms(path: str, labels: PlatformRecord) -> bool:
+    def platforms(entry: dict[str, PlatformEntry]) -> object:
         return {name: {k: v for k, v in entry[name]._asdict().items() if v} for name in sorted(entry)}
 
     return _save(

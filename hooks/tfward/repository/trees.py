@@ -16,7 +16,7 @@ _T = TypeVar("_T")
 _CHECK_IGNORE = "check-ignore", "--no-index", "-z", "--stdin"
 
 
-class Tree:
+class FileTree:
     """The disk as it is."""
 
     @cached_property
@@ -79,7 +79,7 @@ def _holds(paths: list[str], path: str) -> bool:
     return paths[at : at + 1] == [path]
 
 
-class GitTree(Tree):
+class GitTree(FileTree):
     """The files that git knows. A hook leaves untracked ones out, since they are not in the commit."""
 
     def __init__(self, root: str, *, untracked: bool, named: Iterable[str] = (), is_own: bool = True) -> None:
@@ -136,7 +136,7 @@ class GitTree(Tree):
         return set(git.names(self._git(*_CHECK_IGNORE, stdin=listed, accept=(0, 1))))
 
 
-class MemoryTree(Tree):
+class MemoryTree(FileTree):
     """A fetched package or an old revision. Nothing of it touches the disk."""
 
     def __init__(self, files: Mapping[str, bytes], links: Mapping[str, str]) -> None:

@@ -7,10 +7,10 @@ from tfward import storage
 from tfward.model import (
     LOCK_NAME,
     Finding,
-    Label,
-    Labels,
     Lock,
     LockedProvider,
+    PlatformEntry,
+    PlatformRecord,
     Requirement,
     Span,
     Unreadable,
@@ -27,7 +27,7 @@ PROVE = (
 )
 
 
-def coverage(locked: LockedProvider, label: Label | None) -> Coverage:
+def coverage(locked: LockedProvider, label: PlatformEntry | None) -> Coverage:
     if label is None:
         return "unproven"
     if label.evidence == "unpublished":
@@ -65,7 +65,7 @@ def _about(rule: str, locked: LockedProvider, span: Span, predicate: str, fix: s
     )
 
 
-def platforms_covered(lock: Lock, labels: Labels, policy: Policy) -> Iterator[Finding]:
+def platforms_covered(lock: Lock, labels: PlatformRecord, policy: Policy) -> Iterator[Finding]:
     states = [_states(locked, labels, policy) for locked in lock.providers]
     lockable = [[platform for platform, state in found.items() if state != "unpublished"] for found in states]
     # One provider with no build for a platform would make the command fail for all of them.
@@ -78,7 +78,7 @@ def platforms_covered(lock: Lock, labels: Labels, policy: Policy) -> Iterator[Fi
         )
 
 
-def _states(locked: LockedProvider, labels: Labels, policy: Policy) -> dict[str, Coverage]:
+def _states(locked: LockedProvider, labels: PlatformRecord, policy: Policy) -> dict[str, Coverage]:
     known = labels.get(locked.key, {})
     return {
         platform: coverage(locked, known.get(platform)) for platform in required_platforms(policy, locked)
@@ -86,7 +86,7 @@ def _states(locked: LockedProvider, labels: Labels, policy: Policy) -> dict[str,
 
 
 def _platform_findings(
-    locked: LockedProvider, states: dict[str, Coverage], known: Mapping[str, Label], relock: str
+    locked: LockedProvider, states: dict[str, Coverage], known: Mapping[str, PlatformEntry], relock: str
 ) -> Iterator[Finding]:
     def having(wanted: Coverage) -> list[str]:
         return [platform for platform, state in states.items() if state == wanted]
@@ -142,7 +142,7 @@ def up_to_date(lock: Lock, requirements: list[Requirement], policy: Policy) -> I
             if provider_clauses_admit(clauses, version):
                 continue
         reported.add(provider.short)
-        origin = storage.place(span, policy.base)
+        origin = storage.path_and_line(span, policy.base)
         relock = lock_command(lock.command, policy.settings(path, provider.address).platforms)
         if locked is None:
             address = str(provider.for_tool(lock.tool))

@@ -34,10 +34,10 @@ def _imitated(address: Address, allowlist: tuple[str, ...] | None) -> str | None
     if namespace in trusted:
         return None
     comparable = (name for name in sorted(trusted) if len(name) >= _SHORTEST and "*" not in name)
-    return next((name for name in comparable if is_one_slip_apart(namespace, name)), None)
+    return next((name for name in comparable if is_one_typo_apart(namespace, name)), None)
 
 
-def is_one_slip_apart(first: str, second: str) -> bool:
+def is_one_typo_apart(first: str, second: str) -> bool:
     """One character added, dropped, changed or swapped with the next, or only look-alike characters."""
     if _skeleton(first) == _skeleton(second):
         return first != second

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from tfward import hcl
 from tfward.model import LOCK_NAME, Lock, ModuleCall, Requirement, Tool, Unreadable
 from tfward.repository import filenames
-from tfward.repository.trees import Tree
+from tfward.repository.trees import FileTree
 from tfward.terraform.modules import Module, module_call
 from tfward.terraform.reader import Reader
 
@@ -150,7 +150,7 @@ def _is_complete(call: ModuleCall) -> bool:
 
 
 class Workspace:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: FileTree) -> None:
         self.tree = tree
         self.reader = Reader(tree)
         # Bounded, so that memory does not grow with the repository; shared children stay in it.

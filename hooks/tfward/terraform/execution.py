@@ -26,7 +26,7 @@ _READERS = {"curl": SENDS, "dns": SENDS, "external": RUNS, "http": SENDS, "shell
 _REFRESHED = ("shell_script", "terracurl_request")
 
 
-class Construct(NamedTuple):
+class Execution(NamedTuple):
     name: str
     effect: str
     phase: str  # "plan" or "apply"
@@ -34,8 +34,8 @@ class Construct(NamedTuple):
     whole: Span
 
 
-def find(module: Module) -> list[Construct]:
-    found: list[Construct] = []
+def find(module: Module) -> list[Execution]:
+    found: list[Execution] = []
     users = [
         (kind, block)
         for kind in ("data", "ephemeral", "resource", "action")
@@ -56,11 +56,11 @@ def find(module: Module) -> list[Construct]:
                 name = ".".join(
                     filter(None, ("provider", *block.labels, hcl.text_of(block.body.get("alias"))))
                 )
-                found.append(Construct(f"{name} exec", RUNS, "plan", block.header, block.whole))
+                found.append(Execution(f"{name} exec", RUNS, "plan", block.header, block.whole))
     return found
 
 
-def _by_type(module: Module, kind: str, block: hcl.Block) -> Iterator[Construct]:
+def _by_type(module: Module, kind: str, block: hcl.Block) -> Iterator[Execution]:
     type_name = block.labels[0]
     is_read = kind in ("data", "ephemeral")
     effect = _TYPES.get(type_name) or (_READERS.get(module.provider_of(block).name) if is_read else None)
@@ -72,13 +72,13 @@ def _by_type(module: Module, kind: str, block: hcl.Block) -> Iterator[Construct]
     if effect:
         name = ".".join((kind, *block.labels)).removeprefix("resource.")
         phase = "plan" if is_read or type_name in _REFRESHED else "apply"
-        yield Construct(name, effect, phase, block.header, block.whole)
+        yield Execution(name, effect, phase, block.header, block.whole)
 
 
-def _provisioners(owner: str, block: hcl.Block) -> Iterator[Construct]:
+def _provisioners(owner: str, block: hcl.Block) -> Iterator[Execution]:
     for provisioner in block.body.blocks("provisioner", 1):
         effect = SENDS if provisioner.labels[0] == "file" else RUNS
-        yield Construct(f"{owner} {provisioner.labels[0]}", effect, "apply", provisioner.header, block.whole)
+        yield Execution(f"{owner} {provisioner.labels[0]}", effect, "apply", provisioner.header, block.whole)
 
 
 def _holds(module: Module, body: hcl.Body, name: str) -> bool:

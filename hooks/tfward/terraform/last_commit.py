@@ -8,7 +8,7 @@ from tfward import git, storage
 from tfward.model import Failure
 from tfward.repository import revisions
 from tfward.repository.filenames import kind_of
-from tfward.repository.trees import MemoryTree, Tree
+from tfward.repository.trees import FileTree, MemoryTree
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.reader import File, Reader
 
@@ -48,7 +48,7 @@ def _keeps_its_locals(root: str, path: str) -> bool:
     """Whether a Terragrunt file is unchanged in all that a unit's source can read."""
     directory, name = posixpath.split(path)
     before, now = (
-        Reader(tree).outline(directory, name) for tree in (_at_head(root, directory, name.__eq__), Tree())
+        Reader(tree).outline(directory, name) for tree in (_at_head(root, directory, name.__eq__), FileTree())
     )
     return bool(before and now and _readable_blocks(before) == _readable_blocks(now))
 

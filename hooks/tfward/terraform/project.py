@@ -17,7 +17,7 @@ from tfward.repository.filenames import (
     TERRAGRUNT_NAMES,
     kind_of,
 )
-from tfward.repository.trees import GitTree, Tree
+from tfward.repository.trees import FileTree, GitTree
 
 if TYPE_CHECKING:
     from tfward.terraform.directories import Workspace
@@ -74,7 +74,7 @@ class Project:
         common = self._common = os.path.commonpath(places or [self.cwd]).replace(os.sep, "/")
         self.git_root = git_root(common)
         is_own = self.git_root == git_root(self.cwd)
-        self.tree = Tree()
+        self.tree = FileTree()
         if self.git_root and not from_disk:
             self.tree = GitTree(self.git_root, untracked=not as_hook, named=self.named_files, is_own=is_own)
         # Paths in another repository, or away from the working directory, bring their own configuration.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tfward import hcl, storage
 from tfward.model import Document, Unreadable
-from tfward.repository.trees import Tree
+from tfward.repository.trees import FileTree
 
 
 class File(NamedTuple):
@@ -17,7 +17,7 @@ class File(NamedTuple):
 class Reader:
     """As a context manager, it records an Unreadable and carries on after the block."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: FileTree) -> None:
         self.tree = tree
         self.problems: dict[str, Unreadable] = {}
         self.seen: set[str] = set()

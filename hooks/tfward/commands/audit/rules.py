@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from tfward.addresses.refs import is_full_commit, is_short_commit
 from tfward.installed.manifest import REINSTALL
 from tfward.installed.packages import Install
-from tfward.installed.tree import Node, Site
+from tfward.installed.tree import InstalledModule, Site
 from tfward.model import Finding, Provider, Span
 from tfward.policy.settings import Policy
 from tfward.redaction import quote, redact
 from tfward.repository.records import PackageRecord
-from tfward.terraform.execution import Construct
+from tfward.terraform.execution import Execution
 
 ACCEPT = "then run `tfward audit --accept` and commit .tfward/modules.json"
 _NAMES_SHOWN = 8
@@ -53,11 +53,11 @@ def relocated(finding: Finding, site: Site, install: Install, policy: Policy) ->
     return moved._replace(address=finding.address or moved.address)
 
 
-def construct_name(node: Node, construct: Construct) -> str:
+def construct_name(node: InstalledModule, construct: Execution) -> str:
     return construct.name if node.subdir == "." else f"{node.subdir}: {construct.name}"
 
 
-def code_execution(site: Site, construct: Construct, where: str) -> Finding:
+def code_execution(site: Site, construct: Execution, where: str) -> Finding:
     predicate = f"{construct.effect} at {construct.phase}: {construct.name} ({where})"
     return about("code-execution", site, predicate, f"read it and all that it runs, {ACCEPT}", construct.name)
 
@@ -79,7 +79,7 @@ def intact(site: Site, install: Install) -> Iterator[Finding]:
         yield about("commit-mismatch", site, predicate, fix, original.commit)
 
 
-def within_fingerprint(site: Site, install: Install, construct: Construct) -> Iterator[Finding]:
+def within_fingerprint(site: Site, install: Install, construct: Execution) -> Iterator[Finding]:
     """A registry's archive could bring a `.git` of its own making, which no fingerprint covers."""
     if install.package.is_checkout and re.search(r"(?<![\w.-])\.git[/\\]", construct.whole.text):
         predicate = f"uses a file under .git in {construct.name}, where a change would go unseen"

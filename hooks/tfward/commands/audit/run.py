@@ -8,7 +8,7 @@ from tfward.commands.audit import rules as rules
 from tfward.findings.report import COULD_NOT_CHECK, Report
 from tfward.findings.triage import Triage, unreadable
 from tfward.installed.packages import Install
-from tfward.installed.tree import Installations, InstalledTree, Node, Site, installed_trees
+from tfward.installed.tree import Installations, InstalledModule, InstalledTree, Site, installed_trees
 from tfward.model import Failure, Finding
 from tfward.repository import records
 from tfward.repository.records import PackageRecord
@@ -28,7 +28,7 @@ class Acceptance(NamedTuple):
     before: PackageRecord | None
 
 
-def _constructs_of(directory: Directory) -> list[execution.Construct]:
+def _constructs_of(directory: Directory) -> list[execution.Execution]:
     return list(dict.fromkeys(found for module in directory.modules for found in execution.find(module)))
 
 
@@ -60,7 +60,9 @@ class Audit:
             if node.site and node.install:
                 yield from self._remote_module(node, node.site, node.install, own)
 
-    def _remote_module(self, node: Node, site: Site, install: Install, own: set[str]) -> Iterator[Finding]:
+    def _remote_module(
+        self, node: InstalledModule, site: Site, install: Install, own: set[str]
+    ) -> Iterator[Finding]:
         policy, record = self._policy, self._records.get(install.package.identity)
         if install is not site.within:
             yield from rules.intact(site, install)
@@ -85,7 +87,7 @@ class Audit:
         if report.exit_code == COULD_NOT_CHECK:
             return []
         unsound = {(found.span, found.subject) for found in report.findings if found.rule in _UNSOUND}
-        offers: dict[tuple[str, str], list[tuple[Node, Install]]] = {}
+        offers: dict[tuple[str, str], list[tuple[InstalledModule, Install]]] = {}
         doubted: set[Install] = set()
         for node in (node for tree in self._trees for node in tree.nodes):
             if node.site and node.install:
@@ -105,7 +107,7 @@ class Audit:
         return accepted
 
     def _record(
-        self, uses: list[tuple[Node, Install]], before: PackageRecord | None, *, changed: bool
+        self, uses: list[tuple[InstalledModule, Install]], before: PackageRecord | None, *, changed: bool
     ) -> PackageRecord | None:
         whole = [install.original for _, install in uses if not install.is_orphaned_copy]
         if before and all(install.expected(before.files) == install.original.files for _, install in uses):

@@ -15,7 +15,7 @@ def affected_locks(project: Project, checked: set[str], children: set[str]) -> s
 
     if project.is_whole:
         return set()
-    if not {project.config_path, project.record_path(records.LABELS)}.isdisjoint(project.named_files):
+    if not {project.config_path, project.record_path(records.PLATFORMS)}.isdisjoint(project.named_files):
         return set(others())
     tested = {path.removesuffix("/tests") for path in checked if path.endswith("/tests")}
     if not ((children or tested) and any(others())):

@@ -9,7 +9,7 @@ from tfward.commands.check import processes
 from tfward.commands.check.dependants import affected_locks
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
-from tfward.model import Finding, Labels, Lock, ModuleCall, Span, Unreadable
+from tfward.model import Finding, Lock, ModuleCall, PlatformRecord, Span, Unreadable
 from tfward.policy import catalogue
 from tfward.policy.catalogue import OFFLINE_RULES
 from tfward.repository import records
@@ -56,8 +56,8 @@ class Check:
         self._tally = _Tally(self._workspace.reader)
 
     @cached_property
-    def _labels(self) -> Labels:
-        return records.load_labels(self._project.record_path(records.LABELS))
+    def _labels(self) -> PlatformRecord:
+        return records.load_platforms(self._project.record_path(records.PLATFORMS))
 
     def _check_directories(self, paths: list[str]) -> _Tally:
         tally = _Tally(self._workspace.reader)

@@ -7,7 +7,7 @@ from functools import cache
 
 from tfward.model import Unreadable
 from tfward.repository.filenames import kind_of
-from tfward.repository.trees import Tree
+from tfward.repository.trees import FileTree
 from tfward.terraform.directories import Workspace
 
 # It yields a local path, or nothing for a value that is not a plain string. Other sources do not match.
@@ -17,7 +17,7 @@ _local_sources = re.compile(
 
 
 class Skim:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: FileTree) -> None:
         self._tree = tree
         self._resolve = cache(tree.resolve)
 

@@ -22,7 +22,7 @@ class Caller:
         self._cwd = cwd
 
     def _at(self, span: Span, subject: str, message: str, *, is_certain: bool = True) -> Break:
-        return Break(storage.place(span, self._cwd), subject, message, is_certain)
+        return Break(storage.path_and_line(span, self._cwd), subject, message, is_certain)
 
     def breaks(self, new: Release, changes: list[Change]) -> Iterator[Break]:
         def subjects(kind: str) -> set[str]:

@@ -59,7 +59,7 @@ def since(project: Project, base: str) -> tuple[list[ChangedPin], list[ModuleCal
         raise problem
     for problem in past.reader.problems.values():
         if not project.policy.excludes(problem.span.path):
-            place = storage.place(problem.span, project.policy.base)
+            place = storage.path_and_line(problem.span, project.policy.base)
             raise Failure(f"at {base}, {place}: {problem.cause}")
     return _pair(old, new)
 

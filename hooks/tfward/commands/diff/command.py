@@ -29,7 +29,7 @@ def run(options: Namespace) -> int:
         project = Project([top_directory()], config=options.config)
         changed, added = changed_pins.since(project, options.base or "HEAD")
         for call in added:
-            place = storage.place(call.block, project.cwd)
+            place = storage.path_and_line(call.block, project.cwd)
             complain(
                 f"{place}: {title(call)} is new, so it has no upgrade to review. `tfward audit` checks it."
             )

@@ -73,4 +73,4 @@ class Release:
 
 
 def place(span: Span) -> str:
-    return storage.place(span, PACKAGE)
+    return storage.path_and_line(span, PACKAGE)

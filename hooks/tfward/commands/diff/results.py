@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tfward.versions import STEPS
+from tfward.versions import BUMPS
 
 # kind -> its heading, and the version step that it calls for. Most serious first.
 SUPPLY_CHAIN = {
@@ -66,11 +66,11 @@ class Review(NamedTuple):
 
     @property
     def needed_step(self) -> str:
-        return min((KINDS[change.kind][1] for change in self.changes), key=STEPS.index, default="patch")
+        return min((KINDS[change.kind][1] for change in self.changes), key=BUMPS.index, default="patch")
 
     @property
     def is_understated(self) -> bool:
-        return self.step in STEPS and STEPS.index(self.step) > STEPS.index(self.needed_step)
+        return self.step in BUMPS and BUMPS.index(self.step) > BUMPS.index(self.needed_step)
 
     @property
     def fails(self) -> bool:

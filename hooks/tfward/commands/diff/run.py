@@ -33,7 +33,7 @@ def _compare(source: str, old: Release, new: Release, *known: Change) -> Review:
     since, until = (found and found.version for found in map(refs.parse_release, (old.name, new.name)))
     step = ""
     if since and until and since.order != until.order:
-        step = versions.step_between(since, until) if until.order > since.order else "downgrade"
+        step = versions.bump_between(since, until) if until.order > since.order else "downgrade"
     notes = files.changelog(new, changed, since, until)
     return Review(source, old.name, new.name, [], changes, [], step, changed, notes)
 
@@ -68,7 +68,7 @@ def of_changed_pins(
 
     for done, (pins, result) in enumerate(parallel.each(fetch_and_compare, upgrades.values()), 1):
         progress(done, len(upgrades))
-        places = [storage.place(pin.new.block, project.cwd) for pin in pins]
+        places = [storage.path_and_line(pin.new.block, project.cwd) for pin in pins]
         if isinstance(result, Failure):
             failures.append(Failure(f"{places[0]}: {title(pins[0].new)} was not reviewed: {result}"))
             continue

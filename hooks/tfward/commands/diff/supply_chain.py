@@ -8,7 +8,7 @@ from tfward.commands.diff.results import Change, FileChange
 from tfward.model import ModuleCall
 from tfward.repository.revisions import PACKAGE, SUBMODULE
 from tfward.terraform import execution
-from tfward.terraform.execution import Construct
+from tfward.terraform.execution import Execution
 from tfward.terraform.modules import Module
 
 
@@ -29,9 +29,9 @@ def changes(old: Release, new: Release, files: list[FileChange]) -> Iterator[Cha
     yield from _nested(old, new, files)
 
 
-def _constructs(release: Release) -> dict[str, tuple[Construct, str]]:
+def _constructs(release: Release) -> dict[str, tuple[Execution, str]]:
     """By name. Overrides and several provisioners of one resource share a name, and count as one."""
-    found: dict[str, tuple[Construct, str]] = {}
+    found: dict[str, tuple[Execution, str]] = {}
     for module in release.modules:
         for construct in execution.find(module):
             name = release.qualified(module, construct.name)
@@ -41,7 +41,7 @@ def _constructs(release: Release) -> dict[str, tuple[Construct, str]]:
     return found
 
 
-def _definition(release: Release, module: Module, construct: Construct) -> str:
+def _definition(release: Release, module: Module, construct: Execution) -> str:
     """Its code, and all that the package itself feeds into it, however many calls away."""
     texts, parts = [], [(module, construct.whole)]
     for owner, span in parts:

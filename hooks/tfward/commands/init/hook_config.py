@@ -11,16 +11,16 @@ from tfward import edits, yaml_nodes
 from tfward.commands.init.origin import Origin
 from tfward.edits import Edit
 from tfward.model import Document, Failure
-from tfward.yaml_nodes import Node
+from tfward.yaml_nodes import YamlNode
 
 NAME = ".pre-commit-config.yaml"
 
 
-def _root(document: Document) -> Node:
+def _root(document: Document) -> YamlNode:
     return next(yaml_nodes.documents(document), yaml_nodes.absent(document))
 
 
-class Entry(NamedTuple):
+class HookEntry(NamedTuple):
     """Where a file takes tfward's hooks from, and which."""
 
     origin: Origin
@@ -28,14 +28,14 @@ class Entry(NamedTuple):
     has_arguments: bool
 
 
-def existing_entry(document: Document) -> Entry | None:
+def existing_entry(document: Document) -> HookEntry | None:
     for entry in _root(document).get("repos").items:
         ours = [
             hook for hook in entry.get("hooks").items if hook.get("id").text.partition("-")[0] == "tfward"
         ]
         if ours:
             origin = Origin(entry.get("repo").text, entry.get("rev").text)
-            return Entry(
+            return HookEntry(
                 origin, {hook.get("id").text for hook in ours}, any(hook.get("args").items for hook in ours)
             )
     return None
@@ -64,7 +64,7 @@ def _load(text: str) -> Any:
     return yaml.safe_load(text.encode("utf-8", "replace"))
 
 
-def _insertion(document: Document, repos: Node, entry: str) -> Edit:
+def _insertion(document: Document, repos: YamlNode, entry: str) -> Edit:
     text, (_, start, end) = document.text, repos.span
     if repos.is_absent:
         opening = "\n" * (len(text) > document.start and not text.endswith("\n"))

@@ -17,7 +17,7 @@ from tfward.terraform.project import Project
 GITLAB_MAIN, GITLAB_INCLUDE = ".gitlab-ci.yml", ".gitlab/tfward.yml"
 
 
-class Change(NamedTuple):
+class FileWrite(NamedTuple):
     before: Document  # empty for a new file
     text: str
 
@@ -25,7 +25,7 @@ class Change(NamedTuple):
 class Plan:
     def __init__(self, project: Project, repo: str | None, rev: str | None, ci: str | None) -> None:
         self._project = project
-        self.changes: list[Change] = []
+        self.changes: list[FileWrite] = []
         self.notes: list[str] = []
         self._survey = survey.take(project)
         if project.config_path is None:
@@ -36,7 +36,7 @@ class Plan:
             Origin(repo or entry.origin.repo, rev or entry.origin.rev) if entry else origin.find(repo, rev)
         )
         if entry is None:
-            self.changes.append(Change(hooks, hook_config.with_entry(hooks, templates.hook_entry(asked))))
+            self.changes.append(FileWrite(hooks, hook_config.with_entry(hooks, templates.hook_entry(asked))))
             if asked.is_local:
                 self.notes.append(
                     f"Point repo: in {hook_config.NAME} at an address that your team can clone."
@@ -54,7 +54,7 @@ class Plan:
                 f"Git ignores {', '.join(sorted(map(project.policy.relative, ignored)))}: change that."
             )
 
-    def _note_existing(self, entry: hook_config.Entry, asked: Origin, ci: str | None) -> None:
+    def _note_existing(self, entry: hook_config.HookEntry, asked: Origin, ci: str | None) -> None:
         has_all_four = entry.ids >= set(catalogue.FILE_HOOKS) and not ci  # the pipeline runs the id `tfward`
         if lacking := sorted({*["tfward"] * (not has_all_four), catalogue.LOCK_KEPT} - entry.ids):
             self.notes.append(f"Add {' and '.join(lacking)} to the hooks in {hook_config.NAME}.")
@@ -71,7 +71,7 @@ class Plan:
 
     def _add_policy(self) -> None:
         text = templates.policy(self._project.policy.defaults, self._survey.modules, self._survey.providers)
-        self.changes.append(Change(self._current(CONFIG_NAME), text))
+        self.changes.append(FileWrite(self._current(CONFIG_NAME), text))
         self._project.policy = configuration.parse(Document(self.changes[-1].before.path, text))
 
     def _add_baseline(self, *, is_first_run: bool) -> Report:
@@ -79,7 +79,7 @@ class Plan:
         report = check.report()
         is_needed = is_first_run and report.total("error") and not os.path.lexists(path)
         if is_needed and (entries := check.baseline_entries()):
-            self.changes.append(Change(Document(path), records.render_baseline(entries)))
+            self.changes.append(FileWrite(Document(path), records.render_baseline(entries)))
         return report
 
     def _add_pipeline(self, system: str, text: str) -> None:
@@ -90,6 +90,6 @@ class Plan:
                 self.notes.append(f"Add `include: [local: {name}]` to {GITLAB_MAIN}.")
         current = self._current(name)
         if not os.path.lexists(current.path):
-            self.changes.append(Change(current, text))
+            self.changes.append(FileWrite(current, text))
         elif current.text.replace("\r\n", "\n") != text:
             self.notes.append(f"{name} exists and was left as it is. To get a fresh one, move it away.")

@@ -52,7 +52,7 @@ def run(options: Namespace) -> int:
         say(*_coverage_table(lookup))
         say(*(f"Added {n} h1: to {storage.relative(path, project.cwd)}" for path, n in added.items()))
         if is_saved:
-            say(f"Wrote {storage.relative(project.record_path(records.LABELS), project.cwd)}. Commit it.")
+            say(f"Wrote {storage.relative(project.record_path(records.PLATFORMS), project.cwd)}. Commit it.")
     for (provider, version, platform), failure in sorted(lookup.failures.items()):
         complain(f"{provider} {version} for {platform}: {failure}")
     return common.publish(lookup.report(), project, options.format)

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from tfward import limits, storage
 from tfward.commands.lock import provider_hashes
-from tfward.model import Failure, Label, Provider, Tool
+from tfward.model import Failure, PlatformEntry, Provider, Tool
 from tfward.remote.cli_config import Method
 from tfward.remote.http import Client, fault, host_of
 from tfward.remote.parallel import Once
@@ -33,22 +33,22 @@ class Question(NamedTuple):
     def knows_zip(self, zh: str) -> bool:
         return zh in self.hashes or not any(value.startswith("zh:") for value in self.hashes)
 
-    def takes(self, label: Label) -> bool:
+    def takes(self, label: PlatformEntry) -> bool:
         if self.needs_zip:
             return label.evidence == "computed" and label.zh in self.hashes
         # A mirror may repack a provider, which changes its zh: but not its h1:.
         is_repacked = label.evidence == "computed" and label.h1 in self.hashes
         return not label.zh or self.knows_zip(label.zh) or is_repacked
 
-    def is_backed(self, label: Label) -> bool:
+    def is_backed(self, label: PlatformEntry) -> bool:
         """Whether the locks tie a label to this very package, and not to another with the same name."""
         return label.h1 in self.hashes or label.zh in self.hashes
 
-    def claim(self, claims: dict[str, list[str]]) -> Iterator[Label]:
+    def claim(self, claims: dict[str, list[str]]) -> Iterator[PlatformEntry]:
         listed = sorted(claims.get(self.platform, ()), key=lambda value: value not in self.hashes)
         h1, zh = (next((value for value in listed if value.startswith(s)), "") for s in ("h1:", "zh:"))
         if h1:
-            yield Label("claimed", h1, zh)
+            yield PlatformEntry("claimed", h1, zh)
 
 
 class Labeller:
@@ -57,9 +57,9 @@ class Labeller:
         self._mirrors = mirrors
         self._refresh = refresh
         self._once = Once()
-        self._learned: dict[str, Label] = {}
+        self._learned: dict[str, PlatformEntry] = {}
 
-    def label(self, question: Question, committed: Label | None = None) -> Label:
+    def label(self, question: Question, committed: PlatformEntry | None = None) -> PlatformEntry:
         place = storage.cache_path("labels", quote("/".join((*question.key, question.platform))) + ".json")
         cached = self._learned.get(place) or self._cached(place, question)
         if committed and committed.h1 and not (committed.zh or question.is_backed(committed)):
@@ -77,17 +77,17 @@ class Labeller:
         if label.evidence != "unpublished":  # a build can be added later
             self._learned[place] = label
             with suppress(Failure):
-                records.save_labels(place, {question.key: {question.platform: label}})
+                records.save_platforms(place, {question.key: {question.platform: label}})
         return label
 
-    def _cached(self, place: str, question: Question) -> Label | None:
+    def _cached(self, place: str, question: Question) -> PlatformEntry | None:
         with suppress(Failure, KeyError):
-            label = records.load_labels(place)[question.key][question.platform]
+            label = records.load_platforms(place)[question.key][question.platform]
             if not self._refresh and (label.zh or question.is_backed(label)):
                 return label
         return None
 
-    def _sources(self, question: Question) -> Iterator[Label]:
+    def _sources(self, question: Question) -> Iterator[PlatformEntry]:
         registries = self._once(question.tool, lambda: Registries(self._client, question.tool))
         methods = [*self._mirrors, *registries.config.methods]
         serving = [method for method in methods if method.serves(question.provider)]
@@ -104,7 +104,7 @@ class Labeller:
         if not direct or any(method in serving for method in direct):
             yield from self._from_registry(registries, question)
 
-    def _from_registry(self, registries: Registries, question: Question) -> Iterator[Label]:
+    def _from_registry(self, registries: Registries, question: Question) -> Iterator[PlatformEntry]:
         def own() -> ProviderPackage | None:
             return registries.provider_package(*question[:3])
 
@@ -113,7 +113,7 @@ class Labeller:
             if first := self._once(question.key, own):
                 yield from question.claim(first.claims)
         if (package := own()) is None:
-            yield Label("unpublished")
+            yield PlatformEntry("unpublished")
             return
         if not question.knows_zip(package.zh):
             cause = (
@@ -123,7 +123,7 @@ class Labeller:
         yield from question.claim(package.claims)
         yield self._from_download(package)
 
-    def _from_download(self, package: ProviderPackage) -> Label:
+    def _from_download(self, package: ProviderPackage) -> PlatformEntry:
         with tempfile.TemporaryFile() as spool:
             self._client.download(package.url, spool, limits.PROVIDER_ZIP_BYTES)
             zh = provider_hashes.zh_of(spool)
@@ -132,13 +132,13 @@ class Labeller:
             return provider_hashes.of_zip(spool, zh, host_of(package.url))
 
 
-def _checked(label: Label, question: Question, origin: str) -> Label:
+def _checked(label: PlatformEntry, question: Question, origin: str) -> PlatformEntry:
     if not question._replace(needs_zip=False).takes(label):
         raise Failure(f"{origin}: the package matches no checksum in the lock")
     return label
 
 
-def _from_directory(mirror: str, question: Question) -> Iterator[Label]:
+def _from_directory(mirror: str, question: Question) -> Iterator[PlatformEntry]:
     provider, version, platform, *_ = question
     base = os.path.join(mirror, *provider)
     packed = os.path.join(base, f"terraform-provider-{provider.name}_{version}_{platform}.zip")

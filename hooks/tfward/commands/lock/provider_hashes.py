@@ -11,7 +11,7 @@ from io import BufferedIOBase
 from typing import IO, cast
 
 from tfward import limits
-from tfward.model import Failure, Label
+from tfward.model import Failure, PlatformEntry
 
 # Real providers compress about five to one.
 _SUSPECT_BYTES, _SUSPECT_RATIO = 256 * limits.MIB, 200
@@ -31,7 +31,7 @@ def zh_of(package: IO[bytes]) -> str:
     return f"zh:{sha256(package)}"
 
 
-def of_zip(package: IO[bytes], zh: str, origin: str) -> Label:
+def of_zip(package: IO[bytes], zh: str, origin: str) -> PlatformEntry:
     try:
         with zipfile.ZipFile(package) as archive:
             # The lock holds the hash of the unpacked tree, in which a directory is no entry.
@@ -44,7 +44,7 @@ def of_zip(package: IO[bytes], zh: str, origin: str) -> Label:
                     digests[name.encode("utf-8" if member.flag_bits & 0x800 else "cp437")] = sha256(stream)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise Failure(f"{origin}: the package is not a valid zip") from error
-    return Label("computed", _h1(digests), zh)
+    return PlatformEntry("computed", _h1(digests), zh)
 
 
 def _refuse_bomb(members: list[zipfile.ZipInfo], origin: str) -> None:
@@ -58,10 +58,10 @@ def _refuse_bomb(members: list[zipfile.ZipInfo], origin: str) -> None:
         raise Failure(f"{origin}: the package uses a compression that Terraform cannot read")
 
 
-def of_directory(directory: str) -> Label:
+def of_directory(directory: str) -> PlatformEntry:
     digests = {}
     for parent, _, names in os.walk(directory):
         for path in filter(os.path.isfile, (os.path.join(parent, name) for name in names)):
             with open(path, "rb") as stream:
                 digests[os.fsencode(os.path.relpath(path, directory).replace(os.sep, "/"))] = sha256(stream)
-    return Label("computed", _h1(digests))
+    return PlatformEntry("computed", _h1(digests))

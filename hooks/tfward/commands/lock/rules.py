@@ -1,14 +1,16 @@
 """`tfward lock --check`: the platform record says what the sources say."""
 
-from tfward.model import Finding, Label, Span
+from tfward.model import Finding, PlatformEntry, Span
 from tfward.redaction import quote
 
 
-def contradicts(committed: Label, actual: Label) -> bool:
+def contradicts(committed: PlatformEntry, actual: PlatformEntry) -> bool:
     return committed.h1 != actual.h1 or bool(committed.zh and actual.zh and committed.zh != actual.zh)
 
 
-def wrong_label(place: Span, key: tuple[str, str], platform: str, committed: Label, actual: Label) -> Finding:
+def wrong_label(
+    place: Span, key: tuple[str, str], platform: str, committed: PlatformEntry, actual: PlatformEntry
+) -> Finding:
     field = "h1" if committed.h1 != actual.h1 else "zh"
     was, now = (getattr(label, field) or "unpublished" for label in (committed, actual))
     message = f"{' '.join(key)} for {platform} is labelled {quote(was)}, but its source gives {quote(now)}"

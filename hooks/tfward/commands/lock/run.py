@@ -7,7 +7,17 @@ from tfward.commands.lock import rules
 from tfward.commands.lock.lookup import Labeller, Question
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
-from tfward.model import LOCK_NAME, Failure, Finding, Label, Labels, Lock, LockedProvider, Span, Unreadable
+from tfward.model import (
+    LOCK_NAME,
+    Failure,
+    Finding,
+    Lock,
+    LockedProvider,
+    PlatformEntry,
+    PlatformRecord,
+    Span,
+    Unreadable,
+)
 from tfward.remote import parallel
 from tfward.repository import records
 from tfward.rules import lock_platforms
@@ -20,10 +30,10 @@ class LockRun:
         self._project = project
         self._labeller = labeller
         self._progress = progress
-        self._path = project.record_path(records.LABELS)
-        self._committed = records.load_labels(self._path)
+        self._path = project.record_path(records.PLATFORMS)
+        self._committed = records.load_platforms(self._path)
         self._findings: list[Finding] = []
-        self.labels: Labels = {}
+        self.labels: PlatformRecord = {}
         self.failures: dict[tuple[str, str, str], Failure] = {}
         self.locks = list(self._read_locks())
         self._is_complete = project.is_whole and not self._findings and not project.workspace.reader.problems
@@ -43,13 +53,15 @@ class LockRun:
                 for platform in lock_platforms.required_platforms(self._project.policy, locked):
                     yield lock, locked, platform
 
-    def label_of(self, locked: LockedProvider, platform: str) -> Label | None:
+    def label_of(self, locked: LockedProvider, platform: str) -> PlatformEntry | None:
         return self.labels.get(locked.key, {}).get(platform)
 
     def learn(self, *, trust_committed: bool) -> None:
         self._ask(list(self.needs()), self._committed if trust_committed else {}, needs_zip=False)
 
-    def _ask(self, needs: list[tuple[Lock, LockedProvider, str]], known: Labels, *, needs_zip: bool) -> None:
+    def _ask(
+        self, needs: list[tuple[Lock, LockedProvider, str]], known: PlatformRecord, *, needs_zip: bool
+    ) -> None:
         hashes: dict[tuple[str, str], frozenset[str]] = {}
         for _, locked, _ in needs:
             hashes[locked.key] = hashes.get(locked.key, frozenset()).union(locked.hashes)
@@ -60,7 +72,7 @@ class LockRun:
             for lock, locked, platform in needs
         }
 
-        def answer(question: Question) -> Label:
+        def answer(question: Question) -> PlatformEntry:
             return self._labeller.label(question, known.get(question.key, {}).get(question.platform))
 
         self._progress(0, len(questions))
@@ -102,7 +114,7 @@ class LockRun:
         kept = {key: entry for key, entry in self._committed.items() if key in used or not self._is_complete}
         merged = {key: kept.get(key, {}) | self.labels.get(key, {}) for key in kept | self.labels}
         is_news = {key: entry for key, entry in merged.items() if entry} != self._committed
-        return is_news and records.save_labels(self._path, merged)
+        return is_news and records.save_platforms(self._path, merged)
 
     def compare_with_committed(self) -> None:
         for key, entry in self.labels.items():

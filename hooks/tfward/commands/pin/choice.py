@@ -67,7 +67,7 @@ def _in_use(installed: Iterable[str]) -> str | None:
 
 
 def _newest_within(current: Version, step: str, offered: dict[str, Version]) -> str | None:
-    kept = versions.STEPS.index(step)
+    kept = versions.BUMPS.index(step)
     fitting = [
         name
         for name, version in offered.items()
@@ -147,7 +147,7 @@ def _commit_for(ref: str, job: Job, remote: Remote) -> str:
     return commit
 
 
-def _releases_for(source: ModuleSource, remote: Remote) -> dict[str, refs.Release]:
+def _releases_for(source: ModuleSource, remote: Remote) -> dict[str, refs.ReleaseTag]:
     """The release tags that can be this module's: not another component's, and not also a branch."""
     found, repository = {}, source.address.segments[-1] if source.address else ""
     for name, release in remote.releases.items():

@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     common.add_paths(parser, "files or directories")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument(
-        "--upgrade", choices=versions.STEPS[::-1], help="move to the newest release within this step"
+        "--upgrade", choices=versions.BUMPS[::-1], help="move to the newest release within this step"
     )
     mode.add_argument(
         "--verify", action="store_true", help="check each pin against its source; write nothing"

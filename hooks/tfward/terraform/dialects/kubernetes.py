@@ -11,7 +11,7 @@ from tfward.model import ModuleCall, ModuleSource, Unreadable, Value
 from tfward.terraform.reader import Reader
 
 if TYPE_CHECKING:
-    from tfward.yaml_nodes import Node
+    from tfward.yaml_nodes import YamlNode
 
 _KINDS = {("app.terraform.io/v1alpha1", "Workspace"), ("app.terraform.io/v1alpha2", "Module")}
 _MARK = "app.terraform.io/v1alpha"
@@ -40,7 +40,7 @@ def calls(reader: Reader, path: str) -> list[ModuleCall]:
     return found
 
 
-def _call(manifest: Node) -> Iterator[ModuleCall]:
+def _call(manifest: YamlNode) -> Iterator[ModuleCall]:
     kind = manifest.get("kind").text
     module = manifest.get("spec").get("module")
     if (manifest.get("apiVersion").text, kind) not in _KINDS or module.is_absent:
@@ -57,7 +57,7 @@ def _call(manifest: Node) -> Iterator[ModuleCall]:
     yield ModuleCall("kubernetes", kind, name, module.key, source, version, parsed)
 
 
-def _value(node: Node) -> Value | None:
+def _value(node: YamlNode) -> Value | None:
     if node.is_absent:
         return None
     if not node.is_scalar:
