@@ -79,7 +79,8 @@ class Unreadable(Failure):
         self.span = Span(document, offset, offset)
         self.cause = cause
         self.fix = fix
-        super().__init__(f"{document.path}:{self.span.line}: {cause}")
+        message = f"{document.path}:{self.span.line}: {cause}"
+        super().__init__(f"{message}. Fix: {fix}" if fix else message)
 
     def __reduce__(self) -> tuple[type, tuple[Document, int, str, str]]:
         return type(self), (self.span.document, self.span.start, self.cause, self.fix)

@@ -1,18 +1,21 @@
 """The files under `.tfward/` that users commit: sorted JSON in which an entry has lines of its own."""
 
+import json
 import os
 from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from tfward import storage
-from tfward.model import Failure, PlatformEntry, PlatformRecord
+from tfward.model import PlatformEntry, PlatformRecord, Unreadable
+from tfward.repository.trees import DISK, FileTree
 
 FORMAT = 1
 PLATFORMS = "platforms.json"
 BASELINE = "baseline.json"
 PACKAGES = "modules.json"
 
+_RESTORE = "correct it, or restore it from git"
 _T = TypeVar("_T")
 
 
@@ -34,31 +37,29 @@ class PackageRecord(NamedTuple):
 PackageRecords = dict[tuple[str, str], PackageRecord]
 
 
-def _load(path: str, key: str, convert: Callable[[Any], _T]) -> _T:
-    if not os.path.lexists(path):
+def _load(path: str, tree: FileTree, key: str, convert: Callable[[Any], _T]) -> _T:
+    saved = tree.read(path)
+    if saved is None:
         return convert({})
-    import json
-
-    document = storage.read_document(path)
+    document = storage.decode(path, saved)
     try:
         content = json.loads(document.text[document.start :])
         if content["format"] > FORMAT:
-            raise Failure(
-                f"{path} has format {content['format']}, which a newer tfward wrote. Upgrade tfward."
-            )
+            cause = f"it has format {content['format']}, which a newer tfward wrote"
+            raise Unreadable(document, 0, cause, "Upgrade tfward.")
         return convert(content[key])
     except json.JSONDecodeError as error:
-        cause = "a merge conflict marker" if document.text.startswith("<<<<", error.pos) else error.msg
-        raise Failure(
-            f"{path}:{error.lineno}: not valid JSON ({cause}). Mend it or restore it from git."
-        ) from error
+        offset = document.start + error.pos
+        if document.text.startswith("<<<<", offset):
+            raise Unreadable(
+                document, offset, "it has a merge conflict marker", "finish the merge"
+            ) from error
+        raise Unreadable(document, offset, f"it is not valid JSON ({error.msg})", _RESTORE) from error
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-        raise Failure(f"{path} does not have the layout that tfward writes. Restore it from git.") from error
+        raise Unreadable(document, 0, "it does not have the layout that tfward writes", _RESTORE) from error
 
 
 def render(key: str, content: object) -> str:
-    import json
-
     return json.dumps({"format": FORMAT, key: content}, indent=2) + "\n"
 
 
@@ -104,11 +105,11 @@ def _label(fields: dict[str, Any]) -> PlatformEntry:
     return label
 
 
-def load_platforms(path: str) -> PlatformRecord:
+def load_platforms(path: str, tree: FileTree = DISK) -> PlatformRecord:
     def platforms(entry: dict[str, Any]) -> dict[str, PlatformEntry]:
         return {platform: _label(fields) for platform, fields in entry.items()}
 
-    return _load(path, "providers", lambda nested: _flatten(nested, platforms))
+    return _load(path, tree, "providers", lambda nested: _flatten(nested, platforms))
 
 
 def save_platforms(path: str, labels: PlatformRecord) -> bool:
@@ -120,14 +121,14 @@ def save_platforms(path: str, labels: PlatformRecord) -> bool:
     )
 
 
-def load_baseline(path: str) -> list[BaselineEntry]:
+def load_baseline(path: str, tree: FileTree = DISK) -> list[BaselineEntry]:
     def entries(listed: Any) -> list[BaselineEntry]:
         # Checked in one pass, since a hook reads them all.
         rows = list(map(itemgetter(*BaselineEntry._fields), listed))
         _texts([text for row in rows for text in row])
         return list(map(BaselineEntry._make, rows))
 
-    return _load(path, "findings", entries)
+    return _load(path, tree, "findings", entries)
 
 
 def render_baseline(entries: Iterable[BaselineEntry]) -> str:
@@ -138,13 +139,13 @@ def save_baseline(path: str, entries: Iterable[BaselineEntry]) -> bool:
     return _save(path, render_baseline(entries))
 
 
-def load_packages(path: str) -> PackageRecords:
+def load_packages(path: str, tree: FileTree = DISK) -> PackageRecords:
     def record(fields: dict[str, Any]) -> PackageRecord:
         files = dict(zip(fields["files"], _texts(fields["files"].values()), strict=True))
         (fingerprint,) = _texts([fields["fingerprint"]])
         return PackageRecord(fingerprint, files, _texts(fields["constructs"]), _texts(fields["providers"]))
 
-    return _load(path, "packages", lambda nested: _flatten(nested, record))
+    return _load(path, tree, "packages", lambda nested: _flatten(nested, record))
 
 
 def save_packages(path: str, records: PackageRecords) -> bool:

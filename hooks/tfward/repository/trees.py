@@ -19,6 +19,8 @@ _CHECK_IGNORE = "check-ignore", "--no-index", "-z", "--stdin"
 class FileTree:
     """The disk as it is."""
 
+    root = ""  # of the repository, where there is one
+
     @cached_property
     def is_sparse(self) -> bool:
         """Whether some of the repository's files are left off the disk."""
@@ -58,6 +60,10 @@ class FileTree:
                 raise
             return None
 
+    def exists(self, path: str) -> bool:
+        """Whether there is a file or directory."""
+        return os.path.exists(path)
+
     def resolve(self, path: str) -> str:
         return path if "\0" in path else storage.absolute(path)
 
@@ -66,6 +72,9 @@ class FileTree:
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         return set()
+
+
+DISK = FileTree()
 
 
 def _below(paths: list[str], prefix: str) -> list[str]:
@@ -157,6 +166,10 @@ class MemoryTree(FileTree):
             return {new + path[len(old) :]: entries[path] for path in _below(sorted(entries), f"{old}/")}
 
         return MemoryTree(move(self.files), move(self.links))
+
+    def exists(self, path: str) -> bool:
+        path = self.resolve(path)
+        return path in self.files or bool(_below(self._paths, path.rstrip("/") + "/"))
 
     def read(self, path: str) -> bytes | None:
         content = self.files.get(self.resolve(path))
