@@ -66,7 +66,8 @@ def test_each_rule_has_a_page_whose_examples_hold(folder, rule):
     assert result.code == 0
     assert len(result.out.splitlines()) > 4
     for example in blocks("hcl", result.out):
-        assert folder.write({"main.tf": example}).check().rules == [rule] * example.startswith("# fails")
+        expected = [rule] if example.startswith("# fails") else []
+        assert folder.write({"main.tf": example}).check().rules == expected
 
 
 def test_the_rule_table_and_the_pages_list_the_catalogue():
@@ -100,7 +101,9 @@ def test_each_command_line_in_the_docs_parses():
     for _, name, *arguments in map(shlex.split, lines):
         parser = Parser(name, "")
         import_module(f"tfward.commands.{name}.command").configure(parser)
-        parser.parse_args(arguments + ["minor"] * (arguments[-1:] == ["--upgrade"]))
+        if arguments[-1:] == ["--upgrade"]:
+            arguments.append("minor")
+        parser.parse_args(arguments)
 
 
 @pytest.mark.parametrize("name", cli.COMMANDS)

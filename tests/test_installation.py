@@ -32,9 +32,13 @@ def test_every_command_works(repo, hook_repository, tmp_path, monkeypatch, origi
     arguments = {
         "pin": [],
         "explain": ["moving-ref"],
-        "init": ["--ci=github", *["--repo", address, "--rev", "v1"] * (origin == "wheel")],
+        "init": [
+            "--ci=github",
+        ],
         "diff": ["child", "child"],
     }
+    if origin == "wheel":
+        arguments["init"] += ["--repo", address, "--rev", "v1"]
     for command in sorted(cli.COMMANDS, key=lambda name: name != "pin"):
         assert repo.run(scripts / "tfward", command, *arguments.get(command, [])).out
     revision = "v1" if origin == "wheel" else hook_repository.git("rev-parse", "HEAD")

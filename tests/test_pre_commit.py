@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.usefixtures("offline_installs"), pytest.mark.xdist_gro
 
 GOOD = {"main.tf": module(f"{GIT}?ref=v1.0.0"), LOCK: locked("h1:a", "h1:b")}
 BRANCH = module(f"{GIT}?ref=main")
-# hook id -> the rule that blocks, the bad change and the mended one
+# hook id -> the rule that blocks, the bad change and the fixed one
 CASES = {
     "tfward-no-git-version": (
         "version-on-non-registry",
@@ -39,34 +39,33 @@ def install(repo, hook_repository, *hooks, runner="pre-commit"):
 
 def commit(repo, style, name, content, unstaged):
     repo.write({name: content})
-    if style not in ("all", "worktree"):
-        repo.git("add", "-A")
-    if style == "partly-staged":
-        repo.write({name: unstaged} if unstaged else {})
-    return repo.run("git", "commit", "-m", "change", *["-a"] * (style in ("all", "worktree")), check=False)
+    if style in ("all", "worktree"):
+        return repo.run("git", "commit", "-am", "change", check=False)
+    repo.git("add", "-A")
+    if style == "partly-staged" and unstaged:
+        repo.write({name: unstaged})
+    return repo.run("git", "commit", "-m", "change", check=False)
 
 
 @pytest.mark.parametrize("style", ["plain", "all", "partly-staged", "worktree"])
 @pytest.mark.parametrize("hook", CASES)
-def test_each_hook_blocks_its_bad_case_and_passes_the_mended_one(
-    repo, hook_repository, tmp_path, hook, style
-):
-    rule, name, bad, mended = CASES[hook]
+def test_each_hook_blocks_its_bad_case_and_passes_the_fixed_one(repo, hook_repository, tmp_path, hook, style):
+    rule, name, bad, fixed = CASES[hook]
     install(repo, hook_repository, hook)
     if style == "worktree":
         repo.git("worktree", "add", tmp_path / "linked")
         repo = Repository(tmp_path / "linked")
     before = repo.git("rev-parse", "HEAD")
 
-    refused = commit(repo, style, name, bad, unstaged=mended)
+    refused = commit(repo, style, name, bad, unstaged=fixed)
     assert refused.code == 1
     assert repo.git("rev-parse", "HEAD") == before
     assert f"error[{rule}]" in refused.text
     assert "  fix: " in refused.text
 
-    accepted = commit(repo, style, name, mended, unstaged=bad)
+    accepted = commit(repo, style, name, fixed, unstaged=bad)
     assert accepted.code == 0, accepted.text
-    assert repo.git("show", f"HEAD:{name}") == mended.strip()
+    assert repo.git("show", f"HEAD:{name}") == fixed.strip()
 
 
 def test_lock_kept_in_a_range_run(repo, hook_repository):
@@ -88,7 +87,7 @@ def test_odd_files_reach_the_hook_and_warnings_are_seen(repo, hook_repository):
     assert "warning[lock-unproven]" in repo.run("pre-commit", "run", "--all-files").out
 
 
-def test_the_manual_hooks_mend_what_the_others_report(repo, hook_repository, registry):
+def test_the_manual_hooks_fix_what_the_others_report(repo, hook_repository, registry):
     registry.add_provider()
     registry.add_module("acme/vpc/aws", "1.0.0", {"main.tf": ""})
     install(repo, hook_repository, "tfward", "tfward-lock", "tfward-pin")

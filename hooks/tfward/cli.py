@@ -98,5 +98,6 @@ def _guarded(command: Callable[[], int]) -> int:
 
 def _as_path(argument: str) -> str:
     """pre-commit passes a file such as `-x.tf` with no `--` before it."""
-    is_file = argument.startswith("-") and kind_of(os.path.basename(argument)) and os.path.lexists(argument)
-    return os.path.join(os.curdir, argument) if is_file else argument
+    if argument.startswith("-") and kind_of(os.path.basename(argument)) and os.path.lexists(argument):
+        return os.path.join(os.curdir, argument)
+    return argument

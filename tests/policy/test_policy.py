@@ -118,7 +118,7 @@ def test_the_baseline_survives_moved_lines_and_reformatting_in_every_hook(adopte
         {"other/main.tf": BRANCH},
     ],
 )
-def test_the_baseline_excuses_no_changed_value_or_second_offender(adopted, files):
+def test_the_baseline_covers_no_changed_value_or_second_offender(adopted, files):
     assert adopted.stage(files).check("--hook", *files).rules == ["moving-ref"]
 
 

@@ -106,7 +106,7 @@ def test_a_lookalike_provider(folder):
     ],
 )
 def test_transport(folder, source, is_flagged):
-    assert rules_for(folder, source) == ["insecure-transport"] * is_flagged
+    assert rules_for(folder, source) == (["insecure-transport"] if is_flagged else [])
 
 
 SECRET = "Zq7xK2pLw9Rt4Yv8Nm3Bc6Hd1Fg5Js0A"

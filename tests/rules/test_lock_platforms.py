@@ -9,10 +9,10 @@ from tfward import hooks
 
 BOTH = "providers lock -platform=linux_amd64 -platform=darwin_arm64"
 TWO = locked("h1:linux", "h1:mac", "zh:1")
-LABELS = ".tfward/platforms.json"
+RECORD = ".tfward/platforms.json"
 
 
-def labels(**platforms):
+def record(**platforms):
     entry = {
         name: {"evidence": "computed", "h1": h1} if h1 else {"evidence": "unpublished"}
         for name, h1 in platforms.items()
@@ -20,7 +20,7 @@ def labels(**platforms):
     return json.dumps({"format": 1, "providers": {"registry.terraform.io/hashicorp/null": {"1.0.0": entry}}})
 
 
-KNOWN = labels(linux_amd64="h1:linux", darwin_arm64="h1:mac")
+KNOWN = record(linux_amd64="h1:linux", darwin_arm64="h1:mac")
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_enough_hashes_is_a_two_line_warning_however_many_providers(repo):  # re
     ("hashes", "known", "rule", "message"),
     [
         (["h1:linux", "h1:mac", "h1:extra"], KNOWN, None, ""),
-        (["h1:same"], labels(linux_amd64="h1:same", darwin_arm64="h1:same"), None, ""),
+        (["h1:same"], record(linux_amd64="h1:same", darwin_arm64="h1:same"), None, ""),
         (
             ["h1:linux", "h1:windows"],
             KNOWN,
@@ -76,34 +76,34 @@ def test_enough_hashes_is_a_two_line_warning_however_many_providers(repo):  # re
         ),  # report 10
         (
             ["h1:linux"],
-            labels(linux_amd64="h1:linux"),
+            record(linux_amd64="h1:linux"),
             "lock-platform-missing",
             "no h1: hash for darwin_arm64",
         ),
-        (["h1:linux", "h1:other"], labels(linux_amd64="h1:linux"), "lock-unproven", "for darwin_arm64"),
+        (["h1:linux", "h1:other"], record(linux_amd64="h1:linux"), "lock-unproven", "for darwin_arm64"),
         (
             ["h1:linux"],
-            labels(linux_amd64="h1:linux", darwin_arm64=None),
+            record(linux_amd64="h1:linux", darwin_arm64=None),
             "lock-platform-unpublished",
             "darwin_arm64",
         ),
     ],
 )
-def test_labels_name_the_platform(folder, hashes, known, rule, message):
-    result = folder.write({LOCK: locked(*hashes, "zh:1"), LABELS: known}).check()
+def test_the_record_names_the_platform(folder, hashes, known, rule, message):
+    result = folder.write({LOCK: locked(*hashes, "zh:1"), RECORD: known}).check()
     assert result.rules == ([rule] if rule else [])
     assert message in result.out
 
 
-def test_the_override_in_the_fix_mends_an_unpublished_platform(folder):  # report 14
-    folder.write({LOCK: locked("h1:linux"), LABELS: labels(linux_amd64="h1:linux", darwin_arm64=None)})
+def test_the_override_in_the_fix_fixes_an_unpublished_platform(folder):  # report 14
+    folder.write({LOCK: locked("h1:linux"), RECORD: record(linux_amd64="h1:linux", darwin_arm64=None)})
     override = folder.check().findings[0]["fix"].partition("\n")[2]
     assert folder.write({".tfward.toml": override}).check().rules == []
 
 
-@pytest.mark.parametrize("changed", [LABELS, ".tfward.toml"])
-def test_a_change_to_labels_or_configuration_rechecks_the_locks(repo, changed):
-    repo.stage({f"live/{LOCK}": locked("h1:linux", "h1:other"), LABELS: KNOWN, ".tfward.toml": ""})
+@pytest.mark.parametrize("changed", [RECORD, ".tfward.toml"])
+def test_a_change_to_the_record_or_configuration_rechecks_the_locks(repo, changed):
+    repo.stage({f"live/{LOCK}": locked("h1:linux", "h1:other"), RECORD: KNOWN, ".tfward.toml": ""})
     assert repo.check("--hook", changed).rules == ["lock-platform-missing"]
 
 
@@ -138,12 +138,17 @@ REFUSED_LOCKS = [
 ]
 
 
-@pytest.mark.parametrize(
-    "content", ACCEPTED_LOCKS + REFUSED_LOCKS, ids=range(len(ACCEPTED_LOCKS + REFUSED_LOCKS))
-)
-def test_lock_grammar(folder, content):
-    result = folder.write({LOCK: content, LABELS: KNOWN}).check()
-    assert (result.code, result.rules) == ((1, ["lock-invalid"]) if content in REFUSED_LOCKS else (0, []))
+@pytest.mark.parametrize("content", ACCEPTED_LOCKS, ids=range(len(ACCEPTED_LOCKS)))
+def test_a_lock_that_terraform_accepts(folder, content):
+    result = folder.write({LOCK: content, RECORD: KNOWN}).check()
+    assert result.rules == []
+
+
+@pytest.mark.parametrize("content", REFUSED_LOCKS, ids=range(len(REFUSED_LOCKS)))
+def test_a_lock_that_terraform_refuses(folder, content):
+    result = folder.write({LOCK: content, RECORD: KNOWN}).check()
+    assert result.rules == ["lock-invalid"]
+    assert result.code == 1
 
 
 def test_the_real_binary_agrees_about_the_grammar(folder, tool):
@@ -168,7 +173,7 @@ ROOT = requires(backend=True)
         ({"main.tf": 'terraform {\n  cloud {}\n}\nresource "terraform_data" "a" {}\n'}, []),
         ({"main.tf": requires()}, []),
         ({"a/main.tf": ROOT, "b/main.tf": ROOT, ".gitignore": LOCK}, ["lock-ignored"]),
-        ({LOCK: TWO, LABELS: KNOWN}, []),
+        ({LOCK: TWO, RECORD: KNOWN}, []),
     ],
 )
 def test_which_directories_need_a_lock(repo, files, rules):
@@ -176,7 +181,7 @@ def test_which_directories_need_a_lock(repo, files, rules):
 
 
 def test_an_untracked_lock_does_not_count(repo):
-    repo.stage({"main.tf": ROOT, LABELS: KNOWN}).write({LOCK: TWO})
+    repo.stage({"main.tf": ROOT, RECORD: KNOWN}).write({LOCK: TWO})
     (finding,) = repo.check("--hook", "main.tf").findings
     assert finding["rule"] == "lock-missing"
     assert finding["fix"].endswith(f"git add {LOCK}")
@@ -215,7 +220,7 @@ def test_an_untracked_lock_does_not_count(repo):
     ],
 )
 def test_required_providers(folder, files, lacking):
-    findings = folder.write({LOCK: TWO, LABELS: KNOWN, **files}).check().findings
+    findings = folder.write({LOCK: TWO, RECORD: KNOWN, **files}).check().findings
     expected = [("lock-outdated", f"registry.terraform.io/{lacking}")] if lacking else []
     assert [(finding["rule"], finding["subject"]) for finding in findings] == expected
 
@@ -230,7 +235,7 @@ def test_one_module_can_name_a_pre_release_for_all(folder):
 def test_staging_only_the_child_rechecks_its_roots(repo):  # report 15
     live = {"live/main.tf": ROOT + module("../mid"), f"live/{LOCK}": TWO, "mid/main.tf": module("../lib")}
     unrelated = {"other/main.tf": requires(version="9.0.0"), f"other/{LOCK}": TWO}
-    repo.stage({**live, **unrelated, LABELS: KNOWN, "lib/main.tf": requires(version="2.1.0")})
+    repo.stage({**live, **unrelated, RECORD: KNOWN, "lib/main.tf": requires(version="2.1.0")})
     (finding,) = repo.check("--hook", "lib/main.tf").findings
     assert finding["rule"] == "lock-outdated"
     assert finding["path"] == f"live/{LOCK}"

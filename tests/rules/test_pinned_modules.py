@@ -90,7 +90,7 @@ def test_refused_with_a_remedy(folder, source, version, rule, fix):
         ("https://host.example.com/a/b/c", "host.example.com/a/b/c"),
     ],
 )
-def test_version_on_a_non_registry_source_shows_that_source_mended(folder, source, written):  # report 8
+def test_version_on_a_non_registry_source_shows_that_source_fixed(folder, source, written):  # report 8
     folder.write({"main.tf": module(source, "3.1.0")})
     result = call(hooks.no_git_version, "main.tf", cwd=folder.path)
     assert result.code == 1

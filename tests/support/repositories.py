@@ -120,4 +120,9 @@ class Repository(Folder):
         return self.git("rev-parse", "HEAD")
 
     def source(self, ref=None, subdir=""):
-        return f"git::{self.path.as_uri()}" + f"//{subdir}" * bool(subdir) + f"?ref={ref}" * bool(ref)
+        source = f"git::{self.path.as_uri()}"
+        if subdir:
+            source += f"//{subdir}"
+        if ref:
+            source += f"?ref={ref}"
+        return source

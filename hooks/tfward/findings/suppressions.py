@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tfward import hcl
 from tfward.model import Document, Finding, Span, Unreadable
 
-_DIRECTIVE = r"tfward:[ \t]*+ignore\[([^\]\n]{0,400}+)\]([^\n]*+)"
+_DIRECTIVE = r"tfward:[ \t]*+ignore\[(?P<rules>[^\]\n]{0,400}+)\](?P<reason>[^\n]*+)"
 _YAML_COMMENT = r"(?<!\S)#[^\n]*+"
 
 
@@ -40,35 +40,42 @@ class Suppressions:
                 yield from on_line
 
     def around(self, spans: tuple[Span, ...]) -> Iterator[Suppression]:
-        """Those on the line of one of the spans, or on the line above it."""
+        """Those on the line of one of the spans, or right above it."""
         for span in spans:
-            if lines := self.in_file(span.path):
-                yield from lines.get(span.line, ())
-                # A comment at the end of the line above a block belongs to what is on that line.
-                is_inside = any(other.path == span.path and other.line < span.line for other in spans)
-                line = span.line - 1
-                while above := [found for found in lines.get(line, ()) if found.is_alone or is_inside]:
-                    yield from above
-                    line, is_inside = line - 1, False  # several may stand one above the other
+            if by_line := self.in_file(span.path):
+                yield from by_line.get(span.line, ())
+                is_in_block = any(other.path == span.path and other.line < span.line for other in spans)
+                yield from _above(by_line, span.line, is_in_block=is_in_block)
 
     def for_finding(self, finding: Finding) -> list[Suppression]:
         return [found for found in self.around((finding.span, *finding.blocks)) if found.rule == finding.rule]
 
 
-def _read(document: Document) -> Iterator[Suppression]:
-    if document.is_json:
-        return
+def _above(by_line: dict[int, list[Suppression]], line: int, *, is_in_block: bool) -> Iterator[Suppression]:
+    """The stack of comments above a line."""
+    # A comment after code counts only inside a block. Above a block's header, it belongs to that code.
+    above = [found for found in by_line.get(line - 1, ()) if found.is_alone or is_in_block]
+    while above:
+        yield from above
+        line -= 1
+        above = [found for found in by_line.get(line - 1, ()) if found.is_alone]
+
+
+def _comments(document: Document) -> Iterator[Span]:
     if document.path.endswith((".yaml", ".yml")):
-        comments: Iterator[Span] = (
-            Span(document, *found.span()) for found in re.finditer(_YAML_COMMENT, document.text)
-        )
-    else:
-        comments = hcl.comments(document)
-    for comment in comments:
-        if directive := re.compile(_DIRECTIVE).search(document.text, comment.start, comment.end):
-            before = document.text[document.line_around(comment.start).start : comment.start]
-            span = Span(document, directive.start(), directive.start(2))
-            for rule in directive[1].split(","):
-                yield Suppression(
-                    rule.strip(), bool(re.search(r"\w", directive[2])), span, not before.strip()
-                )
+        for found in re.finditer(_YAML_COMMENT, document.text):
+            yield Span(document, *found.span())
+    elif not document.is_json:
+        yield from hcl.comments(document)
+
+
+def _read(document: Document) -> Iterator[Suppression]:
+    for comment in _comments(document):
+        directive = re.compile(_DIRECTIVE).search(document.text, comment.start, comment.end)
+        if directive is None:
+            continue
+        span = Span(document, directive.start(), directive.start("reason"))
+        has_reason = bool(re.search(r"\w", directive["reason"]))
+        code_before = document.text[document.line_around(comment.start).start : comment.start]
+        for rule in directive["rules"].split(","):
+            yield Suppression(rule.strip(), has_reason, span, is_alone=not code_before.strip())

@@ -1,5 +1,6 @@
 """Turns raw findings into a report: severity, suppressions, fingerprints, baseline and order."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -15,9 +16,13 @@ from tfward.terraform.project import Project
 
 
 def unreadable(problem: Unreadable) -> Finding:
-    fix = problem.fix or "mend the syntax; `terraform fmt` shows the same place"
-    name = problem.span.path.rpartition("/")[2]
+    fix = problem.fix or "correct the syntax; `terraform fmt` shows the same place"
+    name = posixpath.basename(problem.span.path)
     return Finding("unreadable", problem.span, name, f"this file cannot be checked: {problem.cause}", fix)
+
+
+def _position(finding: Finding) -> tuple[str, int, str]:
+    return finding.span.path, finding.span.start, finding.rule
 
 
 class Triage:
@@ -34,31 +39,22 @@ class Triage:
         return records.load_baseline(self._baseline_path)
 
     def standing(self, findings: Iterable[Finding]) -> list[Finding]:
-        """The findings that no setting or comment excuses, in order and with fingerprints."""
+        """The findings that no setting or comment suppresses, in order and with fingerprints."""
         policy = self._project.policy
-        ordered = sorted(
-            dict.fromkeys(findings), key=lambda found: (found.span.path, found.span.start, found.rule)
-        )
         occurrences: Counter[tuple[str, ...]] = Counter()
         kept = []
-        for finding in ordered:
-            path = finding.span.path
-            comments = [] if RULES[finding.rule].fatal else self.suppressions.for_finding(finding)
-            self.matched_suppressions.update(comments)
-            severity = policy.settings(path, finding.address).severity(finding.rule)
-            if severity == "off" or policy.excludes(path):
+        for finding in sorted(dict.fromkeys(findings), key=_position):
+            comments = self._comments_on(finding)
+            severity = policy.settings(finding.span.path, finding.address).severity(finding.rule)
+            if severity == "off" or policy.excludes(finding.span.path):
                 continue
             if any(comment.has_reason for comment in comments):
                 self.suppressed += 1
                 continue
-            fix = finding.fix + " (the ignore comment counts only with a reason after it)" * bool(comments)
-            # There is one lock-ignored for a run, at whichever root comes first.
-            identity = (
-                finding.rule,
-                "" if finding.rule == "lock-ignored" else policy.relative(path),
-                finding.subject,
-                finding.offence,
-            )
+            fix = finding.fix
+            if comments:
+                fix += " (the ignore comment counts only with a reason after it)"
+            identity = self._identity(finding)
             occurrences[identity] += 1
             kept.append(
                 finding._replace(
@@ -71,17 +67,34 @@ class Triage:
             )
         return kept
 
+    def _comments_on(self, finding: Finding) -> list[Suppression]:
+        if RULES[finding.rule].fatal:
+            return []
+        comments = self.suppressions.for_finding(finding)
+        self.matched_suppressions.update(comments)
+        return comments
+
+    def _identity(self, finding: Finding) -> tuple[str, ...]:
+        path = self._project.policy.relative(finding.span.path)
+        if finding.rule == "lock-ignored":  # there is one for a run, at whichever root comes first
+            path = ""
+        return finding.rule, path, finding.subject, finding.offence
+
     def report(self, findings: Iterable[Finding], *, files: int = 0, module_calls: int = 0) -> Report:
         problems = map(unreadable, self._project.workspace.reader.problems.values())
         standing = self.standing([*findings, *problems])
-        excused = {entry.fingerprint for entry in self.baseline} if standing else set()
-        new = []
-        for finding in standing:
-            if excused and finding.fingerprint in excused and not RULES[finding.rule].fatal:
-                self.matched_fingerprints.add(finding.fingerprint)
-            else:
-                new.append(finding)
+        new = [finding for finding in standing if not self._is_baselined(finding)]
         return Report(new, files, module_calls, len(standing) - len(new), self.suppressed)
+
+    @cached_property
+    def _baselined_fingerprints(self) -> set[str]:
+        return {entry.fingerprint for entry in self.baseline}
+
+    def _is_baselined(self, finding: Finding) -> bool:
+        if RULES[finding.rule].fatal or finding.fingerprint not in self._baselined_fingerprints:
+            return False
+        self.matched_fingerprints.add(finding.fingerprint)
+        return True
 
     def unused_baseline(self) -> Iterator[Finding]:
         unused = [entry for entry in self.baseline if entry.fingerprint not in self.matched_fingerprints]

@@ -1,4 +1,4 @@
-"""Every rule: which hook or command reports it, how much it weighs, and what it means in a line.
+"""Every rule: which hook or command reports it, its severity, and what it means in a line.
 
 The full page of each is its section in `manual/rules.md`, which `tfward explain` prints.
 """
@@ -25,7 +25,7 @@ class Rule(NamedTuple):
     owner: str
     summary: str
     severity: str = "error"
-    # Something could not be checked: the exit code is 2, and no setting, comment or baseline excuses it.
+    # Something could not be checked: the exit code is 2, and no setting, comment or baseline suppresses it.
     fatal: bool = False
 
 
@@ -52,14 +52,14 @@ RULES = {
     "lock-removed": Rule(LOCK_KEPT, "A commit deletes a lock that is still needed"),
     "source-not-allowed": Rule(ALLOWED_SOURCES, "A module is not in `allow-modules`"),
     "provider-not-allowed": Rule(ALLOWED_SOURCES, "A provider is not in `allow-providers`"),
-    "lookalike-source": Rule(ALLOWED_SOURCES, "A namespace is one slip away from a trusted one"),
+    "lookalike-source": Rule(ALLOWED_SOURCES, "A namespace is one typo away from a trusted one"),
     "insecure-transport": Rule(
         ALLOWED_SOURCES, "A module is fetched in the clear, with nothing to verify it"
     ),
     "credential-in-source": Rule(ALLOWED_SOURCES, "A source holds a password, token or key"),
-    "unused-suppression": Rule(CHECK, "An ignore comment excuses nothing", "warning"),
-    "unused-baseline": Rule(CHECK, "A baseline entry excuses nothing", "warning"),
-    "label-wrong": Rule(LOCK_CHECK, "A committed platform label differs from its source"),
+    "unused-suppression": Rule(CHECK, "An ignore comment suppresses nothing", "warning"),
+    "unused-baseline": Rule(CHECK, "A baseline entry covers nothing", "warning"),
+    "label-wrong": Rule(LOCK_CHECK, "An entry in the platform record differs from its source"),
     "code-execution": Rule(AUDIT, "An installed module runs a command or sends data"),
     "new-provider": Rule(AUDIT, "An installed module brings in a provider"),
     "not-recorded": Rule(AUDIT, "An installed package has no fingerprint on record"),
@@ -85,7 +85,9 @@ OFFLINE_RULES = rules_of(*FILE_HOOKS, CHECK)
 
 def page(rule: str) -> str:
     """The Markdown that explains a rule."""
-    return storage.read_packaged("manual/rules.md").split(f"\n## {rule}\n")[1].split("\n## ")[0].strip()
+    _, _, from_heading = storage.read_packaged("manual/rules.md").partition(f"\n## {rule}\n")
+    section, _, _ = from_heading.partition("\n## ")
+    return section.strip()
 
 
 def unknown(what: str, name: str, known: list[str]) -> Failure:

@@ -28,6 +28,11 @@ class Override(NamedTuple):
     paths: PathTest | None
     changes: Mapping[str, Any]
 
+    def applies_to(self, path: str, address: Address | None) -> bool:
+        if self.sources is not None and not (address and matches_any(self.sources, address)):
+            return False
+        return self.paths is None or self.paths(path)
+
 
 class Policy(NamedTuple):
     base: str  # the directory that holds `.tfward.toml` and `.tfward/`, and that paths count from
@@ -43,11 +48,8 @@ class Policy(NamedTuple):
 
     def settings(self, path: str, address: Address | None = None) -> Settings:
         settings = self.defaults
-        for sources, paths, changes in self.overrides:
-            if sources is not None and not (address and matches_any(sources, address)):
-                continue
-            if paths is None or paths(self.relative(path)):
-                settings = settings._replace(
-                    **{**changes, "rules": {**settings.rules, **changes.get("rules", {})}}
-                )
+        for override in self.overrides:
+            if override.applies_to(self.relative(path), address):
+                rules = {**settings.rules, **override.changes.get("rules", {})}
+                settings = settings._replace(**override.changes)._replace(rules=rules)
         return settings

@@ -13,27 +13,36 @@ SKIPPED_DIRECTORIES = frozenset({".git", ".terraform", ".terragrunt-cache", ".te
 TERRAGRUNT_NAMES = ("terragrunt.hcl", "terragrunt.hcl.json", "terragrunt.stack.hcl")
 
 
+_CONFIG_SUFFIXES = (".tf", ".tofu", ".tf.json", ".tofu.json")
+_TEST_SUFFIXES = (".tftest.hcl", ".tftest.json", ".tofutest.hcl", ".tofutest.json")
+
+
 @lru_cache(maxsize=4096)
 def kind_of(name: str) -> Kind | None:
+    if name == LOCK_NAME:
+        return "lock"
     if name.endswith((".yaml", ".yml")):
         return "yaml"
-    if name.startswith("."):
-        return "lock" if name == LOCK_NAME else "terragrunt" if name.endswith(".hcl") else None
-    if name.endswith((".tf", ".tofu", ".tf.json", ".tofu.json")):
-        return "config"
-    if name.endswith((".tftest.hcl", ".tftest.json", ".tofutest.hcl", ".tofutest.json")):
-        return "test"
-    if name.removesuffix(".json").endswith(".auto.tfvars") or name in (
-        "terraform.tfvars",
-        "terraform.tfvars.json",
-    ):
-        return "tfvars"
+    if not name.startswith("."):
+        if name.endswith(_CONFIG_SUFFIXES):
+            return "config"
+        if name.endswith(_TEST_SUFFIXES):
+            return "test"
+        if _is_loaded_tfvars(name):
+            return "tfvars"
     # A file that Terragrunt includes can have any name.
-    return "terragrunt" if name.endswith(".hcl") or name in TERRAGRUNT_NAMES else None
+    if name.endswith(".hcl") or name in TERRAGRUNT_NAMES:
+        return "terragrunt"
+    return None
+
+
+def _is_loaded_tfvars(name: str) -> bool:
+    name = name.removesuffix(".json")
+    return name == "terraform.tfvars" or name.endswith(".auto.tfvars")
 
 
 def is_override(name: str) -> bool:
-    stem = name.removesuffix(".json").rpartition(".")[0]
+    stem, _, _ = name.removesuffix(".json").rpartition(".")
     return stem == "override" or stem.endswith("_override")
 
 

@@ -1,4 +1,4 @@
-"""Does a module or provider come from a place that is trusted, over a channel that is safe?"""
+"""`tfward-allowed-sources`: modules and providers come from trusted owners, over a safe channel."""
 
 from collections.abc import Iterator
 
@@ -25,20 +25,15 @@ def allowed_module(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
         fix = f"use an allowed source, or add {pattern} to allow-modules in .tfward.toml"
         if ".." in address.segments:
             fix = 'write the address without ".."'
-        yield finding(
-            "source-not-allowed",
-            call,
-            call.source,
-            f"comes from {quote(str(address))}, which is not allowed",
-            fix,
-        )
+        predicate = f"comes from {quote(str(address))}, which is not allowed"
+        yield finding("source-not-allowed", call, call.source, predicate, fix)
     if original := imitated_namespace(address, settings.allow_modules):
         yield finding("lookalike-source", call, call.source, *_lookalike(address.segments[0], original))
 
 
 def _lookalike(namespace: str, original: str) -> tuple[str, str]:
     return (
-        f"comes from {quote(namespace)}, which is one slip away from {quote(original)}",
+        f"comes from {quote(namespace)}, which is one typo away from {quote(original)}",
         f"write {quote(original)}, or if you mean this owner, add it to the allowlist in .tfward.toml",
     )
 
@@ -47,16 +42,15 @@ def secure_transport(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
     source = call.parsed
     if not source or not source.url.startswith(("http://", "git://")):
         return
-    is_repository = source.kind in ("git", "hg")
-    if not (is_full_commit(source.ref) if is_repository else has_checksum(source)):
-        predicate = (
-            f"is fetched over {source.url.partition(':')[0]}://, where anyone on the path can replace it"
-        )
-        fix = (
-            "use https:// or SSH, or pin a full commit SHA"
-            if is_repository
-            else "use https://, or an archive with ?checksum=sha256:<hex>"
-        )
+    if source.kind in ("git", "hg"):
+        is_verified = is_full_commit(source.ref)
+        fix = "use https:// or SSH, or pin a full commit SHA"
+    else:
+        is_verified = has_checksum(source)
+        fix = "use https://, or an archive with ?checksum=sha256:<hex>"
+    if not is_verified:
+        scheme, _, _ = source.url.partition(":")
+        predicate = f"is fetched over {scheme}://, where anyone on the path can replace it"
         yield finding("insecure-transport", call, call.source, predicate, fix)
 
 

@@ -1,6 +1,8 @@
-"""Does a lock exist, fit the configuration, and cover the required platforms?"""
+"""`tfward-lock-platforms`: a lock exists, fits the configuration, and covers the required platforms."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import json
+import posixpath
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from tfward import storage
@@ -27,159 +29,175 @@ PROVE = (
 )
 
 
-def coverage(locked: LockedProvider, label: PlatformEntry | None) -> Coverage:
-    if label is None:
+def coverage(locked: LockedProvider, entry: PlatformEntry | None) -> Coverage:
+    if entry is None:
         return "unproven"
-    if label.evidence == "unpublished":
+    if entry.evidence == "unpublished":
         return "unpublished"
-    return "covered" if label.h1 in locked.hashes else "missing"
+    if entry.h1 in locked.hashes:
+        return "covered"
+    return "missing"
 
 
 def required_platforms(policy: Policy, locked: LockedProvider) -> tuple[str, ...]:
     return policy.settings(locked.block.path, locked.provider.address).platforms
 
 
-def lock_command(command: str, platforms: Iterable[str]) -> str:
-    program = "terragrunt run --" if command == "terragrunt" else command
+def _relock(program: str, platforms: Iterable[str]) -> str:
+    if program == "terragrunt":
+        program = "terragrunt run --"
     return " ".join([program, "providers lock", *(f"-platform={platform}" for platform in platforms)])
 
 
 def _run_in(policy: Policy, path: str) -> str:
     """Names the directory of a file, where a command is to be run."""
-    directory = policy.relative(path).rpartition("/")[0]
-    return f"in {directory}, run" if directory else "in the top directory, run"
+    directory = posixpath.dirname(policy.relative(path))
+    return f"in {directory or 'the top directory'}, run"
 
 
 def _about(rule: str, locked: LockedProvider, span: Span, predicate: str, fix: str, offence: str) -> Finding:
-    provider = locked.provider
-    message = f"{provider.short} {locked.version} {predicate}"
     return Finding(
         rule,
         span,
-        str(provider),
-        message,
-        fix,
-        f"{locked.version} {offence}",
-        (locked.block,),
-        provider.address,
+        subject=str(locked.provider),
+        message=f"{locked.provider.short} {locked.version} {predicate}",
+        fix=fix,
+        offence=f"{locked.version} {offence}",
+        blocks=(locked.block,),
+        address=locked.provider.address,
     )
 
 
-def platforms_covered(lock: Lock, labels: PlatformRecord, policy: Policy) -> Iterator[Finding]:
-    states = [_states(locked, labels, policy) for locked in lock.providers]
-    lockable = [[platform for platform, state in found.items() if state != "unpublished"] for found in states]
-    # One provider with no build for a platform would make the command fail for all of them.
-    is_uniform = all(platforms == lockable[0] for platforms in lockable)
-    for locked, found, platforms in zip(lock.providers, states, lockable, strict=True):
-        command = lock_command(lock.command, platforms) + ("" if is_uniform else f" {locked.provider}")
-        known = labels.get(locked.key, {})
-        yield from _platform_findings(
-            locked, found, known, f"{_run_in(policy, lock.document.path)}: {command}"
-        )
+class _Platforms:
+    """The required platforms of one locked provider, sorted by what the platform record says of them."""
+
+    def __init__(self, locked: LockedProvider, record: PlatformRecord, policy: Policy) -> None:
+        self.locked = locked
+        self.known = record.get(locked.key, {})
+        self.required = required_platforms(policy, locked)
+        self.published = self.having("covered", "missing", "unproven")
+
+    def having(self, *states: Coverage) -> list[str]:
+        return [name for name in self.required if coverage(self.locked, self.known.get(name)) in states]
 
 
-def _states(locked: LockedProvider, labels: PlatformRecord, policy: Policy) -> dict[str, Coverage]:
-    known = labels.get(locked.key, {})
-    return {
-        platform: coverage(locked, known.get(platform)) for platform in required_platforms(policy, locked)
-    }
+def platforms_covered(lock: Lock, record: PlatformRecord, policy: Policy) -> Iterator[Finding]:
+    providers = [_Platforms(locked, record, policy) for locked in lock.providers]
+    is_uniform = all(platforms.published == providers[0].published for platforms in providers)
+    for platforms in providers:
+        command = _relock(lock.command, platforms.published)
+        if not is_uniform:  # one provider with no build for a platform would make the command fail for all
+            command += f" {platforms.locked.provider}"
+        yield from _unpublished(platforms)
+        yield from _missing_hashes(platforms, f"{_run_in(policy, lock.document.path)}: {command}")
 
 
-def _platform_findings(
-    locked: LockedProvider, states: dict[str, Coverage], known: Mapping[str, PlatformEntry], relock: str
-) -> Iterator[Finding]:
-    def having(wanted: Coverage) -> list[str]:
-        return [platform for platform, state in states.items() if state == wanted]
+def _unpublished(platforms: _Platforms) -> Iterator[Finding]:
+    locked, unpublished = platforms.locked, platforms.having("unpublished")
+    if not unpublished:
+        return
+    if platforms.published:
+        setting = f"platforms = {json.dumps(platforms.published)}"
+    else:
+        setting = 'rules = { lock-platform-unpublished = "off" }'
+    override = f'[[override]]\nsources = ["{locked.provider.short}"]\n{setting}'
+    fix = f"use a version that has one, or add to .tfward.toml:\n{override}"
+    predicate = f"has no build for {', '.join(unpublished)}"
+    offence = " ".join(unpublished)
+    yield _about("lock-platform-unpublished", locked, locked.version_span, predicate, fix, offence)
 
-    h1 = locked.hashes_of("h1")
-    offence = " ".join([*sorted(states), *sorted(h1)])
-    if unpublished := having("unpublished"):
-        rest = ", ".join(f'"{platform}"' for platform in states if platform not in unpublished)
-        setting = f"platforms = [{rest}]" if rest else 'rules = { lock-platform-unpublished = "off" }'
-        override = f'[[override]]\nsources = ["{locked.provider.short}"]\n{setting}'
-        fix = f"use a version that has one, or add to .tfward.toml:\n{override}"
-        predicate = f"has no build for {', '.join(unpublished)}"
-        yield _about(
-            "lock-platform-unpublished", locked, locked.version_span, predicate, fix, " ".join(unpublished)
-        )
-    missing, unproven = having("missing"), having("unproven")
-    spare = h1 - {label.h1 for label in known.values()}
-    if not spare:
-        missing, unproven = [platform for platform in states if platform in missing + unproven], []
-    lacks = [f"has no h1: hash for {', '.join(missing)}"] if missing else []
-    if len(spare) < len(unproven):
-        count = f"{len(spare)} {'unlabelled ' * bool(known)}h1: hash{'es' * (len(spare) > 1)}"
-        lacks.append(f"has {count} for {len(unproven)} platforms ({', '.join(unproven)})")
-    if lacks:
-        cause = (
-            ""
-            if locked.hashes_of("zh")
-            else ". With no zh: either, it was probably written from a cache or mirror"
-        )
-        yield _about(
-            "lock-platform-missing", locked, locked.hashes_span, ", and ".join(lacks) + cause, relock, offence
-        )
+
+def _missing_hashes(platforms: _Platforms, fix: str) -> Iterator[Finding]:
+    locked = platforms.locked
+    hashes = locked.hashes_of("h1")
+    unidentified = hashes - {entry.h1 for entry in platforms.known.values()}
+    if unidentified:
+        missing, unproven = platforms.having("missing"), platforms.having("unproven")
+    else:
+        missing, unproven = platforms.having("missing", "unproven"), []
+
+    gaps = []
+    if missing:
+        gaps.append(f"has no h1: hash for {', '.join(missing)}")
+    if len(unidentified) < len(unproven):
+        noun = "unidentified h1: hash" if platforms.known else "h1: hash"
+        if len(unidentified) > 1:
+            noun += "es"
+        gaps.append(f"has {len(unidentified)} {noun} for {len(unproven)} platforms ({', '.join(unproven)})")
+
+    offence = " ".join([*sorted(platforms.required), *sorted(hashes)])
+    if gaps:
+        predicate = ", and ".join(gaps)
+        if not locked.hashes_of("zh"):
+            predicate += ". With no zh: either, it was probably written from a cache or mirror"
+        yield _about("lock-platform-missing", locked, locked.hashes_span, predicate, fix, offence)
     elif unproven:
         predicate = f"has enough h1: hashes, but only the count was checked for {', '.join(unproven)}"
         yield _about("lock-unproven", locked, locked.hashes_span, predicate, PROVE, offence)
 
 
 def up_to_date(lock: Lock, requirements: list[Requirement], policy: Policy) -> Iterator[Finding]:
-    path = lock.document.path
+    """One finding for each provider, about the first requirement that the lock does not meet."""
     reported = set()
-    for provider, constraint, span, _ in requirements:
-        if provider.short in reported:
-            continue
-        locked = lock.entry_for(provider)
-        clauses, version = provider_clauses(constraint), parse_version(locked.version if locked else "")
-        if clauses is not None and version:
-            if version.prerelease:  # any one module may name it for all of them
-                rivals = (
-                    other.constraint for other in requirements if other.provider.short == provider.short
-                )
-                named = Clause("=", version)
-                clauses += (named,) * any(named in (provider_clauses(rival) or ()) for rival in rivals)
-            if provider_clauses_admit(clauses, version):
-                continue
-        reported.add(provider.short)
-        origin = storage.path_and_line(span, policy.base)
-        relock = lock_command(lock.command, policy.settings(path, provider.address).platforms)
-        if locked is None:
-            address = str(provider.for_tool(lock.tool))
-            message = f"the lock has no entry for {provider.short}, which {origin} needs"
-            fix = f"{_run_in(policy, path)}: {lock.command} init && {relock}"
-            yield Finding(
-                "lock-outdated", Span(lock.document), address, message, fix, address=provider.address
-            )
-        elif clauses is None:
-            predicate = f"cannot be checked: {quote(constraint)} in {origin} is not a provider constraint"
-            yield _about(
-                "lock-outdated", locked, locked.version_span, predicate, 'write it like "~> 1.2"', constraint
-            )
-        else:
-            predicate = f"is locked, but {origin} needs {quote(constraint) if constraint else 'a release'}"
-            fix = f"{_run_in(policy, path)}: {lock.command} init -upgrade && {relock}"
-            yield _about(
-                "lock-outdated", locked, locked.version_span, predicate, fix, "".join(constraint.split())
-            )
+    for requirement in requirements:
+        name = requirement.provider.short
+        if name not in reported and not _meets(lock, requirement, requirements):
+            reported.add(name)
+            yield _outdated(lock, requirement, policy)
+
+
+def _meets(lock: Lock, requirement: Requirement, requirements: list[Requirement]) -> bool:
+    locked = lock.entry_for(requirement.provider)
+    clauses = provider_clauses(requirement.constraint)
+    version = locked and parse_version(locked.version)
+    if clauses is None or not version:
+        return False
+    if version.prerelease:  # any one module may name a pre-release for all of them
+        named = Clause("=", version)
+        for other in requirements:
+            is_same_provider = other.provider.short == requirement.provider.short
+            if is_same_provider and named in (provider_clauses(other.constraint) or ()):
+                return provider_clauses_admit((*clauses, named), version)
+    return provider_clauses_admit(clauses, version)
+
+
+def _outdated(lock: Lock, requirement: Requirement, policy: Policy) -> Finding:
+    provider, constraint, path = requirement.provider, requirement.constraint, lock.document.path
+    origin = storage.path_and_line(requirement.span, policy.base)
+    relock = _relock(lock.command, policy.settings(path, provider.address).platforms)
+    locked = lock.entry_for(provider)
+    if locked is None:
+        subject = str(provider.for_tool(lock.tool))
+        message = f"the lock has no entry for {provider.short}, which {origin} needs"
+        fix = f"{_run_in(policy, path)}: {lock.command} init && {relock}"
+        return Finding("lock-outdated", Span(lock.document), subject, message, fix, address=provider.address)
+    if provider_clauses(constraint) is None:
+        predicate = f"cannot be checked: {quote(constraint)} in {origin} is not a provider constraint"
+        fix = 'write it like "~> 1.2"'
+        return _about("lock-outdated", locked, locked.version_span, predicate, fix, constraint)
+    predicate = f"is locked, but {origin} needs {quote(constraint) if constraint else 'a release'}"
+    fix = f"{_run_in(policy, path)}: {lock.command} init -upgrade && {relock}"
+    return _about("lock-outdated", locked, locked.version_span, predicate, fix, "".join(constraint.split()))
 
 
 def invalid(refusal: Unreadable, command: str, policy: Policy) -> Finding:
     path = refusal.span.path
-    relock = lock_command(command, policy.settings(path).platforms)
-    fix = f"{refusal.fix or 'mend it'}, or delete it and, {_run_in(policy, path)}: {relock}"
-    return Finding(
-        "lock-invalid", refusal.span, LOCK_NAME, f"Terraform would refuse this lock: {refusal.cause}", fix
-    )
+    relock = _relock(command, policy.settings(path).platforms)
+    message = f"Terraform would refuse this lock: {refusal.cause}"
+    fix = f"{refusal.fix or 'correct it'}, or delete it and, {_run_in(policy, path)}: {relock}"
+    return Finding("lock-invalid", refusal.span, LOCK_NAME, message, fix)
 
 
 def missing(backend: Span, command: str, is_on_disk: bool, policy: Policy) -> Finding:
-    relock = lock_command(command, policy.settings(backend.path).platforms)
-    steps = f"git add {LOCK_NAME}" if is_on_disk else f"{command} get && {relock} && git add {LOCK_NAME}"
-    message = (
-        f"this root module needs providers, but {'its lock is not in git' if is_on_disk else 'has no lock'}"
-    )
-    return Finding("lock-missing", backend, LOCK_NAME, message, f"{_run_in(policy, backend.path)}: {steps}")
+    if is_on_disk:
+        message = "this root module needs providers, but its lock is not in git"
+        commands = f"git add {LOCK_NAME}"
+    else:
+        message = "this root module needs providers, but has no lock"
+        relock = _relock(command, policy.settings(backend.path).platforms)
+        commands = f"{command} get && {relock} && git add {LOCK_NAME}"
+    fix = f"{_run_in(policy, backend.path)}: {commands}"
+    return Finding("lock-missing", backend, LOCK_NAME, message, fix)
 
 
 def ignored(backend: Span, roots: int) -> Finding:

@@ -1,4 +1,4 @@
-"""Spots a namespace that is one slip away from a trusted one."""
+"""Spots a namespace that is one typo away from a trusted one."""
 
 from functools import lru_cache
 
@@ -17,7 +17,7 @@ WELL_KNOWN = frozenset(
 )
 # Anyone can register a name on these.
 _OPEN_HOSTS = (*PUBLIC_REGISTRIES, "github.com", "gitlab.com", "bitbucket.org")
-# Shorter names have too many honest neighbours.
+# Shorter names are one typo away from too many unrelated ones.
 _SHORTEST = 4
 
 
@@ -41,10 +41,13 @@ def is_one_typo_apart(first: str, second: str) -> bool:
     """One character added, dropped, changed or swapped with the next, or only look-alike characters."""
     if _skeleton(first) == _skeleton(second):
         return first != second
-    differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    shared = next(differences, min(len(first), len(second)))
-    a, b = first[shared:], second[shared:]
-    return a[1:] in (b, b[1:]) or a == b[1:] or a[1::-1] + a[2:] == b
+    while first[:1] == second[:1]:
+        first, second = first[1:], second[1:]
+    is_changed = first[1:] == second[1:]
+    is_added = first[1:] == second
+    is_dropped = first == second[1:]
+    is_swapped = first[:2] == second[:2][::-1] and first[2:] == second[2:]
+    return is_changed or is_added or is_dropped or is_swapped
 
 
 @lru_cache(maxsize=1024)

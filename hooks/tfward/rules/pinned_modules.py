@@ -1,5 +1,6 @@
 """`tfward-pinned-modules`: a module call is valid, and names exactly one piece of code."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 
@@ -7,11 +8,17 @@ from tfward import versions
 from tfward.addresses import refs
 from tfward.addresses.modules import has_checksum, is_archive, is_meant_as_git, is_shallow
 from tfward.addresses.urls import with_parameters
-from tfward.model import Finding, ModuleCall, Value
+from tfward.model import Finding, ModuleCall, ModuleSource, Value
 from tfward.policy.settings import Settings
 from tfward.redaction import quote
 from tfward.rules.wording import finding, source_syntax, version_syntax
 
+_HOW_TO_PIN = {
+    "http": "?checksum=sha256:<hex>",
+    "s3": "?version=<object version>",
+    "gcs": "#<generation>",
+    "oci": "?digest=sha256:<hex>",
+}
 _VERSION_IN_NAME = r"(?<![0-9])[0-9]++\.[0-9]++\.[0-9]|(?<![0-9a-f])[0-9a-f]{40}"
 
 
@@ -20,9 +27,8 @@ def readable_source(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
     if source is None or source.state == "null":
         yield finding("invalid-source", call, source, "has no source", "add a source, or remove the block")
     elif source.state == "not-a-string":
-        yield finding(
-            "invalid-source", call, source, "has a source that is not a string", "write it in quotes"
-        )
+        predicate = "has a source that is not a string"
+        yield finding("invalid-source", call, source, predicate, "write it in quotes")
     elif source.state == "dynamic":
         yield _dynamic(call, source, "source")
     elif parsed and parsed.problem:
@@ -43,117 +49,142 @@ def exact_version(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
     if not source or source.kind != "registry":
         return
     if source.is_tfr and call.source:
-        named = source.parameter("version")
-        version = call.source._replace(text=named) if named else None
-    example = f"name one release, as in {version_syntax(call, '1.2.3')}"
-    if version is None:
-        at = call.source if source.is_tfr else call.version
-        outcome = "which tfr:// requires" if source.is_tfr else "so it takes the newest release"
-        yield finding("floating-version", call, at, f"has no version, {outcome}", example)
+        if named := source.parameter("version"):
+            yield from _constraint(call, call.source._replace(text=named), is_tfr=True)
+        else:
+            predicate = "has no version, which tfr:// requires"
+            yield finding("floating-version", call, call.source, predicate, _name_one_release(call))
+    elif version is None:
+        predicate = "has no version, so it takes the newest release"
+        yield finding("floating-version", call, call.version, predicate, _name_one_release(call))
     elif version.state == "dynamic":
         yield _dynamic(call, version, "version")
-    elif not (clauses := versions.module_clauses(version.text)):
-        shown = quote(version.text if version.state == "known" else version.span.text)
-        yield finding(
-            "invalid-version", call, version, f"has {shown}, which is not a version constraint", example
-        )
-    elif not (only := versions.only_candidate(clauses)):
+    else:
+        yield from _constraint(call, version, is_tfr=False)
+
+
+def _name_one_release(call: ModuleCall) -> str:
+    return f"name one release, as in {version_syntax(call, '1.2.3')}"
+
+
+def _constraint(call: ModuleCall, version: Value, *, is_tfr: bool) -> Iterator[Finding]:
+    written = quote(version.text if version.state == "known" else version.span.text)
+    clauses = versions.module_clauses(version.text)
+    if not clauses:
+        predicate = f"has {written}, which is not a version constraint"
+        yield finding("invalid-version", call, version, predicate, _name_one_release(call))
+        return
+    release = versions.only_candidate(clauses)
+    if release is None:
+        fix = _name_one_release(call)
         floor = versions.lowest_admitted(version.text)
-        fix = (
-            f"name the release that you use, as in {version_syntax(call, str(floor))}"
-            if any(floor.numbers)
-            else example
-        )
-        yield finding(
-            "floating-version", call, version, f"accepts any release that fits {quote(version.text)}", fix
-        )
-    elif not versions.module_clauses_admit(clauses, only):
-        yield finding(
-            "invalid-version", call, version, f"has {quote(version.text)}, which no release can meet", example
-        )
-    elif source.is_tfr and not versions.is_normalized(version.text.removeprefix("v")):
-        predicate = f"has {quote(version.text)}, but tfr:// takes a full version and no constraint"
-        yield finding("invalid-version", call, version, predicate, f"write {version_syntax(call, str(only))}")
+        if any(floor.numbers):
+            fix = f"name the release that you use, as in {version_syntax(call, str(floor))}"
+        yield finding("floating-version", call, version, f"accepts any release that fits {written}", fix)
+    elif not versions.module_clauses_admit(clauses, release):
+        predicate = f"has {written}, which no release can meet"
+        yield finding("invalid-version", call, version, predicate, _name_one_release(call))
+    elif is_tfr and not versions.is_normalized(version.text.removeprefix("v")):
+        predicate = f"has {written}, but tfr:// takes a full version and no constraint"
+        fix = f"write {version_syntax(call, str(release))}"
+        yield finding("invalid-version", call, version, predicate, fix)
 
 
 def fixed_ref(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
     source = call.parsed
     if not source or source.kind not in ("git", "hg") or source.problem:
         return
-    ref, parameter = source.ref, source.ref_parameter
-    depth = ", and remove depth=" if is_shallow(source) else ""
-    commit = f"use the full commit SHA, as in ?{parameter}=<40 hex digits>{depth}"
+    ref = source.ref
     if refs.is_full_commit(ref):
-        if depth:
+        if is_shallow(source):
+            predicate = "cannot be installed: depth= needs a tag or branch, not a commit"
             fix = f"write {source_syntax(call, with_parameters(source.written, depth=None))}"
-            yield finding(
-                "shallow-sha",
-                call,
-                call.source,
-                "cannot be installed: depth= needs a tag or branch, not a commit",
-                fix,
-            )
+            yield finding("shallow-sha", call, call.source, predicate, fix)
     elif refs.is_tag(ref, settings.tag_patterns):
         if settings.pin == "sha":
-            fix = f"{commit}, and keep the tag in a comment after it: # {refs.tag_name(ref)}"
-            yield finding(
-                "sha-required", call, call.source, f'is pinned to the tag {quote(ref)}, but pin = "sha"', fix
-            )
+            predicate = f'is pinned to the tag {quote(ref)}, but pin = "sha"'
+            fix = f"{_use_a_commit(source)}, and keep the tag in a comment after it: # {refs.tag_name(ref)}"
+            yield finding("sha-required", call, call.source, predicate, fix)
     elif refs.is_short_commit(ref):
         predicate = (
             f"uses the short commit id {quote(ref)}, which a tag or branch of that name would override"
         )
-        yield finding("short-sha", call, call.source, predicate, commit)
+        yield finding("short-sha", call, call.source, predicate, _use_a_commit(source))
     else:
-        fix = f"use a release tag or a full commit SHA, as in ?{parameter}=v1.2.3"
-        if source.kind == "git" and re.fullmatch(r"v?[0-9]++(?:\.[0-9]++)?", ref):
-            fix = f"if {ref} is a tag, write ?ref=refs/tags/{ref}{depth}; otherwise {fix}"
-        predicate = (
-            f"follows {quote(ref)}" if ref else f"has no {parameter}, so it follows the default branch"
-        )
-        yield finding(
-            "moving-ref",
-            call,
-            call.source,
-            f"{predicate}, which can move",
-            commit if settings.pin == "sha" else fix,
-        )
+        yield _moving_ref(call, source, settings)
+
+
+def _moving_ref(call: ModuleCall, source: ModuleSource, settings: Settings) -> Finding:
+    ref = source.ref
+    if ref:
+        predicate = f"follows {quote(ref)}, which can move"
+    else:
+        predicate = f"has no {source.ref_parameter}, so it follows the default branch, which can move"
+    fix = f"use a release tag or a full commit SHA, as in ?{source.ref_parameter}=v1.2.3"
+    if settings.pin == "sha":
+        fix = _use_a_commit(source)
+    elif source.kind == "git" and re.fullmatch(r"v?[0-9]++(?:\.[0-9]++)?", ref):
+        fix = f"if {ref} is a tag, write {_without_depth(f'?ref=refs/tags/{ref}', source)}; otherwise {fix}"
+    return finding("moving-ref", call, call.source, predicate, fix)
+
+
+def _use_a_commit(source: ModuleSource) -> str:
+    return _without_depth(f"use the full commit SHA, as in ?{source.ref_parameter}=<40 hex digits>", source)
+
+
+def _without_depth(fix: str, source: ModuleSource) -> str:
+    """A shallow clone takes only the bare name of a tag or branch."""
+    if is_shallow(source):
+        return f"{fix}, and remove depth="
+    return fix
 
 
 def fixed_archive(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
     source = call.parsed
-    if not source or source.kind not in ("http", "s3", "gcs", "oci") or source.problem:
+    if not source or source.kind not in _HOW_TO_PIN or source.problem:
         return
     if source.kind == "http" and not is_archive(source):
-        if is_meant_as_git(source):
-            pinned = source.written if source.ref else with_parameters(source.written, ref="<tag>")
-            predicate = 'has no "git::" prefix, so its source is plain HTTP, where ?ref= pins nothing'
-            fix = f"write {source_syntax(call, f'git::{pinned}')}"
-        else:
-            predicate = "uses an HTTP page, which can send Terraform to any source and pins nothing"
-            fix = "use the source that the page points to, or an archive with ?checksum=sha256:<hex>"
-        yield finding("unpinned-archive", call, call.source, predicate, fix)
+        yield _web_page(call, source)
         return
-    is_fixed, how = {
-        "http": (False, "?checksum=sha256:<hex>"),
-        "s3": (source.parameter("version") not in ("", "null"), "?version=<object version>"),
-        "gcs": (source.url.partition("#")[2].isdigit(), "#<generation>"),
-        "oci": (bool(source.parameter("digest")), "?digest=sha256:<hex>"),
-    }[source.kind]
-    name = (
-        source.parameter("tag")
-        if source.kind == "oci"
-        else re.split("[?#]", source.url)[0].rpartition("/")[2]
-    )
-    if is_fixed or has_checksum(source) or (settings.pin == "tag" and re.search(_VERSION_IN_NAME, name)):
+    if _names_its_content(source) or (settings.pin == "tag" and _names_a_version(source)):
         return
-    alternative = (
-        ", or use ?tag=1.2.3" if source.kind == "oci" else ", or use a file with the version in its name"
-    )
+    fix = f"add {_HOW_TO_PIN[source.kind]}"
+    if settings.pin == "tag" and source.kind == "oci":
+        fix += ", or use ?tag=1.2.3"
+    elif settings.pin == "tag":
+        fix += ", or use a file with the version in its name"
     predicate = f"downloads {quote(source.written)}, whose content can change"
-    yield finding(
-        "unpinned-archive", call, call.source, predicate, f"add {how}" + alternative * (settings.pin == "tag")
-    )
+    yield finding("unpinned-archive", call, call.source, predicate, fix)
+
+
+def _web_page(call: ModuleCall, source: ModuleSource) -> Finding:
+    if is_meant_as_git(source):
+        pinned = source.written if source.ref else with_parameters(source.written, ref="<tag>")
+        predicate = 'has no "git::" prefix, so its source is plain HTTP, where ?ref= pins nothing'
+        fix = f"write {source_syntax(call, f'git::{pinned}')}"
+    else:
+        predicate = "uses an HTTP page, which can send Terraform to any source and pins nothing"
+        fix = "use the source that the page points to, or an archive with ?checksum=sha256:<hex>"
+    return finding("unpinned-archive", call, call.source, predicate, fix)
+
+
+def _names_its_content(source: ModuleSource) -> bool:
+    if has_checksum(source):
+        return True
+    if source.kind == "s3":
+        return source.parameter("version") not in ("", "null")
+    if source.kind == "gcs":
+        _, _, generation = source.url.partition("#")
+        return generation.isdigit()
+    return source.kind == "oci" and bool(source.parameter("digest"))
+
+
+def _names_a_version(source: ModuleSource) -> bool:
+    if source.kind == "oci":
+        name = source.parameter("tag")
+    else:
+        name = posixpath.basename(re.sub("[?#].*", "", source.url))
+    return bool(re.search(_VERSION_IN_NAME, name))
 
 
 CHECKS = (readable_source, exact_version, fixed_ref, fixed_archive)

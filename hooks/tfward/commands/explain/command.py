@@ -12,14 +12,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    listed = catalogue.rules_of(options.rule) if options.rule else catalogue.RULES
-    if listed:
-        show(
-            "\n".join(f"{name:27}{rule.summary}" for name, rule in catalogue.RULES.items() if name in listed)
-        )
-    elif rule := catalogue.RULES.get(options.rule):
+    if rule := catalogue.RULES.get(options.rule):
         heading = f"{paint('bold', options.rule)}: {rule.summary}\n{rule.severity}, reported by {rule.owner}"
         show(f"{heading}\n\n{catalogue.page(options.rule)}")
-    else:
+        return CLEAN
+    listed = {name: rule for name, rule in catalogue.RULES.items() if options.rule in (None, rule.owner)}
+    if not listed:
         raise catalogue.unknown("rule", options.rule, list(catalogue.RULES))
+    show("\n".join(f"{name:27}{rule.summary}" for name, rule in listed.items()))
     return CLEAN
