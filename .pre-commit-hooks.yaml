@@ -1,14 +1,16 @@
 # Files are selected by name, because `identify` has no tag for .tofu. A symlink has only the tag "symlink".
+# `always_run` is set because pre-commit passes no deleted file, so a hook takes its own look at the change.
 # `verbose` is set where a hook can warn, since pre-commit hides the output of a hook that passes.
 - id: tfward
   name: tfward
   description: Every offline rule, in one process.
   entry: tfward check --hook
   language: python
-  files: '\.((tf|tofu|auto\.tfvars)(\.json)?|hcl|(tf|tofu)test\.json|ya?ml)$|(^|/)(terraform\.tfvars(\.json)?|terragrunt\.hcl\.json|\.tfward\.toml|\.tfward/platforms\.json)$'
+  files: &read '\.(tf|tofu|tfvars|hcl|json|ya?ml)$|(^|/)\.tfward\.toml$'
   types: []
   types_or: [file, symlink]
   require_serial: true
+  always_run: true
   verbose: true
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: 3.2.0
@@ -18,10 +20,11 @@
   description: Rejects `version` on any source that is not a registry.
   entry: tfward-no-git-version
   language: python
-  files: '\.((tf|tofu|auto\.tfvars)(\.json)?|hcl|(tf|tofu)test\.json|ya?ml)$|(^|/)(terraform\.tfvars(\.json)?|terragrunt\.hcl\.json)$'
+  files: *read
   types: []
   types_or: [file, symlink]
   require_serial: true
+  always_run: true
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: 3.2.0
 
@@ -30,10 +33,11 @@
   description: Rejects floating versions, branch refs and unpinned archives.
   entry: tfward-pinned-modules
   language: python
-  files: '\.((tf|tofu|auto\.tfvars)(\.json)?|hcl|(tf|tofu)test\.json|ya?ml)$|(^|/)(terraform\.tfvars(\.json)?|terragrunt\.hcl\.json)$'
+  files: *read
   types: []
   types_or: [file, symlink]
   require_serial: true
+  always_run: true
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: 3.2.0
 
@@ -42,10 +46,11 @@
   description: Checks that each lock is current and covers the required platforms.
   entry: tfward-lock-platforms
   language: python
-  files: '\.((tf|tofu|auto\.tfvars)(\.json)?|(tf|tofu)test\.(hcl|json))$|(^|/)(terraform\.tfvars(\.json)?|\.terraform\.lock\.hcl|\.tfward\.toml|\.tfward/platforms\.json)$'
+  files: *read
   types: []
   types_or: [file, symlink]
   require_serial: true
+  always_run: true
   verbose: true
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: 3.2.0
@@ -55,10 +60,11 @@
   description: Rejects sources that are not allowed, look-alikes, cleartext and credentials.
   entry: tfward-allowed-sources
   language: python
-  files: '\.((tf|tofu|auto\.tfvars)(\.json)?|hcl|(tf|tofu)test\.json|ya?ml)$|(^|/)(terraform\.tfvars(\.json)?|terragrunt\.hcl\.json)$'
+  files: *read
   types: []
   types_or: [file, symlink]
   require_serial: true
+  always_run: true
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: 3.2.0
 
@@ -88,7 +94,7 @@
   description: Rewrites floating pins. Uses the network.
   entry: tfward-pin
   language: python
-  files: '\.((tf|tofu|auto\.tfvars)(\.json)?|hcl|(tf|tofu)test\.json|ya?ml)$|(^|/)(terraform\.tfvars(\.json)?|terragrunt\.hcl\.json)$'
+  files: *read
   types: []
   types_or: [file, symlink]
   require_serial: true

@@ -16,7 +16,6 @@ from tfward.addresses.modules import parse_source
 from tfward.addresses.patterns import matches_any
 from tfward.commands.common import Parser
 from tfward.policy import catalogue
-from tfward.repository.filenames import kind_of
 from tfward.rules import allowed_sources
 
 PAGES = {
@@ -197,21 +196,19 @@ CONFIGURATION = [
     LOCK,
 ]
 OTHER_CALLS = ["terragrunt.hcl", "terragrunt.hcl.json", "root.hcl", "a.yaml", "a.yml"]
-POLICY, UNREAD = (
-    [".tfward.toml", ".tfward/platforms.json"],
-    ["a.json", "a.tf.bak", "prod.tfvars", "README.md"],
-)
+POLICY = [".tfward.toml", ".tfward/platforms.json", ".tfward/baseline.json"]
 
 
 @pytest.mark.parametrize("name", ["tfward", "tfward-pin", *catalogue.FILE_HOOKS])
-def test_each_files_pattern(name):
-    expected = {"tfward": OTHER_CALLS + POLICY, catalogue.LOCK_PLATFORMS: POLICY}.get(name, OTHER_CALLS)
-    for prefix in ("", "a/"):
-        files = CONFIGURATION + OTHER_CALLS + POLICY + UNREAD
-        assert [
-            file for file in files if re.search(HOOKS[name]["files"], prefix + file)
-        ] == CONFIGURATION + expected
-    assert all(map(kind_of, CONFIGURATION + OTHER_CALLS))
+def test_each_hook_is_given_every_file_that_can_have_a_finding(name):
+    files = [prefix + file for prefix in ("", "a/") for file in CONFIGURATION + OTHER_CALLS + POLICY]
+    assert [file for file in files if not re.search(HOOKS[name]["files"], file)] == []
+    assert not re.search(HOOKS[name]["files"], "README.md")
+
+
+@pytest.mark.parametrize("name", ["tfward", *catalogue.FILE_HOOKS, catalogue.LOCK_KEPT])
+def test_each_hook_runs_on_a_commit_that_only_deletes(name):
+    assert HOOKS[name]["always_run"]
 
 
 def test_the_projects_own_configuration_is_valid(repo):

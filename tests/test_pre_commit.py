@@ -1,12 +1,11 @@
 """The hooks, installed by real pre-commit and prek, against real commits."""
 
-import json
-
 import pytest
 
+from support.hooks import install, installs_hooks
 from support.repositories import GIT, LOCK, Repository, locked, module
 
-pytestmark = [pytest.mark.usefixtures("offline_installs"), pytest.mark.xdist_group("installs")]
+pytestmark = installs_hooks
 
 GOOD = {"main.tf": module(f"{GIT}?ref=v1.0.0"), LOCK: locked("h1:a", "h1:b")}
 BRANCH = module(f"{GIT}?ref=main")
@@ -31,12 +30,6 @@ CASES = {
 }
 
 
-def install(repo, hook_repository, *hooks, runner="pre-commit"):
-    entry = {"repo": str(hook_repository.path), "rev": "v1", "hooks": [{"id": hook} for hook in hooks]}
-    repo.commit({**GOOD, ".pre-commit-config.yaml": json.dumps({"repos": [entry]})})
-    repo.run(runner, "install")
-
-
 def commit(repo, style, name, content, unstaged):
     repo.write({name: content})
     if style in ("all", "worktree"):
@@ -51,7 +44,7 @@ def commit(repo, style, name, content, unstaged):
 @pytest.mark.parametrize("hook", CASES)
 def test_each_hook_blocks_its_bad_case_and_passes_the_fixed_one(repo, hook_repository, tmp_path, hook, style):
     rule, name, bad, fixed = CASES[hook]
-    install(repo, hook_repository, hook)
+    install(repo.write(GOOD), hook_repository, hook)
     if style == "worktree":
         repo.git("worktree", "add", tmp_path / "linked")
         repo = Repository(tmp_path / "linked")
@@ -69,7 +62,7 @@ def test_each_hook_blocks_its_bad_case_and_passes_the_fixed_one(repo, hook_repos
 
 
 def test_lock_kept_in_a_range_run(repo, hook_repository):
-    install(repo, hook_repository, "tfward-lock-kept")
+    install(repo.write(GOOD), hook_repository, "tfward-lock-kept")
     repo.commit({LOCK: None})
     repo.commit({"main.tf": None})
     command = "pre-commit", "run", "--from-ref", "HEAD~2", "--to-ref"
@@ -78,7 +71,7 @@ def test_lock_kept_in_a_range_run(repo, hook_repository):
 
 
 def test_odd_files_reach_the_hook_and_warnings_are_seen(repo, hook_repository):
-    install(repo, hook_repository, "tfward")
+    install(repo.write(GOOD), hook_repository, "tfward")
     repo.stage({"-dash.tf": module(GIT, name="a"), "é b.tofu": module(GIT, name="b")})
     result = repo.run("pre-commit", "run", "--all-files", check=False)
     assert "-dash.tf:2:12: error[moving-ref]" in result.out
@@ -90,7 +83,7 @@ def test_odd_files_reach_the_hook_and_warnings_are_seen(repo, hook_repository):
 def test_the_manual_hooks_fix_what_the_others_report(repo, hook_repository, registry):
     registry.add_provider()
     registry.add_module("acme/vpc/aws", "1.0.0", {"main.tf": ""})
-    install(repo, hook_repository, "tfward", "tfward-lock", "tfward-pin")
+    install(repo.write(GOOD), hook_repository, "tfward", "tfward-lock", "tfward-pin")
     repo.commit({"main.tf": module("acme/vpc/aws"), LOCK: locked(*registry.h1.values())})
     assert repo.run("pre-commit", "run", "-a", check=False).code == 1
     assert registry.requests == []
@@ -100,7 +93,7 @@ def test_the_manual_hooks_fix_what_the_others_report(repo, hook_repository, regi
 
 
 def test_under_prek(repo, hook_repository):
-    install(repo, hook_repository, *CASES, runner="prek")
+    install(repo.write(GOOD), hook_repository, *CASES, runner="prek")
     for rule, name, bad, _ in CASES.values():
         refused = commit(repo, "plain", name, bad, unstaged=None)
         assert refused.code == 1, refused.text

@@ -9,10 +9,10 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
-from tfward import __version__
+from tfward import __version__, storage
 from tfward.console.terminal import complain, show
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK
-from tfward.model import Failure
+from tfward.model import Failure, Unreadable
 from tfward.policy import catalogue
 from tfward.repository.filenames import kind_of
 
@@ -86,6 +86,9 @@ def run_command(name: str, program: str, arguments: Sequence[str], **fixed: obje
 def _guarded(command: Callable[[], int]) -> int:
     try:
         return command()
+    except Unreadable as problem:
+        place = storage.path_and_line(problem.span, storage.absolute(os.curdir))
+        complain(f"{place}: error[unreadable] {problem.cause}. Fix: {problem.fix or 'correct that line'}")
     except Failure as failure:
         complain(str(failure))
     except OSError as error:

@@ -99,6 +99,7 @@ def adopted(repo):
         .code
         == 0
     )
+    repo.commit()
     return repo
 
 

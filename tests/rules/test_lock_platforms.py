@@ -101,10 +101,10 @@ def test_the_override_in_the_fix_fixes_an_unpublished_platform(folder):  # repor
     assert folder.write({".tfward.toml": override}).check().rules == []
 
 
-@pytest.mark.parametrize("changed", [RECORD, ".tfward.toml"])
-def test_a_change_to_the_record_or_configuration_rechecks_the_locks(repo, changed):
+@pytest.mark.parametrize("named", [RECORD, ".tfward.toml"])
+def test_a_check_of_the_record_or_configuration_rechecks_the_locks(repo, named):
     repo.stage({f"live/{LOCK}": locked("h1:linux", "h1:other"), RECORD: KNOWN, ".tfward.toml": ""})
-    assert repo.check("--hook", changed).rules == ["lock-platform-missing"]
+    assert repo.check(named).rules == ["lock-platform-missing"]
 
 
 ACCEPTED_LOCKS = [
@@ -235,7 +235,8 @@ def test_one_module_can_name_a_pre_release_for_all(folder):
 def test_staging_only_the_child_rechecks_its_roots(repo):  # report 15
     live = {"live/main.tf": ROOT + module("../mid"), f"live/{LOCK}": TWO, "mid/main.tf": module("../lib")}
     unrelated = {"other/main.tf": requires(version="9.0.0"), f"other/{LOCK}": TWO}
-    repo.stage({**live, **unrelated, RECORD: KNOWN, "lib/main.tf": requires(version="2.1.0")})
+    repo.commit({**live, **unrelated, RECORD: KNOWN, "lib/main.tf": requires()})
+    repo.stage({"lib/main.tf": requires(version="2.1.0")})
     (finding,) = repo.check("--hook", "lib/main.tf").findings
     assert finding["rule"] == "lock-outdated"
     assert finding["path"] == f"live/{LOCK}"

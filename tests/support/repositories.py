@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import shutil
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,10 @@ PROJECT = Path(__file__).parents[2]
 SHA = "0123456789abcdef0123456789abcdef01234567"
 GIT = "git::https://git.example.com/ops/dns.git"
 LOCK = ".terraform.lock.hcl"
+
+
+class Link(NamedTuple):
+    target: str
 
 
 class Result(NamedTuple):
@@ -71,6 +76,11 @@ class Folder:
             path.parent.mkdir(parents=True, exist_ok=True)
             if content is None:
                 path.unlink()
+            elif isinstance(content, Link):
+                if path.is_dir() and not path.is_symlink():
+                    shutil.rmtree(path)
+                path.unlink(missing_ok=True)
+                path.symlink_to(content.target)
             else:
                 path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return self

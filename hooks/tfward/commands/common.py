@@ -1,16 +1,20 @@
 """The options and the output step that commands share."""
 
+import os
 from argparse import ArgumentParser, HelpFormatter, Namespace
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
 from typing import NoReturn
 
+from tfward import storage
 from tfward.console.terminal import show
 from tfward.findings.formats import text
 from tfward.findings.report import Report
-from tfward.model import Failure
+from tfward.findings.triage import unreadable
+from tfward.model import Failure, Unreadable
 from tfward.policy import configuration
+from tfward.repository.root import top_directory
 from tfward.terraform.project import Project
 
 _FORMATS = {"text": "text", "json": "json_report", "sarif": "sarif", "github": "github", "gitlab": "gitlab"}
@@ -51,23 +55,34 @@ def add_format_option(parser: ArgumentParser) -> None:
 def open_project(
     options: Namespace, paths: Sequence[str], *, as_hook: bool = False, from_disk: bool = False
 ) -> Project:
-    flags: dict[str, object] = {"pin": options.pin} if options.pin else {}
+    flags: dict[str, object] = {}
+    if options.pin:
+        flags["pin"] = options.pin
     if options.platform:
         flags["platforms"] = configuration.platforms("--platform", options.platform)
-    return Project(
-        paths if paths or as_hook else ["."],
-        as_hook=as_hook,
-        from_disk=from_disk,
-        config=options.config,
-        **flags,
-    )
+    if not paths and not as_hook:
+        paths = [os.curdir]
+    return Project(paths, as_hook=as_hook, from_disk=from_disk, config=options.config, **flags)
 
 
 def publish(report: Report, project: Project, output_format: str, *, as_hook: bool = False) -> int:
     if output_format == "text":
         show(text.render(report, project.cwd, as_hook=as_hook))
     else:
-        # CI systems count paths from the repository's root.
-        start = project.cwd if output_format == "json" else project.root
-        show(import_module(f"tfward.findings.formats.{_FORMATS[output_format]}").render(report, start))
+        _publish_for_machines(report, project.cwd, project.root, output_format)
     return report.exit_code
+
+
+def publish_unreadable(problem: Unreadable, output_format: str) -> None:
+    """A policy or record that cannot be read ends the run, but a CI system still waits for its report."""
+    if output_format != "text":
+        cwd, root = storage.absolute(os.curdir), storage.absolute(top_directory())
+        identity = "unreadable", storage.relative(problem.span.path, root)
+        finding = unreadable(problem)._replace(severity="error", identity=identity)
+        _publish_for_machines(Report([finding]), cwd, root, output_format)
+
+
+def _publish_for_machines(report: Report, cwd: str, root: str, output_format: str) -> None:
+    # CI systems count paths from the repository's root.
+    start = cwd if output_format == "json" else root
+    show(import_module(f"tfward.findings.formats.{_FORMATS[output_format]}").render(report, start))

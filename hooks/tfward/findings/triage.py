@@ -2,16 +2,14 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 
-from tfward import storage
 from tfward.findings.report import Report
 from tfward.findings.suppressions import Suppression, Suppressions
-from tfward.model import Finding, Span, Unreadable
+from tfward.model import Finding, Unreadable
 from tfward.policy.catalogue import RULES
 from tfward.redaction import redact
-from tfward.repository import records
 from tfward.terraform.project import Project
 
 
@@ -25,25 +23,28 @@ def _position(finding: Finding) -> tuple[str, int, str]:
     return finding.span.path, finding.span.start, finding.rule
 
 
+def _distinct(findings: Iterable[Finding]) -> Iterable[Finding]:
+    """A file can be read more than once, so findings are compared by what they say and where."""
+    distinct: dict[object, Finding] = {}
+    for finding in findings:
+        distinct.setdefault((*_position(finding), finding.subject, finding.offence, finding.message), finding)
+    return distinct.values()
+
+
 class Triage:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._baseline_path = project.record_path(records.BASELINE)
         self.suppressions = Suppressions(project.workspace.reader.annotated)
         self.matched_suppressions: set[Suppression] = set()
         self.matched_fingerprints: set[str] = set()
         self.suppressed = 0
-
-    @cached_property
-    def baseline(self) -> list[records.BaselineEntry]:
-        return records.load_baseline(self._baseline_path)
 
     def standing(self, findings: Iterable[Finding]) -> list[Finding]:
         """The findings that no setting or comment suppresses, in order and with fingerprints."""
         policy = self._project.policy
         occurrences: Counter[tuple[str, ...]] = Counter()
         kept = []
-        for finding in sorted(dict.fromkeys(findings), key=_position):
+        for finding in sorted(_distinct(findings), key=_position):
             comments = self._comments_on(finding)
             severity = policy.settings(finding.span.path, finding.address).severity(finding.rule)
             if severity == "off" or policy.excludes(finding.span.path):
@@ -88,28 +89,10 @@ class Triage:
 
     @cached_property
     def _baselined_fingerprints(self) -> set[str]:
-        return {entry.fingerprint for entry in self.baseline}
+        return {entry.fingerprint for entry in self._project.records.baseline}
 
     def _is_baselined(self, finding: Finding) -> bool:
         if RULES[finding.rule].fatal or finding.fingerprint not in self._baselined_fingerprints:
             return False
         self.matched_fingerprints.add(finding.fingerprint)
         return True
-
-    def unused_baseline(self) -> Iterator[Finding]:
-        unused = [entry for entry in self.baseline if entry.fingerprint not in self.matched_fingerprints]
-        if not unused:
-            return
-        document = storage.read_document(self._baseline_path)
-        offsets, position = {}, 0
-        for piece in document.text.split('"'):
-            offsets[piece] = position
-            position += len(piece) + 1
-        for entry in unused:
-            start = offsets.get(entry.fingerprint, 0)
-            message = (
-                f"{entry.rule} for {entry.subject} in {entry.path} is in the baseline, but was not found"
-            )
-            fix = "delete the entry, or run `tfward check --update-baseline`"
-            span = Span(document, start, start + len(entry.fingerprint))
-            yield Finding("unused-baseline", span, entry.subject, message, fix, entry.fingerprint)

@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tfward.model import Document, Failure
+from tfward.model import Document, Failure, Unreadable
 from tfward.policy import catalogue
 from tfward.policy.settings import Override, PathTest, Policy, Settings
 
+_CORRECT = "correct the policy"
 PIN_POLICIES = ("tag", "sha")
 _SEVERITIES = ("error", "warning", "off")
 
@@ -25,8 +26,10 @@ def parse(document: Document) -> Policy:
         exclude = _path_test("exclude", table.pop("exclude", []))
         settings = Settings(**_settings(table, "exclude", "override"))
         return Policy(posixpath.dirname(path), settings, tuple(map(_override, overrides)), exclude)
+    except tomli.TOMLDecodeError as error:
+        raise Unreadable(document, document.start + error.pos, str(error), _CORRECT) from error
     except (Failure, ValueError, RecursionError, re.error) as error:
-        raise Failure(f"{path}: {error}") from error
+        raise Unreadable(document, 0, str(error).removesuffix("."), _CORRECT) from error
 
 
 def platforms(key: str, value: object) -> tuple[str, ...]:

@@ -46,6 +46,11 @@ class Policy(NamedTuple):
     def excludes(self, path: str) -> bool:
         return self.exclude is not None and self.exclude(self.relative(path))
 
+    def can_be_error(self, rule: str) -> bool:
+        """Whether a rule is an error for any file or address."""
+        overridden = [override.changes.get("rules", {}).get(rule) for override in self.overrides]
+        return "error" in (self.defaults.severity(rule), *overridden)
+
     def settings(self, path: str, address: Address | None = None) -> Settings:
         settings = self.defaults
         for override in self.overrides:

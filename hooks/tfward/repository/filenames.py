@@ -7,6 +7,9 @@ from tfward.model import LOCK_NAME
 
 Kind = Literal["config", "tfvars", "lock", "test", "terragrunt", "yaml"]
 
+# The kinds of file that decide which providers and modules a directory needs.
+MODULE_KINDS = frozenset({"config", "tfvars", "test"})
+
 CONFIG_NAME = ".tfward.toml"
 RECORDS_DIRECTORY = ".tfward"
 SKIPPED_DIRECTORIES = frozenset({".git", ".terraform", ".terragrunt-cache", ".terragrunt-stack"})

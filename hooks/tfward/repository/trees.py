@@ -1,4 +1,4 @@
-"""Where files come from: the disk, the disk as git lists it, or memory."""
+"""Where files come from: the disk, the disk as git lists it, or memory. `snapshots` adds commits."""
 
 import os
 import posixpath
@@ -10,21 +10,16 @@ from typing import TypeVar
 from tfward import git, storage
 from tfward.model import Document, Failure, Unreadable
 from tfward.repository.filenames import SKIPPED_DIRECTORIES
+from tfward.repository.index import Index
 
 _T = TypeVar("_T")
-# Only untracked paths are asked about, and with the index git scans all of it for each one.
-_CHECK_IGNORE = "check-ignore", "--no-index", "-z", "--stdin"
+_MOST_LINKS = 40
 
 
 class FileTree:
     """The disk as it is."""
 
     root = ""  # of the repository, where there is one
-
-    @cached_property
-    def is_sparse(self) -> bool:
-        """Whether some of the repository's files are left off the disk."""
-        return False
 
     def names(self, directory: str) -> list[str]:
         """The files in one directory, sorted."""
@@ -36,7 +31,7 @@ class FileTree:
         except OSError as error:
             raise Unreadable(Document(directory), 0, f"it cannot be listed ({error.strerror})") from error
 
-    def files_under(self, directory: str, suffix: str = "") -> Iterator[str]:
+    def files_under(self, directory: str) -> Iterator[str]:
         """Every file at any depth, outside the directories that tools fill."""
 
         def refuse(error: OSError) -> None:
@@ -46,10 +41,10 @@ class FileTree:
             prefix = parent.replace(os.sep, "/").rstrip("/")
             if parent != directory and ".git" in (*children, *names):
                 children.clear()
-                yield from GitTree(prefix, untracked=True, is_own=False).files_under(prefix, suffix)
+                yield from WorkingTree(Index(prefix, is_own=False)).files_under(prefix)
                 continue
             children[:] = [child for child in children if child not in SKIPPED_DIRECTORIES]
-            yield from (f"{prefix}/{name}" for name in names if name.endswith(suffix))
+            yield from (f"{prefix}/{name}" for name in names)
 
     def read(self, path: str) -> bytes | None:
         """A file's content, or None if it is not there."""
@@ -65,84 +60,131 @@ class FileTree:
         return os.path.exists(path)
 
     def resolve(self, path: str) -> str:
+        """The path with no link in it."""
         return path if "\0" in path else storage.absolute(path)
 
     def is_tracked(self, path: str) -> bool:
         return os.path.lexists(path)
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
+        """Those of the untracked paths that git ignores."""
         return set()
+
+    def left_off_disk(self) -> set[str]:
+        """The tracked files that a sparse checkout does not have."""
+        return set()
+
+    def prepare_for_workers(self) -> None:
+        """Asks git now for what each forked process would otherwise ask for itself."""
 
 
 DISK = FileTree()
 
 
-def _below(paths: list[str], prefix: str) -> list[str]:
-    """The part of a sorted list that lies under a prefix which ends in a slash."""
-    # "0" is the character after "/".
-    return paths[bisect_left(paths, prefix) : bisect_left(paths, prefix[:-1] + "0")] if prefix else paths
+class Listing:
+    """A set of absolute paths, looked up by directory."""
 
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._sorted = sorted(paths)
 
-def _holds(paths: list[str], path: str) -> bool:
-    at = bisect_left(paths, path)
-    return paths[at : at + 1] == [path]
+    def _range(self, directory: str) -> slice:
+        directory = directory.rstrip("/")
+        # "0" is the character after "/".
+        return slice(bisect_left(self._sorted, f"{directory}/"), bisect_left(self._sorted, f"{directory}0"))
 
+    def has_directory(self, directory: str) -> bool:
+        found = self._range(directory)
+        return bool(found.stop > found.start)
 
-class GitTree(FileTree):
-    """The files that git knows. A hook leaves untracked ones out, since they are not in the commit."""
-
-    def __init__(self, root: str, *, untracked: bool, named: Iterable[str] = (), is_own: bool = True) -> None:
-        self.root = root
-        self._untracked = untracked
-        self._run = git.run if is_own else git.run_elsewhere
-        self._named = [storage.relative(path, root) for path in named]
-
-    def _git(self, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> bytes:
-        return self._run(self.root, *arguments, stdin=stdin, accept=accept)
-
-    @cached_property
-    def is_sparse(self) -> bool:
-        return self._git("config", "--bool", "core.sparseCheckout", accept=(0, 1)).strip() == b"true"
-
-    @cached_property
-    def _tracked(self) -> list[str]:
-        return sorted(git.names(self._git("ls-files", "-z", "--deduplicate", "--cached")))
-
-    @cached_property
-    def _listed(self) -> list[str]:
-        others = {name for name in self._named if not _holds(self._tracked, name)}
-        if self._untracked:
-            others.update(git.names(self._git("ls-files", "-z", "--others", "--exclude-standard")))
-        return sorted([*self._tracked, *others])
-
-    def _listed_under(self, directory: str) -> tuple[int, list[str]]:
-        prefix = f"{storage.relative(directory, self.root)}/" if directory != self.root else ""
-        return len(prefix), _below(self._listed, prefix)
+    def below(self, directory: str) -> list[str]:
+        return self._sorted[self._range(directory)]
 
     def names(self, directory: str) -> list[str]:
-        skip, paths = self._listed_under(directory)
-        if not paths:  # a submodule, an ignored directory or one outside the repository
-            return super().names(directory)
-        return [path[skip:] for path in paths if path.find("/", skip) < 0]
+        start = len(directory.rstrip("/")) + 1
+        return [path[start:] for path in self.below(directory) if path.find("/", start) < 0]
 
-    def files_under(self, directory: str, suffix: str = "") -> Iterator[str]:
-        skip, paths = self._listed_under(directory)
-        if not paths and directory != self.root and self.ignored([directory]):
-            yield from super().files_under(directory, suffix)  # ignored, but asked for by name
-        for path in paths:
-            if path.endswith(suffix) and (
-                ".terra" not in path or SKIPPED_DIRECTORIES.isdisjoint(path[skip:].split("/"))
-            ):
-                yield f"{self.root}/{path}"
+    def files_under(self, directory: str) -> Iterator[str]:
+        for path in self.below(directory):
+            inner = path[len(directory) :]
+            if ".terra" not in inner or SKIPPED_DIRECTORIES.isdisjoint(inner.split("/")):
+                yield path
+
+
+def follow_links(path: str, links: Mapping[str, str]) -> str:
+    """Resolves a path as the system would, given each link's target. A loop leaves a link in the result."""
+    if not links:
+        return posixpath.normpath(path)
+    resolved, *pending = path.split("/")
+    followed = 0
+    while pending:
+        name = pending.pop(0)
+        if name == "..":
+            resolved, _, _ = resolved.rpartition("/")
+        elif f"{resolved}/{name}" in links and followed < _MOST_LINKS:
+            followed += 1
+            resolved, *target = posixpath.join(f"{resolved}/", links[f"{resolved}/{name}"]).split("/")
+            pending = target + pending
+        elif name not in ("", "."):
+            resolved += f"/{name}"
+    return resolved or "/"
+
+
+class WorkingTree(FileTree):
+    """The files on disk that git tracks or does not ignore, and any that were asked for by name."""
+
+    def __init__(self, index: Index, named: Iterable[str] = ()) -> None:
+        self.root = index.root
+        self._index = index
+        self._named = named
+
+    @cached_property
+    def _listing(self) -> Listing:
+        untracked = git.names(self._index.git("ls-files", "-z", "--others", "--exclude-standard"))
+        return Listing({*self._index.files, *self._named, *(f"{self.root}/{name}" for name in untracked)})
+
+    def names(self, directory: str) -> list[str]:
+        if self._listing.has_directory(directory):
+            return self._listing.names(directory)
+        return super().names(directory)  # a submodule, an ignored directory or one outside the repository
+
+    def files_under(self, directory: str) -> Iterator[str]:
+        if (
+            directory != self.root
+            and not self._listing.has_directory(directory)
+            and self.ignored([directory])
+        ):
+            return super().files_under(directory)  # ignored, but asked for by name
+        return self._listing.files_under(directory)
+
+    def read(self, path: str) -> bytes | None:
+        content = super().read(path)
+        if content is None and path in self.left_off_disk():
+            return self._index.content(self._index.files[path].blob)
+        return content
+
+    def exists(self, path: str) -> bool:
+        if super().exists(path):
+            return True
+        return bool(self.left_off_disk()) and (self.is_tracked(path) or self._listing.has_directory(path))
 
     def is_tracked(self, path: str) -> bool:
-        return _holds(self._tracked, storage.relative(path, self.root))
+        return path in self._index.files
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
         if not listed:
             return set()
-        return set(git.names(self._git(*_CHECK_IGNORE, stdin=listed, accept=(0, 1))))
+        # Only untracked paths are asked about, and with the index git would scan all of it for each one.
+        command = "check-ignore", "--no-index", "-z", "--stdin"
+        return set(git.names(self._index.git(*command, stdin=listed, accept=(0, 1))))
+
+    @cached_property
+    def _off_disk(self) -> set[str]:
+        unwatched = (path for path, file in self._index.files.items() if not file.is_on_disk)
+        return {path for path in unwatched if not os.path.lexists(path)}
+
+    def left_off_disk(self) -> set[str]:
+        return self._off_disk
 
 
 class MemoryTree(FileTree):
@@ -151,25 +193,25 @@ class MemoryTree(FileTree):
     def __init__(self, files: Mapping[str, bytes], links: Mapping[str, str]) -> None:
         self.files = files
         self.links = links
-        self._paths = sorted({*files, *links})
+        self._listing = Listing({*files, *links})
 
     def names(self, directory: str) -> list[str]:
-        prefix = directory.rstrip("/") + "/"
-        return [
-            path[len(prefix) :] for path in _below(self._paths, prefix) if path.find("/", len(prefix)) < 0
-        ]
+        return self._listing.names(directory)
+
+    def files_under(self, directory: str) -> Iterator[str]:
+        return self._listing.files_under(directory)
 
     def moved(self, old: str, new: str) -> "MemoryTree":
         """Only what is under one directory, at another path."""
 
         def move(entries: Mapping[str, _T]) -> dict[str, _T]:
-            return {new + path[len(old) :]: entries[path] for path in _below(sorted(entries), f"{old}/")}
+            return {new + path[len(old) :]: entries[path] for path in Listing(entries).below(old)}
 
         return MemoryTree(move(self.files), move(self.links))
 
     def exists(self, path: str) -> bool:
         path = self.resolve(path)
-        return path in self.files or bool(_below(self._paths, path.rstrip("/") + "/"))
+        return path in self.files or self._listing.has_directory(path)
 
     def read(self, path: str) -> bytes | None:
         content = self.files.get(self.resolve(path))
@@ -178,14 +220,4 @@ class MemoryTree(FileTree):
         return content
 
     def resolve(self, path: str) -> str:
-        path = posixpath.normpath(path)
-        for _ in range(40):
-            link = path
-            while link not in self.links and (parent := posixpath.dirname(link)) != link:
-                link = parent
-            if link not in self.links:
-                break
-            path = posixpath.normpath(
-                posixpath.join(posixpath.dirname(link), self.links[link]) + path[len(link) :]
-            )
-        return path
+        return follow_links(path, self.links)

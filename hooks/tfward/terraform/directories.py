@@ -1,6 +1,5 @@
 """Directories of configuration, and the local module calls that join them."""
 
-import posixpath
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 
@@ -177,18 +176,17 @@ class Workspace:
             pending += children
 
     def test_calls(self, path: str) -> list[ModuleCall]:
-        places = self.directory(path), self.directory(f"{path}/tests")
-        return [call for place in places for name in place.names("test") for call in place.calls_in(name)]
+        directories = self.directory(path), self.directory(self.tree.resolve(f"{path}/tests"))
+        return [
+            call for found in directories for name in found.names("test") for call in found.calls_in(name)
+        ]
 
     def requirements(self, directory: Directory) -> Iterator[Requirement]:
         """The providers that `init` needs here, as far as the repository shows."""
         for module in self.local_modules(directory.path, directory.tool, with_tests=True):
             yield from module.requirements()
 
-    def readers_of(self, shared: set[str], units: Iterable[str]) -> Iterator[str]:
-        """The Terragrunt files whose source draws on one of the shared files."""
-        for unit in units:
-            aside = Workspace(self.tree)
-            aside.directory(posixpath.dirname(unit)).calls_in(posixpath.basename(unit))
-            if not shared.isdisjoint(aside.reader.seen - {unit}):
-                yield unit
+    def all_children(self, path: str) -> list[str]:
+        """What a directory and its tests call, for either tool."""
+        calls = [call for module in self.directory(path).modules for call in module.calls]
+        return self.local_children(path, calls + self.test_calls(path))

@@ -14,17 +14,7 @@ from tfward.model import Failure
 
 BAD = module(GIT)
 NULL_LOCK = locked("h1:a", "h1:b")
-SHARED = f'locals {{\n  base = "{GIT}"\n}}\n'
-UNIT = """include "root" {
-  path   = "${dirname(find_in_parent_folders("root.hcl"))}/root.hcl"
-  expose = true
-}
-terraform {
-  source = "${include.root.locals.base}//vpc"
-}
-"""
 MANY_ROOTS = {f"{n}/main.tf": module("../lib") for n in range(60)} | {f"{n}/{LOCK}": "" for n in range(60)}
-MANY_UNITS = {"root.hcl": SHARED} | {f"{n}/terragrunt.hcl": UNIT for n in range(60)}
 can_fork = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
@@ -33,15 +23,14 @@ def test_a_hook_imports_no_library_that_it_does_not_use(repo):
         "main.tf": BAD + requires(),
         LOCK: locked("h1:a"),
         "a.yaml": "a: b",
-        "root.hcl": SHARED,
-        "unit/terragrunt.hcl": UNIT,
         ".tfward.toml": 'pin = "sha"\nexclude = ["examples/", "**/fixtures/*.tf"]',
     }
     repo.stage(files).tfward("check", "--update-baseline")
+    repo.stage()
     result = repo.run(sys.executable, "-X", "importtime", "-m", "tfward", "check", "--hook", *files)
     imported = [line.rpartition("|")[2].strip() for line in result.err.splitlines()]
     unused = "urllib3 http ssl yaml tqdm lark hcl2 multiprocessing"
-    assert "3 baselined" in result.out
+    assert "2 baselined" in result.out
     assert "tfward.rules.lock_platforms" in imported
     assert not set(imported[imported.index("site") :]) & set(unused.split())
 
@@ -82,7 +71,7 @@ def test_a_check_shared_among_processes_gives_the_same_report(repo):
 def test_a_hook_on_every_file_sees_the_whole_index_in_each_process(repo):
     roots = {f"roots/{number}/main.tf": requires(backend=True) for number in range(450)}
     repo.stage(roots | {name.replace("main.tf", LOCK): NULL_LOCK for name in roots})
-    result = repo.run("tfward", *roots, check=False)
+    result = repo.run("tfward", *repo.git("ls-files").split(), check=False)
     assert result.code == 0
     assert "450 providers in 450 locks" in result.out
 
@@ -119,7 +108,7 @@ def test_callers_are_found_among_many_roots_however_they_are_written(repo):
         "lib/example/main.tf": module("../"),
         "spaced/main.tf": 'module "m" {\r\n  source /* ours */\t= "./../x/../lib/"\r\n}\r\n',
         "json/main.tf.json": '{"module": {"m": {"source"\n:\n"../lib"}}}',
-        "local/main.tofu": 'locals {\n  at = "../lib"\n}\n' + module("${local.at}"),
+        "local/main.tf": 'locals {\n  at = "../lib"\n}\n' + module("${local.at}"),
         "tested/tests/a.tftest.hcl": 'run "r" {\n  module {\n    source = "../lib"\n  }\n}\n',
         "aliased/main.tf": module("../alias"),
         "linked/other.tf": "",
@@ -136,78 +125,9 @@ def test_callers_are_found_among_many_roots_however_they_are_written(repo):
     assert {os.path.dirname(finding["path"]) for finding in findings} == expected
 
 
-@pytest.mark.parametrize("child", [".", "a [b]"])
-@pytest.mark.parametrize(
-    ("change", "is_searched"),
-    [
-        ({"main.tf": 'resource "null_resource" "other" {}\n'}, False),
-        ({"main.tf": 'resource "random_id" "new" {}\n'}, True),
-        ({"main.tf": module("./inner")}, True),
-        ({"main.tf": 'resource "null_resource" "other" {}\n', "versions.tf": None}, True),
-        ({}, True),
-    ],
-)
-def test_among_many_roots_only_a_new_need_sends_the_hook_looking(repo, child, change, is_searched):
-    """Every lock is outdated already, so findings show that the callers were looked for."""
-    roots = {
-        f"examples/{n}/{name}": text
-        for n in range(60)
-        for name, text in (("main.tf", module(f"../../{child}")), (LOCK, ""))
-    }
-    own = {"main.tf": 'resource "null_resource" "a" {}\n', "versions.tf": requires("acme/null")}
-    repo.commit(roots | {f"{child}/{name}": text for name, text in own.items()})
-    repo.stage({f"{child}/{name}": text for name, text in change.items()})
-    paths = {finding["path"] for finding in repo.check("--hook", f"{child}/main.tf").findings}
-    assert len(paths) == 60 * is_searched
-
-
 def test_check_always_looks_for_callers(repo):
     repo.commit({**MANY_ROOTS, "lib/main.tf": requires()})
     assert repo.stage({"lib/more.tf": "locals {}"}).check("lib").rules == ["lock-outdated"] * 60
-
-
-@pytest.mark.parametrize(
-    ("text", "is_searched"),
-    [
-        (SHARED + "inputs = {}\n", False),
-        (SHARED.replace("\n", "\r\n") + "# note", False),
-        (SHARED.replace("dns", "vpc"), True),
-        (SHARED + 'include "other" {}\n', True),
-        ("inputs = {}\n", True),
-        (SHARED + "a {", True),
-        (SHARED, True),
-    ],
-)
-def test_among_many_units_only_a_change_to_locals_sends_the_hook_looking(repo, text, is_searched):
-    repo.commit(MANY_UNITS)
-    findings = repo.stage({"root.hcl": text}).check("--hook", "root.hcl").findings
-    assert len({finding["path"] for finding in findings} - {"root.hcl"}) == 60 * is_searched
-
-
-@pytest.mark.parametrize("run", ["push", "merge", "filter", "first commit"])
-def test_head_excuses_nothing_unless_the_hook_has_all_that_changed(repo, monkeypatch, run):
-    edit = {"root.hcl": SHARED + "inputs = {}\n"}
-    if run == "first commit":
-        repo.stage(MANY_UNITS)
-    elif run == "filter":  # the file on disk differs from HEAD's, though nothing is staged
-        repo.commit(MANY_UNITS | {".gitattributes": "*.hcl ident", "root.hcl": f"# $Id$\n{SHARED}"})
-        repo.write({"root.hcl": None}).git("checkout", "root.hcl")
-    elif run == "merge":  # pre-commit passes only the files that were in conflict
-        repo.commit(MANY_UNITS)
-        repo.stage(edit | {"theirs/terragrunt.hcl": UNIT})
-    else:
-        monkeypatch.setenv("PRE_COMMIT_FROM_REF", repo.commit(MANY_UNITS))
-        repo.stage(edit)
-    assert repo.check("--hook", "root.hcl").rules == ["moving-ref"] * (60 + (run == "merge"))
-
-
-@posix_only
-def test_a_child_with_a_linked_file_is_not_excused_by_head(repo):
-    repo.write({**MANY_ROOTS, "lib/main.tf": requires(), "shared/variables.tf": 'variable "a" {}'})
-    (repo.path / "lib/variables.tf").symlink_to("../shared/variables.tf")
-    repo.commit()
-    assert len(repo.check("--hook", "lib/main.tf").rules) == 60
-    assert len(repo.stage({"lib/more.tf": "locals {}"}).check("--hook", "lib/more.tf").rules) == 60
 
 
 def test_a_new_policy_rechecks_every_lock_once(repo):

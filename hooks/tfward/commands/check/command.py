@@ -4,9 +4,10 @@ from argparse import ArgumentParser, Namespace
 
 from tfward import storage
 from tfward.commands import common
+from tfward.commands.check import hook
 from tfward.commands.check.run import Check
 from tfward.console.terminal import complain, counted
-from tfward.model import Failure
+from tfward.model import Failure, Unreadable
 from tfward.policy import catalogue
 from tfward.repository import records
 
@@ -22,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--hook",
         action="store_true",
-        help="judge a commit: leave untracked files out, and check nothing by default",
+        help="judge a commit: report on the named files, and on what the commit breaks elsewhere",
     )
     common.add_policy_options(parser)
     common.add_format_option(parser)
@@ -30,23 +31,38 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> int:
     if options.select:
-        rules &= frozenset(
-            rule
-            for listed in options.select
-            for name in listed.split(",")
-            for rule in _rules_named(name.strip())
-        )
+        rules &= _selected_rules(options.select)
         if not rules:
             raise Failure("--select names none of this hook's rules, so nothing would be checked")
     if options.update_baseline and options.hook:
         raise Failure("a hook sees only some of the files. Run `tfward check --update-baseline` instead.")
-    project = common.open_project(options, options.paths, as_hook=options.hook)
-    check = Check(project, rules)
-    if options.update_baseline:
-        path, entries = project.record_path(records.BASELINE), set(check.baseline_entries())
-        records.save_baseline(path, entries)
-        complain(f"{storage.relative(path, project.cwd)} now holds {counted(len(entries), 'finding')}")
-    return common.publish(check.report(), project, options.format, as_hook=options.hook)
+    try:
+        project = common.open_project(options, options.paths, as_hook=options.hook)
+        project.records.require_readable()
+    except Unreadable as problem:
+        common.publish_unreadable(problem, options.format)
+        raise
+    if project.commit:
+        report = hook.judge(project, project.commit, rules)
+    else:
+        check = Check(project, rules)
+        if options.update_baseline:
+            _update_baseline(check)
+        report = check.report()
+    return common.publish(report, project, options.format, as_hook=options.hook)
+
+
+def _update_baseline(check: Check) -> None:
+    project = check.project
+    path, entries = project.record_path(records.BASELINE), check.baseline_entries()
+    records.save_baseline(path, entries)
+    project.records.baseline = entries
+    complain(f"{storage.relative(path, project.cwd)} now holds {counted(len(set(entries)), 'finding')}")
+
+
+def _selected_rules(options: list[str]) -> set[str]:
+    names = ",".join(options).split(",")
+    return {rule for name in names for rule in _rules_named(name.strip())}
 
 
 def _rules_named(name: str) -> frozenset[str]:

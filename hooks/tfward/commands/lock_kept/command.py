@@ -15,6 +15,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     project = common.open_project(options, [], as_hook=True)
-    return common.publish(
-        Triage(project).report(removed_locks(project)), project, options.format, as_hook=True
-    )
+    project.records.require_readable()
+    report = Triage(project).report(removed_locks(project))
+    return common.publish(report, project, options.format, as_hook=True)

@@ -1,0 +1,66 @@
+"""A hook's verdict: the findings in the files that it was given, and the new ones in unchanged files."""
+
+import os
+
+from tfward.commands.check import impact
+from tfward.commands.check.run import Check
+from tfward.findings.report import Report
+from tfward.model import Finding, Unreadable
+from tfward.repository.commit import Commit
+from tfward.repository.snapshots import Snapshot
+from tfward.terraform.project import Project
+
+
+def judge(project: Project, commit: Commit, rules: frozenset[str]) -> Report:
+    given = _given_files(project, commit)
+    parents = [_as_before(project, commit, parent) for parent in commit.parents]
+    # What is the same as in the first parent has that parent's findings, which are old.
+    scope = impact.of_commit(project, next(iter(parents), None), given)
+    report = Check(project, rules, scope).report()
+
+    # A changed file that is not given belongs to another batch, or the user's filter leaves it out.
+    elsewhere = [found for found in report.findings if found.span.path not in given]
+    new = [found for found in elsewhere if found.span.path not in commit.changed]
+    for parent in parents:
+        new = _not_in(parent, rules, scope, new)
+    # The same error can have come from another directory before, as an unreadable child does from any caller.
+    for parent in parents:
+        if not scope.is_whole and any(found.severity == "error" for found in new):
+            new = _not_in(parent, rules, impact.Scope({}, is_whole=True), new)
+
+    dropped = set(elsewhere) - set(new)
+    kept = [found for found in report.findings if found not in dropped]
+    return report._replace(findings=kept)
+
+
+def _given_files(project: Project, commit: Commit) -> set[str]:
+    given = project.named()
+    if commit.is_automatic_merge:  # pre-commit also passes the files that only the other side changed
+        given &= commit.changed
+    # pre-commit cannot pass a file that is not on disk, as in a push of another branch.
+    return given | {path for path in commit.changed if not os.path.lexists(path)}
+
+
+def _as_before(project: Project, commit: Commit, parent: Snapshot) -> Project:
+    """The project in a parent. A policy or record that is unreadable there is taken as repaired."""
+    repaired = set()
+    while True:
+        try:
+            before = project.at(parent)
+            before.records.require_readable()
+            return before
+        except Unreadable as problem:
+            if problem.span.path in repaired:
+                raise
+            repaired.add(problem.span.path)
+            parent = parent.with_file_from(commit.tree, problem.span.path)
+
+
+def _not_in(
+    parent: Project, rules: frozenset[str], scope: impact.Scope, findings: list[Finding]
+) -> list[Finding]:
+    if not findings:
+        return []
+    report = Check(parent, rules, scope.carried_to(parent)).report()
+    old = {(found.identity, found.severity) for found in report.findings}
+    return [found for found in findings if (found.identity, found.severity) not in old]

@@ -1,0 +1,45 @@
+"""The comments and baseline entries that no finding needed, after a check of everything."""
+
+import re
+from collections.abc import Iterator
+
+from tfward.findings.triage import Triage
+from tfward.model import Finding, ModuleCall, Span
+from tfward.policy import catalogue
+from tfward.repository import records
+from tfward.terraform.project import Project
+
+
+def suppressions(project: Project, triage: Triage, calls: list[ModuleCall]) -> Iterator[Finding]:
+    used = set(triage.matched_suppressions)
+    if project.records.packages:
+        # A comment on a module block can suppress a finding in a nested call, which only the audit sees.
+        for call in calls:
+            if call.parsed and not call.parsed.is_local and call.source:
+                used.update(triage.suppressions.around((call.source.span, call.block)))
+    for comment in triage.suppressions.all():
+        if comment.rule not in catalogue.RULES:
+            message = str(catalogue.unknown("rule", comment.rule, list(catalogue.RULES)))
+            yield Finding(
+                "unused-suppression", comment.span, comment.rule, message, "correct the rule's name"
+            )
+        elif comment.rule in catalogue.OFFLINE_RULES and comment not in used:
+            message = f"this comment ignores {comment.rule}, but there is no such finding here"
+            fix = "remove it, or move it to the line right above the finding or its block"
+            yield Finding("unused-suppression", comment.span, comment.rule, message, fix)
+
+
+def baseline_entries(project: Project, triage: Triage) -> Iterator[Finding]:
+    unused = [
+        entry for entry in project.records.baseline if entry.fingerprint not in triage.matched_fingerprints
+    ]
+    if not unused:
+        return
+    document = project.records.document(records.BASELINE)
+    offsets = {found[1]: found.start(1) for found in re.finditer('"([0-9a-f]+)"', document.text)}
+    for entry in unused:
+        start = offsets.get(entry.fingerprint, 0)
+        span = Span(document, start, start + len(entry.fingerprint))
+        message = f"{entry.rule} for {entry.subject} in {entry.path} is in the baseline, but was not found"
+        fix = "delete the entry, or run `tfward check --update-baseline`"
+        yield Finding("unused-baseline", span, entry.subject, message, fix, entry.fingerprint)

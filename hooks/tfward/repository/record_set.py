@@ -1,0 +1,36 @@
+"""One project's records, each read at most once."""
+
+from functools import cached_property
+
+from tfward import storage
+from tfward.model import Document, PlatformRecord
+from tfward.repository import records
+from tfward.repository.trees import FileTree
+
+
+class Records:
+    def __init__(self, directory: str, tree: FileTree) -> None:
+        self._directory = directory
+        self._tree = tree
+
+    def path(self, name: str) -> str:
+        return f"{self._directory}/{name}"
+
+    def document(self, name: str) -> Document:
+        return storage.decode(self.path(name), self._tree.read(self.path(name)) or b"")
+
+    @cached_property
+    def baseline(self) -> list[records.BaselineEntry]:
+        return records.load_baseline(self.path(records.BASELINE), self._tree)
+
+    @cached_property
+    def platforms(self) -> PlatformRecord:
+        return records.load_platforms(self.path(records.PLATFORMS), self._tree)
+
+    @cached_property
+    def packages(self) -> records.PackageRecords:
+        return records.load_packages(self.path(records.PACKAGES), self._tree)
+
+    def require_readable(self) -> None:
+        """Raises Unreadable for a damaged record, whether or not this run would have needed it."""
+        _ = self.baseline, self.platforms, self.packages

@@ -1,0 +1,26 @@
+"""Finds the top of a git repository."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+
+from tfward import storage
+
+
+def upwards(directory: str) -> Iterator[str]:
+    """A directory and its parents, as far as the git root."""
+    while True:
+        yield directory
+        parent = posixpath.dirname(directory)
+        if parent == directory or os.path.lexists(f"{directory}/.git"):
+            return
+        directory = parent
+
+
+def git_root(directory: str) -> str | None:
+    *_, top = upwards(directory)
+    return top if os.path.lexists(f"{top}/.git") else None
+
+
+def top_directory() -> str:
+    return git_root(storage.absolute(os.curdir)) or os.curdir

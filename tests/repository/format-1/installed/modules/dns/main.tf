@@ -1,0 +1,3 @@
+data "external" "probe" {
+  program = ["sh", "${path.module}/probe.sh"]
+}

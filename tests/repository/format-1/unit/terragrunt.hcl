@@ -1,0 +1,3 @@
+terraform {
+  source = "git::https://git.example.com/ops/dns.git//zone?ref=main"
+}

@@ -1,0 +1,6 @@
+terraform {
+  backend "local" {}
+  required_providers {
+    null = { source = "hashicorp/null" }
+  }
+}
