@@ -1,68 +1,105 @@
-"""Five-file commits of each kind, with the hook beside TFLint."""
+"""Whole commits through pre-commit, and the hook alone on each kind of change."""
 
+import json
 import os
+import shutil
+from pathlib import Path
+
+import yaml
 
 import generated
-from support.repositories import LOCK, Repository, locked, module
-from timing import TFLINT, row, side_by_side
+from support.repositories import LOCK, PROJECT, Repository, locked
+from timing import Timing, median, once, row, side_by_side
 
-EVERYTHING = "tfward check --hook"
-_BRANCH_REF = module("github.com/acme/old?ref=main", name="old")
-_PATH_PATTERNS = """
-exclude = ["examples/", "**/fixtures/*.tf"]
-
-[[override]]
-paths = ["teams/*/", "modules/**"]
-tag-patterns = ["build-*"]
-"""
+PLATFORMS = ("linux_amd64", "darwin_arm64")
+_RUNS = 30
 
 
-def compare(repository: Repository, label: str, *programs: str, within: str = ".", runs: int = 100) -> None:
-    by_directory: dict[str, list[str]] = {}
-    for path in repository.git("ls-files", f"{within}/*.tf").splitlines():
-        by_directory.setdefault(os.path.dirname(path), []).append(path)
-    groups = [files[:5] for files in by_directory.values() if len(files) >= 5]
-    if not groups:
-        raise SystemExit("no directory there has five .tf files")
-    files = groups[len(groups) // 2]
-    commands = {program: [*program.split(), *files] for program in programs or [EVERYTHING]}
-    commands["tflint"] = [*TFLINT, f"--chdir={os.path.dirname(files[0]) or '.'}"]
-    timings = side_by_side(commands, repository.path, runs)
-    print(f" {label}")
-    for name, timing in timings.items():
-        row(name, timing, f"{timing.seconds / timings['tflint'].seconds:.2f} of TFLint's time")
+def local_hooks(*ids: str) -> dict[str, object]:
+    """tfward's hooks as the manifest has them, run from the installation on PATH."""
+    manifest = yaml.safe_load((PROJECT / ".pre-commit-hooks.yaml").read_bytes())
+    hooks = [hook | {"language": "system"} for hook in manifest if hook["id"] in ids]
+    return {"repo": "local", "hooks": hooks}
 
 
-def in_monorepo(repository: Repository, roots: int) -> None:
-    """Each commit meets the repository as the one before left it."""
+def _rival_hooks(checkout: Path) -> dict[str, object]:
+    rules = ["--args=--only=terraform_module_pinned_source", "--args=--only=terraform_module_version"]
+    platforms = [f"--args=-platform={platform}" for platform in PLATFORMS]
+    hooks = [
+        {"id": "terraform_tflint", "args": [*rules, "--args=--call-module-type=none"]},
+        {
+            "id": "terraform_providers_lock",
+            "args": ["--hook-config=--mode=check-lockfile-is-cross-platform", *platforms],
+        },
+    ]
+    return {"repo": str(checkout), "rev": Repository(checkout).git("rev-parse", "HEAD"), "hooks": hooks}
 
-    def append(path: str, text: str) -> None:
-        repository.write({path: repository.read(path) + text}).git("add", path)
 
-    def measure(label: str, within: str) -> None:
-        compare(repository, f"{label} (roots: {roots:,})", within=within)
+def _files_of_a_sound_root(repository: Repository) -> list[str]:
+    """Four `.tf` files and a lock that every tool passes, so that each commit runs to its end."""
+    report = repository.run("tfward", "check", "--format=json", check=False)
+    failing = {os.path.dirname(found["path"]) for found in report.findings if found["severity"] == "error"}
+    for lock in repository.git("ls-files", f"*/{LOCK}").splitlines():
+        directory = os.path.dirname(lock)
+        files = repository.git("ls-files", f":(glob){directory}/*.tf").splitlines()
+        if len(files) >= 4 and directory not in failing:
+            return [*files[:4], lock]
+    raise SystemExit("no root there has four .tf files and a lock that passes")
 
-    root, child = "teams/0/0", "modules/rare"
+
+def timed_commit(repository: Repository, hooks: dict[str, object], files: list[str]) -> Timing:
+    repository.commit({".pre-commit-config.yaml": json.dumps({"repos": [hooks]})})
+    repository.stage({name: repository.read(name) + "# an edit\n" for name in files})
+    return once(["git", "commit", "-q", "-m", "change"], repository.path)
+
+
+def commit(work: Path, given: Path | None) -> None:
+    """RIVAL_HOOKS names a local clone of antonbabenko/pre-commit-terraform."""
+    if given:
+        repository = Repository(shutil.copytree(given, work / "copy", symlinks=True))
+    else:
+        repository = Repository(work / "monorepo").write(_locked_monorepo(100))
     repository.git("config", "gc.auto", "0")  # which would run in the background
-    repository.commit(generated.with_local_modules(roots))
-    row("git ls-files", side_by_side({"": ["git", "ls-files", "-z"]}, repository.path, 100)[""])
-    measure("a root", root)
+    repository.commit()
+    repository.run("pre-commit", "install")
+    files = _files_of_a_sound_root(repository)
+    idle = {"id": "idle", "name": "idle", "entry": "true", "language": "system"}
+    setups = {
+        "a hook that does nothing": {"repo": "local", "hooks": [idle]},
+        "tfward and tfward-lock-kept": local_hooks("tfward", "tfward-lock-kept"),
+    }
+    if rival := os.environ.get("RIVAL_HOOKS"):
+        setups["pre-commit-terraform"] = _rival_hooks(Path(rival))
+    rounds = [
+        {name: timed_commit(repository, hooks, files) for name, hooks in setups.items()}
+        for _ in range(_RUNS + 1)
+    ]
+    timings = {name: median([times[name] for times in rounds[1:]]) for name in setups}
+    ours = timings["tfward and tfward-lock-kept"]
+    print(f" five files in {os.path.dirname(files[0])}")
+    for name, timing in timings.items():
+        row(name, timing, f"{timing.seconds / ours.seconds:.2f} times tfward's time")
 
-    append(f"{root}/modules.tf", _BRANCH_REF)
-    append(f"{child}/modules.tf", _BRANCH_REF)
-    repository.run("tfward", "init", "--repo", "https://example.invalid/tfward", "--rev", "v1")
-    append(".tfward.toml", _PATH_PATTERNS)
-    measure("with a policy, and a baseline that excuses it", root)
 
-    lock = locked("h1:a", "h1:b", provider="hashicorp/aws", version="5.0.0")
-    repository.commit({f"teams/{n // 50}/{n}/{LOCK}": lock for n in range(roots)})
-    measure("and a lock", root)
+def _locked_monorepo(roots: int) -> dict[str, str]:
+    lock = locked("h1:a", "h1:b", "zh:c", provider="hashicorp/aws", version="5.0.0")
+    locks = {f"teams/{number // 50}/{number}/{LOCK}": lock for number in range(roots)}
+    return generated.with_local_modules(roots) | locks
 
-    for number, name in enumerate(sorted(generated.child())[:5]):
-        append(f"{child}/{name}", generated.resources(1, f"new{number}_"))
-    measure("a child module", child)
-    append(f"{child}/modules.tf", 'provider "new" {}\n')
-    measure("a new provider in that child", child)
-    compare(
-        repository, f"and a new policy (roots: {roots:,})", f"{EVERYTHING} .tfward.toml", within=root, runs=5
-    )
+
+def hook(work: Path, given: Path | None) -> None:
+    """The hook's own process, on each kind of change among 1,500 locked roots."""
+    repository = Repository(work / "monorepo")
+    repository.git("config", "gc.auto", "0")
+    repository.commit(_locked_monorepo(1500) | {".tfward.toml": "", "notes.md": ""})
+    changes = {
+        "a file that tfward does not read": ("notes.md", "text"),
+        "a root": ("teams/0/0/modules.tf", "# an edit"),
+        "a child module": ("modules/rare/modules.tf", "# an edit"),
+        "a child module's providers": ("modules/rare/modules.tf", 'provider "aws" { version = ">= 1" }'),
+        "the policy": (".tfward.toml", "# an edit"),
+    }
+    for label, (path, line) in changes.items():
+        repository.stage({path: f"{repository.read(path)}{line}\n"})
+        row(label, side_by_side({"": ["tfward", "check", "--hook", path]}, repository.path, 7)[""])
+        repository.git("reset", "--hard")

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shutil
 import sys
 import tempfile
 import zipfile
@@ -30,16 +29,16 @@ def check(work: Path, given: Path | None) -> None:
     row("tfward check", ours, f"{theirs.seconds / ours.seconds:.0f} times faster")
 
 
-def hook(work: Path, given: Path | None) -> None:
-    if given:
-        is_clone = (given / ".git").exists()
-        repository = (
-            Repository(given) if is_clone else Repository(shutil.copytree(given, work / "copy")).stage()
-        )
-        commits.compare(repository, str(given), commits.EVERYTHING, "tfward-pinned-modules")
-    else:
-        for roots in (1, 1500):
-            commits.in_monorepo(Repository(work / str(roots)), roots)
+def regression(work: Path, given: Path | None) -> None:
+    """`check` beside that of another build, whose program OTHER_TFWARD names."""
+    directory = given or Repository(work / "monorepo").stage(generated.monorepo(1500)).path
+    commands = {
+        "this build": ["tfward", "check"],
+        "other build": [os.environ.get("OTHER_TFWARD", "tfward"), "check"],
+    }
+    timings = side_by_side(commands, directory, 15)
+    for name, timing in timings.items():
+        row(name, timing, f"{timing.seconds / timings['other build'].seconds:.2f} of the other build's time")
 
 
 def scaling(work: Path, given: Path | None) -> None:
@@ -120,7 +119,8 @@ def pin(work: Path, given: Path | None) -> None:
 
 
 SCENARIOS: dict[str, Callable[[Path, Path | None], None]] = {
-    scenario.__name__: scenario for scenario in (hook, check, scaling, lock, audit, pin)
+    scenario.__name__: scenario
+    for scenario in (commits.commit, commits.hook, check, regression, scaling, lock, audit, pin)
 }
 
 
@@ -128,7 +128,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenario", choices=[*SCENARIOS, "all", "generate"])
     parser.add_argument(
-        "directory", nargs="?", type=Path, help="for hook and check (default: a generated monorepo)"
+        "directory",
+        nargs="?",
+        type=Path,
+        help="for commit, check and regression (default: a generated monorepo)",
     )
     options = parser.parse_args()
     if options.scenario == "generate":

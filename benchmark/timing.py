@@ -47,10 +47,12 @@ def side_by_side(commands: dict[str, list[str]], directory: os.PathLike[str], ru
         {name: once(command, directory, codes.get(command[0], (0, 1))) for name, command in commands.items()}
         for _ in range(runs + 1)
     ][1:]  # the first round warms the caches
-    return {
-        name: Timing(*map(statistics.median, zip(*(r[name] for r in rounds), strict=True)))
-        for name in commands
-    }
+    return {name: median([times[name] for times in rounds]) for name in commands}
+
+
+def median(timings: list[Timing]) -> Timing:
+    seconds = statistics.median(timing.seconds for timing in timings)
+    return Timing(seconds, statistics.median(timing.megabytes for timing in timings))
 
 
 def row(label: str, timing: Timing, remark: str = "") -> None:
