@@ -44,3 +44,26 @@ def test_a_whole_checksum_is_a_pin(folder, kind, digits):
 )
 def test_a_checksum_of_the_wrong_length_is_no_pin(folder, checksum):
     assert rules_for(folder, f"{HTTP}?checksum={checksum}") == ["unpinned-archive"]
+
+
+def test_a_commit_id_in_an_archive_name_is_a_pin(folder):
+    assert rules_for(folder, f"https://files.example.com/dns-{SHA}.zip") == []
+
+
+@pytest.mark.parametrize("source", ["null", "1", "[]"])
+def test_a_source_that_is_not_text_is_invalid(folder, source):
+    folder.write({"main.tf": f'module "m" {{\n  source = {source}\n}}\n'})
+    assert folder.check().rules == ["invalid-source"]
+
+
+def test_a_source_that_cannot_be_parsed_is_not_blamed_for_its_version(folder):
+    assert rules_for(folder, "acme/dns", "1.0.0") == ["invalid-source"]
+
+
+def test_a_tfr_version_may_start_with_v(folder):
+    folder.write({"terragrunt.hcl": 'terraform {\n  source = "tfr:///acme/dns/aws?version=v1.2.3"\n}\n'})
+    assert folder.check().rules == []
+
+
+def test_an_archive_that_cannot_be_installed_is_not_also_called_unpinned(folder):
+    assert rules_for(folder, "oci://registry.example.com/dns:latest") == ["invalid-source"]
