@@ -11,7 +11,6 @@ from tfward import storage
 from tfward.console.terminal import show
 from tfward.findings.formats import text
 from tfward.findings.report import Report
-from tfward.findings.triage import unreadable
 from tfward.model import Failure, Unreadable
 from tfward.policy import configuration
 from tfward.repository.root import top_directory
@@ -75,6 +74,8 @@ def publish(report: Report, project: Project, output_format: str, *, as_hook: bo
 
 def publish_unreadable(problem: Unreadable, output_format: str) -> None:
     """A policy or record that cannot be read ends the run, but a CI system still waits for its report."""
+    from tfward.findings.triage import unreadable
+
     if output_format != "text":
         cwd, root = storage.absolute(os.curdir), storage.absolute(top_directory())
         identity = "unreadable", storage.relative(problem.span.path, root)

@@ -27,8 +27,9 @@ class Commit:
             self.tree = self._snapshot(self._commit_id(branch))
             self._parent_names = []
         else:
-            # Only `git commit` sets this. Run by hand, a hook judges the tracked files as they are on disk.
-            unstaged = index.differences() if "GIT_INDEX_FILE" in environment else {}
+            # pre-commit sets unstaged edits aside, and a plain git hook does not. In a run by hand they count.
+            is_plain_git_hook = "GIT_INDEX_FILE" in environment and "PRE_COMMIT" not in environment
+            unstaged = index.differences() if is_plain_git_hook else {}
             self.tree = Snapshot(index, unstaged).with_untracked(named)
             self._parent_names = self._heads()
 

@@ -7,7 +7,7 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfward import storage
 from tfward.model import LOCK_NAME, Failure
@@ -20,7 +20,9 @@ from tfward.repository.record_set import Records
 from tfward.repository.root import git_root, top_directory, upwards
 from tfward.repository.snapshots import Snapshot
 from tfward.repository.trees import DISK, FileTree, WorkingTree
-from tfward.terraform.directories import Workspace
+
+if TYPE_CHECKING:
+    from tfward.terraform.directories import Workspace
 
 __all__ = ["Project", "Selection", "top_directory"]
 
@@ -80,13 +82,13 @@ class Project:
     def at(self, snapshot: Snapshot) -> Project:
         """The same run on another commit, under that commit's own policy and records."""
         other = copy.copy(self)
-        vars(other).pop("selection", None)
+        for cached in ("selection", "workspace"):
+            vars(other).pop(cached, None)
         other._open(snapshot)
         return other
 
     def _open(self, tree: FileTree) -> None:
         self.tree = tree
-        self.workspace = Workspace(tree)
         self.config_path: str | None = None
         starts = self._search_starts()
         policy = Policy(self.git_root or starts[0])
@@ -116,6 +118,12 @@ class Project:
         if isinstance(self.tree, Snapshot) and self.tree.is_elsewhere(path):
             return DISK
         return self.tree
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        from tfward.terraform.directories import Workspace
+
+        return Workspace(self.tree)
 
     @property
     def root(self) -> str:

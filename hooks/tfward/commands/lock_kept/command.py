@@ -4,7 +4,7 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 
 from tfward.commands import common
 from tfward.commands.lock_kept.deletions import removed_locks
-from tfward.findings.triage import Triage
+from tfward.findings.report import Report
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,5 +16,9 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     project = common.open_project(options, [], as_hook=True)
     project.records.require_readable()
-    report = Triage(project).report(removed_locks(project))
+    report = Report([])
+    if findings := list(removed_locks(project)):
+        from tfward.findings.triage import Triage  # which loads the HCL reader
+
+        report = Triage(project).report(findings)
     return common.publish(report, project, options.format, as_hook=True)
