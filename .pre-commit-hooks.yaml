@@ -72,6 +72,17 @@
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: 3.2.0
 
+- id: tfward-release
+  name: tfward (release)
+  description: Checks a module's next version against its changes since the last release tag.
+  entry: tfward-release
+  language: python
+  always_run: true
+  pass_filenames: false
+  verbose: true
+  stages: [pre-commit, pre-merge-commit, pre-push, manual]
+  minimum_pre_commit_version: 3.2.0
+
 - id: tfward-lock
   name: tfward lock
   description: Learns which hash in the locks is which platform's. Uses the network.

@@ -1,6 +1,8 @@
 import os
+import re
 import shutil
 import sysconfig
+from importlib import metadata
 from unittest import mock
 
 import pytest
@@ -61,7 +63,7 @@ def hook_repository(tmp_path_factory):
 def offline_installs(tmp_path_factory, monkeypatch):
     """Lets pip and uv install tfward with no index, by lending them the libraries of this environment."""
     store = tmp_path_factory.getbasetemp()
-    libraries = ("lark", "pathspec", "platformdirs", "python-hcl2", "pyyaml", "tomli", "tqdm", "urllib3")
+    libraries = [re.split("[<>=]", line)[0] for line in metadata.requires("tfward") if "extra" not in line]
     (store / "lent.txt").write_text("".join(f"{name}; sys_platform == 'none'\n" for name in libraries))
     settings = {
         "PRE_COMMIT_HOME": store / "pre-commit",

@@ -26,6 +26,8 @@ COMMANDS = {
     "bom": "list the installed modules and providers",
     "pin": "write, upgrade or verify module pins",
     "diff": "review a module upgrade",
+    "check-plan": "refuse a plan that destroys something, and name the line that causes it",
+    "release": "check a module's next version against its changes",
 }
 
 
@@ -53,7 +55,7 @@ def main(arguments: list[str]) -> int:
         show(f"tfward {__version__}")
         return CLEAN
     if first in ("", "-h", "--help"):
-        listed = "\n".join(f"  {name:9}{job}" for name, job in COMMANDS.items())
+        listed = "\n".join(f"  {name:12}{job}" for name, job in COMMANDS.items())
         show(
             f"usage: tfward COMMAND [--help]\n\nGuards Terraform and OpenTofu modules and locks.\n\n{listed}"
         )
@@ -75,7 +77,7 @@ def run_command(name: str, program: str, arguments: Sequence[str], **fixed: obje
     def parse_and_run() -> int:
         from tfward.commands.common import Parser
 
-        command = import_module(f"tfward.commands.{name}.command")
+        command = import_module(f"tfward.commands.{name.replace('-', '_')}.command")
         parser = Parser(program, command.__doc__)
         command.configure(parser)
         return int(command.run(parser.parse_intermixed_args(list(map(_as_path, arguments))), **fixed))

@@ -41,3 +41,8 @@ def lock(arguments: list[str]) -> int:
 @entry_point
 def pin(arguments: list[str]) -> int:
     return run_command("pin", "tfward-pin", arguments)
+
+
+@entry_point
+def release(arguments: list[str]) -> int:
+    return run_command("release", catalogue.RELEASE, arguments)

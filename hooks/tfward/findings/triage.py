@@ -48,6 +48,7 @@ class Triage:
             severity = policy.settings(path, finding.address).severity(finding.rule)
             if severity == "off" or policy.excludes(path):
                 continue
+            severity = finding.severity or severity  # a rule can lower one of its findings to a warning
             if any(comment.has_reason for comment in comments):
                 self.suppressed += 1
                 continue

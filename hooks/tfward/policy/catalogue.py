@@ -13,7 +13,9 @@ PINNED_MODULES = "tfward-pinned-modules"
 LOCK_PLATFORMS = "tfward-lock-platforms"
 ALLOWED_SOURCES = "tfward-allowed-sources"
 LOCK_KEPT = "tfward-lock-kept"
+RELEASE = "tfward-release"
 CHECK = "tfward check"
+CHECK_PLAN = "tfward check-plan"
 AUDIT = "tfward audit"
 LOCK_CHECK = "tfward lock --check"
 VERIFY = "tfward pin --verify"
@@ -60,6 +62,7 @@ RULES = {
     "unused-suppression": Rule(CHECK, "An ignore comment excuses nothing", "warning"),
     "unused-baseline": Rule(CHECK, "A baseline entry excuses nothing", "warning"),
     "label-wrong": Rule(LOCK_CHECK, "A committed platform label differs from its source"),
+    "lock-foreign-hash": Rule(LOCK_CHECK, "A hash in a lock belongs to no published build"),
     "code-execution": Rule(AUDIT, "An installed module runs a command or sends data"),
     "new-provider": Rule(AUDIT, "An installed module brings in a provider"),
     "not-recorded": Rule(AUDIT, "An installed package has no fingerprint on record"),
@@ -72,6 +75,13 @@ RULES = {
     "ambiguous-ref": Rule(VERIFY, "A ref names both a tag and a branch"),
     "pin-not-found": Rule(VERIFY, "A ref or version does not exist"),
     "comment-mismatch": Rule(VERIFY, "A commit is not the one that its version comment names"),
+    "understated-release": Rule(RELEASE, "A module's next version is too small a bump for its changes"),
+    "unmoved-resource": Rule(RELEASE, "A resource's address changed with no `moved` block"),
+    "changelog-missing": Rule(RELEASE, "A release has no entry in the module's changelog"),
+    "plan-replaces": Rule(CHECK_PLAN, "A plan destroys a resource and creates it again"),
+    "plan-destroys": Rule(CHECK_PLAN, "A plan destroys a resource"),
+    "plan-forgets": Rule(CHECK_PLAN, "A plan stops managing a resource", "warning"),
+    "plan-not-empty": Rule(CHECK_PLAN, "A plan has changes where none are expected"),
     "unreadable": Rule(ANY, "A file cannot be read, so it was not checked", fatal=True),
 }
 

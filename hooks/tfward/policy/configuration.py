@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from tfward.model import Document, Failure
@@ -10,6 +11,7 @@ from tfward.policy import catalogue
 from tfward.policy.settings import Override, PathTest, Policy, Settings
 
 PIN_POLICIES = ("tag", "sha")
+_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 _SEVERITIES = ("error", "warning", "off")
 
 
@@ -48,6 +50,13 @@ def _choice(key: str, value: object, choices: tuple[str, ...]) -> str:
     return value
 
 
+def _duration(key: str, value: object) -> timedelta:
+    found = re.fullmatch("([0-9]{1,5})([hdw])", value) if isinstance(value, str) else None
+    if not found:
+        raise Failure(f'{key} must be a number of hours, days or weeks, such as "12h", "7d" or "2w"')
+    return int(found[1]) * _UNITS[found[2]]
+
+
 def _rules(key: str, table: object) -> dict[str, str]:
     if not isinstance(table, dict):
         raise Failure(f"{key} must be a table")
@@ -67,6 +76,7 @@ _READERS: dict[str, Callable[[str, object], object]] = {
     "tag-patterns": _strings,
     "allow-modules": _strings,
     "allow-providers": _strings,
+    "min-age": _duration,
     "rules": _rules,
 }
 

@@ -1,6 +1,7 @@
 """The settings that apply to a file and an address."""
 
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from tfward import storage
@@ -17,6 +18,7 @@ class Settings(NamedTuple):
     tag_patterns: tuple[str, ...] = ()
     allow_modules: tuple[str, ...] | None = None
     allow_providers: tuple[str, ...] | None = None
+    min_age: timedelta | None = None
     rules: Mapping[str, str] = {}
 
     def severity(self, rule: str) -> str:
