@@ -26,35 +26,48 @@ def test_json(failing):
     assert list(report["findings"][0]) == fields.split()
 
 
-def test_ci_formats_count_from_the_root_and_share_the_fingerprint(failing):
-    results = {
-        name: failing.tfward("check", "--format", name, cwd="a b") for name in ("sarif", "gitlab", "github")
-    }
-    assert {result.code for result in results.values()} == {1}
-    fingerprint = failing.write({"a b/main.tf": "\n\n" + module(GIT)}).check().findings[0]["fingerprint"]
+def from_below(failing, name):
+    """The report of a run in a subdirectory. CI formats still count paths from the repository's root."""
+    result = failing.tfward("check", "--format", name, cwd="a b")
+    assert result.code == 1
+    return result.out
 
-    (run,) = json.loads(results["sarif"].out)["runs"]
-    (rule,), (result,) = run["tool"]["driver"]["rules"], run["results"]
-    assert all(rule[field]["text"] for field in ("shortDescription", "fullDescription", "help"))
+
+def fingerprint_after_a_move(failing):
+    (finding,) = failing.write({"a b/main.tf": "\n\n" + module(GIT)}).check().findings
+    return finding["fingerprint"]
+
+
+def test_sarif(failing):
+    (run,) = json.loads(from_below(failing, "sarif"))["runs"]
+    (rule,) = run["tool"]["driver"]["rules"]
+    (result,) = run["results"]
+    for field in ("shortDescription", "fullDescription", "help"):
+        assert rule[field]["text"]
     assert result["ruleId"] == rule["id"]
-    assert result["partialFingerprints"] == {"primaryLocationLineHash": fingerprint}
+    assert result["partialFingerprints"] == {"primaryLocationLineHash": fingerprint_after_a_move(failing)}
     assert result["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "a%20b/main.tf"},
         "region": {"startLine": 2, "startColumn": 12, "endLine": 2, "endColumn": 14 + len(GIT)},
     }
 
-    (issue,) = json.loads(results["gitlab"].out)
-    assert issue["fingerprint"] == fingerprint
+
+def test_gitlab(failing):
+    (issue,) = json.loads(from_below(failing, "gitlab"))
+    assert issue["fingerprint"] == fingerprint_after_a_move(failing)
     assert issue["location"] == {"path": "a b/main.tf", "lines": {"begin": 2}}
-    assert results["github"].out.startswith("::error file=a b/main.tf,line=2,endLine=2,col=12,")
+
+
+def test_github(failing):
+    assert from_below(failing, "github").startswith("::error file=a b/main.tf,line=2,endLine=2,col=12,")
 
 
 @posix_only
-@pytest.mark.parametrize(("name", "lines"), [("text", 3), ("github", 2)])
-def test_a_name_or_path_cannot_forge_a_line_or_an_escape(folder, name, lines):
+@pytest.mark.parametrize(("name", "lines", "commands"), [("text", 3, 0), ("github", 2, 1)])
+def test_a_name_or_path_cannot_forge_a_line_or_an_escape(folder, name, lines, commands):
     out = folder.write({"::x,y\n::error::\x1b/main.tf": HOSTILE}).tfward("check", "--format", name).out
     assert len(out.splitlines()) == lines
-    assert sum(line.lstrip().startswith("::") for line in out.splitlines()) == (name == "github")
+    assert sum(line.lstrip().startswith("::") for line in out.splitlines()) == commands
     assert not {"\x1b", "\u202e"} & set(out)
     assert "##[" not in out
 

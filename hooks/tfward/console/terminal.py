@@ -15,8 +15,16 @@ def printable(text: str) -> str:
     """Text from a user's file as one inert line: no secret, terminal escape or CI workflow command."""
     text = redact(text)
     if not text.isprintable():
-        text = "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)
-    return re.sub(r"^(\s*):(?=:)", r"\1\\x3a", re.sub(r"##(?=\w*\[)", r"#\\x23", text))
+        text = "".join(map(_escaped, text))
+    # CI runners take "##[...]" anywhere in a line, and "::" at its start, as a command.
+    text = re.sub(r"##(?=\w*\[)", r"#\\x23", text)
+    return re.sub(r"^(\s*):(?=:)", r"\1\\x3a", text)
+
+
+def _escaped(char: str) -> str:
+    if char.isprintable() or char == "\t":
+        return char
+    return ascii(char).strip("'")
 
 
 def paint(style: str, text: str) -> str:
@@ -26,11 +34,15 @@ def paint(style: str, text: str) -> str:
         and not os.environ.get("NO_COLOR")
         and os.environ.get("TERM") != "dumb"
     )
-    return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if is_coloured else text
+    if is_coloured:
+        return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m"
+    return text
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def table(rows: list[list[str]]) -> list[str]:
@@ -43,11 +55,9 @@ def show(text: str, stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     if not text or stream is None:
         return
+    encoding = stream.encoding or "utf-8"
     try:
-        stream.write(
-            text.encode(stream.encoding or "utf-8", "backslashreplace").decode(stream.encoding or "utf-8")
-            + "\n"
-        )
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
         stream.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

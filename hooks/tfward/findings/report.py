@@ -23,4 +23,6 @@ class Report(NamedTuple):
     def exit_code(self) -> int:
         if self.failures or any(RULES[finding.rule].fatal for finding in self.findings):
             return COULD_NOT_CHECK
-        return FOUND_ERRORS if self.total("error") else CLEAN
+        if self.total("error"):
+            return FOUND_ERRORS
+        return CLEAN

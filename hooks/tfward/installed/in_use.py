@@ -13,7 +13,7 @@ class InUse:
     def __init__(self, project: Project) -> None:
         self._by_call: dict[tuple[str, str], list[tuple[ManifestEntry, str]]] = {}
         for root in project.directories():
-            with suppress(Failure):  # a damaged manifest knows nothing
+            with suppress(Failure):  # a damaged manifest counts as no installation
                 self._add(root, manifest.read(root))
 
     def _add(self, root: str, entries: dict[str, ManifestEntry]) -> None:
@@ -25,9 +25,12 @@ class InUse:
         for key, entry in entries.items():
             parent, _, name = key.rpartition(".")
             code = entry.version or packages[key].commit or commits.get(packages[key].identity)
-            if code and (not parent or parent in entries):
-                caller = entries[parent].directory if parent else root
-                self._by_call.setdefault((caller, name), []).append((entry, code))
+            if not code or (parent and parent not in entries):
+                continue
+            caller = root
+            if parent:
+                caller = entries[parent].directory
+            self._by_call.setdefault((caller, name), []).append((entry, code))
 
     def of(self, call: ModuleCall) -> frozenset[str]:
         """Versions for a registry module, and commits for a git one."""

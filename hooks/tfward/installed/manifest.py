@@ -22,11 +22,14 @@ class ManifestEntry(NamedTuple):
         installed = self.source
         if source.default_host and source.address and installed.address:
             is_public = installed.kind == "registry" and installed.address.host in PUBLIC_REGISTRIES
-            return is_public and (installed.address.segments, installed.subdir) == (
-                source.address.segments,
-                source.subdir,
-            )
+            is_same_name = installed.address.segments == source.address.segments
+            return is_public and is_same_name and installed.subdir == source.subdir
         return installed.normalized == source.normalized
+
+
+def _is_call_key(key: str) -> bool:
+    """The root's key is empty, and a key that is a path would name a directory outside `modules`."""
+    return bool(key) and os.path.basename(key) == key.strip(".")
 
 
 def read(root: str) -> dict[str, ManifestEntry]:
@@ -45,7 +48,7 @@ def read(root: str) -> dict[str, ManifestEntry]:
                 f"{modules}/{entry['Key']}",
             )
             for entry in json.loads(storage.read_bytes(path))["Modules"]
-            if entry["Key"] and os.path.basename(entry["Key"]) == entry["Key"].strip(".")
+            if _is_call_key(entry["Key"])
         }
         if any(entry.source.kind == "invalid" for entry in entries.values()):
             raise ValueError

@@ -22,7 +22,9 @@ def identity(source: ModuleSource, version: str) -> tuple[str, str]:
         version = tag_name(source.ref) or "HEAD"
     elif source.kind != "registry":
         generation = source.url.partition("#")[2]
-        version = redact(f"?{encode_query(source.query)}")[1:] + f"#{generation}" * bool(generation)
+        version = redact(f"?{encode_query(source.query)}").removeprefix("?")
+        if generation:
+            version += f"#{generation}"
     return redact(str(source.address)), version or "unversioned"
 
 
@@ -42,8 +44,9 @@ def _digest(entry: os.DirEntry[str]) -> str:
         with open(entry, "rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
     content = storage.read_bytes(entry.path)
-    # Git on Windows checks text out with CRLF.
-    return hashlib.sha256(content if b"\0" in content else content.replace(b"\r\n", b"\n")).hexdigest()
+    if b"\0" not in content:  # git on Windows checks text out with CRLF
+        content = content.replace(b"\r\n", b"\n")
+    return hashlib.sha256(content).hexdigest()
 
 
 class Package:
@@ -58,9 +61,9 @@ class Package:
         kind = self.source.kind
         if kind == "hg":
             return ".hg"
-        return (
-            ".git" if kind in ("git", "registry") or (kind == "http" and not is_archive(self.source)) else ""
-        )
+        if kind in ("git", "registry") or (kind == "http" and not is_archive(self.source)):
+            return ".git"
+        return ""
 
     @cached_property
     def is_checkout(self) -> bool:
@@ -74,7 +77,8 @@ class Package:
             prefix = pending.pop()
             with os.scandir(f"{self.root}/{prefix}") as entries:
                 for entry in entries:
-                    if (count := count + 1) > limits.ARCHIVE_ENTRIES:
+                    count += 1
+                    if count > limits.ARCHIVE_ENTRIES:
                         raise Failure(
                             f"{self.root} has more than the limit of {limits.ARCHIVE_ENTRIES:,} files"
                         )
@@ -118,9 +122,17 @@ class Package:
         """The commit that is checked out, or nothing if the files under `.git` do not say."""
         head = self._git_file("HEAD")
         if re.fullmatch(r"ref: refs/[^\0]+", head) and ".." not in head:
-            packed = re.search(rf"(?m)^(\w+) {re.escape(head[5:])}$", self._git_file("packed-refs"))
-            head = self._git_file(head[5:]) or (packed[1] if packed else "")
-        return head if re.fullmatch("[0-9a-f]{40,64}", head) else ""
+            head = self._target_of(head.removeprefix("ref: "))
+        if re.fullmatch("[0-9a-f]{40,64}", head):
+            return head
+        return ""
+
+    def _target_of(self, ref: str) -> str:
+        if loose := self._git_file(ref):
+            return loose
+        if packed := re.search(rf"(?m)^(\w+) {re.escape(ref)}$", self._git_file("packed-refs")):
+            return packed[1]
+        return ""
 
     def is_at(self, pinned: str) -> bool:
         """A pin can also be the id of an annotated tag."""
@@ -142,10 +154,11 @@ class Install:
     def _fuller(self) -> list[Package]:
         """The packages that have these very files, and dot files too."""
         package = self.package
-        others = () if package.has_dot_files else self._others
+        if package.has_dot_files:
+            return []
         return [
             other
-            for other in others
+            for other in self._others
             if other.has_dot_files and without_dot_files(other.files) == package.files
         ]
 
@@ -161,7 +174,7 @@ class Install:
             if other.source.kind == package.source.kind == "registry"
             and other.identity[0] != package.identity[0]
         ]
-        return [*same, *aliases, package][0]
+        return next(iter(same + aliases), package)
 
     @property
     def _relatives(self) -> list[Package]:

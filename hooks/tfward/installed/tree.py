@@ -40,8 +40,20 @@ class InstalledModule(NamedTuple):
     ancestors: frozenset[str] = frozenset()
 
     @property
+    def chain(self) -> tuple[str, ...]:
+        if self.site is None:
+            return ()
+        return self.site.chain
+
+    @property
+    def key(self) -> str:
+        return ".".join(self.chain)
+
+    @property
     def subdir(self) -> str:
-        return storage.relative(self.directory.path, self.install.twin.root) if self.install else "."
+        if self.install is None:
+            return "."
+        return storage.relative(self.directory.path, self.install.twin.root)
 
 
 class Fault(NamedTuple):
@@ -93,7 +105,9 @@ class InstalledTree:
     @cached_property
     def tool(self) -> Tool:
         hosts = {entry.source.address.host for entry in self._entries.values() if entry.source.address}
-        return "tofu" if REGISTRY_OF["tofu"] in hosts else self.root.tool
+        if REGISTRY_OF["tofu"] in hosts:
+            return "tofu"
+        return self.root.tool
 
     def _view(self, parent: InstalledModule, chain: tuple[str, ...]) -> Module:
         """Where `.tofu` files make the tools differ, the view of the one that did the installing."""
@@ -103,25 +117,29 @@ class InstalledTree:
             return sum(not (entry and call.parsed and entry.is_from(call.parsed)) for call, entry in entries)
 
         views = parent.directory.views
-        modules = [
-            module.given(self._inputs[chain], is_root=not chain) if module.calls else module
-            for module in dict.fromkeys((views[self.tool], *views.values()))
-        ]
+        modules = []
+        for module in dict.fromkeys((views[self.tool], *views.values())):
+            if module.calls:
+                module = module.given(self._inputs[chain], is_root=not chain)
+            modules.append(module)
         return min(modules, key=lambda module: (misfits(module), -len(module.calls)))
 
     def _children(self, parent: InstalledModule) -> Iterator[InstalledModule]:
-        chain = parent.site.chain if parent.site else ()
+        chain = parent.chain
         module = self._view(parent, chain)
         for call in module.calls:
             entry = self._entries.get(".".join((*chain, call.name)))
-            anchor = parent.site.anchor if parent.site and parent.install else call
+            anchor = call
+            if parent.site and parent.install:
+                anchor = parent.site.anchor
             site = Site((*chain, call.name), _as_installed(call, entry), anchor, parent.install)
             self.sites.append(site)
             self._inputs[site.chain] = module.arguments.get(call.name, {})
             if entry and (difference := _difference(site.call, entry)):
-                is_indirect = any(value and value.indirect for value in (call.source, call.version))
-                hint = ". If you gave it -var, give the audit the same as TF_VAR_<name>" * is_indirect
-                self._fault("stale-install", site, difference, f"run `{self.tool} init`{hint}")
+                fix = f"run `{self.tool} init`"
+                if any(value and value.indirect for value in (call.source, call.version)):
+                    fix += ". If you gave it -var, give the audit the same as TF_VAR_<name>"
+                self._fault("stale-install", site, difference, fix)
             source = entry.source if entry else call.parsed
             if source and source.is_local:
                 yield from self._local(parent, site, entry, source.normalized.removeprefix("file://"))
@@ -194,8 +212,10 @@ def _as_installed(call: ModuleCall, entry: ManifestEntry | None) -> ModuleCall:
 def _difference(call: ModuleCall, entry: ManifestEntry) -> str:
     if call.parsed and not entry.is_from(call.parsed):
         return f"names {quote(call.parsed.written)}, but {quote(entry.source.written)} is installed"
-    wanted, installed = call.pinned_by, versions.parse_version(entry.version)
-    clauses = versions.module_clauses(wanted.text) if wanted and entry.source.kind == "registry" else None
-    if wanted and clauses and not (installed and versions.module_clauses_admit(clauses, installed)):
+    wanted = call.pinned_by
+    if wanted is None or entry.source.kind != "registry":
+        return ""
+    clauses, installed = versions.module_clauses(wanted.text), versions.parse_version(entry.version)
+    if clauses and not (installed and versions.module_clauses_admit(clauses, installed)):
         return f"asks for version {quote(wanted.text)}, but {quote(entry.version)} is installed"
     return ""

@@ -1,65 +1,19 @@
-"""`tfward audit` and `tfward bom` on trees that real Terraform and OpenTofu installed."""
+"""`tfward audit` on trees that real Terraform and OpenTofu installed."""
 
-import json
 import os
-import shutil
 
 import pytest
-from cyclonedx.schema import SchemaVersion
-from cyclonedx.validation.json import JsonStrictValidator
 
-from support.repositories import LOCK, Folder, Repository, locked, module, requires
+from support.audited import EXTERNAL, MANIFEST, PLAIN, RECORD, accepted_site, installed_by_hand
+from support.repositories import Folder, module, requires
 from support.tools import need, need_variables_in_sources, posix_only
 
 pytestmark = posix_only
 
-RECORD, MANIFEST = ".tfward/modules.json", ".terraform/modules/modules.json"
-EXTERNAL = 'data "external" "probe" {\n  program = ["sh", "${path.module}/probe.sh"]\n}\n'
-PLAIN = 'output "a" {\n  value = 1\n}\n'
-
-
-class Site(Folder):
-    """A root that calls the registry module `eks`, which calls the git module `kms`."""
-
-    def __init__(self, path, registry, tool):
-        super().__init__(path / "root")
-        self.tool, self.registry, self.kms = tool, registry, Repository(path / "kms")
-        self.kms.commit({"main.tf": PLAIN, ".env": "A=1", "examples/main.tf": EXTERNAL}, tag="v1.0.0")
-        self.publish("1.0.0")
-
-    def publish(self, version, extra="", kms="v1.0.0", **files):
-        main = module(self.kms.source(kms), name="kms") + extra
-        self.registry.add_module("acme/eks/aws", version, {"main.tf": main, ".rc": "1", **files})
-        return self.write({"main.tf": module("acme/eks/aws", version, name="eks")})
-
-    def install(self):
-        shutil.rmtree(self.path / ".terraform", ignore_errors=True)
-        self.run(self.tool, "get")
-        return self
-
-    def accept(self, *flags):
-        return self.tfward("audit", "--accept", *flags)
-
-    def audit(self):
-        return self.tfward("audit", "--format", "json")
-
-    def messages(self):
-        return {finding["rule"]: finding["message"] for finding in self.audit().findings}
-
-    def edit_manifest(self, key, **changes):
-        entries = json.loads(self.read(MANIFEST))["Modules"]
-        self.write(
-            {MANIFEST: json.dumps({"Modules": [e | changes if e["Key"] == key else e for e in entries]})}
-        )
-
 
 @pytest.fixture
 def site(tmp_path, registry, tool):
-    made = Site(tmp_path, registry, tool)
-    assert made.install().audit().rules == ["not-recorded"] * 2
-    assert made.accept().code == 0
-    assert made.audit().code == 0
-    return made
+    return accepted_site(tmp_path, registry, tool)
 
 
 def test_a_tag_moved_to_other_code(site):
@@ -96,7 +50,7 @@ def test_a_patch_release_that_runs_a_script_and_then_changes_only_that(site):
     assert site.messages()["content-changed"].endswith("probe.sh changed")
 
 
-def test_a_nested_branch_is_not_accepted_but_can_be_suppressed(site):  # report 16
+def test_a_nested_branch_is_not_accepted_but_can_be_suppressed(site):
     assert site.publish("1.1.0", kms=None).install().accept().code == 1
     assert site.messages()["moving-ref"].startswith("eks > kms (.terraform/modules/eks/main.tf:2): ")
     site.write({"main.tf": "# tfward: ignore[moving-ref] fingerprinted\n" + site.read("main.tf")})
@@ -122,7 +76,9 @@ def test_a_fresh_install_elsewhere_passes_with_the_same_record(site, tmp_path, m
         monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
     other = Folder(tmp_path / "elsewhere").write({name: site.read(name) for name in ("main.tf", RECORD)})
     other.run(site.tool, "init")
-    assert other.tfward("audit") == (0, "No findings (2 module calls)\n", "")
+    result = other.tfward("audit")
+    assert result.code == 0
+    assert result.text == "No findings (2 module calls)\n"
     assert other.write({RECORD: None}).tfward("audit").code == 1
 
 
@@ -203,32 +159,6 @@ def test_nothing_in_a_packages_git_configuration_is_run(site, tmp_path):
     assert not ((tmp_path / "ran").exists())
 
 
-def test_the_bill_of_materials(site):
-    site.publish("1.1.0", requires() + module("./inner", name="inner"), **{"inner/main.tf": requires()})
-    host = {"terraform": "registry.terraform.io", "tofu": "registry.opentofu.org"}[site.tool]
-    site.install().write({LOCK: locked("h1:a", host=host)}).accept()
-    (root,) = json.loads(site.tfward("bom", "--format", "json").out)["roots"]
-    assert [(m["key"], m["parent"], m["version"], m["commit"]) for m in root["modules"]] == [
-        ("eks", "", "1.1.0", ""),
-        ("eks.kms", "eks", "v1.0.0", site.kms.git("rev-parse", "HEAD")),
-        ("eks.inner", "eks", "", ""),
-    ]
-    assert root["modules"][0]["fingerprint"] in site.read(RECORD)
-    assert root["providers"] == [
-        {"address": f"{host}/hashicorp/null", "version": "1.0.0", "needed_by": ["eks", "eks.inner"]}
-    ]
-    assert "\n    inner  ./inner\n" in site.tfward("bom").out
-    document = site.tfward("bom", "--format", "cyclonedx").out
-    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(document) is None
-    assert len(json.loads(document)["components"]) == 5
-
-
-def installed_by_hand(folder, files, source="git::https://git.example.com/a.git?ref=v1.0.0"):
-    entry = {"Key": "m", "Source": source, "Dir": ".terraform/modules/m"}
-    package = {f".terraform/modules/m/{name}": content for name, content in files.items()}
-    return folder.write({"main.tf": module(source), MANIFEST: json.dumps({"Modules": [entry]}), **package})
-
-
 @pytest.mark.parametrize(
     "content", ["", "{", "[]", '{"Modules": [1]}', '{"Modules": [{"Key": "m", "Dir": 1}]}']
 )
@@ -268,48 +198,6 @@ def test_secrets_in_the_manifest_are_neither_printed_nor_recorded(folder):
     )
 
 
-RENAMED = 'terraform {\n  required_providers {\n    x = { source = "hashicorp/external" }\n  }\n}\n'
-CONSTRUCTS = [
-    ("a.tf", EXTERNAL, "runs a command at plan: data.external.probe"),
-    ("a.tofu", 'data "http" "a" {}', "sends data at plan: data.http.a"),
-    ("a.tf", 'check "c" {\n  data "http" "a" {}\n}', "at plan: data.http.a"),
-    ("a.tf", RENAMED + 'data "external" "a" {\n  provider = x\n}', "at plan: data.external.a"),
-    ("a.tf.json", '{"data": {"\\u0065xternal": {"a": {}}}}', "at plan: data.external.a"),
-    ("a.tf", 'ephemeral "local_command" "a" {}', "at plan: ephemeral.local_command.a"),
-    ("a.tf", 'action "local_command" "a" {}', "at apply: action.local_command.a"),
-    ("a.tf", 'data "aws_lambda_invocation" "a" {}', "Lambda function at plan"),
-    ("a.tf", 'data "dns_a_record_set" "a" {}', "sends data at plan"),
-    ("a.tf", 'data "terraform_remote_state" "a" {\n  backend = "http"\n}', "sends data at plan"),
-    ("a.tf", 'data "terraform_remote_state" "a" {\n  backend = local.b\n}', "sends data at plan"),
-    ("a.tf", 'data "terraform_remote_state" "a" {\n  backend = "s3"\n}', None),
-    ("a.tf", 'data "helm_template" "a" {\n  postrender {}\n}', "runs a command at plan"),
-    ("a.tf", 'resource "a_b" "c" {\n  provisioner "local-exec" {}\n}', "at apply: a_b.c local-exec"),
-    (
-        "a.tf.json",
-        '{"resource": {"a_b": {"c": {"provisioner": [{"remote-exec": {}}]}}}}',
-        "a_b.c remote-exec",
-    ),
-    ("a.tf", 'removed {\n  from = a_b.c\n  provisioner "local-exec" {}\n}', "removed a_b.c local-exec"),
-    ("a.tf", 'provider "kubernetes" {\n  exec {}\n}', "at plan: provider.kubernetes exec"),
-    ("a.tf", 'provider "helm" {\n  kubernetes {\n    dynamic "exec" {}\n  }\n}', "provider.helm exec"),
-    ("a.tf", 'provider "helm" {\n  kubernetes = local.k\n}\nlocals {\n  k = { exec = {} }\n}', "helm exec"),
-    ("a.tf.json", '{"provider": {"helm": {"kubernetes": {"exec": {}}}}}', "provider.helm exec"),
-    ("a.tf", 'provider "helm" {\n  # exec {}\n}\nresource "helm_release" "a" {}\ndata "a_b" "http" {}', None),
-    ("examples/a.tf", EXTERNAL, None),
-]
-
-
-@pytest.mark.parametrize(("name", "content", "expected"), CONSTRUCTS, ids=range(len(CONSTRUCTS)))
-def test_constructs(folder, name, content, expected):
-    findings = (
-        installed_by_hand(folder, {"main.tf": "", name: content}).tfward("audit", "--format=json").findings
-    )
-    found = [
-        finding["message"] for finding in findings if finding["rule"] in ("code-execution", "unreadable")
-    ]
-    assert [expected in message for message in found] == [True] * bool(expected)
-
-
 def test_the_users_own_code_is_not_reported(folder):
     folder.write({"main.tf": EXTERNAL + module("./a"), "a/main.tf": EXTERNAL}).run(need("terraform"), "get")
     assert folder.tfward("audit").code == 0
@@ -333,9 +221,9 @@ def test_an_unrelated_package_with_the_same_files_is_not_taken_for_the_original(
 
 def test_a_version_that_a_parent_or_the_environment_sets(site, monkeypatch):
     need_variables_in_sources(site.tool)
-    variable = (
-        'variable "v" {\n  default = "1.0.0"\n' + "  const = true\n" * (site.tool == "terraform") + "}\n"
-    )
+    variable = 'variable "v" {\n  default = "1.0.0"\n}\n'
+    if site.tool == "terraform":
+        variable = variable.replace("}", "  const = true\n}")
     child = variable + module("acme/eks/aws", "${var.v}")
     site.publish("1.1.0").write(
         {"main.tf": variable + module("./c", extra="  v = var.v\n"), "c/main.tf": child}

@@ -28,7 +28,10 @@ def run(options: Namespace) -> int:
     if options.accept:
         for acceptance in audit.accept(changed=options.accept_changed):
             for line in _describe(acceptance):
-                (say if options.format == "text" else complain)(line)
+                if options.format == "text":
+                    say(line)
+                else:  # standard output holds only the report
+                    complain(line)
     return common.publish(audit.report(), project, options.format)
 
 
@@ -37,5 +40,7 @@ def _describe(acceptance: Acceptance) -> Iterator[str]:
     yield f"Accepted {' '.join(identity)} ({counted(len(record.files), 'file')}, {record.fingerprint[:19]})"
     if before and (changes := differences(before.files, record.files)):
         yield f"  content: {changes}"
-    yield from (f"  code execution: {name}" for name in record.constructs)
-    yield from (f"  provider: {name}" for name in record.providers)
+    for name in record.constructs:
+        yield f"  code execution: {name}"
+    for name in record.providers:
+        yield f"  provider: {name}"

@@ -24,17 +24,14 @@ def subject(site: Site) -> str:
 def about(rule: str, site: Site, predicate: str, fix: str, offence: str = "") -> Finding:
     """A finding stands at the user's own block, whichever module in the chain it is about."""
     anchor, source = site.anchor, site.call.parsed
+    if source is None or source.is_local:
+        source = anchor.parsed
+    blocks = [anchor.block, *anchor.overrides]
+    if anchor.source:
+        blocks.append(anchor.source.span)
     message = f"{' > '.join(site.chain)} {predicate}"
-    return Finding(
-        rule,
-        anchor.block,
-        subject(site),
-        message,
-        fix,
-        redact(offence),
-        (anchor.block, *anchor.overrides, *([anchor.source.span] if anchor.source else [])),
-        source.address if source and not source.is_local else anchor.parsed and anchor.parsed.address,
-    )
+    address = source.address if source else None
+    return Finding(rule, anchor.block, subject(site), message, fix, redact(offence), tuple(blocks), address)
 
 
 def place(install: Install, span: Span, policy: Policy) -> str:
@@ -45,7 +42,7 @@ def relocated(finding: Finding, site: Site, install: Install, policy: Policy) ->
     """A finding in a package's own code, moved to where the user can act on it."""
     predicate = f"({place(install, finding.span, policy)}): {finding.message}"
     fix = (
-        f"use a release that mends this, or add `# tfward: ignore[{finding.rule}] <reason>` above your block"
+        f"use a release that fixes this, or add `# tfward: ignore[{finding.rule}] <reason>` above your block"
     )
     if finding.rule in ("source-not-allowed", "provider-not-allowed", "unreadable"):
         fix = finding.fix
@@ -53,13 +50,15 @@ def relocated(finding: Finding, site: Site, install: Install, policy: Policy) ->
     return moved._replace(address=finding.address or moved.address)
 
 
-def construct_name(node: InstalledModule, construct: Execution) -> str:
-    return construct.name if node.subdir == "." else f"{node.subdir}: {construct.name}"
+def recorded_name(node: InstalledModule, execution: Execution) -> str:
+    if node.subdir == ".":
+        return execution.name
+    return f"{node.subdir}: {execution.name}"
 
 
-def code_execution(site: Site, construct: Execution, where: str) -> Finding:
-    predicate = f"{construct.effect} at {construct.phase}: {construct.name} ({where})"
-    return about("code-execution", site, predicate, f"read it and all that it runs, {ACCEPT}", construct.name)
+def code_execution(site: Site, execution: Execution, where: str) -> Finding:
+    predicate = f"{execution.effect} at {execution.phase}: {execution.name} ({where})"
+    return about("code-execution", site, predicate, f"read it and all that it runs, {ACCEPT}", execution.name)
 
 
 def new_provider(site: Site, provider: Provider, where: str) -> Finding:
@@ -79,17 +78,19 @@ def intact(site: Site, install: Install) -> Iterator[Finding]:
         yield about("commit-mismatch", site, predicate, fix, original.commit)
 
 
-def within_fingerprint(site: Site, install: Install, construct: Execution) -> Iterator[Finding]:
+def within_fingerprint(site: Site, install: Install, execution: Execution) -> Iterator[Finding]:
     """A registry's archive could bring a `.git` of its own making, which no fingerprint covers."""
-    if install.package.is_checkout and re.search(r"(?<![\w.-])\.git[/\\]", construct.whole.text):
-        predicate = f"uses a file under .git in {construct.name}, where a change would go unseen"
-        yield about("escapes-package", site, predicate, "use a release that does not", construct.name)
+    if install.package.is_checkout and re.search(r"(?<![\w.-])\.git[/\\]", execution.whole.text):
+        predicate = f"uses a file under .git in {execution.name}, where a change would go unseen"
+        yield about("escapes-package", site, predicate, "use a release that does not", execution.name)
 
 
 def recorded(site: Site, install: Install, record: PackageRecord | None) -> Iterator[Finding]:
     name, fingerprint = " ".join(install.package.identity), install.original.fingerprint
     if record is None:
-        fix = f"{REINSTALL}, as this copy lacks its dot files" if install.is_orphaned_copy else "review it"
+        fix = "review it"
+        if install.is_orphaned_copy:
+            fix = f"{REINSTALL}, as this copy lacks its dot files"
         yield about("not-recorded", site, f"installs {name}, which has no record", f"{fix}, {ACCEPT}", name)
     elif changes := differences(install.expected(record.files), install.original.files):
         predicate = f"has other content than was accepted for {name}: {changes}"
@@ -101,10 +102,15 @@ def recorded(site: Site, install: Install, record: PackageRecord | None) -> Iter
 
 
 def differences(old: Mapping[str, str], new: Mapping[str, str]) -> str:
-    changes = [
-        f"{name} {'added' if name not in old else 'changed' if name in new else 'removed'}"
-        for name in sorted({*old, *new})
-        if old.get(name) != new.get(name)
-    ]
-    more = len(changes) - _NAMES_SHOWN
-    return ", ".join(changes[:_NAMES_SHOWN]) + f" and {more:,} more" * (more > 0)
+    changes = []
+    for name in sorted({*old, *new}):
+        if name not in old:
+            changes.append(f"{name} added")
+        elif name not in new:
+            changes.append(f"{name} removed")
+        elif old[name] != new[name]:
+            changes.append(f"{name} changed")
+    shown = ", ".join(changes[:_NAMES_SHOWN])
+    if len(changes) > _NAMES_SHOWN:
+        return f"{shown} and {len(changes) - _NAMES_SHOWN:,} more"
+    return shown

@@ -69,7 +69,7 @@ class Audit:
             yield from rules.recorded(site, install, record)
         for construct in self._constructs(node.directory):
             yield from rules.within_fingerprint(site, install, construct)
-            if not record or rules.construct_name(node, construct) not in record.constructs:
+            if not record or rules.recorded_name(node, construct) not in record.constructs:
                 yield rules.code_execution(site, construct, rules.place(install, construct.header, policy))
         for name, (provider, _, span, block) in node.directory.providers.items():
             if name not in own and not (record and name in record.providers):
@@ -119,7 +119,7 @@ class Audit:
             base = PackageRecord(whole[0].fingerprint, whole[0].files, (), ())
         else:
             return None
-        names = {rules.construct_name(node, c) for node, _ in uses for c in self._constructs(node.directory)}
+        names = {rules.recorded_name(node, c) for node, _ in uses for c in self._constructs(node.directory)}
         providers = {name for node, _ in uses for name in node.directory.providers}
         return base._replace(
             constructs=tuple(sorted(names.union(base.constructs))),

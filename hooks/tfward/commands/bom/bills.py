@@ -3,7 +3,7 @@
 from tfward import storage
 from tfward.commands.bom.formats import Bill, BilledModule, BilledProvider
 from tfward.installed.tree import Installations, InstalledTree, installed_trees
-from tfward.model import Failure, Lock
+from tfward.model import Failure
 from tfward.redaction import redact
 from tfward.terraform.project import Project
 
@@ -11,10 +11,14 @@ from tfward.terraform.project import Project
 def bills(project: Project) -> list[Bill]:
     installations = Installations(project.workspace)
     trees = installed_trees(project, installations)
-    found = [Bill(storage.relative(t.root.path, project.cwd), _modules(t), _providers(t)) for t in trees]
-    # A bill that left something out would be taken for a whole one.
-    for _, site, cause, fix in (fault for tree in trees for fault in tree.faults):
-        raise Failure(f"{' > '.join(site.chain)} {cause}: {fix}")
+    found = [
+        Bill(storage.relative(tree.root.path, project.cwd), _modules(tree), _providers(tree))
+        for tree in trees
+    ]
+    # An incomplete bill would be mistaken for a complete one.
+    for tree in trees:
+        for fault in tree.faults:
+            raise Failure(f"{' > '.join(fault.site.chain)} {fault.cause}: {fault.fix}")
     for workspace in (installations.own, installations.remote):
         for problem in workspace.reader.problems.values():
             raise problem
@@ -23,19 +27,18 @@ def bills(project: Project) -> list[Bill]:
 
 def _modules(tree: InstalledTree) -> list[BilledModule]:
     modules = []
-    for site, entry, _, install, _ in tree.nodes:
-        if site and entry:
-            package = install.original if install and install is not site.within else None
-            modules.append(
-                BilledModule(
-                    site.key,
-                    ".".join(site.chain[:-1]),
-                    redact(entry.source.written),
-                    entry.version or redact(entry.source.ref),
-                    package.commit if package else "",
-                    package.fingerprint if package else "",
-                )
-            )
+    for node in tree.nodes:
+        if not node.site or not node.entry:
+            continue
+        commit = fingerprint = ""
+        if node.install and node.install is not node.site.within:
+            commit, fingerprint = node.install.original.commit, node.install.original.fingerprint
+        source = node.entry.source
+        parent = ".".join(node.site.chain[:-1])
+        version = node.entry.version or redact(source.ref)
+        modules.append(
+            BilledModule(node.site.key, parent, redact(source.written), version, commit, fingerprint)
+        )
     return modules
 
 
@@ -45,9 +48,10 @@ def _providers(tree: InstalledTree) -> list[BilledProvider]:
         raise lock
     providers: dict[str, BilledProvider] = {}
     for node in tree.nodes:
-        for provider, *_ in node.directory.providers.values():
-            locked = lock.entry_for(provider) if isinstance(lock, Lock) else None
-            address, version = locked.key if locked else (str(provider.for_tool(tree.tool)), "")
+        for requirement in node.directory.providers.values():
+            address, version = str(requirement.provider.for_tool(tree.tool)), ""
+            if lock and (locked := lock.entry_for(requirement.provider)):
+                address, version = locked.key
             providers.setdefault(address, BilledProvider(address, version, []))
-            providers[address].needed_by.append(node.site.key if node.site else "")
+            providers[address].needed_by.append(node.key)
     return sorted(providers.values())

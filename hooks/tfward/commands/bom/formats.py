@@ -34,7 +34,9 @@ def tree(bills: list[Bill]) -> str:
         lines.append(bill.path)
         for module in bill.modules:
             *above, name = module.key.split(".")
-            version = "" if module.source.endswith(f"={module.version}") else module.version
+            version = module.version
+            if module.source.endswith(f"={version}"):  # the source shows it already
+                version = ""
             facts = (name, module.source, version, module.commit[:12], module.fingerprint[:19])
             lines.append("  " * (len(above) + 1) + "  ".join(filter(None, facts)))
         for address, version, needed_by in bill.providers:

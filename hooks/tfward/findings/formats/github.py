@@ -8,7 +8,7 @@ from tfward.model import Finding
 
 
 def render(report: Report, start: str) -> str:
-    # Only the first few of a step are shown, so errors go first.
+    # GitHub shows only the first few annotations, so errors go first.
     findings = sorted(report.findings, key=lambda finding: finding.severity != "error")
     return "\n".join([*(_annotation(finding, start) for finding in findings), summary(report)])
 

@@ -5,6 +5,8 @@ from tfward.console.terminal import printable
 from tfward.findings.formats.json_report import dump
 from tfward.findings.report import Report
 
+_SEVERITIES = {"error": "major", "warning": "minor"}
+
 
 def render(report: Report, start: str) -> str:
     return dump(
@@ -13,7 +15,7 @@ def render(report: Report, start: str) -> str:
                 "description": printable(f"{finding.message}. Fix: {finding.fix}".replace("\n", " ")),
                 "check_name": finding.rule,
                 "fingerprint": finding.fingerprint,
-                "severity": "major" if finding.severity == "error" else "minor",
+                "severity": _SEVERITIES[finding.severity],
                 "location": {
                     "path": storage.relative(finding.span.path, start),
                     "lines": {"begin": finding.span.line},

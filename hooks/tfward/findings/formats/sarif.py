@@ -10,6 +10,8 @@ from tfward.findings.report import Report
 from tfward.model import Finding
 from tfward.policy import catalogue
 
+_SECURITY_SEVERITIES = {"error": "7.0", "warning": "3.0"}
+
 
 def render(report: Report, start: str) -> str:
     rules = [_rule(name) for name in sorted({finding.rule for finding in report.findings})]
@@ -25,15 +27,16 @@ def render(report: Report, start: str) -> str:
 
 def _rule(name: str) -> object:
     rule, page = catalogue.RULES[name], catalogue.page(name)
+    first_paragraph = page.partition("\n\n")[0]
     return {
         "id": name,
         "shortDescription": {"text": rule.summary},
-        "fullDescription": {"text": " ".join(page.split("\n\n")[0].split())[:1024]},
+        "fullDescription": {"text": " ".join(first_paragraph.split())[:1024]},
         "help": {"text": page, "markdown": page},
         "defaultConfiguration": {"level": rule.severity},
         "properties": {
             "tags": ["security"],
-            "security-severity": "7.0" if rule.severity == "error" else "3.0",
+            "security-severity": _SECURITY_SEVERITIES[rule.severity],
         },
     }
 

@@ -20,12 +20,21 @@ def summary(report: Report) -> str:
         for severity in ("error", "warning")
         if report.total(severity)
     ]
-    found += [counted(report.failures, "failed lookup")] * bool(report.failures)
-    details = [counted(report.module_calls, "module call")] * bool(report.module_calls)
-    details += [f"{report.baselined:,} baselined"] * bool(report.baselined)
-    details += [f"{report.suppressed:,} suppressed"] * bool(report.suppressed)
-    scope = f" in {counted(report.files, 'file')}" if report.files or not (found or details) else ""
-    return (", ".join(found) or "No findings") + scope + f" ({', '.join(details)})" * bool(details)
+    if report.failures:
+        found.append(counted(report.failures, "failed lookup"))
+    details = []
+    if report.module_calls:
+        details.append(counted(report.module_calls, "module call"))
+    if report.baselined:
+        details.append(f"{report.baselined:,} baselined")
+    if report.suppressed:
+        details.append(f"{report.suppressed:,} suppressed")
+    line = ", ".join(found) or "No findings"
+    if report.files or not (found or details):
+        line += f" in {counted(report.files, 'file')}"
+    if details:
+        line += f" ({', '.join(details)})"
+    return line
 
 
 def _lines(finding: Finding, start: str) -> list[str]:
