@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tfward import storage
 from tfward.model import PlatformEntry, PlatformRecord, Unreadable
+from tfward.repository import write_lock
 from tfward.repository.trees import DISK, FileTree
 
 FORMAT = 1
@@ -158,3 +159,25 @@ def save_packages(path: str, records: PackageRecords) -> bool:
         }
 
     return _save(path, render("packages", _nest(records, fields)))
+
+
+# Each `change` is given the record as it is on disk now, which another run may have written since this
+# one started, and returns the new record. Each function returns whether it wrote.
+
+
+def update_platforms(path: str, change: Callable[[PlatformRecord], PlatformRecord]) -> bool:
+    with write_lock.held(path):
+        current = load_platforms(path)
+        copy = {key: dict(entries) for key, entries in current.items()}
+        changed = {key: entries for key, entries in change(copy).items() if entries}
+        return changed != current and save_platforms(path, changed)
+
+
+def update_baseline(path: str, change: Callable[[list[BaselineEntry]], Iterable[BaselineEntry]]) -> bool:
+    with write_lock.held(path):
+        return save_baseline(path, change(load_baseline(path)))
+
+
+def update_packages(path: str, change: Callable[[PackageRecords], PackageRecords]) -> bool:
+    with write_lock.held(path):
+        return save_packages(path, change(load_packages(path)))

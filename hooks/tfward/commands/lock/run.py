@@ -110,11 +110,21 @@ class LockRun:
         return {path: len(changes) for path, changes in additions.items()}
 
     def save(self) -> bool:
-        used = {locked.key for lock in self.locks for locked in lock.providers}
-        kept = {key: entry for key, entry in self._committed.items() if key in used or not self._is_complete}
-        merged = {key: kept.get(key, {}) | self.labels.get(key, {}) for key in kept | self.labels}
-        is_news = {key: entry for key, entry in merged.items() if entry} != self._committed
-        return is_news and records.save_platforms(self._path, merged)
+        return records.update_platforms(self._path, self._merged_into)
+
+    def _merged_into(self, current: PlatformRecord) -> PlatformRecord:
+        """Applies only what this run changed, so that the entries of a run at the same time are kept."""
+        if self._is_complete:
+            used = {locked.key for lock in self.locks for locked in lock.providers}
+            for key in self._committed.keys() - used:
+                current.pop(key, None)
+        for key, entries in self.labels.items():
+            committed = self._committed.get(key, {})
+            merged = current.setdefault(key, {})
+            for platform, entry in entries.items():
+                if platform not in merged or entry != committed.get(platform):
+                    merged[platform] = entry
+        return current
 
     def compare_with_committed(self) -> None:
         for key, entry in self.labels.items():
