@@ -2,18 +2,19 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import cached_property
 
 from tfward import limits, storage
 from tfward.addresses.modules import is_archive
 from tfward.addresses.refs import tag_name
 from tfward.addresses.urls import encode_query
+from tfward.installed import checkout
 from tfward.installed.manifest import ManifestEntry
-from tfward.model import Failure, ModuleSource, Unreadable
+from tfward.model import Failure, ModuleSource
 from tfward.redaction import redact
+
+_LINK = "link:"
 
 
 def identity(source: ModuleSource, version: str) -> tuple[str, str]:
@@ -37,9 +38,10 @@ def fingerprint(files: Mapping[str, str]) -> str:
     return f"sha256:{hashlib.sha256(listing.encode('utf-8', 'surrogateescape')).hexdigest()}"
 
 
-def _digest(entry: os.DirEntry[str]) -> str:
+def digest_of(entry: os.DirEntry[str]) -> str:
     if entry.is_symlink():
-        return f"link:{hashlib.sha256(os.fsencode(os.readlink(entry).replace(os.sep, '/'))).hexdigest()}"
+        target = os.readlink(entry).replace(os.sep, "/")
+        return _LINK + hashlib.sha256(os.fsencode(target)).hexdigest()
     if entry.is_file() and entry.stat().st_size > limits.FILE_BYTES:
         with open(entry, "rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
@@ -56,7 +58,7 @@ class Package:
         self.identity = identity(entry.source, entry.version)
 
     @cached_property
-    def _metadata(self) -> str:
+    def metadata(self) -> str:
         """The directory that the installer's clone left, which differs from machine to machine."""
         kind = self.source.kind
         if kind == "hg":
@@ -67,9 +69,23 @@ class Package:
 
     @cached_property
     def is_checkout(self) -> bool:
-        return bool(self._metadata) and any(
-            os.path.isfile(f"{self.root}/{self._metadata}/{mark}") for mark in ("HEAD", "requires")
-        )
+        directory = f"{self.root}/{self.metadata}"
+        if not self.metadata or os.path.islink(directory):
+            return False
+        return os.path.isfile(f"{directory}/HEAD") or os.path.isfile(f"{directory}/requires")
+
+    def covers(self, name: str) -> bool:
+        """Whether the fingerprint would show a change to a path, which counts from the package's root."""
+        segments = name.lower().split("/")  # on macOS and Windows, `.GIT` names the same directory
+        if segments[0] == ".." or os.path.isabs(name):
+            return False
+        return not (self.is_checkout and self.metadata in segments)
+
+    def _is_content(self, name: str, entry: os.DirEntry[str]) -> bool:
+        if not self.is_checkout or entry.name != self.metadata:
+            return True
+        is_submodule_pointer = entry.name == ".git" and entry.is_file(follow_symlinks=False)
+        return name != self.metadata and not is_submodule_pointer
 
     def _entries(self) -> Iterator[tuple[str, os.DirEntry[str]]]:
         pending, count = [""], 0
@@ -82,18 +98,30 @@ class Package:
                         raise Failure(
                             f"{self.root} has more than the limit of {limits.ARCHIVE_ENTRIES:,} files"
                         )
-                    # A submodule has a file of that name, which git itself can never hold.
-                    is_ours = not prefix or (entry.name == ".git" and entry.is_file())
-                    if self.is_checkout and entry.name == self._metadata and is_ours:
+                    name = prefix + entry.name
+                    if not self._is_content(name, entry):
                         continue
                     if entry.is_dir(follow_symlinks=False):
-                        pending.append(f"{prefix}{entry.name}/")
+                        pending.append(f"{name}/")
                     else:
-                        yield prefix + entry.name, entry
+                        yield name, entry
+
+    @cached_property
+    def on_disk(self) -> dict[str, str]:
+        return {name: digest_of(entry) for name, entry in self._entries()}
+
+    @cached_property
+    def flattened_links(self) -> set[str]:
+        """The links that git wrote as plain files with the target in them, as `core.symlinks=false` asks."""
+        if not self.is_checkout:
+            return set()
+        tracked = checkout.links(self.root) & self.on_disk.keys()
+        return {name for name in tracked if not self.on_disk[name].startswith(_LINK)}
 
     @cached_property
     def files(self) -> dict[str, str]:
-        return {name: _digest(entry) for name, entry in self._entries()}
+        """A digest for each file, the same on every machine."""
+        return self.on_disk | {name: _LINK + self.on_disk[name] for name in self.flattened_links}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -105,41 +133,19 @@ class Package:
 
     @property
     def escaping_links(self) -> list[str]:
-        links = (name for name, digest in self.files.items() if digest.startswith("link:"))
-        return sorted(
-            name
-            for name in links
-            if not storage.is_within(storage.absolute(f"{self.root}/{name}"), self.root)
-        )
-
-    def _git_file(self, name: str) -> str:
-        with suppress(Unreadable):
-            return storage.read_document(f"{self.root}/.git/{name}").text.strip()
-        return ""
+        """The links to anything that the fingerprint does not cover."""
+        links = [name for name, digest in self.on_disk.items() if digest.startswith(_LINK)]
+        targets = {name: storage.absolute(f"{self.root}/{name}") for name in links}
+        return sorted(name for name in links if not self.covers(storage.relative(targets[name], self.root)))
 
     @cached_property
     def commit(self) -> str:
-        """The commit that is checked out, or nothing if the files under `.git` do not say."""
-        head = self._git_file("HEAD")
-        if re.fullmatch(r"ref: refs/[^\0]+", head) and ".." not in head:
-            head = self._target_of(head.removeprefix("ref: "))
-        if re.fullmatch("[0-9a-f]{40,64}", head):
-            return head
-        return ""
-
-    def _target_of(self, ref: str) -> str:
-        if loose := self._git_file(ref):
-            return loose
-        if packed := re.search(rf"(?m)^(\w+) {re.escape(ref)}$", self._git_file("packed-refs")):
-            return packed[1]
-        return ""
+        return checkout.commit(self.root)
 
     def is_at(self, pinned: str) -> bool:
         """A pin can also be the id of an annotated tag."""
-        peeled = rf"(?m)^{pinned.lower()}\w* \S+\n\^{self.commit}$"
-        return self.commit.startswith(pinned.lower()) or bool(
-            re.search(peeled, self._git_file("packed-refs"))
-        )
+        pinned = pinned.lower()
+        return self.commit.startswith(pinned) or checkout.is_tag_of(self.root, pinned, self.commit)
 
 
 class Install:
@@ -159,7 +165,7 @@ class Install:
         return [
             other
             for other in self._others
-            if other.has_dot_files and without_dot_files(other.files) == package.files
+            if other.has_dot_files and without_dot_files(other.on_disk) == package.on_disk
         ]
 
     @cached_property
@@ -186,11 +192,32 @@ class Install:
         is_cloned = self.package.source.kind == "git" or any(other.is_checkout for other in self._relatives)
         return is_cloned and not self.original.has_dot_files
 
+    @property
+    def _may_be_copy(self) -> bool:
+        """Any other call may once have downloaded this package, and been pointed elsewhere since."""
+        if self.original.has_dot_files:
+            return False
+        has_other_call = any(not _are_nested(self.package, other) for other in self._others)
+        return self.is_orphaned_copy or has_other_call or bool(self._relatives)
+
     def expected(self, recorded: dict[str, str]) -> dict[str, str]:
-        """The recorded files that should be here. A lone archive is no copy, so it must have them all."""
-        is_explained = self.is_orphaned_copy or self._fuller or self._relatives
-        may_be_copy = is_explained and not self.original.has_dot_files
-        return without_dot_files(recorded) if may_be_copy else recorded
+        """The recorded files, as they should be here."""
+        package, expected = self.original, dict(recorded)
+        for name in package.flattened_links & recorded.keys():
+            if recorded[name] == package.on_disk[name]:  # older records have such a link as a file
+                expected[name] = package.files[name]
+        if self.is_orphaned_copy:  # it has no index to say which of its files are flattened links
+            expected |= {
+                name: digest for name, digest in package.files.items() if recorded.get(name) == _LINK + digest
+            }
+        if self._may_be_copy:
+            return without_dot_files(expected)
+        return expected
 
     def own_path(self, in_twin: str) -> str:
         return self.package.root + in_twin.removeprefix(self.twin.root)
+
+
+def _are_nested(one: Package, other: Package) -> bool:
+    """Whether one calls the other, at any depth. A package's directory is named after its chain of calls."""
+    return one.root.startswith(f"{other.root}.") or other.root.startswith(f"{one.root}.")

@@ -8,10 +8,11 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from tfward import hcl, storage, versions
-from tfward.installed import manifest
+from tfward.addresses.modules import is_archive
+from tfward.installed import local_copies, manifest
 from tfward.installed.manifest import ManifestEntry
-from tfward.installed.packages import Install, Package
-from tfward.model import REGISTRY_OF, Failure, ModuleCall, Tool, Value
+from tfward.installed.packages import Install, Package, fingerprint
+from tfward.model import REGISTRY_OF, Failure, ModuleCall, ModuleSource, Tool, Value
 from tfward.redaction import quote
 from tfward.repository.trees import FileTree
 from tfward.terraform.directories import Directory, Workspace
@@ -38,6 +39,7 @@ class InstalledModule(NamedTuple):
     directory: Directory
     install: Install | None  # None for the user's own code
     ancestors: frozenset[str] = frozenset()
+    copy: str = ""  # where `plan` loads it from, if `init` copied the user's own directory
 
     @property
     def chain(self) -> tuple[str, ...]:
@@ -73,7 +75,7 @@ class Installations:
 
     def install(self, package: Package, others: list[Package]) -> Install:
         install = Install(package, others)
-        install.twin = self._first.setdefault(package.fingerprint, package)
+        install.twin = self._first.setdefault(fingerprint(package.on_disk), package)
         return install
 
 
@@ -87,12 +89,9 @@ class InstalledTree:
         self._packages = {
             key: Package(entry)
             for key, entry in self._entries.items()
-            if not entry.source.is_local and _is_directory(entry.package_root)
+            if not _is_own_code(entry.source) and _is_directory(entry.package_root)
         }
-        environment = {name[7:]: value for name, value in os.environ.items() if name.startswith("TF_VAR_")}
-        self._inputs: dict[tuple[str, ...], Mapping[str, hcl.Lazy]] = {
-            (): {name: partial(str, value) for name, value in environment.items()}
-        }
+        self._inputs: dict[tuple[str, ...], Mapping[str, hcl.Lazy]] = {(): _environment_inputs(self.root)}
         self._uninstalled: set[str] = set()
         self.sites: list[Site] = []
         self.faults: list[Fault] = []
@@ -141,7 +140,7 @@ class InstalledTree:
                     fix += ". If you gave it -var, give the audit the same as TF_VAR_<name>"
                 self._fault("stale-install", site, difference, fix)
             source = entry.source if entry else call.parsed
-            if source and source.is_local:
+            if source and _is_own_code(source):
                 yield from self._local(parent, site, entry, source.normalized.removeprefix("file://"))
             else:
                 yield from self._remote(site, entry)
@@ -161,40 +160,66 @@ class InstalledTree:
             cause = "is part of a cycle of local calls, so it can never be installed"
             self._fault("not-installed", site, cause, "remove one call of the cycle")
             return
-        if install and not storage.is_within(path, install.twin.root):
-            self._fault(
-                "escapes-package", site, "calls a path outside its package", "do not use this release"
-            )
+        if install and not install.package.covers(storage.relative(path, install.twin.root)):
+            cause = "calls a path outside its package"
+            if storage.is_within(path, install.twin.root):
+                cause = f"calls a path under {install.package.metadata}, where a change would go unseen"
+            self._fault("escapes-package", site, cause, "do not use this release")
             return
+        copy = ""
         if entry is None or not os.path.isdir(entry.directory):
             self._not_installed(site)
             # It is still followed, once, because a cycle is the likely reason why `init` failed.
             if path in self._uninstalled:
                 return
             self._uninstalled.add(path)
+        elif not install and local_copies.is_copy(entry, parent.copy):
+            copy = entry.directory
+            if not local_copies.is_current(copy, path):
+                cause = f"would be loaded from a copy that is no longer the same as {quote(path)}"
+                self._fault("stale-install", site, cause, manifest.REINSTALL)
         elif entry.directory != (install.own_path(path) if install else path):
             cause = f"would be loaded from {quote(entry.directory)}, which is not where its source points"
             self._fault("not-installed", site, cause, manifest.REINSTALL)
             return
         workspace = self._shared.remote if install else self._shared.own
-        yield InstalledModule(site, entry, workspace.directory(path), install, ancestors)
+        yield InstalledModule(site, entry, workspace.directory(path), install, ancestors, copy)
 
     def _remote(self, site: Site, entry: ManifestEntry | None) -> Iterator[InstalledModule]:
         if entry and not storage.is_within(entry.directory, entry.package_root):
             cause = f"would be loaded from {quote(entry.directory)}, which is outside its package"
             self._fault("escapes-package", site, cause, manifest.REINSTALL)
-        elif entry is None or not os.path.isdir(entry.directory):
+            return
+        if entry is None or not os.path.isdir(entry.directory):
             self._not_installed(site)
-        else:
-            install = self._shared.install(self._packages[site.key], list(self._packages.values()))
-            path = install.twin.root + entry.directory[len(entry.package_root) :]
-            yield InstalledModule(site, entry, self._shared.remote.directory(path), install)
+            return
+        package = self._packages[site.key]
+        subdir = entry.directory.removeprefix(entry.package_root)
+        if not package.covers(subdir.lstrip("/")):
+            cause = f"would be loaded from under {package.metadata}, where a change would go unseen"
+            self._fault("escapes-package", site, cause, "do not use this release")
+            return
+        install = self._shared.install(package, list(self._packages.values()))
+        yield InstalledModule(site, entry, self._shared.remote.directory(install.twin.root + subdir), install)
 
 
 def installed_trees(project: Project, installations: Installations) -> list[InstalledTree]:
     if project.named_files:
         raise Failure(f"{project.named_files[0]} is a file. Name the directory where `init` ran.")
     return [InstalledTree(installations, root) for root in project.named_directories]
+
+
+def _is_own_code(source: ModuleSource) -> bool:
+    """An archive on the local disk is unpacked like any other, so it is a package."""
+    return source.kind == "local" or (source.kind == "absolute-path" and not is_archive(source))
+
+
+def _environment_inputs(root: Directory) -> dict[str, hcl.Lazy]:
+    """Each variable is looked up by name, because on Windows Python lists the names in upper case."""
+    names = {block.labels[0] for module in root.modules for block in module.blocks("variable", 1)}
+    return {
+        name: partial(str, os.environ[f"TF_VAR_{name}"]) for name in names if f"TF_VAR_{name}" in os.environ
+    }
 
 
 def _is_directory(path: str) -> bool:

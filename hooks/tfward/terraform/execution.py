@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from tfward import hcl
 from tfward.model import Span
+from tfward.terraform import backends
+from tfward.terraform.backends import RUNS, SENDS
 from tfward.terraform.modules import Module
 
-RUNS, SENDS = "runs a command", "sends data"
+__all__ = ["RUNS", "SENDS", "Execution", "find"]
+
 # Renaming a provider leaves its type names as they are.
 _TYPES = {
     "aws_lambda_invocation": "runs a Lambda function",
@@ -29,56 +32,109 @@ _REFRESHED = ("shell_script", "terracurl_request")
 class Execution(NamedTuple):
     name: str
     effect: str
-    phase: str  # "plan" or "apply"
+    phase: str  # "init", "plan" or "apply"
     header: Span
     whole: Span
 
 
-def find(module: Module) -> list[Execution]:
-    found: list[Execution] = []
-    users = [
-        (kind, block)
-        for kind in ("data", "ephemeral", "resource", "action")
-        for block in module.blocks(kind, 2)
-    ]
-    for kind, block in users + [("data", block) for block in module.scoped_data()]:
-        with module.reader:
-            found += _by_type(module, kind, block)
-            if kind == "resource":
-                found += _provisioners(".".join(block.labels), block)
-    for block in module.blocks("removed"):
-        with module.reader:
-            target = block.body.get("from")
-            found += _provisioners("removed " + (target.text.strip('"') if target else ""), block)
-    for block in module.blocks("provider", 1):
-        with module.reader:
-            if _holds(module, block.body, "exec"):
-                name = ".".join(
-                    filter(None, ("provider", *block.labels, hcl.text_of(block.body.get("alias"))))
-                )
-                found.append(Execution(f"{name} exec", RUNS, "plan", block.header, block.whole))
+def find(module: Module, *, is_downloaded_root: bool = False) -> list[Execution]:
+    """A root that Terragrunt downloads also decides where the state goes, and how it is encrypted."""
+    found = [*_in_resources(module), *_in_remote_states(module), *_in_removed(module), *_in_providers(module)]
+    if is_downloaded_root:
+        for settings in module.settings_blocks:
+            with module.reader:
+                found += _in_backends(settings.body)
+                found += _in_encryption(settings.body)
     return found
+
+
+def _in_resources(module: Module) -> Iterator[Execution]:
+    kinds = ("data", "ephemeral", "resource", "action")
+    users = [(kind, block) for kind in kinds for block in module.blocks(kind, 2)]
+    users += [("data", block) for block in module.scoped_data()]
+    for kind, block in users:
+        with module.reader:
+            yield from _by_type(module, kind, block)
+            if kind == "resource":
+                yield from _provisioners(".".join(block.labels), block)
 
 
 def _by_type(module: Module, kind: str, block: hcl.Block) -> Iterator[Execution]:
     type_name = block.labels[0]
     is_read = kind in ("data", "ephemeral")
-    effect = _TYPES.get(type_name) or (_READERS.get(module.provider_of(block).name) if is_read else None)
+    effect = _TYPES.get(type_name)
+    if is_read and not effect:
+        effect = _READERS.get(module.provider_of(block).name)
     if type_name in ("helm_release", "helm_template") and _holds(module, block.body, "postrender"):
         effect = RUNS
-    backend = block.body.get("backend") if type_name == "terraform_remote_state" else None
-    if backend and hcl.read_value(backend, hcl.Scope({})).text in ("http", ""):  # or it may be
-        effect = SENDS
     if effect:
         name = ".".join((kind, *block.labels)).removeprefix("resource.")
         phase = "plan" if is_read or type_name in _REFRESHED else "apply"
         yield Execution(name, effect, phase, block.header, block.whole)
 
 
+def _in_remote_states(module: Module) -> Iterator[Execution]:
+    for blocks in module.merged("data", 2) + [[block] for block in module.scoped_data()]:
+        if blocks[0].labels[0] != "terraform_remote_state":
+            continue
+        with module.reader:
+            if effect := backends.effect_of_reading(_arguments(blocks)):
+                for block in blocks:
+                    name = ".".join(("data", *block.labels))
+                    yield Execution(name, effect, "plan", block.header, block.whole)
+
+
+def _arguments(blocks: list[hcl.Block]) -> dict[str, Span]:
+    """The arguments of a block after its overrides. Those in a nested `_` block count as its own."""
+    arguments: dict[str, Span] = {}
+    for block in blocks:
+        for part in (block, *block.body.blocks("_")):
+            arguments |= {name: attribute.value for name, attribute in part.body.attributes().items()}
+    return arguments
+
+
+def _in_removed(module: Module) -> Iterator[Execution]:
+    for block in module.blocks("removed"):
+        with module.reader:
+            owner = "removed "
+            if target := block.body.get("from"):
+                owner += target.text.strip('"')
+            yield from _provisioners(owner, block)
+
+
 def _provisioners(owner: str, block: hcl.Block) -> Iterator[Execution]:
     for provisioner in block.body.blocks("provisioner", 1):
         effect = SENDS if provisioner.labels[0] == "file" else RUNS
         yield Execution(f"{owner} {provisioner.labels[0]}", effect, "apply", provisioner.header, block.whole)
+
+
+def _in_providers(module: Module) -> Iterator[Execution]:
+    for block in module.blocks("provider", 1):
+        with module.reader:
+            if _holds(module, block.body, "exec"):
+                name = f"provider.{block.labels[0]}"
+                if alias := hcl.text_of(block.body.get("alias")):
+                    name += f".{alias}"
+                yield Execution(f"{name} exec", RUNS, "plan", block.header, block.whole)
+
+
+def _in_backends(settings: hcl.Body) -> Iterator[Execution]:
+    for block in settings.blocks("backend", 1):
+        if effect := backends.effect_of_storing(block.labels[0], block.body):
+            yield Execution(f"backend.{block.labels[0]}", effect, "init", block.header, block.whole)
+    for block in settings.blocks("cloud"):
+        if effect := backends.effect_of_storing("cloud", block.body):
+            yield Execution("cloud", effect, "init", block.header, block.whole)
+
+
+def _in_encryption(settings: hcl.Body) -> Iterator[Execution]:
+    for encryption in settings.blocks("encryption"):
+        for kind in backends.ENCRYPTION_BLOCKS:
+            for block in encryption.body.blocks(kind, 2):
+                if effect := backends.effect_of_encrypting(kind, block.labels[0]):
+                    yield Execution(
+                        ".".join((kind, *block.labels)), effect, "init", block.header, block.whole
+                    )
 
 
 def _holds(module: Module, body: hcl.Body, name: str) -> bool:

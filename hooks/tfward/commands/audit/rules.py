@@ -1,20 +1,23 @@
 """Is what `init` installed the code that was named, and the code that was accepted?"""
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 
 from tfward.addresses.refs import is_full_commit, is_short_commit
 from tfward.installed.manifest import REINSTALL
 from tfward.installed.packages import Install
-from tfward.installed.tree import InstalledModule, Site
+from tfward.installed.tree import Fault, InstalledModule, Site
 from tfward.model import Finding, Provider, Span
 from tfward.policy.settings import Policy
 from tfward.redaction import quote, redact
 from tfward.repository.records import PackageRecord
+from tfward.terraform.directories import Directory
 from tfward.terraform.execution import Execution
 
 ACCEPT = "then run `tfward audit --accept` and commit .tfward/modules.json"
-_NAMES_SHOWN = 8
+_NAMES_SHOWN, _ROOTS_SHOWN = 8, 5
+_ACCEPT_COMMAND = re.compile(r"`(tfward audit --accept[^`]*)`")
 
 
 def subject(site: Site) -> str:
@@ -36,6 +39,26 @@ def about(rule: str, site: Site, predicate: str, fix: str, offence: str = "") ->
 
 def place(install: Install, span: Span, policy: Policy) -> str:
     return f"{policy.relative(install.own_path(span.path))}:{span.line}"
+
+
+def of_fault(fault: Fault, policy: Policy) -> Finding:
+    site, predicate = fault.site, fault.cause
+    if site.within:
+        predicate += f" ({place(site.within, site.call.block, policy)})"
+    return about(fault.rule, site, predicate, fault.fix, fault.cause)
+
+
+def with_roots(finding: Finding, roots: list[str]) -> Finding:
+    """Completes the `--accept` command in a fix, which must be given the roots that the audit was."""
+    if roots == ["."]:
+        return finding
+
+    def completed(command: re.Match[str]) -> str:
+        if len(roots) > _ROOTS_SHOWN:
+            return f"{command[0]} on the same directories"
+        return f"`{command[1]} {shlex.join(roots)}`"
+
+    return finding._replace(fix=_ACCEPT_COMMAND.sub(completed, finding.fix))
 
 
 def relocated(finding: Finding, site: Site, install: Install, policy: Policy) -> Finding:
@@ -78,11 +101,27 @@ def intact(site: Site, install: Install) -> Iterator[Finding]:
         yield about("commit-mismatch", site, predicate, fix, original.commit)
 
 
-def within_fingerprint(site: Site, install: Install, execution: Execution) -> Iterator[Finding]:
+def within_fingerprint(
+    site: Site, install: Install, directory: Directory, executions: list[Execution]
+) -> Iterator[Finding]:
     """A registry's archive could bring a `.git` of its own making, which no fingerprint covers."""
-    if install.package.is_checkout and re.search(r"(?<![\w.-])\.git[/\\]", execution.whole.text):
-        predicate = f"uses a file under .git in {execution.name}, where a change would go unseen"
-        yield about("escapes-package", site, predicate, "use a release that does not", execution.name)
+    if not install.package.is_checkout:
+        return
+    metadata = install.package.metadata
+    name = re.escape(metadata)
+    any_path = re.compile(rf"(?i)(?<![\w.-]){name}[/\\]|[/\\]{name}(?![\w.-])")
+    own_path = re.compile(rf"(?i)path\.module\}}(?:/[\w.-]+)*/{name}(?![\w.-])")
+    users = [
+        execution.name
+        for execution in executions
+        if any(any_path.search(module.definition(execution.whole)) for module in directory.modules)
+    ]
+    if not users:  # `file()` and its like can feed any resource
+        files = {file.name: file.document.text for module in directory.modules for file in module.files}
+        users = [file_name for file_name, text in files.items() if own_path.search(text)]
+    for user in users:
+        predicate = f"uses a file under {metadata} in {user}, where a change would go unseen"
+        yield about("escapes-package", site, predicate, "use a release that does not", user)
 
 
 def recorded(site: Site, install: Install, record: PackageRecord | None) -> Iterator[Finding]:

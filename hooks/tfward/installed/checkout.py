@@ -1,0 +1,101 @@
+"""What the files under a package's `.git` say. They are only read: git would obey their configuration."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from tfward import storage
+from tfward.model import Unreadable
+
+_LINK_MODE, _SUBMODULE_MODE = 0o120000, 0o160000
+# The layout of the index, as gitformat-index(5) gives it.
+_HEADER_BYTES, _STATUS_BYTES, _MODE_OFFSET, _EXTENDED_FLAG = 12, 40, 24, 0x4000
+
+
+def _bytes(path: str) -> bytes:
+    with suppress(Unreadable):
+        return storage.read_bytes(path)
+    return b""
+
+
+def _text(path: str) -> str:
+    return _bytes(path).decode("utf-8", "surrogateescape").strip()
+
+
+def commit(root: str) -> str:
+    """The commit that is checked out, or nothing if the files do not say."""
+    head = _text(f"{root}/.git/HEAD")
+    if re.fullmatch(r"ref: refs/[^\0]+", head) and ".." not in head:
+        head = _target_of(root, head.removeprefix("ref: "))
+    if re.fullmatch("[0-9a-f]{40,64}", head):
+        return head
+    return ""
+
+
+def _target_of(root: str, ref: str) -> str:
+    if loose := _text(f"{root}/.git/{ref}"):
+        return loose
+    if packed := re.search(rf"(?m)^(\w+) {re.escape(ref)}$", _text(f"{root}/.git/packed-refs")):
+        return packed[1]
+    return ""
+
+
+def is_tag_of(root: str, tag_id: str, commit_id: str) -> bool:
+    """Whether an id, which may be abbreviated, is that of an annotated tag on the commit."""
+    peeled = rf"(?m)^{tag_id}\w* \S+\n\^{commit_id}$"
+    return bool(re.search(peeled, _text(f"{root}/.git/packed-refs")))
+
+
+def links(root: str) -> set[str]:
+    """The paths that git tracks as symbolic links, in submodules too, whatever they are on disk."""
+    id_bytes = len(commit(root)) // 2 or 20
+    found, seen = set(), set()
+    pending = [("", f"{root}/.git")]
+    while pending:
+        prefix, git_directory = pending.pop()
+        if git_directory in seen or not storage.is_within(git_directory, f"{root}/.git"):
+            continue
+        seen.add(git_directory)
+        for name, mode in _index_entries(_bytes(f"{git_directory}/index"), id_bytes):
+            path = prefix + name
+            if mode == _LINK_MODE:
+                found.add(path)
+            elif mode == _SUBMODULE_MODE:
+                pointer = _text(f"{root}/{path}/.git").removeprefix("gitdir: ").replace("\0", "")
+                pending.append((f"{path}/", storage.absolute(f"{root}/{path}/{pointer}")))
+    return found
+
+
+def _index_entries(index: bytes, id_bytes: int) -> Iterator[tuple[str, int]]:
+    """Each path with its mode. A damaged index ends the list early."""
+    version, count = int.from_bytes(index[4:8]), int.from_bytes(index[8:12])
+    start, name = _HEADER_BYTES, b""
+    for _ in range(count):
+        mode = int.from_bytes(index[start + _MODE_OFFSET : start + _MODE_OFFSET + 4])
+        flags_at = start + _STATUS_BYTES + id_bytes
+        name_at = flags_at + 2
+        if int.from_bytes(index[flags_at:name_at]) & _EXTENDED_FLAG:
+            name_at += 2
+        shared = b""
+        if version == 4:  # a name is stored as its difference from the one before
+            dropped, name_at = _offset_number(index, name_at)
+            shared = name[: len(name) - dropped]
+        end = index.find(b"\0", name_at)
+        if end < 0:
+            return
+        name = shared + index[name_at:end]
+        yield name.decode("utf-8", "surrogateescape"), mode
+        if version == 4:
+            start = end + 1
+        else:  # padded with NULs to a multiple of eight bytes
+            start += (end - start) // 8 * 8 + 8
+
+
+def _offset_number(index: bytes, start: int) -> tuple[int, int]:
+    """A number in git's encoding of seven bits a byte, and where it ends."""
+    number = -1
+    for length, byte in enumerate(index[start : start + 4], 1):
+        number = (number + 1) * 128 + byte % 128
+        if byte < 128:
+            return number, start + length
+    return 0, len(index)
