@@ -1,6 +1,7 @@
 """Lists what an installed tree is made of."""
 
 from tfward import storage
+from tfward.commands.bom import purls
 from tfward.commands.bom.formats import Bill, BilledModule, BilledProvider
 from tfward.installed.tree import Installations, InstalledTree, installed_trees
 from tfward.model import Failure
@@ -36,8 +37,9 @@ def _modules(tree: InstalledTree) -> list[BilledModule]:
         source = node.entry.source
         parent = ".".join(node.site.chain[:-1])
         version = node.entry.version or redact(source.ref)
+        purl = purls.of_module(source, version, commit)
         modules.append(
-            BilledModule(node.site.key, parent, redact(source.written), version, commit, fingerprint)
+            BilledModule(node.site.key, parent, redact(source.written), version, commit, fingerprint, purl)
         )
     return modules
 

@@ -1,8 +1,11 @@
 """A bill of materials as a tree, as JSON and as CycloneDX."""
 
+import uuid
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from tfward import __version__
+from tfward.commands.bom import purls
 from tfward.console.terminal import printable
 from tfward.findings.formats.json_report import dump
 
@@ -14,6 +17,7 @@ class BilledModule(NamedTuple):
     version: str
     commit: str
     fingerprint: str
+    purl: str
 
 
 class BilledProvider(NamedTuple):
@@ -33,12 +37,12 @@ def tree(bills: list[Bill]) -> str:
     for bill in bills:
         lines.append(bill.path)
         for module in bill.modules:
-            *above, name = module.key.split(".")
+            *callers, name = module.key.split(".")
             version = module.version
             if module.source.endswith(f"={version}"):  # the source shows it already
                 version = ""
             facts = (name, module.source, version, module.commit[:12], module.fingerprint[:19])
-            lines.append("  " * (len(above) + 1) + "  ".join(filter(None, facts)))
+            lines.append("  " * (len(callers) + 1) + "  ".join(filter(None, facts)))
         for address, version, needed_by in bill.providers:
             users = ", ".join(key or "(root)" for key in needed_by)
             lines.append(f"  provider {address} {version or '(not locked)'}  needed by {users}")
@@ -57,43 +61,49 @@ def as_json(bills: list[Bill]) -> str:
     return dump({"format": 1, "roots": roots})
 
 
+def _component(reference: str, category: str, fields: dict[str, Any], **properties: str) -> dict[str, Any]:
+    listed = [{"name": f"tfward:{key}", "value": value} for key, value in properties.items() if value]
+    given = {key: value for key, value in fields.items() if value}
+    return {"bom-ref": reference, "type": category, **given, "properties": listed}
+
+
+def _module_component(reference: str, module: BilledModule) -> dict[str, Any]:
+    fields: dict[str, Any] = {"name": module.source, "version": module.version, "purl": module.purl}
+    if module.fingerprint:
+        fields["hashes"] = [{"alg": "SHA-256", "content": module.fingerprint.removeprefix("sha256:")}]
+    return _component(reference, "library", fields, kind="module", key=module.key, commit=module.commit)
+
+
+def _provider_component(reference: str, provider: BilledProvider) -> dict[str, Any]:
+    purl = purls.of_provider(provider.address, provider.version)
+    fields = {"name": provider.address, "version": provider.version, "purl": purl}
+    return _component(reference, "application", fields, kind="provider")
+
+
 def cyclonedx(bills: list[Bill]) -> str:
     components: dict[str, dict[str, Any]] = {}
-    needs: dict[str, list[str]] = {}
-
-    def add(reference: str, category: str, name: str, version: str = "", **properties: str) -> None:
-        listed = [{"name": f"tfward:{key}", "value": value} for key, value in properties.items() if value]
-        fields = {
-            "bom-ref": reference,
-            "type": category,
-            "name": name,
-            "version": version,
-            "properties": listed,
-        }
-        components[reference] = {key: value for key, value in fields.items() if value}
-        needs.setdefault(reference, [])
-
-    for path, modules, providers in bills:
-        add(f"{path}#", "application", path, kind="root")
-        for key, parent, source, version, commit, fingerprint in modules:
-            add(f"{path}#{key}", "library", source, version, kind="module", key=key, commit=commit)
-            if fingerprint:
-                hashed = {"alg": "SHA-256", "content": fingerprint.removeprefix("sha256:")}
-                components[f"{path}#{key}"]["hashes"] = [hashed]
-            needs[f"{path}#{parent}"].append(f"{path}#{key}")
-        for address, version, needed_by in providers:
-            add(f"{address}@{version}", "application", address, version, kind="provider")
-            for key in needed_by:
-                needs[f"{path}#{key}"].append(f"{address}@{version}")
+    needs: defaultdict[str, set[str]] = defaultdict(set)
+    for bill in bills:
+        root = f"{bill.path}#"
+        components[root] = _component(root, "application", {"name": bill.path}, kind="root")
+        for module in bill.modules:
+            components[root + module.key] = _module_component(root + module.key, module)
+            needs[root + module.parent].add(root + module.key)
+        for provider in bill.providers:
+            reference = f"{provider.address}@{provider.version}"
+            components[reference] = _provider_component(reference, provider)
+            for key in provider.needed_by:
+                needs[root + key].add(reference)
     tool = {"type": "application", "name": "tfward", "version": __version__}
     return dump(
         {
             "bomFormat": "CycloneDX",
             "specVersion": "1.6",
+            "serialNumber": uuid.uuid4().urn,
             "version": 1,
             "metadata": {"tools": {"components": [tool]}},
             "components": list(components.values()),
-            "dependencies": [{"ref": ref, "dependsOn": sorted(set(needed))} for ref, needed in needs.items()],
+            "dependencies": [{"ref": ref, "dependsOn": sorted(needs[ref])} for ref in components],
         }
     )
 
