@@ -45,7 +45,7 @@ def test_sarif(failing):
     for field in ("shortDescription", "fullDescription", "help"):
         assert rule[field]["text"]
     assert result["ruleId"] == rule["id"]
-    assert result["partialFingerprints"] == {"primaryLocationLineHash": fingerprint_after_a_move(failing)}
+    assert result["partialFingerprints"] == {"tfward/v1": fingerprint_after_a_move(failing)}
     assert result["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "a%20b/main.tf"},
         "region": {"startLine": 2, "startColumn": 12, "endLine": 2, "endColumn": 14 + len(GIT)},

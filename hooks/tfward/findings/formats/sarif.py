@@ -57,5 +57,5 @@ def _result(finding: Finding, start: str) -> object:
         "level": finding.severity,
         "message": {"text": text},
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
-        "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint},
+        "partialFingerprints": {"tfward/v1": finding.fingerprint},
     }

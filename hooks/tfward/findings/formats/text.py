@@ -1,13 +1,23 @@
-"""One clickable line per finding, then its remedy."""
+"""One clickable line per finding, then its fix. Many findings with one cause share a fix."""
+
+import os
 
 from tfward import storage
 from tfward.console.terminal import counted, paint, printable
+from tfward.findings.formats.grouping import Group, groups
 from tfward.findings.report import Report
 from tfward.model import Finding
 
+_PLACES_SHOWN = 10
+
 
 def render(report: Report, start: str, *, as_hook: bool = False) -> str:
-    lines = [line for finding in _condensed(report.findings) for line in _lines(finding, start)]
+    shown = groups(report.findings)
+    lines = [line for group in shown for line in _lines(group, start)]
+    if shown and os.environ.get("PRE_COMMIT"):
+        from tfward.findings.formats import manual_hooks
+
+        lines += map(printable, manual_hooks.instructions(group.fix for group in shown))
     # A passing hook says nothing that is not news.
     if not as_hook or report.total("error") or report.baselined:
         lines.append(summary(report))
@@ -37,27 +47,25 @@ def summary(report: Report) -> str:
     return line
 
 
-def _lines(finding: Finding, start: str) -> list[str]:
+def _lines(group: Group, start: str) -> list[str]:
+    lines = [_headline(finding, start) for finding in group.findings[:_PLACES_SHOWN]]
+    total = len(group.findings)
+    if total > _PLACES_SHOWN:
+        lines.append(
+            f"  and {total - _PLACES_SHOWN:,} more with the same cause; --format json lists them all"
+        )
+    # Only this rule's fix has several lines. In any other, a line break came from the user's file.
+    first, more = group.fix, list[str]()
+    if group.findings[0].rule == "lock-platform-unpublished":
+        first, *more = group.fix.split("\n")
+    if total > 1:
+        first = f"for all {total:,}, {first}"
+    lines.append(f"  fix: {printable(first)}")
+    return lines + [f"       {printable(text)}" for text in more]
+
+
+def _headline(finding: Finding, start: str) -> str:
     line, column = finding.span.document.position(finding.span.start)
-    place = paint("bold", printable(f"{storage.relative(finding.span.path, start)}:{line}:{column}:"))
-    label = paint(finding.severity, f"{finding.severity}[{finding.rule}]")
-    # Only this rule's remedy has several lines. In any other, a line break came from the user's file.
-    first, *more = finding.fix.split("\n") if finding.rule == "lock-platform-unpublished" else [finding.fix]
-    remedy = [f"  fix: {printable(first)}", *(f"       {printable(text)}" for text in more)]
-    return [f"{place} {label} {printable(finding.message)}", *remedy]
-
-
-def _condensed(findings: list[Finding]) -> list[Finding]:
-    """All `lock-unproven` warnings have the same remedy, so they are shown as one."""
-
-    def is_unproven(finding: Finding) -> bool:
-        return finding.rule == "lock-unproven" and finding.severity == "warning"
-
-    unproven = list(filter(is_unproven, findings))
-    if len(unproven) < 2:
-        return findings
-    locks = counted(len({finding.span.path for finding in unproven}), "lock")
-    message = f"{len(unproven):,} providers in {locks} have enough h1: hashes, but only the count was checked"
-    return [finding for finding in findings if not is_unproven(finding)] + [
-        unproven[0]._replace(message=message)
-    ]
+    position = paint("bold", printable(f"{storage.relative(finding.span.path, start)}:{line}:{column}:"))
+    heading = paint(finding.severity, f"{finding.severity}[{finding.rule}]")
+    return f"{position} {heading} {printable(finding.message)}"
