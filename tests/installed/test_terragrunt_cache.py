@@ -17,7 +17,7 @@ pytestmark = posix_only
 
 GENERATE = 'generate "a" {\n  path = "made.tf"\n  if_exists = "overwrite"\n  contents = ""\n}\n'
 PACKAGE = {"net/main.tf": "", "net/.rc": "", "net/data/a": "", f"net/{LOCK}": "", "db/main.tf": ""}
-OWN_FILES = {"own.tf": "", "data/é": "", "deep/er/file": ""}
+OWN_FILES = {"own.tf": "", "data/é": "", "deep/er/file": "", "bare/.not-copied": ""}
 
 
 @pytest.fixture

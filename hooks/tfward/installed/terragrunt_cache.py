@@ -18,13 +18,16 @@ from tfward.installed.manifest import ManifestEntry
 from tfward.installed.packages import Package
 from tfward.model import LOCK_NAME, ModuleSource
 from tfward.redaction import quote
-from tfward.repository.filenames import TERRAGRUNT_NAMES, kind_of
+from tfward.repository.filenames import kind_of
 from tfward.repository.trees import DISK
 
 REINSTALL = "delete .terragrunt-cache and run `terragrunt init`"
 _VERSION_FILE = ".terragrunt-source-version"
 # What Terragrunt and `init` leave in the working directory.
-_WORKING_FILES = (".terraform", ".terragrunt-init-required", terragrunt_manifest.NAME)
+_WORKING_FILES = (".terraform", ".terragrunt-init-required")
+# Each unit replaces these in the directory that it uses. Leaving them out of every directory gives units
+# that use different ones the same fingerprint.
+_UNIT_FILES = (LOCK_NAME, "terragrunt.hcl")
 
 
 class Unit(NamedTuple):
@@ -55,18 +58,25 @@ class Cache:
         return _DownloadedSource(ManifestEntry(source, version, self.working_directory, self.root), self)
 
     @cached_property
-    def copied(self) -> set[str]:
-        """The unit's files that Terragrunt copied in, as paths from the working directory."""
-        files, pending = set(), [""]
-        while pending:
-            prefix = pending.pop()
+    def copied_directories(self) -> list[str]:
+        """Those that Terragrunt copied from the unit, as prefixes of paths from the working directory."""
+        prefixes = [""]
+        for prefix in prefixes:
             for name in terragrunt_manifest.copied_names(f"{self.working_directory}/{prefix}"):
                 path = f"{self.working_directory}/{prefix}{name}"
                 if os.path.isdir(path) and not os.path.islink(path):
-                    pending.append(f"{prefix}{name}/")
-                else:
-                    files.add(prefix + name)
-        return files
+                    prefixes.append(f"{prefix}{name}/")
+        return prefixes
+
+    @cached_property
+    def copied(self) -> set[str]:
+        """The unit's files that Terragrunt copied in, as paths from the working directory."""
+        paths = {
+            prefix + name
+            for prefix in self.copied_directories
+            for name in terragrunt_manifest.copied_names(f"{self.working_directory}/{prefix}")
+        }
+        return paths - {prefix.removesuffix("/") for prefix in self.copied_directories}
 
     @cached_property
     def replaced(self) -> set[str]:
@@ -118,20 +128,16 @@ class _DownloadedSource(Package):
 
     def __init__(self, entry: ManifestEntry, cache: Cache) -> None:
         super().__init__(entry)
-        manifests = {
-            posixpath.join(posixpath.dirname(name), terragrunt_manifest.NAME)
-            for name in _parents(cache.copied)
-        }
+        manifests = [prefix + terragrunt_manifest.NAME for prefix in cache.copied_directories]
         working = {posixpath.join(cache.subdir, name) for name in (*_WORKING_FILES, *manifests)}
         self._foreign = {_VERSION_FILE, *working, *cache.replaced}
 
     def covers(self, name: str) -> bool:
-        return super().covers(name) and self._foreign.isdisjoint(_parents({name}))
+        is_foreign = any(storage.is_within(name, foreign) for foreign in self._foreign)
+        return super().covers(name) and not is_foreign and posixpath.basename(name) not in _UNIT_FILES
 
     def _is_content(self, name: str, entry: os.DirEntry[str]) -> bool:
-        # Each unit replaces these in the directory that it uses. Leaving them out of all directories gives
-        # units that use different ones the same fingerprint.
-        if entry.name in (LOCK_NAME, TERRAGRUNT_NAMES[0]) and entry.is_file(follow_symlinks=False):
+        if entry.name in _UNIT_FILES and entry.is_file(follow_symlinks=False):
             return False
         return name not in self._foreign and super()._is_content(name, entry)
 
@@ -184,12 +190,6 @@ def _local_source(unit: Unit) -> tuple[str, str]:
 def _hash(text: str) -> str:
     digest = hashlib.sha1(os.fsencode(text), usedforsecurity=False).digest()
     return base64.urlsafe_b64encode(digest).decode().rstrip("=")
-
-
-def _parents(paths: set[str]) -> set[str]:
-    """The paths, and each directory that leads to one."""
-    split = [path.split("/") for path in paths]
-    return {"/".join(segments[:length]) for segments in split for length in range(1, len(segments) + 1)}
 
 
 def _is_loaded(name: str) -> bool:

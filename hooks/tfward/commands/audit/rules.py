@@ -109,7 +109,7 @@ def within_fingerprint(
         return
     metadata = install.package.metadata
     name = re.escape(metadata)
-    any_path = re.compile(rf"(?i)(?<![\w.-]){name}[/\\]|[/\\]{name}(?![\w.-])")
+    any_path = re.compile(rf"(?i)(?<![\w.-]){name}[/\\]")
     own_path = re.compile(rf"(?i)path\.module\}}(?:/[\w.-]+)*/{name}(?![\w.-])")
     users = [
         execution.name

@@ -22,7 +22,7 @@ def _instruction(command: str) -> list[str]:
     # pre-commit runs all entries that have the given id, so each command gets a name of its own.
     alias = "-".join(["tfward", *re.findall(r"[A-Za-z0-9]+", command)])
     return [
-        f"To run `tfward {command}` with only the hooks, add this to tfward's in .pre-commit-config.yaml:",
+        f"To run `tfward {command}` with only the hooks, add this under tfward in .pre-commit-config.yaml:",
         "      - id: tfward-run",
         f"        alias: {alias}",
         f"        args: [{', '.join(map(_as_yaml, arguments))}]",
