@@ -1,6 +1,6 @@
 # Files are selected by name, because `identify` has no tag for .tofu. A symlink has only the tag "symlink".
 # `always_run` is set because pre-commit passes no deleted file, so a hook takes its own look at the change.
-# `verbose` is set where a hook can warn, since pre-commit hides the output of a hook that passes.
+# `verbose` is set because a hook can warn, and pre-commit hides the output of a hook that passes.
 - id: tfward
   name: tfward
   description: Every offline rule, in one process.
@@ -25,6 +25,7 @@
   types_or: [file, symlink]
   require_serial: true
   always_run: true
+  verbose: true
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: 3.2.0
 
@@ -38,6 +39,7 @@
   types_or: [file, symlink]
   require_serial: true
   always_run: true
+  verbose: true
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: 3.2.0
 
@@ -65,6 +67,7 @@
   types_or: [file, symlink]
   require_serial: true
   always_run: true
+  verbose: true
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: 3.2.0
 
@@ -109,6 +112,17 @@
   types: []
   types_or: [file, symlink]
   require_serial: true
+  verbose: true
+  stages: [manual]
+  minimum_pre_commit_version: 3.2.0
+
+- id: tfward-run
+  name: tfward
+  description: Runs the tfward command that `args:` gives, for someone who has only the hooks.
+  entry: tfward
+  language: python
+  always_run: true
+  pass_filenames: false
   verbose: true
   stages: [manual]
   minimum_pre_commit_version: 3.2.0

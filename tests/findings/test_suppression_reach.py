@@ -166,3 +166,11 @@ def test_a_comment_on_a_call_with_no_source_is_unused(folder):
 def test_an_excluded_file_has_no_findings_though_its_directory_is_checked(folder):
     folder.write({"main.tf": "", "generated.tf": "module {", ".tfward.toml": 'exclude = ["generated.tf"]'})
     assert folder.check().rules == []
+
+
+@pytest.mark.parametrize("text", ["'a # {}'", '"a # {}"', "|\n      a # {}"])
+def test_text_in_a_yaml_string_is_no_comment(folder, text):
+    note = text.format("tfward: ignore[floating-version] b")
+    head = "apiVersion: app.terraform.io/v1alpha2\nkind: Module\nspec:\n  module:\n    source: a/b/c\n"
+    folder.write({"a.yaml": f"{head}    note: {note}\n    version: '> 1'\n"})
+    assert folder.check().rules == ["floating-version"]

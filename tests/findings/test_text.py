@@ -25,7 +25,7 @@ def test_many_calls_of_one_module_share_a_fix(folder):
     *places, more, fix, summary = folder.write(calls(118)).tfward("check").out.splitlines()
     assert [line.partition(" ")[0] for line in places] == [f"m{n:03}/main.tf:2:12:" for n in range(10)]
     assert more == "  and 108 more with the same cause; --format json lists them all"
-    assert fix.startswith("  fix: for all 118, use a release tag")
+    assert fix.startswith("  fix: for all 118, run `tfward pin`")
     assert summary.startswith("118 errors")
     assert len(folder.check().findings) == 118
 

@@ -41,14 +41,13 @@ FAILS = [
     ("./child", "1.0.0", "version-on-non-registry", "remove version"),
     (f"{GIT}?depth=1&ref={SHA}", None, "shallow-sha", f'source = "{GIT}?ref={SHA}"'),  # report 9
     (f"{GIT}?ref={SHA[:7]}", None, "short-sha", "full commit SHA"),
-    ("acme/queue/aws", None, "floating-version", 'version = "1.2.3"'),
-    ("acme/queue/aws", "~> 2.4", "floating-version", 'version = "2.4.0"'),
-    ("acme/queue/aws", "latest", "invalid-version", 'version = "1.2.3"'),
+    ("acme/queue/aws", None, "floating-version", 'version = "X.Y.Z"'),
+    ("acme/queue/aws", "~> 2.4", "floating-version", "`tfward pin`"),
+    ("acme/queue/aws", "latest", "invalid-version", 'version = "X.Y.Z"'),
     ("modules/vpc", None, "invalid-source", '"./modules/vpc"'),
     (f"{GIT}?ref=v1.2.3//modules/a", None, "invalid-source", "//modules/a?ref=v1.2.3"),
     (f"{ZIP}.zip", None, "unpinned-archive", "?checksum=sha256:"),
     (f"{ZIP}.zip?checksum=file:{ZIP}.sum", None, "unpinned-archive", "?checksum=sha256:"),
-    ("https://files.example.com/1.2.3/vpc.zip", None, "unpinned-archive", "version in its name"),
     (
         "https://git.example.com/dns.git?ref=v1.2.3",
         None,
@@ -116,7 +115,7 @@ def test_text_output(folder):
     folder.write({"envs/prod/main.tf": module(f"{GIT}?ref=main", name="logging")})
     assert folder.tfward("check").out.splitlines() == [
         'envs/prod/main.tf:2:12: error[moving-ref] module "logging" follows "main", which can move',
-        "  fix: use a release tag or a full commit SHA, as in ?ref=v1.2.3",
+        "  fix: run `tfward pin`, or use a release tag or a full commit SHA, as in ?ref=v1.2.3",
         "1 error in 1 file (1 module call)",
     ]
 

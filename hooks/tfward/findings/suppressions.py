@@ -9,7 +9,6 @@ from tfward import hcl
 from tfward.model import Document, Finding, Span, Unreadable
 
 _DIRECTIVE = r"tfward:[ \t]*+ignore\[(?P<rules>[^\]\n]{0,400}+)\](?P<reason>[^\n]*+)"
-_YAML_COMMENT = r"(?<!\S)#[^\n]*+"
 
 
 class Suppression(NamedTuple):
@@ -63,8 +62,9 @@ def _above(by_line: dict[int, list[Suppression]], line: int, *, is_in_block: boo
 
 def _comments(document: Document) -> Iterator[Span]:
     if document.path.endswith((".yaml", ".yml")):
-        for found in re.finditer(_YAML_COMMENT, document.text):
-            yield Span(document, *found.span())
+        from tfward import yaml_comments
+
+        yield from yaml_comments.find(document)
     elif not document.is_json:
         yield from hcl.comments(document)
 

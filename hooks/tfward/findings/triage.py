@@ -14,7 +14,7 @@ from tfward.terraform.project import Project
 
 
 def unreadable(problem: Unreadable) -> Finding:
-    fix = problem.fix or "correct the syntax; `terraform fmt` shows the same place"
+    fix = problem.fix or "correct the syntax at this line"
     name = posixpath.basename(problem.span.path)
     return Finding("unreadable", problem.span, name, f"this file cannot be checked: {problem.cause}", fix)
 

@@ -52,16 +52,6 @@ class InstalledModule(NamedTuple):
         return ".".join(self.chain)
 
     @property
-    def chain(self) -> tuple[str, ...]:
-        if self.site is None:
-            return ()
-        return self.site.chain
-
-    @property
-    def key(self) -> str:
-        return ".".join(self.chain)
-
-    @property
     def subdir(self) -> str:
         if self.install is None:
             return "."

@@ -19,6 +19,7 @@ CHECK_PLAN = "tfward check-plan"
 AUDIT = "tfward audit"
 LOCK_CHECK = "tfward lock --check"
 VERIFY = "tfward pin --verify"
+EVERY_HOOK = "every hook"
 ANY = "every hook and command"
 FILE_HOOKS = (NO_GIT_VERSION, PINNED_MODULES, LOCK_PLATFORMS, ALLOWED_SOURCES)
 
@@ -59,6 +60,9 @@ RULES = {
         ALLOWED_SOURCES, "A module is fetched in the clear, with nothing to verify it"
     ),
     "credential-in-source": Rule(ALLOWED_SOURCES, "A source holds a password, token or key"),
+    "not-checked": Rule(
+        EVERY_HOOK, "A local call leads to files that the repository does not hold", "warning"
+    ),
     "unused-suppression": Rule(CHECK, "An ignore comment suppresses nothing", "warning"),
     "unused-baseline": Rule(CHECK, "A baseline entry covers nothing", "warning"),
     "label-wrong": Rule(LOCK_CHECK, "An entry in the platform record differs from its source"),
@@ -87,6 +91,8 @@ RULES = {
 
 
 def rules_of(*owners: str) -> frozenset[str]:
+    if not set(FILE_HOOKS).isdisjoint(owners):
+        owners += (EVERY_HOOK,)
     return frozenset(name for name, rule in RULES.items() if rule.owner in owners)
 
 

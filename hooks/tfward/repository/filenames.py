@@ -26,13 +26,13 @@ def kind_of(name: str) -> Kind | None:
         return "lock"
     if name.endswith((".yaml", ".yml")):
         return "yaml"
+    if _is_loaded_tfvars(name):
+        return "tfvars"
     if not name.startswith("."):
         if name.endswith(_CONFIG_SUFFIXES):
             return "config"
         if name.endswith(_TEST_SUFFIXES):
             return "test"
-        if _is_loaded_tfvars(name):
-            return "tfvars"
     # A file that Terragrunt includes can have any name.
     if name.endswith(".hcl") or name in TERRAGRUNT_NAMES:
         return "terragrunt"

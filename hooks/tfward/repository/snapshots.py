@@ -7,18 +7,18 @@ import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-from tfward import limits, storage
+from tfward import limits
 from tfward.model import Document, Unreadable
 from tfward.repository.filenames import kind_of
 from tfward.repository.gitignore import IgnoreFiles
 from tfward.repository.index import LINK, SUBMODULE, GitFile, Index
-from tfward.repository.trees import DISK, FileTree, Listing, follow_links
+from tfward.repository.trees import DISK, GitFiles, Listing, follow_links
 
 # Stands for a file that is the same as in the working tree.
 _AS_ON_DISK = GitFile("100644", "", is_on_disk=True)
 
 
-class Snapshot(FileTree):
+class Snapshot(GitFiles):
     """It is held as its differences from the working tree, so that most files are read from disk."""
 
     def __init__(self, index: Index, differences: Mapping[str, GitFile | None], name: str = "") -> None:
@@ -64,15 +64,6 @@ class Snapshot(FileTree):
                 targets[path] = os.readlink(path)
         return targets
 
-    @cached_property
-    def submodules(self) -> list[str]:
-        return [path for path, file in self.files.items() if file.mode == SUBMODULE]
-
-    def is_elsewhere(self, path: str) -> bool:
-        """Whether a path lies in a submodule or outside the repository."""
-        in_submodule = any(storage.is_within(path, submodule) for submodule in self.submodules)
-        return in_submodule or not storage.is_within(path, self.root)
-
     def names(self, directory: str) -> list[str]:
         return self._listing.names(self.resolve(directory))
 
@@ -86,14 +77,11 @@ class Snapshot(FileTree):
         path = self.resolve(path)
         return path in self.files or self._listing.has_directory(path)
 
-    def is_tracked(self, path: str) -> bool:
-        return path in self.files
-
     def read(self, path: str) -> bytes | None:
         target = self.resolve(path)
         file = self.files.get(target)
         if file is None or file.mode in (LINK, SUBMODULE):
-            if path in self.links:
+            if path in self.links and not self.why_not_held(target):
                 cause = "its symbolic link cannot be followed to a file in the commit"
                 raise Unreadable(Document(path), 0, cause, "add the link's target to git, or remove the link")
             return None

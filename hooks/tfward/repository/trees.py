@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import TypeVar
 from tfward import git, storage
 from tfward.model import Document, Failure, Unreadable
 from tfward.repository.filenames import SKIPPED_DIRECTORIES
-from tfward.repository.index import Index
+from tfward.repository.index import SUBMODULE, GitFile, Index
 
 _T = TypeVar("_T")
 _MOST_LINKS = 40
@@ -69,6 +70,10 @@ class FileTree:
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Those of the untracked paths that git ignores."""
         return set()
+
+    def why_not_held(self, path: str) -> str:
+        """Why no commit can hold a resolved path, as in "in a git submodule". Empty if one can."""
+        return ""
 
     def left_off_disk(self) -> set[str]:
         """The tracked files that a sparse checkout does not have."""
@@ -129,13 +134,52 @@ def follow_links(path: str, links: Mapping[str, str]) -> str:
     return resolved or "/"
 
 
-class WorkingTree(FileTree):
+class GitFiles(FileTree, ABC):
+    """What the working tree and a snapshot have in common."""
+
+    @property
+    @abstractmethod
+    def files(self) -> Mapping[str, GitFile]:
+        """The tracked files."""
+
+    @property
+    @abstractmethod
+    def _listing(self) -> Listing: ...
+
+    @cached_property
+    def submodules(self) -> list[str]:
+        return [path for path, file in self.files.items() if file.mode == SUBMODULE]
+
+    def is_tracked(self, path: str) -> bool:
+        return path in self.files
+
+    def why_elsewhere(self, path: str) -> str:
+        if not storage.is_within(path, self.root):
+            return "outside the repository"
+        if any(storage.is_within(path, submodule) for submodule in self.submodules):
+            return "in a git submodule"
+        return ""
+
+    def why_not_held(self, path: str) -> str:
+        if where := self.why_elsewhere(path):
+            return where
+        if path == self.root or path in self.files or self._listing.has_directory(path) or "\0" in path:
+            return ""
+        # A directory can be ignored itself, or by a pattern for all that is in it.
+        return "ignored by git" if self.ignored([path, f"{path}/main.tf"]) else ""
+
+
+class WorkingTree(GitFiles):
     """The files on disk that git tracks or does not ignore, and any that were asked for by name."""
 
     def __init__(self, index: Index, named: Iterable[str] = ()) -> None:
         self.root = index.root
         self._index = index
         self._named = named
+
+    @property
+    def files(self) -> Mapping[str, GitFile]:
+        return self._index.files
 
     @cached_property
     def _listing(self) -> Listing:
@@ -166,9 +210,6 @@ class WorkingTree(FileTree):
         if super().exists(path):
             return True
         return bool(self.left_off_disk()) and (self.is_tracked(path) or self._listing.has_directory(path))
-
-    def is_tracked(self, path: str) -> bool:
-        return path in self._index.files
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         listed = b"".join(os.fsencode(path) + b"\0" for path in paths)

@@ -23,10 +23,7 @@ from tfward.versions import Clause, parse_version, provider_clauses, provider_cl
 
 Coverage = Literal["covered", "missing", "unpublished", "unproven"]
 
-PROVE = (
-    "run `tfward lock` and commit .tfward/platforms.json (with only the hooks: add the id tfward-lock, "
-    "then `pre-commit run --hook-stage manual tfward-lock`)"
-)
+_PROVE = "run `tfward lock` and commit .tfward/platforms.json"
 
 
 def coverage(locked: LockedProvider, entry: PlatformEntry | None) -> Coverage:
@@ -133,7 +130,7 @@ def _missing_hashes(platforms: _Platforms, fix: str) -> Iterator[Finding]:
         yield _about("lock-platform-missing", locked, locked.hashes_span, predicate, fix, offence)
     elif unproven:
         predicate = f"has enough h1: hashes, but only the count was checked for {', '.join(unproven)}"
-        yield _about("lock-unproven", locked, locked.hashes_span, predicate, PROVE, offence)
+        yield _about("lock-unproven", locked, locked.hashes_span, predicate, _PROVE, offence)
 
 
 def up_to_date(lock: Lock, requirements: list[Requirement], policy: Policy) -> Iterator[Finding]:

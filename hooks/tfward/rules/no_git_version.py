@@ -33,7 +33,7 @@ def _fix(call: ModuleCall, source: ModuleSource, version: str) -> str:
     if source.kind == "http" and parse_source(without_scheme).kind == "registry":
         return f"a registry address has no scheme: write {source_syntax(call, without_scheme)}"
     if source.is_tfr:
-        release = source.parameter("version") or _only_release(version) or "1.2.3"
+        release = source.parameter("version") or _only_release(version) or "X.Y.Z"
         pinned = with_parameters(source.written, version=release)
     elif source.kind in ("git", "hg") or is_meant_as_git(source):
         pinned = _with_ref(source, version)

@@ -1,6 +1,5 @@
 """`tfward-pinned-modules`: a module call is valid, and names exactly one piece of code."""
 
-import posixpath
 import re
 from collections.abc import Iterator
 
@@ -20,6 +19,11 @@ _HOW_TO_PIN = {
     "oci": "?digest=sha256:<hex>",
 }
 _VERSION_IN_NAME = r"(?<![0-9])[0-9]++\.[0-9]++\.[0-9]|(?<![0-9a-f])[0-9a-f]{40}"
+# With a number after the word, as in 1.4.0-dev.3, it is one build.
+_SNAPSHOT = r"(?i)[0-9][-_.+](?:snapshot|nightly|latest|dev|develop|main|master|head)(?![a-z]|[.-]?[0-9])"
+_MOVING_NAME = r"(?i)(?<![a-z])(?:latest|snapshot|nightly|current|stable|main|master|head)(?![a-z])"
+_GIT_HOSTS = ("github.com", "codeload.github.com", "api.github.com", "bitbucket.org", "codeberg.org")
+_HOSTED_ARCHIVE = r"(?:repos/)?[^/]+/[^/]+/(?:archive|get|zipball|tarball|zip|tar\.gz)/(.+?)(?:\.zip|\.tar\.gz|\.tar\.bz2)?$"
 
 
 def readable_source(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
@@ -53,10 +57,10 @@ def exact_version(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
             yield from _constraint(call, call.source._replace(text=named), is_tfr=True)
         else:
             predicate = "has no version, which tfr:// requires"
-            yield finding("floating-version", call, call.source, predicate, _name_one_release(call))
+            yield finding("floating-version", call, call.source, predicate, _pin_or_name_one(call))
     elif version is None:
         predicate = "has no version, so it takes the newest release"
-        yield finding("floating-version", call, call.version, predicate, _name_one_release(call))
+        yield finding("floating-version", call, call.version, predicate, _pin_or_name_one(call))
     elif version.state == "dynamic":
         yield _dynamic(call, version, "version")
     else:
@@ -64,7 +68,12 @@ def exact_version(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
 
 
 def _name_one_release(call: ModuleCall) -> str:
-    return f"name one release, as in {version_syntax(call, '1.2.3')}"
+    """It suggests no number, since any but the installed one could be a downgrade."""
+    return f"write the one release that you use, as in {version_syntax(call, 'X.Y.Z')}"
+
+
+def _pin_or_name_one(call: ModuleCall) -> str:
+    return f"run `tfward pin`, or {_name_one_release(call)}"
 
 
 def _constraint(call: ModuleCall, version: Value, *, is_tfr: bool) -> Iterator[Finding]:
@@ -76,11 +85,8 @@ def _constraint(call: ModuleCall, version: Value, *, is_tfr: bool) -> Iterator[F
         return
     release = versions.only_candidate(clauses)
     if release is None:
-        fix = _name_one_release(call)
-        floor = versions.lowest_admitted(version.text)
-        if any(floor.numbers):
-            fix = f"name the release that you use, as in {version_syntax(call, str(floor))}"
-        yield finding("floating-version", call, version, f"accepts any release that fits {written}", fix)
+        predicate = f"accepts any release that fits {written}"
+        yield finding("floating-version", call, version, predicate, _pin_or_name_one(call))
     elif not versions.module_clauses_admit(clauses, release):
         predicate = f"has {written}, which no release can meet"
         yield finding("invalid-version", call, version, predicate, _name_one_release(call))
@@ -125,6 +131,8 @@ def _moving_ref(call: ModuleCall, source: ModuleSource, settings: Settings) -> F
         fix = _use_a_commit(source)
     elif source.kind == "git" and re.fullmatch(r"v?[0-9]++(?:\.[0-9]++)?", ref):
         fix = f"if {ref} is a tag, write {_without_depth(f'?ref=refs/tags/{ref}', source)}; otherwise {fix}"
+    elif source.kind == "git":
+        fix = f"run `tfward pin`, or {fix}"
     return finding("moving-ref", call, call.source, predicate, fix)
 
 
@@ -152,7 +160,7 @@ def fixed_archive(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
     if settings.pin == "tag" and source.kind == "oci":
         fix += ", or use ?tag=1.2.3"
     elif settings.pin == "tag":
-        fix += ", or use a file with the version in its name"
+        fix += ", or use a release with the version in its name or directory"
     predicate = f"downloads {quote(source.written)}, whose content can change"
     yield finding("unpinned-archive", call, call.source, predicate, fix)
 
@@ -180,11 +188,31 @@ def _names_its_content(source: ModuleSource) -> bool:
 
 
 def _names_a_version(source: ModuleSource) -> bool:
+    """Whether a version stands in the tag, or in the name of the file or of a directory above it."""
     if source.kind == "oci":
-        name = source.parameter("tag")
+        names = [source.parameter("tag")]
     else:
-        name = posixpath.basename(re.sub("[?#].*", "", source.url))
-    return bool(re.search(_VERSION_IN_NAME, name))
+        names = list(source.address.segments) if source.address else []
+    path = "/".join(names)
+    if ref := _archived_ref(source, path):
+        return refs.is_tag(ref) or refs.is_full_commit(ref)
+    versions_at = [at for at, name in enumerate(names) if re.search(_VERSION_IN_NAME, name)]
+    if not versions_at or ".." in names or re.search(_SNAPSHOT, path):
+        return False
+    # "1.4.0/latest.zip" moves, and "latest/net-1.4.0.zip" does not.
+    return not any(re.search(_MOVING_NAME, name) for name in names[versions_at[-1] + 1 :])
+
+
+def _archived_ref(source: ModuleSource, path: str) -> str:
+    """The ref that a git host makes the archive from, as GitHub, GitLab and Bitbucket spell it."""
+    if source.kind != "http" or source.address is None:
+        return ""
+    if found := re.search(r"/-/archive/(.+)/[^/]+$", path):
+        return found[1]
+    found = re.match(_HOSTED_ARCHIVE, path)
+    if found and (source.address.host in _GIT_HOSTS or found[1].startswith("refs/")):
+        return found[1]
+    return source.parameter("sha") or source.parameter("ref") or source.parameter("at")
 
 
 CHECKS = (readable_source, exact_version, fixed_ref, fixed_archive)

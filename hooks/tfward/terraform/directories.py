@@ -1,7 +1,8 @@
 """Directories of configuration, and the local module calls that join them."""
 
+import posixpath
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from tfward import hcl
 from tfward.model import LOCK_NAME, Lock, ModuleCall, Requirement, Tool, Unreadable
@@ -152,11 +153,22 @@ class Workspace:
     def __init__(self, tree: FileTree) -> None:
         self.tree = tree
         self.reader = Reader(tree)
-        # Bounded, so that memory does not grow with the repository; shared children stay in it.
-        self.directory = lru_cache(maxsize=256)(self._load)
+        # Roots are read once, so few are kept. Any directory that is called may be called again.
+        self._recent = lru_cache(maxsize=256)(partial(Directory, self.reader))
+        self._called: dict[str, Directory] = {}
 
-    def _load(self, path: str) -> Directory:
-        return Directory(self.reader, path)
+    def directory(self, path: str) -> Directory:
+        return self._called.get(path) or self._recent(path)
+
+    def local_target(self, call: ModuleCall) -> str | None:
+        """The directory that a call names by a path."""
+        source = call.parsed
+        if source is None or not source.is_local or call.dialect not in ("module", "test"):
+            return None
+        caller = posixpath.dirname(call.block.path)
+        if call.dialect == "test":  # a test under tests/ runs in the directory above
+            caller = caller.removesuffix("/tests")
+        return self.tree.resolve(posixpath.join(caller, source.normalized.removeprefix("file://")))
 
     def local_children(self, path: str, calls: Iterable[ModuleCall]) -> list[str]:
         sources = {call.parsed.normalized for call in calls if call.parsed and call.parsed.kind == "local"}
@@ -172,6 +184,7 @@ class Workspace:
             yield module
             calls = module.calls + (self.test_calls(path) if with_tests and current == path else [])
             children = [child for child in self.local_children(current, calls) if child not in seen]
+            self._called |= {child: self.directory(child) for child in children}
             seen.update(children)
             pending += children
 

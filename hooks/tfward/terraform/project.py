@@ -115,7 +115,7 @@ class Project:
 
     def _tree_with(self, path: str) -> FileTree:
         """`--config` can name a policy in a submodule or outside the repository, which no commit holds."""
-        if isinstance(self.tree, Snapshot) and self.tree.is_elsewhere(path):
+        if isinstance(self.tree, Snapshot) and self.tree.why_elsewhere(path):
             return DISK
         return self.tree
 

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from tfward.installed.tree import InstalledTree
 from tfward.model import Finding, Span
-from tfward.repository.trees import DISK, FileTree, GitTree
+from tfward.repository.index import Index
+from tfward.repository.root import git_root
+from tfward.repository.trees import DISK, FileTree, WorkingTree
 from tfward.rules import lock_platforms
 from tfward.terraform.directories import Directory
-from tfward.terraform.project import Project, git_root
+from tfward.terraform.project import Project
 
 _DOWNLOAD_DIRECTORIES = {".terraform", ".terragrunt-cache"}
 
@@ -44,4 +46,4 @@ def _needs_lock(tree: InstalledTree) -> bool:
 def _files_of(top: str | None, project: Project) -> FileTree:
     if top is None:
         return DISK
-    return GitTree(top, untracked=False, is_own=top == git_root(project.cwd))
+    return WorkingTree(Index(top, is_own=top == git_root(project.cwd)))

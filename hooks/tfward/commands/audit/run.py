@@ -1,6 +1,6 @@
 """Judges installed module trees, and records what the user accepts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -49,17 +49,6 @@ def _executions_in(directory: Directory) -> list[execution.Execution]:
     return list(dict.fromkeys(found for module in directory.modules for found in execution.find(module)))
 
 
-def _distinct(findings: Iterable[Finding]) -> list[Finding]:
-    """Roots that share a child each give its findings, with spans that differ if it was read twice."""
-    distinct: dict[tuple[object, ...], Finding] = {}
-    for finding in findings:
-        position = finding.span.path, finding.span.start
-        distinct.setdefault(
-            (position, finding.rule, finding.subject, finding.message, finding.offence), finding
-        )
-    return list(distinct.values())
-
-
 class Audit:
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -76,7 +65,7 @@ class Audit:
         findings = [finding for tree in self._trees for finding in self._findings(tree)]
         findings += locks.missing(self._trees, self._project)
         roots = [storage.relative(path, self._project.cwd) for path in self._project.named_directories]
-        findings = [rules.with_roots(finding, roots) for finding in _distinct(findings)]
+        findings = [rules.with_roots(finding, roots) for finding in findings]
         calls = sum(len(tree.sites) for tree in self._trees)
         return Triage(self._project).report(findings, module_calls=calls)
 

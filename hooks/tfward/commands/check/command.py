@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from tfward import storage
 from tfward.commands import common
-from tfward.commands.check import hook
+from tfward.commands.check import baseline, hook
 from tfward.commands.check.run import Check
 from tfward.console.terminal import complain, counted
 from tfward.model import Failure, Unreadable
@@ -54,10 +54,15 @@ def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> 
 
 def _update_baseline(check: Check) -> None:
     project = check.project
-    path, entries = project.record_path(records.BASELINE), check.baseline_entries()
-    records.save_baseline(path, entries)
-    project.records.baseline = entries
-    complain(f"{storage.relative(path, project.cwd)} now holds {counted(len(set(entries)), 'finding')}")
+    path, findings = project.record_path(records.BASELINE), check.findings
+
+    def merge(saved: list[records.BaselineEntry]) -> list[records.BaselineEntry]:
+        project.records.baseline = sorted(set(baseline.updated(project, check.rules, findings, saved)))
+        return project.records.baseline
+
+    records.update_baseline(path, merge)
+    size = counted(len(project.records.baseline), "finding")
+    complain(f"{storage.relative(path, project.cwd)} now holds {size}")
 
 
 def _selected_rules(options: list[str]) -> set[str]:

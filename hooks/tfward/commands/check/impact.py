@@ -2,8 +2,7 @@
 
 A directory's findings depend on its own files, and on these:
 
-- the policy and the records, which can change any verdict;
-- a `.gitignore` above it, which decides whether its lock is missing or ignored;
+- the policy, the records and the `.gitignore` files, which can change any verdict;
 - the providers and local calls of the directories that it reaches through local calls;
 - for Terragrunt, any file that an expression reads.
 
@@ -25,7 +24,7 @@ from tfward.terraform.directories import Workspace
 from tfward.terraform.project import Project, Selection
 
 # Their findings depend on every directory, so a policy that makes one an error needs them all checked.
-_WHOLE_PROJECT_RULES = ("lock-ignored", "unused-suppression", "unused-baseline")
+_WHOLE_PROJECT_RULES = ("lock-ignored", "not-checked", "unused-suppression", "unused-baseline")
 
 
 class Scope(NamedTuple):
@@ -67,16 +66,13 @@ def of_commit(project: Project, before: Project | None, given: set[str]) -> Scop
     if not changed.isdisjoint({*now.links, *before.tree.links, *now.submodules, *before.tree.submodules}):
         return everything(project)
     changed |= {link for link in now.links if now.resolve(link) in changed}
-    if any(_is_policy_or_record(project, path) for path in changed):
+    if any(_applies_everywhere(project, path) for path in changed):
         return everything(project)
 
     files = {path for path in changed | given if kind_of(posixpath.basename(path))}
     if files and any(project.policy.can_be_error(rule) for rule in _WHOLE_PROJECT_RULES):
         return everything(project)
     directories = set(map(posixpath.dirname, files))
-    for path in changed:
-        if posixpath.basename(path) == IGNORE_NAME:
-            directories.update(map(posixpath.dirname, now.files_under(posixpath.dirname(path))))
     if any(kind_of(posixpath.basename(path)) == "terragrunt" for path in changed):
         directories.update(_terragrunt_directories(project))
 
@@ -84,8 +80,8 @@ def of_commit(project: Project, before: Project | None, given: set[str]) -> Scop
     return Scope(_whole_directories(project, directories), _callers(project, exporters))
 
 
-def _is_policy_or_record(project: Project, path: str) -> bool:
-    if path == project.named_config or posixpath.basename(path) == CONFIG_NAME:
+def _applies_everywhere(project: Project, path: str) -> bool:
+    if path == project.named_config or posixpath.basename(path) in (CONFIG_NAME, IGNORE_NAME):
         return True
     return storage.is_within(path, project.tree.resolve(f"{project.policy.base}/{RECORDS_DIRECTORY}"))
 

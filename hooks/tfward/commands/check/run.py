@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tfward.addresses.providers import BUILT_IN
-from tfward.commands.check import baseline, impact, processes, unused
+from tfward.commands.check import baseline, impact, processes, unseen, unused
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
 from tfward.model import Finding, Lock, ModuleCall, Span, Unreadable
@@ -21,8 +21,7 @@ from tfward.terraform.directories import Directory
 from tfward.terraform.project import Project
 from tfward.terraform.reader import Reader
 
-LOCK_RULES = catalogue.rules_of(catalogue.LOCK_PLATFORMS)
-CALL_RULES = catalogue.rules_of(*catalogue.FILE_HOOKS) - LOCK_RULES
+_LOCK_RULES = catalogue.rules_of(catalogue.LOCK_PLATFORMS) - catalogue.rules_of(catalogue.EVERY_HOOK)
 _PROVIDER_RULES = frozenset({"provider-not-allowed", "lookalike-source"})
 _LOCK_INPUTS = MODULE_KINDS | {"lock"}
 
@@ -102,17 +101,28 @@ class Check:
         for path in paths:
             directory = self._workspace.directory(path)
             names = self._scope.selection.get(path, set())
-            if self.rules & CALL_RULES:
-                tally.findings += self._calls(directory, names, tally)
-            if self.rules & _PROVIDER_RULES:
-                tally.findings += self._providers(directory, names)
+            tally.findings += self._sources(directory, names, tally)
             is_lock_affected = path in self._scope.callers or not _LOCK_INPUTS.isdisjoint(map(kind_of, names))
-            if self.rules & LOCK_RULES and is_lock_affected:
+            if self.rules & _LOCK_RULES and is_lock_affected:
                 tally.findings += self._lock(directory, tally)
         return tally
 
-    def _calls(self, directory: Directory, names: set[str], tally: _Tally) -> Iterator[Finding]:
-        for call in directory.calls_affected_by(names):
+    def _sources(self, directory: Directory, names: set[str], tally: _Tally) -> Iterator[Finding]:
+        """The findings about where modules and providers come from."""
+        calls = directory.calls_affected_by(names)
+        yield from self._calls(calls, tally)
+        yield from self._providers(directory, names)
+        yield from unseen.links(self._workspace, directory)
+        for call in calls:
+            for found in unseen.follow(self._workspace, call):
+                if isinstance(found, Finding):
+                    yield found
+                else:
+                    yield from self._calls(found.calls, tally)
+                    yield from self._providers(found, set(found.names("config")))
+
+    def _calls(self, calls: list[ModuleCall], tally: _Tally) -> Iterator[Finding]:
+        for call in calls:
             if not self._policy.excludes(call.block.path):
                 tally.module_calls += 1
                 yield from judge_call(call, self._policy)
@@ -120,6 +130,8 @@ class Check:
                 tally.annotated_calls.append(call)
 
     def _providers(self, directory: Directory, names: set[str]) -> Iterator[Finding]:
+        if not self.rules & _PROVIDER_RULES:
+            return
         mentions = []
         if not names.isdisjoint(directory.names("config")):
             for module in directory.modules:

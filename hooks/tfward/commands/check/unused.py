@@ -9,10 +9,14 @@ from tfward.policy import catalogue
 from tfward.repository import records
 from tfward.terraform.project import Project
 
+_ONLY_OTHER_COMMANDS = catalogue.RULES.keys() - catalogue.OFFLINE_RULES
+
 
 def suppressions(project: Project, triage: Triage, calls: list[ModuleCall]) -> Iterator[Finding]:
     used = set(triage.matched_suppressions)
-    if project.records.packages:
+    visible = catalogue.OFFLINE_RULES - {"not-checked"}  # which the hooks report where `check` reads the disk
+    if project.tree.exists(project.record_path(records.PACKAGES)):
+        visible -= {"lock-missing"}  # which the audit reports for a remote module's providers
         # A comment on a module block can suppress a finding in a nested call, which only the audit sees.
         for call in calls:
             if call.parsed and not call.parsed.is_local and call.source:
@@ -23,16 +27,15 @@ def suppressions(project: Project, triage: Triage, calls: list[ModuleCall]) -> I
             yield Finding(
                 "unused-suppression", comment.span, comment.rule, message, "correct the rule's name"
             )
-        elif comment.rule in catalogue.OFFLINE_RULES and comment not in used:
+        elif comment.rule in visible and comment not in used:
             message = f"this comment ignores {comment.rule}, but there is no such finding here"
             fix = "remove it, or move it to the line right above the finding or its block"
             yield Finding("unused-suppression", comment.span, comment.rule, message, fix)
 
 
 def baseline_entries(project: Project, triage: Triage) -> Iterator[Finding]:
-    unused = [
-        entry for entry in project.records.baseline if entry.fingerprint not in triage.matched_fingerprints
-    ]
+    offline = [entry for entry in project.records.baseline if entry.rule not in _ONLY_OTHER_COMMANDS]
+    unused = [entry for entry in offline if entry.fingerprint not in triage.matched_fingerprints]
     if not unused:
         return
     document = project.records.document(records.BASELINE)
