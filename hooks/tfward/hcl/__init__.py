@@ -5,6 +5,7 @@ they stand, and python-hcl2 parses any other expression that a rule asks for.
 """
 
 from tfward.hcl.native_syntax import NativeBody, function_call
+from tfward.hcl.references import Reference, references
 from tfward.hcl.scanner import block_end, comments, normalized
 from tfward.hcl.structure import Block, Body
 from tfward.hcl.values import (
@@ -28,6 +29,7 @@ __all__ = [
     "Body",
     "Dynamic",
     "Lazy",
+    "Reference",
     "Scope",
     "as_native",
     "block_end",
@@ -42,6 +44,7 @@ __all__ = [
     "plain_string",
     "read_strings",
     "read_value",
+    "references",
     "text_of",
 ]
 

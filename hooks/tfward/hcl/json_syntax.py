@@ -68,6 +68,14 @@ class Template(Document):
         return self._string.document.position(self._string.start)
 
 
+def content_of(string: Span) -> Span:
+    """The text of a JSON string: in the file itself, unless escapes make it differ from what is written."""
+    if "\\" not in string.text:
+        return Span(string.document, string.start + 1, string.end - 1)
+    decoded = Template(string)
+    return Span(decoded, 0, len(decoded.text))
+
+
 class JsonBody:
     def __init__(self, value: Span) -> None:
         self._members: dict[str, list[Attribute]] = {}

@@ -1,11 +1,16 @@
 """Decodes string literals and splits templates. python-hcl2 leaves escapes undecoded."""
 
 import re
+from typing import TYPE_CHECKING
 
 from tfward.hcl.scanner import skip_nested
 from tfward.model import Span, Unreadable
 
+if TYPE_CHECKING:
+    from tfward.hcl.nodes import Text
+
 _ESCAPE = r"\\(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))|\$\$\{|%%\{"
+_TEMPLATE_ESCAPE = r"\$\$\{|%%\{"
 _TEMPLATE_MARK = r"\$\$\{|%%\{|([$%])\{"
 _SINGLE = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 
@@ -26,10 +31,32 @@ def unescape(literal: Span) -> str:
             )
         return chr(code)
 
+    _require_utf8(literal)
+    return re.sub(_ESCAPE, decode, literal.text)
+
+
+def decoded(literal: Span, *, is_quoted: bool) -> "list[Text]":
+    """A stretch of a template, cut at each escape so that the other pieces match the file exactly."""
+    from tfward.hcl.nodes import Text
+
+    document, position, end = literal
+    if is_quoted:
+        _require_utf8(literal)
+    pieces = []
+    for escape in re.compile(_ESCAPE if is_quoted else _TEMPLATE_ESCAPE).finditer(
+        document.text, position, end
+    ):
+        pieces.append(Text(document.text[position : escape.start()], position, escape.start()))
+        pieces.append(Text(unescape(Span(document, *escape.span())), *escape.span()))
+        position = escape.end()
+    pieces.append(Text(document.text[position:end], position, end))
+    return [piece for piece in pieces if piece.value]
+
+
+def _require_utf8(literal: Span) -> None:
     text = literal.text
     if not text.isascii() and any("\udc80" <= char <= "\udcff" for char in text):
         raise Unreadable(literal.document, literal.start, "a string is not UTF-8", "save the file as UTF-8")
-    return re.sub(_ESCAPE, decode, text)
 
 
 def split_template(content: Span, *, quoted: bool) -> list[str | Span]:
