@@ -50,8 +50,12 @@ class Document:
         """The line that holds an offset, without its line ending."""
         line, _ = self.position(offset)
         start = self.line_starts[line - 1]
-        end = self.line_starts[line] - 1 if line < len(self.line_starts) else len(self.text)
-        return Span(self, start, end - self.text.endswith("\r", start, end))
+        end = len(self.text)
+        if line < len(self.line_starts):
+            end = self.line_starts[line] - 1
+        if self.text.endswith("\r", start, end):
+            end -= 1
+        return Span(self, start, end)
 
 
 class Span(NamedTuple):
@@ -80,7 +84,9 @@ class Unreadable(Failure):
         self.cause = cause
         self.fix = fix
         message = f"{document.path}:{self.span.line}: {cause}"
-        super().__init__(f"{message}. Fix: {fix}" if fix else message)
+        if fix:
+            message += f". Fix: {fix}"
+        super().__init__(message)
 
     def __reduce__(self) -> tuple[type, tuple[Document, int, str, str]]:
         return type(self), (self.span.document, self.span.start, self.cause, self.fix)
@@ -234,7 +240,7 @@ class PlatformEntry(NamedTuple):
     zh: str = ""
 
 
-# (provider address, version) -> platform -> label
+# (provider address, version) -> platform -> its entry
 PlatformRecord = dict[tuple[str, str], dict[str, PlatformEntry]]
 
 
@@ -244,7 +250,7 @@ class Finding(NamedTuple):
     subject: str
     message: str
     fix: str
-    offence: str = ""  # the offending value: a baseline entry excuses this one only
+    offence: str = ""  # the offending value: a baseline entry suppresses this one only
     blocks: tuple[Span, ...] = ()  # headers above which a suppression counts
     address: Address | None = None  # selects the overrides that apply
     severity: str = ""

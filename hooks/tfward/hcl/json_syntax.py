@@ -32,10 +32,15 @@ def children(collection: Span) -> Iterator[Span]:
         child = _value_at(collection.document, child.end)
 
 
+def _one_or_many(value: Span) -> list[Span]:
+    if value.document.text[value.start] == "[":
+        return list(children(value))
+    return [value]
+
+
 def members(value: Span) -> Iterator[tuple[str, Attribute]]:
     """The members of an object, or of every object in an array, which HCL treats alike."""
-    opener = value.document.text[value.start]
-    for part in children(value) if opener == "[" else (value,):
+    for part in _one_or_many(value):
         if not part.document.text.startswith("{", part.start):
             raise Unreadable(part.document, part.start, "expected a JSON object")
         parts = children(part)
@@ -97,10 +102,13 @@ class JsonBody:
         return cls(_value_at(document, 0))
 
     def get(self, name: str) -> Span | None:
-        first, *repeats = self._members.get(name) or (None,)
-        for repeat in filter(None, repeats):
-            raise Unreadable(repeat.name.document, repeat.name.start, f'"{name}" is set twice')
-        return first.value if first else None
+        if name not in self._members:
+            return None
+        first, *repeats = self._members[name]
+        if repeats:
+            repeated = repeats[0].name
+            raise Unreadable(repeated.document, repeated.start, f'"{name}" is set twice')
+        return first.value
 
     def attributes(self) -> dict[str, Attribute]:
         return {name: found[0] for name, found in self._members.items() if self.get(name)}
@@ -131,5 +139,5 @@ def _blocks(member: Attribute, labels: tuple[str, ...], remaining: int) -> Itera
                 raise Unreadable(header.document, inner.name.start, 'a "//" comment cannot stand for a label')
             yield from _blocks(inner, (*labels, label), remaining - 1)
     elif not value.document.text.startswith("null", value.start):
-        for body in children(value) if value.document.text[value.start] == "[" else (value,):
+        for body in _one_or_many(value):
             yield Block(labels, header, body, JsonBody(body))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tfward.hcl import strings
 from tfward.hcl.scanner import GAP, NAME, SIMPLE_STRING, SPACE, skip_gap, skip_nested, skip_value, unexpected
@@ -23,10 +24,13 @@ _item = re.compile(_item_pattern(r"[ \t]*+", r"(?!/\*)")).match
 _ITEM_WITH_COMMENTS = _item_pattern(SPACE)
 _labels = re.compile(rf"({_LABEL}){SPACE}").finditer
 _space = re.compile(SPACE).match
-_key = re.compile(rf'(?:({NAME})|"([^"\\\n$%]*+)"){SPACE}[=:](?![=>]){SPACE}').match
+_key = re.compile(rf'(?P<key>{NAME}|"[^"\\\n$%]*+"){SPACE}[=:](?![=>]){SPACE}').match
 _for = re.compile(r"for\b(?![ \t]*[=:-])").match
 
-_Item = tuple[re.Match[str], int]  # its head, and where it ends
+
+class _Item(NamedTuple):
+    head: re.Match[str]
+    end: int
 
 
 class NativeBody:
@@ -52,7 +56,9 @@ class NativeBody:
     def get(self, name: str) -> Span | None:
         self._read()
         found = self._attributes.get(name)
-        return Span(self._document, found[0].start("value"), found[1]) if found else None
+        if found is None:
+            return None
+        return Span(self._document, found.head.start("value"), found.end)
 
     def attributes(self) -> dict[str, Attribute]:
         self._read()
@@ -78,8 +84,9 @@ class NativeBody:
             first, header_end = label.span(1)
             text = label[1].strip('"')
             is_plain = text.isascii() and "\\" not in text and "{" not in text
-            is_escaped = not is_plain and label[1].startswith('"')
-            labels.append(strings.unescape(Span(document, first + 1, header_end - 1)) if is_escaped else text)
+            if not is_plain and label[1].startswith('"'):
+                text = strings.unescape(Span(document, first + 1, header_end - 1))
+            labels.append(text)
         if expected not in (None, len(labels)):
             raise Unreadable(
                 document, start, f"a {item['name']} block takes {expected} label(s), not {len(labels)}"
@@ -101,14 +108,14 @@ class NativeBody:
                 _require_identifier(document, item.start("name"), name)
             if value is None:
                 position = skip_nested(document, item.end() - 1)
-                blocks.setdefault(name, []).append((item, position))
+                blocks.setdefault(name, []).append(_Item(item, position))
                 continue
             if name in attributes:
                 raise Unreadable(
                     document, item.start("name"), f'"{name}" is set twice', "remove one of the two"
                 )
             position = item.end() if value else self._value_end(item.end())
-            attributes[name] = item, position
+            attributes[name] = _Item(item, position)
         self._attributes, self._blocks, self._unread = attributes, blocks, False
 
     def _item_after_gap(self, position: int) -> re.Match[str] | None:
@@ -143,20 +150,23 @@ def _require_identifier(document: Document, start: int, name: str) -> None:
             raise unexpected(document, start + offset, "a name")
 
 
-def items(collection: Span) -> Iterator[tuple[str | None, Span]]:
+def items(collection: Span) -> Iterator[tuple[Span | None, Span]]:
     """Splits `[a, b]` or `{k = v}` at its separators. The key is None in a list, or if it is computed."""
     document = collection.document
     text = document.text
     is_list = text[collection.start] in "[("
     position = skip_gap(text, collection.start + 1)
     while position < collection.end - 1:
-        key = None if is_list else _key(text, position)
-        if not (is_list or key):
-            yield None, Span(document, position, collection.end - 1)
-            return
-        start = key.end() if key else position
-        end = skip_value(document, start, multiline=is_list)
-        yield (key[1] or key[2] if key else None), Span(document, start, end)
+        key = None
+        if not is_list:
+            head = _key(text, position)
+            if head is None:
+                yield None, Span(document, position, collection.end - 1)
+                return
+            key = Span(document, *head.span("key"))
+            position = head.end()
+        end = skip_value(document, position, multiline=is_list)
+        yield key, Span(document, position, end)
         position = skip_gap(text, end)
         if text[position] == ",":
             position = skip_gap(text, position + 1)

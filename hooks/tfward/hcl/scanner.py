@@ -162,7 +162,8 @@ def comments(document: Document) -> Iterator[Span]:
     while found := re.compile(_COMMENT_OR_TEXT).search(text, position):
         if found[1]:
             position = found.end()
-            yield Span(document, found.start(), position - found[1].endswith("\r"))
+            comment = found[1].removesuffix("\r")
+            yield Span(document, found.start(), found.start() + len(comment))
         else:
             position = skip_nested(document, found.start())
 
@@ -177,8 +178,11 @@ def normalized(span: Span) -> str:
         parts += re.findall(r"[\w.-]+|[^\s,]", code)
         if not found:
             return " ".join(parts)
-        position = found.end() if found[1] else _end_of_text(document, found.start())
-        if not found[1]:
+        is_comment = bool(found[1])
+        if is_comment:
+            position = found.end()
+        else:
+            position = _end_of_text(document, found.start())
             parts.append(document.text[found.start() : position].replace("\r\n", "\n"))
 
 

@@ -9,7 +9,7 @@ from tfward.model import Span, Unreadable
 if TYPE_CHECKING:
     from tfward.hcl.nodes import Text
 
-_ESCAPE = r"\\(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))|\$\$\{|%%\{"
+_ESCAPE = r"\\(?:u(?P<short>[0-9a-fA-F]{4})|U(?P<long>[0-9a-fA-F]{8})|(?P<char>.))|\$\$\{|%%\{"
 _TEMPLATE_ESCAPE = r"\$\$\{|%%\{"
 _TEMPLATE_MARK = r"\$\$\{|%%\{|([$%])\{"
 _SINGLE = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
@@ -21,9 +21,9 @@ def unescape(literal: Span) -> str:
     def decode(escape: re.Match[str]) -> str:
         if not escape[0].startswith("\\"):
             return escape[0][1:]
-        if escape[3] in _SINGLE:
-            return _SINGLE[escape[3]]
-        code = int(escape[1] or escape[2] or "-1", 16)
+        if escape["char"] in _SINGLE:
+            return _SINGLE[escape["char"]]
+        code = int(escape["short"] or escape["long"] or "-1", 16)
         if not (0 <= code < 0xD800 or 0xE000 <= code <= 0x10FFFF):
             cause = "a string has an invalid backslash escape"
             raise Unreadable(

@@ -67,7 +67,7 @@ def entries(value: Span) -> dict[str, Span] | None:
     if not native_syntax.is_collection(value, "{"):
         return None
     found = dict(native_syntax.items(value))
-    return None if None in found else {str(key): member for key, member in found.items()}
+    return None if None in found else {key.text.strip('"'): member for key, member in found.items() if key}
 
 
 def read_value(value: Span, scope: Scope | None = None) -> Value:
