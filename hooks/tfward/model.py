@@ -12,6 +12,7 @@ Tool = Literal["terraform", "tofu"]
 SourceKind = Literal["local", "absolute-path", "registry", "git", "hg", "http", "s3", "gcs", "oci", "invalid"]
 Dialect = Literal["module", "test", "terragrunt", "stack", "kubernetes"]
 
+UNKNOWN_TEXT = "${...}"
 LOCK_NAME = ".terraform.lock.hcl"
 REGISTRY_OF: dict[Tool, str] = {"terraform": "registry.terraform.io", "tofu": "registry.opentofu.org"}
 PUBLIC_REGISTRIES = tuple(REGISTRY_OF.values())
@@ -57,6 +58,14 @@ class Document:
             end -= 1
         return Span(self, start, end)
 
+    def as_written(self, start: int, end: int) -> "Span | None":
+        """Where a stretch of the text can be edited. It differs only for text that is derived from a file."""
+        return Span(self, start, end)
+
+    def reason_at(self, offset: int) -> str:
+        """Why the text at an offset only stands in for something unknown; empty in an ordinary file."""
+        return ""
+
 
 class Span(NamedTuple):
     document: Document
@@ -92,6 +101,33 @@ class Unreadable(Failure):
         return type(self), (self.span.document, self.span.start, self.cause, self.fix)
 
 
+class Piece(NamedTuple):
+    """A stretch of a string that was worked out."""
+
+    text: str
+    span: Span | None = None  # the code that gave it
+    reason: str = ""  # set if it is unknown, and then its text is UNKNOWN_TEXT
+
+    @property
+    def literal(self) -> Span | None:
+        """Its span, if the file holds exactly its text there."""
+        if self.span and not self.reason and self.span.end - self.span.start == len(self.text):
+            return self.span
+        return None
+
+
+def literal_at(pieces: tuple[Piece, ...], start: int, end: int) -> Span | None:
+    """Where a stretch of the pieces' text is written, if it lies within one literal."""
+    offset = 0
+    for piece in pieces:
+        literal = piece.literal
+        if literal and offset <= start <= end <= offset + len(piece.text):
+            shift = literal.start - offset
+            return literal.document.as_written(start + shift, end + shift)
+        offset += len(piece.text)
+    return None
+
+
 class Value(NamedTuple):
     """A string argument. `text` holds it if "known", and may hold its definition if not."""
 
@@ -99,6 +135,16 @@ class Value(NamedTuple):
     state: Literal["known", "null", "dynamic", "not-a-string"]
     text: str = ""
     indirect: bool = False  # it draws on locals or variables, which any file in the directory may set
+    reason: str = ""  # why all or part of it is unknown, as in: it depends on get_env("REF")
+    files: frozenset[str] = frozenset()  # those that it came from
+    pieces: tuple[Piece, ...] = ()  # its text by origin; for a dynamic value, as much as is known
+    is_branch: bool = False  # it is one of several, which an unknown condition chooses between
+
+    def literal_at(self, start: int, end: int) -> Span | None:
+        """Where `text[start:end]` is written, in whichever file, if it lies within one literal."""
+        if self.state != "known":
+            return None
+        return literal_at(self.pieces, start, end)
 
 
 class Address(NamedTuple):

@@ -35,7 +35,8 @@ def places(result):
 )
 def test_terragrunt_source(folder, source, rule):
     folder.write({"root.hcl": ROOT, "a/terragrunt.hcl": f"terraform {{\n  source = {source}\n}}\n{INCLUDE}"})
-    assert places(folder.check()) == [(rule, 2, 12, 12 + len(source))] * bool(rule)
+    expected = [(rule, 2, 12, 12 + len(source))] if rule else []
+    assert places(folder.check()) == expected
 
 
 @pytest.mark.parametrize(
@@ -122,7 +123,7 @@ READS += "  top = get_parent_terragrunt_dir()\n}\n"
         ('"${local.top}/modules//x"', []),
         ('"git::https://github.com/other/${basename(path)}.git?ref=v1.0.0"', ["source-not-allowed"]),
         ('"git::http://${get_env("HOST")}/x.git?ref=v1.0.0"', ["insecure-transport", "source-not-allowed"]),
-        ('get_terragrunt_dir() == "" ? "../x" : "github.com/acme/x"', ["dynamic-source"]),
+        ('get_terragrunt_dir() == "" ? "../x" : "github.com/acme/x"', ["moving-ref"]),
     ],
 )
 def test_a_source_that_is_only_partly_known(folder, source, rules):

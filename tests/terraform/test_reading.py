@@ -207,9 +207,9 @@ VARIABLE = 'variable "v" {\n  default = "1.0.0"\n}\n'
         ("var.v", {"v.tf": VARIABLE, "prod.tfvars": 'v = "> 1"\n'}, []),
         ("var.v", {"v.tf": 'variable "v" {}\n'}, ["dynamic-source"]),
         ("local.v", {"l.tf": "locals {\n  v = local.v\n}\n"}, ["dynamic-source"]),
-        ('lower("1.0.0")', {}, ["dynamic-source"]),
-        ('true ? "1.0.0" : "> 1"', {}, ["dynamic-source"]),
-        ('"1.0.0%{ if true }, > 1%{ endif }"', {}, ["dynamic-source"]),
+        ('lower("1.0.0")', {}, []),
+        ('true ? "1.0.0" : "> 1"', {}, []),
+        ('"1.0.0%{ if true }, > 1%{ endif }"', {}, ["invalid-version"]),
         ("<<EOT\n1.0.0\nEOT", {}, []),
     ],
 )

@@ -1,36 +1,27 @@
 """The one way to read HCL, in its native and its JSON syntax.
 
-Every file is outlined into blocks and attribute spans. Plain strings and dotted names are taken as
-they stand, and python-hcl2 parses any other expression that a rule asks for.
+Every file is outlined into blocks and attribute spans. Plain strings are taken as they stand. python-hcl2
+parses any other expression that a rule asks for, and one evaluator walks its tree.
 """
 
+from tfward.hcl.literals import as_native, elements, entries, members, plain_string
 from tfward.hcl.native_syntax import NativeBody, function_call
-from tfward.hcl.references import Reference, references
+from tfward.hcl.reading import lazy, lazy_members, read_branches, read_strings, read_value, text_of
+from tfward.hcl.references import Reference, references, references_in
 from tfward.hcl.scanner import block_end, comments, normalized
-from tfward.hcl.structure import Block, Body
-from tfward.hcl.values import (
-    Dynamic,
-    Lazy,
-    Scope,
-    as_native,
-    elements,
-    entries,
-    lazy,
-    pieces,
-    plain_string,
-    read_strings,
-    read_value,
-    text_of,
-)
+from tfward.hcl.structure import Attribute, Block, Body
+from tfward.hcl.values import Dynamic, Lazy, Scope, String
 from tfward.model import Document
 
 __all__ = [
+    "Attribute",
     "Block",
     "Body",
     "Dynamic",
     "Lazy",
     "Reference",
     "Scope",
+    "String",
     "as_native",
     "block_end",
     "comments",
@@ -38,13 +29,16 @@ __all__ = [
     "entries",
     "function_call",
     "lazy",
+    "lazy_members",
+    "members",
     "normalized",
     "outline",
-    "pieces",
     "plain_string",
+    "read_branches",
     "read_strings",
     "read_value",
     "references",
+    "references_in",
     "text_of",
 ]
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 
 from tfward import limits
 from tfward.hcl.scanner import unexpected
 from tfward.hcl.structure import Attribute, Block
+from tfward.hcl.values import Invalid
 from tfward.model import Document, Span, Unreadable
 
 _separators = re.compile(r"[ \t\r\n,:]*+").match
@@ -71,6 +73,17 @@ class Template(Document):
 
     def position(self, offset: int) -> tuple[int, int]:
         return self._string.document.position(self._string.start)
+
+    def as_written(self, start: int, end: int) -> Span | None:
+        return None
+
+
+def constant(text: str) -> object:
+    """A number, true, false or null."""
+    try:
+        return json.loads(text, parse_int=Decimal, parse_float=Decimal)
+    except ArithmeticError:
+        raise Invalid("it has a number that is out of range") from None
 
 
 def content_of(string: Span) -> Span:

@@ -69,6 +69,7 @@ class Conditional(NamedTuple):
     condition: Node
     if_true: Node
     if_false: Node
+    question: str  # the condition's code, by which two uses of one condition are recognised
 
 
 class Sequence(NamedTuple):
@@ -90,7 +91,9 @@ class For(NamedTuple):
 
 
 class Unparsed(NamedTuple):
-    """Code that python-hcl2 rejects."""
+    """Code that python-hcl2 rejects, or that is not given to it."""
+
+    reason: str = "it is not a valid expression"
 
 
 Node = (

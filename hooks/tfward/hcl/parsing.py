@@ -8,12 +8,15 @@ from tfward.hcl.grammar import PREFIX, Syntax, branches, parse_expression
 from tfward.hcl.masking import masked
 from tfward.model import Document, Span, Unreadable
 
+_LONGEST = 256 * 1024
 _KEYWORDS = {"null": None, "true": True, "false": False}
 _POSTFIX = ("get_attr_expr_term", "index_expr_term", "attr_splat_expr_term", "full_splat_expr_term")
 
 
 def parse(code: Span, *, is_template: bool = False) -> nodes.Node:
     """The tree of an expression, or of a template without delimiters. Offsets count from `code.start`."""
+    if code.end - code.start > _LONGEST:
+        return nodes.Unparsed(f"it is longer than the limit of {_LONGEST:,} characters")
     try:
         return _parse_text(code.text, is_template)
     except Unreadable as error:
@@ -28,7 +31,7 @@ def _parse_text(text: str, is_template: bool) -> nodes.Node:
             return templates.of_content(whole, _parse)
         return _parse(whole)
     except RecursionError:
-        return nodes.Unparsed()
+        return nodes.Unparsed("it nests too deeply")
 
 
 def _parse(code: Span) -> nodes.Node:
@@ -65,7 +68,8 @@ class _Converter:
             case "function_call":
                 return self._call(inner)
             case "conditional":
-                return nodes.Conditional(*self._all(inner))
+                condition, if_true, if_false = self._all(inner)
+                return nodes.Conditional(condition, if_true, if_false, self._span(inner[0]).text)
             case "unary_op":
                 return nodes.Operation(str(tree.children[0]), self._all(inner))
             case "binary_op":

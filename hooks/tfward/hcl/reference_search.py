@@ -1,11 +1,15 @@
 """Walks the tree of an expression for its references. It is apart so that the parser loads late."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from tfward.hcl import json_syntax, nodes
+from tfward.hcl.literals import entries, plain_string
+from tfward.hcl.native_syntax import NativeBody
 from tfward.hcl.parsing import parse
-from tfward.hcl.references import Reference
-from tfward.model import Span
+from tfward.hcl.references import Reference, references
+from tfward.hcl.structure import Body
+from tfward.model import Span, Unreadable
 
 _Parts = tuple[str | None, ...]
 _Bound = Mapping[str, _Parts]  # a loop variable -> what it stands for, which is empty if that has no name
@@ -20,9 +24,34 @@ def search(value: Span) -> list[Reference] | None:
     try:
         if value.document.is_json:
             return _in_json(value)
-        return _Search(value).run(parse(value))
+        return _in_native(value)
     except (_Unparsed, RecursionError):
         return None
+
+
+def search_all(code: Span) -> list[Reference]:
+    values = [code]
+    if not code.document.is_json:
+        with suppress(Unreadable):  # it is a value, and not a body
+            values = sorted(_values_in(NativeBody(*code)), key=lambda value: value.start)
+    return [reference for value in values for reference in references(value) or ()]
+
+
+def _values_in(body: Body) -> Iterator[Span]:
+    for attribute in body.attributes().values():
+        yield attribute.value
+    for kind in body.block_kinds():
+        for block in body.blocks(kind, None):
+            yield from _values_in(block.body)
+
+
+def _in_native(value: Span) -> list[Reference]:
+    if plain_string(value) is not None:
+        return []
+    # The outline splits a long table far faster than the parser does.
+    if (members := entries(value)) is not None:
+        return [reference for member in members.values() for reference in _in_native(member)]
+    return _Search(value).run(parse(value))
 
 
 def _in_json(value: Span) -> list[Reference]:
@@ -75,7 +104,7 @@ def _children(node: nodes.Node) -> Iterable[nodes.Node | None]:
             return [loop]
         case nodes.Operation(_, operands):
             return operands
-        case nodes.Conditional(condition, if_true, if_false):
+        case nodes.Conditional(condition, if_true, if_false, _):
             return [condition, if_true, if_false]
         case nodes.Sequence(items):
             return items

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tfward.hcl.values import plain_string
+from tfward.hcl.literals import plain_string
 from tfward.model import Span
 
 
@@ -22,3 +22,12 @@ def references(value: Span) -> list[Reference] | None:
     from tfward.hcl.reference_search import search
 
     return search(value)
+
+
+def references_in(code: Span) -> list[Reference]:
+    """The references in a value, a whole block or a whole file, leaving out code that cannot be parsed."""
+    if plain_string(code) is not None:
+        return []
+    from tfward.hcl.reference_search import search_all
+
+    return search_all(code)

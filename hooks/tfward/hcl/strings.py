@@ -1,9 +1,8 @@
-"""Decodes string literals and splits templates. python-hcl2 leaves escapes undecoded."""
+"""Decodes string literals. python-hcl2 leaves escapes undecoded."""
 
 import re
 from typing import TYPE_CHECKING
 
-from tfward.hcl.scanner import skip_nested
 from tfward.model import Span, Unreadable
 
 if TYPE_CHECKING:
@@ -11,7 +10,6 @@ if TYPE_CHECKING:
 
 _ESCAPE = r"\\(?:u(?P<short>[0-9a-fA-F]{4})|U(?P<long>[0-9a-fA-F]{8})|(?P<char>.))|\$\$\{|%%\{"
 _TEMPLATE_ESCAPE = r"\$\$\{|%%\{"
-_TEMPLATE_MARK = r"\$\$\{|%%\{|([$%])\{"
 _SINGLE = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 
 
@@ -57,29 +55,3 @@ def _require_utf8(literal: Span) -> None:
     text = literal.text
     if not text.isascii() and any("\udc80" <= char <= "\udcff" for char in text):
         raise Unreadable(literal.document, literal.start, "a string is not UTF-8", "save the file as UTF-8")
-
-
-def split_template(content: Span, *, quoted: bool) -> list[str | Span]:
-    """Literal text and the insides of `${ }`, in order. A `%{ }` directive keeps its delimiters."""
-    document = content.document
-    text = document.text
-    parts: list[str | Span] = []
-    start = position = content.start
-    trim_left = False
-    while True:
-        mark = re.compile(_TEMPLATE_MARK).search(text, position, content.end)
-        if mark and not mark[1]:
-            position = mark.end()
-            continue
-        stretch = Span(document, start, mark.start() if mark else content.end)
-        literal = unescape(stretch) if quoted else stretch.text.replace("$${", "${").replace("%%{", "%{")
-        literal = literal.lstrip() if trim_left else literal
-        if not mark:
-            return [part for part in (*parts, literal) if part != ""]
-        start = position = skip_nested(document, mark.end() - 1)
-        trim_right, trim_left = text[mark.end()] == "~", text[position - 2] == "~"
-        parts.append(literal.rstrip() if trim_right else literal)
-        if mark[1] == "$":
-            parts.append(Span(document, mark.end() + trim_right, position - 1 - trim_left))
-        else:
-            parts.append(Span(document, mark.start(), position))

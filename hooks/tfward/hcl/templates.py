@@ -160,7 +160,7 @@ def _until(tokens: Iterator[_Token], closers: tuple[str, ...], parse: Parse) -> 
             if head["keyword"] in ("else", "endif", "endfor"):
                 closer = head["keyword"]
                 break
-            expression = _control(head, parse(token.inner._replace(start=head.end())), tokens, parse)
+            expression = _control(head, token.inner._replace(start=head.end()), tokens, parse)
         else:
             expression = parse(token.inner)
         parts.append(nodes.Interpolation(expression, token.whole.start, token.whole.end))
@@ -169,12 +169,12 @@ def _until(tokens: Iterator[_Token], closers: tuple[str, ...], parse: Parse) -> 
     return nodes.Template(tuple(parts)), closer
 
 
-def _control(head: re.Match[str], subject: nodes.Node, tokens: Iterator[_Token], parse: Parse) -> nodes.Node:
+def _control(head: re.Match[str], subject: Span, tokens: Iterator[_Token], parse: Parse) -> nodes.Node:
     if head["value"]:
         body, _ = _until(tokens, ("endfor",), parse)
-        return nodes.Repetition(nodes.For(head["key"], head["value"], subject, body))
+        return nodes.Repetition(nodes.For(head["key"], head["value"], parse(subject), body))
     if_true, closer = _until(tokens, ("else", "endif"), parse)
     if_false = nodes.Template(())
     if closer == "else":
         if_false, _ = _until(tokens, ("endif",), parse)
-    return nodes.Conditional(subject, if_true, if_false)
+    return nodes.Conditional(parse(subject), if_true, if_false, subject.text.strip())

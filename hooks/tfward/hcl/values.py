@@ -1,234 +1,219 @@
-"""Works out the values that are fixed before `init`: literals, templates, and references to those."""
+"""What an expression can come to, and the conversions between its types.
+
+A value is None, a bool, a Decimal, a str or String, a list of Lazy, a dict of Lazy, or a Choice of those.
+Members are worked out on demand, so one that is unknown does not spoil its neighbours.
+"""
 
 import re
-from collections.abc import Callable, Mapping
-from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
+from typing import NamedTuple
 
 from tfward import limits
-from tfward.hcl import native_syntax, strings
-from tfward.hcl.scanner import skip_nested
-from tfward.model import Span, Value
+from tfward.model import UNKNOWN_TEXT, Piece, Span
 
-if TYPE_CHECKING:
-    from tfward.hcl.grammar import Syntax
-
-# Members are worked out on demand, so a dynamic one does not spoil its neighbours.
-# A result is None, a bool, a str (numbers too), a list of Lazy or a dict of Lazy.
 Lazy = Callable[[], object]
+Function = Callable[..., object]
 
-_plain = re.compile(r'"([ !#&-\[\]-~]*+)"').fullmatch
-_NUMBER = r"-?[0-9]{1,99}(?:\.[0-9]{1,99})?(?:[eE][+-]?[0-9]{1,2})?"
-_KEYWORDS = {"null": None, "true": True, "false": False}
+MOST_CHARS = limits.MIB
+_MOST_PIECES = 20_000
+_MOST_DIGITS = 150
+_NUMBER = r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]{1,3})?"
 
 
 class Dynamic(Exception):
     """The value depends on something that the files do not fix."""
 
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Invalid(Dynamic):
+    """The tool itself would fail to evaluate it. This is what `try` and `can` catch."""
+
+
+class Runaway(Dynamic):
+    """A cycle, or growth past a limit. No part of such a value is judged."""
+
+
+def _no_function(name: str) -> Function | None:
+    return None
+
 
 class Scope(NamedTuple):
     names: Mapping[str, Lazy]
-    functions: Mapping[str, Callable[[list[str]], object]] = {}
+    function: Callable[[str], Function | None] = _no_function
 
 
-def plain_string(value: Span) -> str | None:
-    match = _plain(value.document.text, value.start, value.end)
-    return match[1] if match else None
+class Set(list[Lazy]):
+    """A sorted list with no repeats, whose keys are its values."""
 
 
-def as_native(value: Span) -> Span:
-    """The native code that a JSON string holds, such as a type. Any other value stays as it is."""
-    if not value.document.is_json or not value.text.startswith('"'):
+class String(NamedTuple):
+    """Text that remembers where each piece was written. Some pieces may be unknown."""
+
+    pieces: tuple[Piece, ...]
+    problem: Dynamic | None = None  # set if any piece is unknown
+
+    @property
+    def text(self) -> str:
+        return "".join([piece.text for piece in self.pieces])
+
+    def slice(self, start: int, end: int) -> "String":
+        kept = []
+        for piece in self.pieces:
+            first, last = max(start, 0), min(end, len(piece.text))
+            if first < last:
+                span = piece.literal
+                if span:
+                    span = Span(span.document, span.start + first, span.start + last)
+                kept.append(Piece(piece.text[first:last], span, piece.reason))
+            start -= len(piece.text)
+            end -= len(piece.text)
+        return String(tuple(kept))
+
+
+def known(value: object) -> Lazy:
+    return lambda: value
+
+
+def unknown(reason: str) -> Lazy:
+    def refuse() -> object:
+        raise Dynamic(reason)
+
+    return refuse
+
+
+def written(span: Span) -> String:
+    """Text that stands in a file exactly as it is."""
+    return String((Piece(span.text, span),))
+
+
+def gap(problem: Dynamic) -> String:
+    return String((Piece(UNKNOWN_TEXT, None, problem.reason),), problem)
+
+
+def concatenate(parts: Iterable[object]) -> String:
+    """Joins values as a template does. One that is unknown, or is no text, leaves a gap."""
+    pieces: list[Piece] = []
+    problem = None
+    length = 0
+    for part in parts:
+        string = _string_or_gap(part)
+        pieces += string.pieces
+        length += sum(len(piece.text) for piece in string.pieces)
+        if length > MOST_CHARS or len(pieces) > _MOST_PIECES:
+            raise too_long()
+        if problem is None or isinstance(string.problem, Invalid):
+            problem = string.problem
+    return String(tuple(piece for piece in pieces if piece.text), problem)
+
+
+def too_long() -> Runaway:
+    return Runaway(f"its text grows past the limit of {MOST_CHARS:,} characters or {_MOST_PIECES:,} parts")
+
+
+def _string_or_gap(value: object) -> String:
+    if isinstance(value, String):
         return value
-    from tfward.hcl.json_syntax import Template
-
-    inner = Template(value)
-    return Span(inner, 0, len(inner.text))
-
-
-def elements(value: Span) -> list[Span] | None:
-    """The items of a list that is written out; None for anything else."""
-    if value.document.is_json:
-        from tfward.hcl.json_syntax import children
-
-        return list(children(value)) if value.document.text[value.start] == "[" else None
-    return (
-        [item for _, item in native_syntax.items(value)] if native_syntax.is_collection(value, "[") else None
-    )
-
-
-def entries(value: Span) -> dict[str, Span] | None:
-    """The members of an object that is written out with fixed keys; None for anything else."""
-    if value.document.is_json:
-        from tfward.hcl.json_syntax import members
-
-        is_object = value.document.text[value.start] == "{"
-        return {key: member.value for key, member in members(value)} if is_object else None
-    if not native_syntax.is_collection(value, "{"):
-        return None
-    found = dict(native_syntax.items(value))
-    return None if None in found else {key.text.strip('"'): member for key, member in found.items() if key}
-
-
-def read_value(value: Span, scope: Scope | None = None) -> Value:
-    """An argument that should be a string. With no scope, a JSON string is text and not a template."""
-    if (text := plain_string(value)) is not None:
-        return Value(value, "known", text)
     try:
-        result = _evaluate(value, scope)
-    except (Dynamic, RecursionError):
-        return Value(value, "dynamic", indirect=True)
-    indirect = any(root in value.text for root in ("local", "var", "include"))
-    if isinstance(result, str):
-        return Value(value, "known", result, indirect)
-    return Value(value, "null" if result is None else "not-a-string", indirect=indirect)
+        return as_string(value)
+    except Dynamic as problem:
+        return gap(problem)
 
 
-def text_of(value: Span | None) -> str:
-    """A constant string, or nothing if the argument is absent or anything else."""
-    return read_value(value).text if value else ""
+def is_text(value: object) -> bool:
+    return isinstance(value, str | String)
 
 
-def read_strings(value: Span) -> list[Value] | None:
-    """An argument that should be a constant list of strings; None if it is not one."""
-    if (items := elements(value)) is not None:
-        values = [read_value(item) for item in items]
-        return values if all(item.state == "known" for item in values) else None
-    try:
-        result = _evaluate(value, None)
-        texts = [item() for item in result] if isinstance(result, list) else [None]
-    except (Dynamic, RecursionError):
-        return None
-    values = [Value(value, "known", text) for text in texts if isinstance(text, str)]
-    return values if len(values) == len(texts) else None
+def require_known(value: object) -> object:
+    """Refuses a value that is partly unknown, or is one of several."""
+    if isinstance(value, Dynamic):
+        raise value
+    if isinstance(value, String | Choice) and value.problem:
+        raise value.problem
+    return value
 
 
-def pieces(value: Span, scope: Scope) -> list[str | Span]:
-    """A template with all that can be worked out filled in, and the rest left as spans."""
-    filled: list[str | Span] = []
-    for part in _template(value) or [value]:
-        known = read_value(part, scope) if isinstance(part, Span) else None
-        filled.append(known.text if known and known.state == "known" else part)
-    return filled
+def _mismatch(value: object, wanted: str) -> Invalid:
+    if value is None:
+        return Invalid(f"it has null where {wanted} is needed")
+    return Invalid(f"it has another type of value where {wanted} is needed")
 
 
-def lazy(value: Span, scope: Scope | None) -> Lazy:
-    """Evaluates once, on first use. A value that refers to itself is dynamic."""
-    results: list[object] = []
-    started = False
-
-    def force() -> object:
-        nonlocal started
-        if not started:
-            started = True
-            results.append(_evaluate(value, scope))
-        if not results:
-            raise Dynamic
-        return results[0]
-
-    return force
+def as_string(value: object) -> String:
+    require_known(value)
+    if isinstance(value, String):
+        return value
+    return String((Piece(as_text(value)),))
 
 
-def _evaluate(value: Span, scope: Scope | None) -> object:
-    if (members := entries(value)) is not None:
-        return {key: lazy(member, scope) for key, member in members.items()}
-    if (items := elements(value)) is not None:
-        return [lazy(item, scope) for item in items]
-    if value.end - value.start > limits.VALUE_CHARS:
-        raise Dynamic
-    text = value.text.strip()
-    if text in _KEYWORDS:
-        return _KEYWORDS[text]
-    if re.fullmatch(_NUMBER, text):
-        from decimal import Decimal
-
-        return format(Decimal(text).normalize(), "f")
-    if value.document.is_json and scope is None:
-        from json import loads
-
-        return loads(text)
-    if (parts := _template(value)) is not None:
-        return _join(parts, scope)
-    if re.fullmatch(r"[A-Za-z_]\w*+(?:\.[A-Za-z_]\w*+){1,9}", text):  # a dotted name needs no parser
-        names: object = scope.names if scope else {}
-        return reduce(_member, text.split("."), names)
-    if scope and text.partition("(")[0] in scope.functions:  # nor does a lone call, as in most includes
-        name, arguments = native_syntax.function_call(value)
-        if name in scope.functions and name != text:
-            return _call(scope.functions[name], [_evaluate(argument, scope) for argument in arguments])
-    from tfward.hcl import grammar
-
-    tree = grammar.parse_expression(value.text)
-    if tree is None:
-        raise Dynamic
-    return _evaluate_node(tree, value, scope or Scope({}))
+def as_text(value: object) -> str:
+    require_known(value)
+    if isinstance(value, str):
+        return value
+    if isinstance(value, String):
+        return value.text
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, Decimal):
+        raise _mismatch(value, "a string")
+    digits = format(as_number(value), "f")
+    if "." in digits:
+        return digits.rstrip("0").removesuffix(".")
+    return digits
 
 
-def _template(value: Span) -> list[str | Span] | None:
-    document = value.document
-    text = value.text
-    if document.is_json:
-        return strings.split_template(as_native(value), quoted=False) if text.startswith('"') else None
-    if not text.startswith(('"', "<<")) or skip_nested(document, value.start) != value.end:
-        return None
-    if text.startswith('"'):
-        return strings.split_template(Span(document, value.start + 1, value.end - 1), quoted=True)
-    lines = text[text.index("\n") + 1 : text.rindex("\n") + 1]
-    start = value.start + text.index("\n") + 1
-    indent = len(lines) - len(lines.lstrip(" \t")) if text.startswith("<<-") else 0
-    return strings.split_template(Span(document, start + indent, start + len(lines)), quoted=False)
+def as_number(value: object) -> Decimal:
+    require_known(value)
+    if is_text(value) and re.fullmatch(_NUMBER, as_text(value)):
+        value = Decimal(as_text(value))
+    if not isinstance(value, Decimal):
+        raise _mismatch(value, "a number")
+    if abs(value.adjusted()) > _MOST_DIGITS:
+        raise Runaway(f"a number in it has more than {_MOST_DIGITS} digits")
+    return value
 
 
-def _join(parts: list[str | Span], scope: Scope | None) -> object:
-    results = [part if isinstance(part, str) else _evaluate(part, scope) for part in parts]
-    if len(results) == 1:
-        return results[0]
-    texts = [result for result in results if isinstance(result, str)]
-    if len(texts) < len(results) or sum(map(len, texts)) > limits.VALUE_CHARS:
-        raise Dynamic
-    return "".join(texts)
+def as_integer(value: object) -> int:
+    number = as_number(value)
+    if number != int(number):
+        raise _mismatch(value, "a whole number")
+    return int(number)
 
 
-def _evaluate_node(node: "Syntax", expression: Span, scope: Scope) -> object:
-    from tfward.hcl.grammar import PREFIX, branches
-
-    def span_of(part: "Syntax") -> Span:
-        offset = expression.start - len(PREFIX)
-        return Span(expression.document, offset + part.meta.start_pos, offset + part.meta.end_pos)
-
-    def evaluate(part: "Syntax") -> object:
-        return _evaluate_node(part, expression, scope)
-
-    inner = branches(node)
-    match node.data:
-        case "expr_term" | "braces_index":
-            return evaluate(inner[0])
-        case "string" | "tuple" | "object" | "int_lit" | "float_lit" | "literal_value":
-            literal = span_of(node)
-            if literal.text != expression.text:
-                return _evaluate(literal, scope)
-        case "identifier":
-            return _member(scope.names, span_of(node).text)
-        case "get_attr" | "short_index":
-            return str((inner[0] if inner else node).children[-1])
-        case "get_attr_expr_term" | "index_expr_term":
-            return _member(evaluate(inner[0]), evaluate(inner[1]))
-        case "function_call" if function := scope.functions.get(span_of(inner[0]).text):
-            return _call(
-                function, [evaluate(argument) for listed in inner[1:] for argument in branches(listed)]
-            )
-    raise Dynamic
+def as_bool(value: object) -> bool:
+    require_known(value)
+    if isinstance(value, bool):
+        return value
+    if is_text(value) and as_text(value) in ("true", "false", "1", "0"):
+        return as_text(value) in ("true", "1")
+    raise _mismatch(value, "true or false")
 
 
-def _call(function: Callable[[list[str]], object], arguments: list[object]) -> object:
-    if not all(isinstance(argument, str) for argument in arguments):
-        raise Dynamic
-    return function(list(map(str, arguments)))
+def as_list(value: object) -> list[Lazy]:
+    if not isinstance(require_known(value), list):
+        raise _mismatch(value, "a list")
+    assert isinstance(value, list)
+    return value
 
 
-def _member(collection: object, key: object) -> object:
-    if isinstance(collection, list):
-        collection = {str(index): item for index, item in enumerate(collection)}
-    if isinstance(collection, Mapping) and isinstance(key, str) and key in collection:
-        return collection[key]()
-    raise Dynamic
+def as_map(value: object) -> dict[str, Lazy]:
+    if not isinstance(require_known(value), dict):
+        raise _mismatch(value, "a map")
+    assert isinstance(value, dict)
+    return value
+
+
+class Option(NamedTuple):
+    value: object  # a Dynamic if this branch is unknown
+    answers: frozenset[tuple[object, object]] = frozenset()  # the outcomes of conditions that lead to it
+
+
+class Choice(NamedTuple):
+    """One of several values."""
+
+    options: tuple[Option, ...]
+    problem: Dynamic  # why it is not known which
+    is_guess: bool = False  # the value could also be none of them

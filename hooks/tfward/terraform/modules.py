@@ -1,31 +1,45 @@
 """One directory's configuration as one tool loads it: files in order, overrides merged."""
 
-import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from tfward import hcl
+from tfward import hcl, limits
 from tfward.addresses.modules import parse_source
 from tfward.addresses.providers import BUILT_IN, implied_provider, parse_provider
+from tfward.hcl.type_constraints import typed
+from tfward.hcl.values import Function, unknown
 from tfward.model import Dialect, ModuleCall, Provider, Requirement, Span, Unreadable, Value
 from tfward.repository.filenames import is_override
+from tfward.terraform.data_files import DataFiles
+from tfward.terraform.definitions import Definitions
 from tfward.terraform.reader import File, Reader
 
+_LONGEST_PIN = 2 * limits.VALUE_CHARS  # a baseline tells pins apart by no more than this
 _USERS_OF_PROVIDERS = ("resource", "data", "ephemeral", "action")
 
 
 def module_call(
     dialect: Dialect, keyword: str, name: str, blocks: list[hcl.Block], scope: hcl.Scope
 ) -> ModuleCall:
-    """The call that a block makes, with its overrides after it."""
-    source, version = argument(blocks, "source"), argument(blocks, "version")
-    source_value = hcl.read_value(source, scope) if source else None
-    version_value = hcl.read_value(version, scope) if version else None
-    parsed = parse_source(source_value.text) if source_value and source_value.state == "known" else None
+    """The call that a block makes, with its overrides after it. One with several branches is dynamic."""
+    spans = argument(blocks, "source"), argument(blocks, "version")
+    source, version = (hcl.read_value(span, scope) if span else None for span in spans)
+    return _call(dialect, keyword, name, blocks, source, version)
+
+
+def _call(
+    dialect: Dialect,
+    keyword: str,
+    name: str,
+    blocks: list[hcl.Block],
+    source: Value | None,
+    version: Value | None,
+) -> ModuleCall:
+    parsed = None
+    if source and source.state == "known":
+        parsed = parse_source(source.text)
     overrides = tuple(block.header for block in blocks[1:])
-    return ModuleCall(
-        dialect, keyword, name, blocks[0].header, source_value, version_value, parsed, overrides
-    )
+    return ModuleCall(dialect, keyword, name, blocks[0].header, source, version, parsed, overrides)
 
 
 def argument(blocks: list[hcl.Block], name: str) -> Span | None:
@@ -42,7 +56,7 @@ class Module:
         self.files = sorted(files, key=lambda file: is_override(file.name))
         self.reader = reader
         self._tfvars = sorted(tfvars, key=lambda name: ".auto." in name)
-        self._inputs: Mapping[str, hcl.Lazy] = {}
+        self._inputs: Mapping[str, hcl.Lazy] | None = None
 
     def blocks(self, kind: str, labels: int = 0) -> list[hcl.Block]:
         found = []
@@ -64,47 +78,65 @@ class Module:
         return groups
 
     def given(self, inputs: Mapping[str, hcl.Lazy], *, is_root: bool) -> "Module":
-        """The same module, with variables that a caller or the environment sets."""
+        """The same module as it was run, with variables that a caller or the environment sets.
+
+        A run takes one branch of each condition, so this module has exactly one call for each block.
+        """
         module = Module(self.reader, self.path, self.files, self._tfvars if is_root else [])
         module._inputs = inputs
         return module
 
     @cached_property
     def _scope(self) -> hcl.Scope:
-        here: dict[str, hcl.Lazy] = {"module": lambda: "."}
-        return hcl.Scope(
-            {"local": lambda: self._locals, "var": lambda: self._variables, "path": lambda: here}
-        )
+        here: dict[str, hcl.Lazy] = {
+            "module": lambda: ".",
+            "root": unknown("it depends on path.root"),
+            "cwd": unknown("it depends on path.cwd"),
+        }
+        names = {"local": lambda: self._locals, "var": lambda: self._variables, "path": lambda: here}
+        return hcl.Scope(names, lambda name: self._functions.get(name))
+
+    @cached_property
+    def _functions(self) -> dict[str, Function]:
+        from tfward.hcl.functions import PURE_FUNCTIONS
+
+        return PURE_FUNCTIONS | DataFiles(self.reader).functions(self.path, lambda: self._scope)
 
     @cached_property
     def calls(self) -> list[ModuleCall]:
-        calls = []
+        """One for each `module` block, or one for each branch where an unknown condition decides."""
+        calls: list[ModuleCall] = []
         for blocks in self.merged("module", 1):
             with self.reader:
-                call = module_call("module", "module", blocks[0].labels[0], blocks, self._scope)
-                if call.parsed is None or call.version:
-                    call = call._replace(
-                        source=self._spelled(call.source), version=self._spelled(call.version)
-                    )
-                calls.append(call)
+                calls += map(self._with_definitions, self._branches(blocks))
         return calls
 
-    def _spelled(self, value: Value | None) -> Value | None:
+    def _branches(self, blocks: list[hcl.Block]) -> list[ModuleCall]:
+        name = blocks[0].labels[0]
+        if self._inputs is not None:
+            return [module_call("module", "module", name, blocks, self._scope)]
+        source, version = argument(blocks, "source"), argument(blocks, "version")
+        branches = hcl.read_branches((source, self._scope), (version, self._scope))
+        return [_call("module", "module", name, blocks, *values) for values in branches]
+
+    def _with_definitions(self, call: ModuleCall) -> ModuleCall:
         """A dynamic value goes by its definition, so that a baseline notices a change to a local."""
-        return (
-            value._replace(text=self.definition(value.span)) if value and value.state == "dynamic" else value
-        )
+        if call.source and call.source.state == "dynamic":
+            call = call._replace(source=self._defined(call.source))
+        if call.version and call.version.state == "dynamic":
+            call = call._replace(version=self._defined(call.version))
+        return call
+
+    def _defined(self, value: Value) -> Value:
+        return value._replace(text=self._definitions.text(value.span, _LONGEST_PIN))
 
     def definition(self, span: Span) -> str:
         """Code without comments and layout, and with the locals and variable defaults that it draws on."""
-        texts, seen = [hcl.normalized(span)], set()
-        for text in texts:
-            for reference in re.findall(r"\b(local|var)\.([\w-]+)", text):
-                values = self.local_values if reference[0] == "local" else self.variable_defaults
-                if reference not in seen and (value := values.get(reference[1])):
-                    seen.add(reference)
-                    texts.append(hcl.normalized(value))
-        return "\n".join(texts)
+        return self._definitions.text(span)
+
+    @cached_property
+    def _definitions(self) -> Definitions:
+        return Definitions(self.local_values, self.variable_defaults)
 
     @cached_property
     def arguments(self) -> dict[str, dict[str, hcl.Lazy]]:
@@ -112,10 +144,7 @@ class Module:
         passed: dict[str, dict[str, hcl.Lazy]] = {}
         for block in self.blocks("module", 1):
             with self.reader:
-                values = {
-                    name: hcl.lazy(found.value, self._scope)
-                    for name, found in block.body.attributes().items()
-                }
+                values = hcl.lazy_members(block.body.attributes().items(), self._scope)
                 passed.setdefault(block.labels[0], {}).update(values)
         return passed
 
@@ -141,17 +170,20 @@ class Module:
 
     @cached_property
     def _variables(self) -> dict[str, hcl.Lazy]:
-        defaults = self.variable_defaults
-        values = {name: hcl.lazy(value, None) for name, value in defaults.items() if value} | dict(
-            self._inputs
-        )
+        values = {name: hcl.lazy(value, None) for name, value in self.variable_defaults.items() if value}
+        values.update(self._inputs or {})
         for name in self._tfvars:
             if file := self.reader.outline(self.path, name):
                 with self.reader:
-                    values |= {
-                        key: hcl.lazy(found.value, None) for key, found in file.body.attributes().items()
-                    }
-        return {name: value for name, value in values.items() if name in defaults}
+                    values.update(hcl.lazy_members(file.body.attributes().items(), None))
+        variables = {}
+        for blocks in self.merged("variable", 1):
+            name = blocks[0].labels[0]
+            variables[name] = values.get(name) or unknown(f"it depends on var.{name}, which has no default")
+            with self.reader:
+                if constraint := argument(blocks, "type"):
+                    variables[name] = typed(variables[name], constraint)
+        return variables
 
     @cached_property
     def settings_blocks(self) -> list[hcl.Block]:

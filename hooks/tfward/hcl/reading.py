@@ -1,0 +1,143 @@
+"""Gives the value of an argument. The parser is loaded only for one that is not a plain string."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from functools import partial
+
+from tfward import limits
+from tfward.hcl import literals
+from tfward.hcl.branching import are_compatible, options_of
+from tfward.hcl.deferred import Deferred, Trace, note_file
+from tfward.hcl.structure import Attribute
+from tfward.hcl.values import Choice, Dynamic, Lazy, Scope, String, as_list, as_string, is_text, written
+from tfward.model import Piece, Span, Value
+
+
+def lazy(value: Span, scope: Scope | None, key: Span | None = None) -> Lazy:
+    """Evaluates once, on first use. With no scope, a JSON string is text and not a template."""
+    return Deferred(partial(evaluate, value, scope), key, is_kept=True)
+
+
+def lazy_members(attributes: Iterable[tuple[str, Attribute]], scope: Scope | None) -> dict[str, Lazy]:
+    return {name: lazy(attribute.value, scope, attribute.name) for name, attribute in attributes}
+
+
+def evaluate(value: Span, scope: Scope | None) -> object:
+    """Raises Dynamic if there is no value. Call it only from inside a Deferred, which sets the limits."""
+    note_file(value.path)
+    if literals.plain_string(value) is not None:
+        return written(Span(value.document, value.start + 1, value.end - 1))
+    if (members := literals.members(value)) is not None:
+        return lazy_members(members.items(), scope)
+    if (items := literals.elements(value)) is not None:
+        return [lazy(item, scope) for item in items]
+    if value.document.is_json:
+        return _json_scalar(value, scope)
+    from tfward.hcl import evaluator
+
+    return evaluator.evaluate(value, scope or Scope({}))
+
+
+def _json_scalar(value: Span, scope: Scope | None) -> object:
+    from tfward.hcl import json_syntax
+
+    if not value.text.startswith('"'):
+        return json_syntax.constant(value.text)
+    content = json_syntax.content_of(value)
+    if scope is None:
+        return written(content)
+    from tfward.hcl import evaluator
+
+    return evaluator.evaluate(content, scope, is_template=True)
+
+
+def read_value(value: Span, scope: Scope | None = None) -> Value:
+    """An argument that should be a string. One with several branches counts as dynamic."""
+    if (text := literals.plain_string(value)) is not None:
+        return _plain_value(value, text)
+    result, trace = Deferred(partial(evaluate, value, scope)).outcome()
+    if isinstance(result, Choice):
+        result = result.problem
+    return _as_value(value, result, trace)
+
+
+def read_branches(*arguments: tuple[Span | None, Scope]) -> list[tuple[Value | None, ...]]:
+    """Each combination of values that the arguments can have together. An absent argument gives None."""
+    combinations: list[tuple[tuple[Value | None, ...], _Answers]] = [((), frozenset())]
+    for span, scope in arguments:
+        branches = _branches(span, scope)
+        combinations = [
+            ((*values, value), answers | needed)
+            for values, answers in combinations
+            for value, needed in branches
+            if are_compatible(answers, needed)
+        ]
+    distinct: dict[object, tuple[Value | None, ...]] = {}
+    for values, _ in combinations:
+        distinct.setdefault(tuple(map(_identity, values)), values)
+    return list(distinct.values())
+
+
+_Answers = frozenset[tuple[object, object]]
+
+
+def _identity(value: Value | None) -> object:
+    return value and (value.state, *(piece.text for piece in value.pieces))
+
+
+def _branches(span: Span | None, scope: Scope) -> list[tuple[Value | None, _Answers]]:
+    if span is None:
+        return [(None, frozenset())]
+    if (text := literals.plain_string(span)) is not None:
+        return [(_plain_value(span, text), frozenset())]
+    result, trace = Deferred(partial(evaluate, span, scope)).outcome()
+    if not isinstance(result, Choice):
+        return [(_as_value(span, result, trace), frozenset())]
+    return [
+        (_as_value(span, option.value, trace)._replace(is_branch=True, indirect=True), option.answers)
+        for option in options_of(result)
+    ]
+
+
+def _plain_value(span: Span, text: str) -> Value:
+    piece = Piece(text, Span(span.document, span.start + 1, span.end - 1))
+    return Value(span, "known", text, files=frozenset((span.path,)), pieces=(piece,))
+
+
+def _as_value(span: Span, result: object, trace: Trace) -> Value:
+    unknown = Value(span, "dynamic", indirect=True, files=trace.files)
+    if isinstance(result, Dynamic):
+        return unknown._replace(reason=result.reason)
+    if isinstance(result, String) and result.problem:
+        return unknown._replace(reason=result.problem.reason, pieces=result.pieces)
+    found = Value(span, "known", indirect=trace.uses_names or len(trace.files) > 1, files=trace.files)
+    if result is None:
+        return found._replace(state="null")
+    if not is_text(result) and not isinstance(result, Decimal):
+        return found._replace(state="not-a-string")
+    try:
+        string = as_string(result)
+    except Dynamic as problem:
+        return unknown._replace(reason=problem.reason)
+    if len(string.text) > limits.VALUE_CHARS:
+        return unknown._replace(reason=f"it is longer than the limit of {limits.VALUE_CHARS:,} characters")
+    return found._replace(text=string.text, pieces=string.pieces)
+
+
+def text_of(value: Span | None) -> str:
+    """A constant string, or nothing if the argument is absent or anything else."""
+    return read_value(value).text if value else ""
+
+
+def read_strings(value: Span) -> list[Value] | None:
+    """An argument that should be a constant list of strings; None if it is not one."""
+    if (items := literals.elements(value)) is not None:
+        values = [read_value(item) for item in items]
+    else:
+        try:
+            values = [_as_value(value, *Deferred(item).outcome()) for item in as_list(lazy(value, None)())]
+        except Dynamic:
+            return None
+    if all(item.state == "known" for item in values):
+        return values
+    return None

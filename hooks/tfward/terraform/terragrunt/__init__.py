@@ -1,0 +1,7 @@
+"""Terragrunt units, worked out as Terragrunt would, but with nothing run."""
+
+from tfward.terraform.terragrunt.estate import Estate
+from tfward.terraform.terragrunt.generated import Generated, GeneratedDocument
+from tfward.terraform.terragrunt.units import Input, LocalSource, Unit
+
+__all__ = ["Estate", "Generated", "GeneratedDocument", "Input", "LocalSource", "Unit"]

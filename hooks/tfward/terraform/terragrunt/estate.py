@@ -1,0 +1,114 @@
+"""All the Terragrunt files of a repository: which of them are run, and where."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from tfward import hcl
+from tfward.hcl.deferred import Context, within
+from tfward.model import LOCK_NAME, ModuleCall, Span
+from tfward.terraform.reader import File, Reader
+from tfward.terraform.terragrunt.configs import Config, Configs, Site
+from tfward.terraform.terragrunt.files import STACK_NAME, UNIT_NAMES, Files
+from tfward.terraform.terragrunt.generated import Generator
+from tfward.terraform.terragrunt.sources import calls_of
+from tfward.terraform.terragrunt.stacks import Stacks
+from tfward.terraform.terragrunt.units import Unit
+
+_NAMES_A_MODULE = re.compile(
+    rb"(?m)(?:^|\xef\xbb\xbf|\*/)[ \t]*+"
+    rb"""(?:terraform|(?:unit|stack)[ \t]*+(?:"[^"\n]{0,999}+"|[\w\x80-\xff-]++)?)[ \t]*+(?:\{|/\*)"""
+)
+
+
+class Estate:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._files = Files(reader)
+        self._configs = Configs(self._files)
+        self._generator = Generator(reader)
+        self._at: dict[str, Unit | None] = {}
+        self._judged_in_units: set[str] = set()
+        self._stacks = Stacks(self._configs)
+
+    def units(self, paths: Iterable[str]) -> list[Unit]:
+        """The units that are really run, given all the Terragrunt files of the repository."""
+        listed = sorted(set(paths))
+        self._stacks = Stacks(self._configs)
+        copies = self._stacks.expand([path for path in listed if posixpath.basename(path) == STACK_NAME])
+        copied = {copy.path for copy in copies}
+        directories = [
+            posixpath.dirname(path)
+            for path in listed
+            if posixpath.basename(path) in UNIT_NAMES and path not in copied
+        ]
+        found = [self.unit(directory) for directory in dict.fromkeys(directories)]
+        found += [self._unit(copy.path, copy.site, is_template=True) for copy in copies]
+        candidates = [unit for unit in found if unit]
+        included = {path for unit in candidates for path in unit.included if path != unit.path}
+        units = [unit for unit in candidates if unit.path not in included or self._has_lock(unit)]
+        self._judged_in_units = {path for unit in units for path in (unit.path, *unit.included)}
+        return units
+
+    def _has_lock(self, unit: Unit) -> bool:
+        """A lock shows that a file is run, even though others include it."""
+        return self._files.data.exists(f"{unit.directory}/{LOCK_NAME}")
+
+    def unit(self, directory: str) -> Unit | None:
+        """The unit in a directory, whether or not it is ever run there."""
+        if directory not in self._at:
+            paths = [f"{directory}/{name}" for name in UNIT_NAMES]
+            path = next(filter(self._files.outline, paths), None)
+            self._at[directory] = self._unit(path, Site(directory), is_template=False) if path else None
+        return self._at[directory]
+
+    def _unit(self, path: str, site: Site, *, is_template: bool) -> Unit | None:
+        file = self._files.outline(path)
+        if file is None:
+            return None
+        config = Config(self._configs, file, f"{site.directory}/{file.name}", None)
+        is_template = is_template or self._awaits_values(file, site.directory)
+        return Unit(config, site, self._generator, is_template=is_template)
+
+    def _awaits_values(self, file: File, directory: str) -> bool:
+        document = file.document
+        if "values" not in document.text or self._files.data.exists(f"{directory}/terragrunt.values.hcl"):
+            return False
+        if not re.search(r"(?<![\w.-])values\b(?![ \t]*+[=(-])", document.text):
+            return False  # a quick refusal, which spares parsing every expression of the file
+        whole = Span(document, document.start, len(document.text))
+        with self._reader:
+            return any(reference.parts[0] == "values" for reference in hcl.references_in(whole))
+        return False
+
+    def calls_in(self, path: str) -> list[ModuleCall]:
+        """A file's `unit` and `stack` blocks, and its own source unless `units` has judged that."""
+        calls: list[ModuleCall] = []
+        with self._reader:
+            file = self._file_with_calls(path)
+            if file is None:
+                return []
+            keywords = ["unit", "stack"]
+            if path not in self._judged_in_units:
+                keywords.insert(0, "terraform")
+            for site in self._stacks.sites.get(path) or [Site(posixpath.dirname(path))]:
+                config = Config(self._configs, file, f"{site.directory}/{file.name}", site)
+                with within(Context(site)):
+                    for keyword in keywords:
+                        for block in _blocks(file, keyword):
+                            calls += calls_of(keyword, block, config.scope)
+        return list(dict.fromkeys(calls))
+
+    def _file_with_calls(self, path: str) -> File | None:
+        is_terragrunt = posixpath.basename(path) in (*UNIT_NAMES, STACK_NAME)
+        # Packer, Nomad and others use .hcl too.
+        if is_terragrunt or _NAMES_A_MODULE.search(self._reader.tree.read(path) or b""):
+            return self._files.outline(path)
+        return None
+
+
+def _blocks(file: File, keyword: str) -> list[hcl.Block]:
+    if keyword == "terraform":
+        return file.body.blocks(keyword)
+    is_terragrunt = file.name in (*UNIT_NAMES, STACK_NAME)
+    return file.body.blocks(keyword, 1 if is_terragrunt else None)
