@@ -38,7 +38,9 @@ def _recased(value: object, change: Callable[[str], str]) -> object:
 
 
 def _title(value: object) -> str:
-    return re.sub(r"(?<![\w\x80-\U0010ffff])\w", lambda first: first[0].upper(), as_text(value))
+    return re.sub(
+        r"(?<![\w\x80-\U0010ffff])\w", lambda first: as_text(_recased(first[0], str.title)), as_text(value)
+    )
 
 
 def _trim(value: object, characters: str | None) -> String:
