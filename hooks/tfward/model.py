@@ -134,7 +134,7 @@ class Value(NamedTuple):
     span: Span
     state: Literal["known", "null", "dynamic", "not-a-string"]
     text: str = ""
-    indirect: bool = False  # it draws on locals or variables, which any file in the directory may set
+    indirect: bool = False  # it draws on more than its own code, such as a local, a variable or a file
     reason: str = ""  # why all or part of it is unknown, as in: it depends on get_env("REF")
     files: frozenset[str] = frozenset()  # those that it came from
     pieces: tuple[Piece, ...] = ()  # its text by origin; for a dynamic value, as much as is known

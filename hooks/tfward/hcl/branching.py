@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from tfward.hcl.values import Choice, Dynamic, Lazy, Option, Runaway, concatenate
+from tfward.hcl.values import Answers, Choice, Dynamic, Lazy, Option, Runaway, concatenate
 
 MOST_BRANCHES = 32
-_Answers = frozenset[tuple[object, object]]
 
 
 def attempt(work: Lazy) -> object:
@@ -32,7 +31,7 @@ def options_of(value: object) -> tuple[Option, ...]:
     return (Option(value),)
 
 
-def are_compatible(first: _Answers, second: _Answers) -> bool:
+def are_compatible(first: Answers, second: Answers) -> bool:
     """Whether no condition has to come out in two ways."""
     both = first | second
     return len(dict(both)) == len(both)
@@ -59,7 +58,7 @@ def across(values: Sequence[object], work: Callable[[list[object]], object]) -> 
     if not choices:
         return work(list(values))
     problem = next(iter(choices.values())).problem
-    combinations: list[tuple[list[object], _Answers]] = [(list(values), frozenset())]
+    combinations: list[tuple[list[object], Answers]] = [(list(values), frozenset())]
     for index, choice in choices.items():
         combinations = [
             ([*chosen[:index], option.value, *chosen[index + 1 :]], answers | option.answers)

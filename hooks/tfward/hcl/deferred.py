@@ -186,6 +186,10 @@ class Deferred:
         return outcome
 
 
+# The collections inside one expression, by their node. They are kept from one context to the next.
+Kept = dict[object, Deferred]
+
+
 def _finish(first: _Task) -> Outcome:
     """Runs a task. Whenever it gets too deep, the tasks on the way are finished first, innermost first."""
     _state.steps = 0

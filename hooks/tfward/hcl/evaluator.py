@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tfward.hcl import calling, nodes, operators
 from tfward.hcl.branching import MOST_BRANCHES, across, attempt, join_parts, one_of, settle
-from tfward.hcl.deferred import Deferred, note_file, note_name, spend, without_assumptions
+from tfward.hcl.deferred import Deferred, Kept, note_file, note_name, spend, without_assumptions
 from tfward.hcl.parsing import parse
 from tfward.hcl.values import (
     Choice,
@@ -30,19 +30,27 @@ from tfward.hcl.values import (
 from tfward.model import Piece, Span
 
 
-def evaluate(code: Span, scope: Scope, *, is_template: bool = False) -> object:
-    return Evaluator(code, scope, {}).value(parse(code, is_template=is_template))
+def evaluate(code: Span, scope: Scope, kept: Kept | None = None, *, is_template: bool = False) -> object:
+    return Evaluator(code, scope, {}, kept).value(parse(code, is_template=is_template))
 
 
 class Evaluator(NamedTuple):
     code: Span
     scope: Scope
     loop_variables: Mapping[str, Lazy]
+    kept: Kept | None
     is_guarded: bool = False  # inside `try` or `can`, where an error in a member has to show at once
 
     def value(self, node: nodes.Node) -> object:
         spend()
-        return _METHODS[type(node)](self, node)
+        method = _METHODS[type(node)]
+        if self.kept is None or self.loop_variables or not isinstance(node, nodes.Object | nodes.For):
+            return method(self, node)
+        # A long table is built once, even where the rest of the expression differs from unit to unit.
+        key = id(node), self.is_guarded
+        if key not in self.kept:
+            self.kept[key] = Deferred(partial(method, self, node))
+        return self.kept[key]()
 
     def attempt(self, node: nodes.Node) -> object:
         return attempt(partial(self.value, node))

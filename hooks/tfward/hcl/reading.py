@@ -7,22 +7,33 @@ from functools import partial
 from tfward import limits
 from tfward.hcl import literals
 from tfward.hcl.branching import are_compatible, options_of
-from tfward.hcl.deferred import Deferred, Trace, note_file
+from tfward.hcl.deferred import Deferred, Kept, Trace, note_file
 from tfward.hcl.structure import Attribute
-from tfward.hcl.values import Choice, Dynamic, Lazy, Scope, String, as_list, as_string, is_text, written
+from tfward.hcl.values import (
+    Answers,
+    Choice,
+    Dynamic,
+    Lazy,
+    Scope,
+    String,
+    as_list,
+    as_string,
+    is_text,
+    written,
+)
 from tfward.model import Piece, Span, Value
 
 
 def lazy(value: Span, scope: Scope | None, key: Span | None = None) -> Lazy:
     """Evaluates once, on first use. With no scope, a JSON string is text and not a template."""
-    return Deferred(partial(evaluate, value, scope), key, is_kept=True)
+    return Deferred(partial(evaluate, value, scope, {}), key, is_kept=True)
 
 
 def lazy_members(attributes: Iterable[tuple[str, Attribute]], scope: Scope | None) -> dict[str, Lazy]:
     return {name: lazy(attribute.value, scope, attribute.name) for name, attribute in attributes}
 
 
-def evaluate(value: Span, scope: Scope | None) -> object:
+def evaluate(value: Span, scope: Scope | None, kept: Kept | None = None) -> object:
     """Raises Dynamic if there is no value. Call it only from inside a Deferred, which sets the limits."""
     note_file(value.path)
     if literals.plain_string(value) is not None:
@@ -35,7 +46,7 @@ def evaluate(value: Span, scope: Scope | None) -> object:
         return _json_scalar(value, scope)
     from tfward.hcl import evaluator
 
-    return evaluator.evaluate(value, scope or Scope({}))
+    return evaluator.evaluate(value, scope or Scope({}), kept)
 
 
 def _json_scalar(value: Span, scope: Scope | None) -> object:
@@ -63,7 +74,7 @@ def read_value(value: Span, scope: Scope | None = None) -> Value:
 
 def read_branches(*arguments: tuple[Span | None, Scope]) -> list[tuple[Value | None, ...]]:
     """Each combination of values that the arguments can have together. An absent argument gives None."""
-    combinations: list[tuple[tuple[Value | None, ...], _Answers]] = [((), frozenset())]
+    combinations: list[tuple[tuple[Value | None, ...], Answers]] = [((), frozenset())]
     for span, scope in arguments:
         branches = _branches(span, scope)
         combinations = [
@@ -78,14 +89,11 @@ def read_branches(*arguments: tuple[Span | None, Scope]) -> list[tuple[Value | N
     return list(distinct.values())
 
 
-_Answers = frozenset[tuple[object, object]]
-
-
 def _identity(value: Value | None) -> object:
     return value and (value.state, *(piece.text for piece in value.pieces))
 
 
-def _branches(span: Span | None, scope: Scope) -> list[tuple[Value | None, _Answers]]:
+def _branches(span: Span | None, scope: Scope) -> list[tuple[Value | None, Answers]]:
     if span is None:
         return [(None, frozenset())]
     if (text := literals.plain_string(span)) is not None:
@@ -110,7 +118,8 @@ def _as_value(span: Span, result: object, trace: Trace) -> Value:
         return unknown._replace(reason=result.reason)
     if isinstance(result, String) and result.problem:
         return unknown._replace(reason=result.problem.reason, pieces=result.pieces)
-    found = Value(span, "known", indirect=trace.uses_names or len(trace.files) > 1, files=trace.files)
+    is_indirect = trace.uses_names or trace.uses_context or bool(trace.assumption) or len(trace.files) > 1
+    found = Value(span, "known", indirect=is_indirect, files=trace.files)
     if result is None:
         return found._replace(state="null")
     if not is_text(result) and not isinstance(result, Decimal):

@@ -14,6 +14,7 @@ from tfward.model import UNKNOWN_TEXT, Piece, Span
 
 Lazy = Callable[[], object]
 Function = Callable[..., object]
+Answers = frozenset[tuple[object, object]]  # conditions, each with the way that it came out
 
 MOST_CHARS = limits.MIB
 _MOST_PIECES = 20_000
@@ -208,7 +209,7 @@ def as_map(value: object) -> dict[str, Lazy]:
 
 class Option(NamedTuple):
     value: object  # a Dynamic if this branch is unknown
-    answers: frozenset[tuple[object, object]] = frozenset()  # the outcomes of conditions that lead to it
+    answers: Answers = frozenset()  # those that lead to it
 
 
 class Choice(NamedTuple):

@@ -1,16 +1,19 @@
 """Code together with the locals and variable defaults that it draws on."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from tfward import hcl
 from tfward.model import Span
 
 
-class _Definition(NamedTuple):
-    text: str  # without comments and layout
-    uses: list[Span]  # the values of the locals and variables that it names
+class _Definition:
+    def __init__(self, code: Span) -> None:
+        self.code = code
+        self.text = hcl.normalized(code)
+        self.uses: list[_Definition] | None = None  # those that it names, once they are looked up
 
 
 class Definitions:
@@ -19,27 +22,28 @@ class Definitions:
         self._known: dict[Span, _Definition] = {}
 
     def text(self, code: Span, longest: int = sys.maxsize) -> str:
-        """The code, then each definition that it reaches, nearest first, one to a line."""
-        reached, seen = [code], set()
-        texts = []
+        """The code, then each definition that it reaches, nearest first, without comments and layout."""
+        reached = [_Definition(code)]
+        seen = set()
         length = 0
-        for span in reached:
-            text, uses = self._known.get(span) or self._define(span)
-            texts.append(text[:longest])
-            length += len(text) + 1
+        for definition in reached:
             if length > longest:
                 break
-            for used in uses:
-                if used not in seen:
+            if definition.uses is None:
+                definition.uses = self._used_by(definition.code)
+            for used in definition.uses:
+                if used not in seen and length <= longest:
                     seen.add(used)
                     reached.append(used)
-        return "\n".join(texts)[:longest]
+                    length += len(used.text) + 1
+        return "\n".join([definition.text[:longest] for definition in reached])[:longest]
 
-    def _define(self, code: Span) -> _Definition:
+    def _used_by(self, code: Span) -> list[_Definition]:
         uses = []
         for reference in hcl.references_in(code):
             root, *keys = reference.parts
             if root in self._values and keys and (value := self._values[root].get(keys[0] or "")):
-                uses.append(value)
-        self._known[code] = _Definition(hcl.normalized(code), list(dict.fromkeys(uses)))
-        return self._known[code]
+                if value not in self._known:
+                    self._known[value] = _Definition(value)
+                uses.append(self._known[value])
+        return list(dict.fromkeys(uses))

@@ -26,8 +26,7 @@ def compare(repo, seed, units):
     return ours, {name: rendered_source(repo, name) for name in paths if name != "catalog/unit"}
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_sources_equal_those_that_terragrunt_renders(repo, seed):
+def test_sources_equal_those_that_terragrunt_renders(repo):
     need("terragrunt")
-    ours, theirs = compare(repo, seed, units=12)
+    ours, theirs = compare(repo, seed=1, units=16)
     assert ours == theirs

@@ -92,7 +92,7 @@ class Estate:
             if path not in self._judged_in_units:
                 keywords.insert(0, "terraform")
             for site in self._stacks.sites.get(path) or [Site(posixpath.dirname(path))]:
-                config = Config(self._configs, file, f"{site.directory}/{file.name}", site)
+                config = Config(self._configs, file, f"{site.directory}/{file.name}", None)
                 with within(Context(site)):
                     for keyword in keywords:
                         for block in _blocks(file, keyword):

@@ -2,7 +2,9 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -39,14 +41,28 @@ class GeneratedDocument(Document):
     def _index(self, offset: int) -> int:
         return min(bisect_right(self._starts, offset), len(self._pieces)) - 1
 
+    @cached_property
+    def _origins(self) -> list[Span]:
+        """Each piece's place in the holder. Interpolated text is placed where it is brought in."""
+        origins = []
+        last = self._holder._replace(end=self._holder.start)
+        starts_line = True
+        for piece in self._pieces:
+            span = piece.span
+            if span and span.document is last.document and (starts_line or span.line == last.line):
+                last = span
+                origins.append(span)
+            else:
+                origins.append(last._replace(start=last.end))
+            starts_line = piece.text.endswith("\n")
+        return origins
+
     def _origin(self, offset: int) -> int:
-        """An offset in the holder. Text from elsewhere is placed at the interpolation that brings it in."""
+        if not self._pieces:
+            return self._holder.start
         index = self._index(offset)
-        for earlier in range(index, -1, -1):
-            span = self._pieces[earlier].span
-            if span and span.document is self._holder.document and span.start >= self._holder.start:
-                return min(span.start + offset - self._starts[earlier], span.end)
-        return self._holder.start
+        origin = self._origins[index]
+        return min(origin.start + offset - self._starts[index], origin.end)
 
     def position(self, offset: int) -> tuple[int, int]:
         return self._holder.document.position(self._origin(offset))
@@ -62,8 +78,15 @@ class GeneratedDocument(Document):
 
 
 def _holder(pieces: tuple[Piece, ...], block: Span) -> Span:
-    """Where the text begins."""
-    return next((piece.span for piece in pieces if piece.span), block)
+    """Where the text begins in the file that holds most of it."""
+    spans = [piece.span for piece in pieces if piece.span]
+    if not spans:
+        return block
+    lengths: Counter[Document] = Counter()
+    for span in spans:
+        lengths[span.document] += span.end - span.start
+    document = max(lengths, key=lengths.__getitem__)
+    return next(span for span in spans if span.document is document)
 
 
 class Generated(NamedTuple):

@@ -20,9 +20,16 @@ def calls_of(keyword: str, block: hcl.Block, scope: hcl.Scope) -> list[ModuleCal
         if source is None or (source.state == "null" and dialect == "terragrunt"):
             continue
         source, parsed = _parsed(source, in_stack=dialect == "stack")
+        if parsed and parsed.is_local and _starts_with_computed_path(source):
+            # The path differs from one clone to the next, so reports and baselines go by the code.
+            source = source._replace(text=source.span.text, pieces=())
         call = ModuleCall(dialect, keyword, "".join(block.labels), block.header, source, version, parsed)
         calls.append(_with_version(call))
     return _one_dynamic(calls)
+
+
+def _starts_with_computed_path(source: Value) -> bool:
+    return bool(source.pieces) and source.pieces[0].span is None
 
 
 def _one_dynamic(calls: list[ModuleCall]) -> list[ModuleCall]:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tfward import hcl
-from tfward.addresses.modules import split_subdir
 from tfward.hcl.deferred import Context, within
 from tfward.hcl.values import Dynamic, as_bool, as_text
 from tfward.model import ModuleCall
@@ -88,7 +87,7 @@ class Stacks:
     def _template_file(self, call: ModuleCall, stack: Config) -> str | None:
         if not (call.parsed and call.parsed.is_local and call.source) or call.source.reason:
             return None
-        location = "/".join(split_subdir(call.source.text.removeprefix("file://").partition("?")[0]))
+        location, _, _ = call.parsed.written.removeprefix("file://").partition("?")
         names = UNIT_NAMES if call.keyword == "unit" else (STACK_NAME,)
         # Terragrunt 1.0 counts from the copy of a nested stack. A path may also be meant from its original.
         for start in (stack.directory, posixpath.dirname(stack.file.document.path)):
