@@ -22,8 +22,8 @@ BY_HAND = [
     "false ? 1 : true ? 2 : 3",
     "[[1, [2]]].0[1]",
     "[{ a = [{ b = 1 }, { b = 2 }] }][*].a[*].b",
-    "yamldecode(\"a: 1.10\\nb: yes\\nc: ~\\nd: '1.10'\\ne: v1")',
-    'yamldecode("f: 1.2.3\\ng: [n, Off, 1e3, .5]\\nh: |\\n  x\\n\")",
+    r"""yamldecode("a: 1.10\nb: yes\nc: ~\nd: '1.10'\ne: v1")""",
+    r'yamldecode("f: 1.2.3\ng: [n, Off, 1e3, .5]\nh: |\n  x\n")',
     'yamldecode("a: &x {b: 1, c: 2}\\nd:\\n  <<: *x\\n  c: 3\\n1: !!str 2\\n")',
     'jsondecode(" {\\"a\\": [1.50, null, \\"\\\\u00e9\\"]} ")',
 ]

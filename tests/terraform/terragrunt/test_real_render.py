@@ -3,8 +3,6 @@
 import json
 import random
 
-import pytest
-
 from support.estates import units_of
 from support.generated_estates import estate
 from support.tools import need
