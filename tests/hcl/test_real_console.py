@@ -18,6 +18,7 @@ BY_HAND = [
     '<<-E\n    %{ for x in ["a", "b"] ~}\n    - ${x}\n    %{ endfor ~}\n    end\n    E\n',
     '<<E\n a \\n $${b}\n  ${~ "c" ~}  \n  d\nE\n',
     '{\n  a = 1 + 2\n  ("b") = -3 # c\n\n  c : [\n 1\n - 2,\n ]\n}',
+    'substr("abc", -2, 0)',
     "true ? false ? 1 : 2 : 3",
     "false ? 1 : true ? 2 : 3",
     "[[1, [2]]].0[1]",

@@ -62,6 +62,7 @@ def _substr(value: object, offset: object, length: object) -> String:
     start, count = as_integer(offset), as_integer(length)
     if start < 0:
         start = max(0, start + size)
+        count = count or -1  # here the tools read a length of 0 as "all the rest"
     return as_string(value).slice(start, size if count < 0 else start + count)
 
 

@@ -10,7 +10,7 @@ from tfward import hcl
 from tfward.addresses.modules import split_subdir
 from tfward.hcl.branching import options_of
 from tfward.hcl.deferred import Context, Deferred, within
-from tfward.hcl.values import Dynamic, Lazy, as_map, as_text
+from tfward.hcl.values import Choice, Dynamic, Lazy, as_map, as_text
 from tfward.model import ModuleCall, Span, Tool, Value
 from tfward.terraform.data_files import absolute
 from tfward.terraform.reader import File
@@ -28,7 +28,7 @@ class LocalSource(NamedTuple):
 
 class Input(NamedTuple):
     key: Span
-    value: Lazy
+    value: Lazy  # raises Dynamic if it is unknown, or has several branches
 
 
 class _Includes(NamedTuple):
@@ -171,6 +171,8 @@ class Unit:
         def force() -> object:
             with within(Context(self._site)):
                 value = Deferred(lazy)()
+            if isinstance(value, Choice):
+                raise value.problem
             if isinstance(value, dict):
                 return {name: self._for_this_unit(member) for name, member in value.items()}
             if isinstance(value, list):
