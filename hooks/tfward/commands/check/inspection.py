@@ -1,0 +1,143 @@
+"""Applies the rules to some directories and units. Each process of a check has one Inspection."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from tfward.addresses.providers import BUILT_IN
+from tfward.commands.check import unseen
+from tfward.model import Finding, Lock, ModuleCall, Provider, Requirement, Span, Unreadable
+from tfward.policy import catalogue
+from tfward.rules import allowed_sources, lock_platforms
+from tfward.rules.calls import judge_call
+from tfward.terraform.directories import Directory
+from tfward.terraform.inventory import Use
+from tfward.terraform.project import Project
+from tfward.terraform.reader import Reader
+from tfward.terraform.roots import Root, UnitRoot
+
+_LOCK_RULES = catalogue.rules_of(catalogue.LOCK_PLATFORMS) - catalogue.rules_of(catalogue.EVERY_HOOK)
+_PROVIDER_RULES = frozenset({"provider-not-allowed", "lookalike-source"})
+
+
+class UnlockedRoot(NamedTuple):
+    kind: str
+    marker: Span
+    program: str
+
+
+class Tally:
+    """What was found, and what is left to be settled at the end. It can pass between processes."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.findings: list[Finding] = []
+        self.module_calls = 0
+        self.unlocked_roots: dict[str, UnlockedRoot] = {}  # by the path that the lock should have
+        self.annotated_calls: list[ModuleCall] = []
+        self.seen = reader.seen
+        self.problems = reader.problems
+        self.annotated = reader.annotated
+
+    def add(self, other: "Tally") -> None:
+        self.findings += other.findings
+        self.module_calls += other.module_calls
+        self.unlocked_roots |= other.unlocked_roots
+        self.annotated_calls += other.annotated_calls
+        self.seen |= other.seen
+        self.problems |= other.problems
+        self.annotated |= other.annotated
+
+
+class Inspection:
+    def __init__(self, project: Project, rules: frozenset[str]) -> None:
+        self._project = project
+        self._policy = project.policy
+        self._workspace = project.workspace
+        self._rules = rules
+        self.tally = Tally(project.workspace.reader)
+
+    def files(self, directory: Directory, names: set[str]) -> None:
+        """Where the modules and providers come from that some files of a directory name."""
+        uses = list(self._project.inventory.uses_in(directory, names))
+        self.tally.findings += self._calls(uses)
+        self.tally.findings += self._providers_in(directory, names)
+        self.tally.findings += unseen.links(self._workspace, directory)
+        for use in uses:
+            self.tally.findings += self._beyond_git(unseen.behind_call(self._workspace, use.call))
+
+    def unit(self, root: UnitRoot) -> None:
+        findings = [
+            *self._calls(self._project.inventory.uses_of(root)),
+            *self._generated_providers(root),
+            *self._beyond_git(unseen.behind_unit(root)),
+        ]
+        self.tally.findings += [finding._replace(units=(root.unit.path,)) for finding in findings]
+        self.lock(root)
+
+    def lock(self, root: Root) -> None:
+        if not self._rules & _LOCK_RULES:
+            return
+        lock, directory, findings = root.lock, root.directory, self.tally.findings
+        if isinstance(lock, Unreadable):
+            findings.append(lock_platforms.invalid(lock, directory.command, self._policy))
+        elif lock:
+            findings += lock_platforms.platforms_covered(lock, self._project.records.platforms, self._policy)
+            findings += lock_platforms.up_to_date(lock, list(root.requirements()), self._policy)
+        marker = root.marker
+        if marker and not self._project.tree.is_tracked(directory.lock_path) and root.needs_lock:
+            self.tally.unlocked_roots[directory.lock_path] = UnlockedRoot(root.kind, marker, directory.command)
+
+    def _calls(self, uses: Iterable[Use]) -> Iterator[Finding]:
+        for use in uses:
+            call = use.call
+            if call.block.path in self._workspace.reader.annotated and call.dialect in ("module", "terragrunt"):
+                self.tally.annotated_calls.append(call)
+            if self._policy.excludes(call.block.path):
+                continue
+            self.tally.module_calls += 1
+            for finding in judge_call(call, self._policy, unit=use.unit.unit.path if use.unit else ""):
+                yield _under(finding, use.generated_by)
+
+    def _beyond_git(self, found: Iterable[Finding | Directory]) -> Iterator[Finding]:
+        for item in found:
+            if isinstance(item, Finding):
+                yield item
+            else:
+                yield from self._calls(Use(call, item) for call in item.calls)
+                yield from self._providers_in(item, set(item.names("config")))
+
+    def _providers_in(self, directory: Directory, names: set[str]) -> Iterator[Finding]:
+        if not self._rules & _PROVIDER_RULES:
+            return
+        declared: list[Requirement] = []
+        if not names.isdisjoint(directory.names("config")):
+            declared += [found for module in directory.modules for found in module.declared_providers.values()]
+        if not names.isdisjoint(directory.names("stack")):
+            declared += directory.stack_providers
+        for found in declared:
+            if posixpath.basename(found.span.path) in names:
+                yield from self._provider(found.provider, found.span, found.block)
+        if names.isdisjoint(directory.names("lock")):
+            return
+        if isinstance(directory.lock, Lock):
+            for locked in directory.lock.providers:
+                yield from self._provider(locked.provider, locked.block, locked.block)
+        elif directory.lock and "lock-invalid" not in self._rules:
+            self._workspace.reader.problems[directory.lock_path] = directory.lock
+
+    def _generated_providers(self, root: UnitRoot) -> Iterator[Finding]:
+        for generated, module in root.generated_modules():
+            for found in module.declared_providers.values():
+                if found.span.document is generated.document:
+                    for finding in self._provider(found.provider, found.span, found.block, root.unit.path):
+                        yield _under(finding, generated.block)
+
+    def _provider(self, provider: Provider, span: Span, block: Span, unit: str = "") -> Iterator[Finding]:
+        if provider != BUILT_IN:
+            settings = self._policy.settings(span.path, provider.address, unit)
+            yield from allowed_sources.allowed_provider(provider, span, block, settings)
+
+
+def _under(finding: Finding, block: Span | None) -> Finding:
+    """Generated text has no place for a comment, so one above the `generate` block counts."""
+    return finding._replace(blocks=(*finding.blocks, block)) if block else finding

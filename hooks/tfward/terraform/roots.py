@@ -1,0 +1,181 @@
+"""A root is where `init` runs: a plain directory, a Terragrunt unit or a Terraform Stack."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tfward.model import Lock, ModuleCall, Requirement, Span, Tool, Unreadable
+from tfward.repository.filenames import is_tofu, kind_of
+from tfward.terraform.directories import Directory, Workspace, views_of
+from tfward.terraform.modules import Module
+from tfward.terraform.reader import File
+
+if TYPE_CHECKING:
+    from tfward.terraform.terragrunt.generated import Generated
+    from tfward.terraform.terragrunt.units import Unit
+
+
+class Root:
+    """A plain directory. It may be only a child module: then nothing marks it as needing a lock."""
+
+    kind = "plain"
+
+    def __init__(self, workspace: Workspace, path: str) -> None:
+        self.workspace = workspace
+        self.path = path  # of the directory where its lock belongs
+
+    @property
+    def directory(self) -> Directory:
+        return self.workspace.directory(self.path)
+
+    @property
+    def marker(self) -> Span | None:
+        """What shows that `init` runs here."""
+        return self.directory.module.backend
+
+    @property
+    def tool(self) -> Tool:
+        return self.directory.tool
+
+    @property
+    def lock(self) -> Lock | Unreadable | None:
+        return self.directory.lock
+
+    def requirements(self) -> Iterator[Requirement]:
+        """The providers that its lock must have, as far as the repository shows."""
+        return self.workspace.requirements(self.directory)
+
+    @property
+    def needs_lock(self) -> bool:
+        return any(self.requirements())
+
+
+class StackRoot(Root):
+    kind = "stack"
+
+    @property
+    def marker(self) -> Span | None:
+        return next((requirement.block for requirement in self.directory.stack_providers), None)
+
+    def requirements(self) -> Iterator[Requirement]:
+        """Its own, and those of the local stacks that it embeds. A component is handed its providers."""
+        seen, pending = {self.path}, [self.directory]
+        while pending:
+            directory = pending.pop()
+            yield from directory.stack_providers
+            embedded = set(embedded_stacks(self.workspace, directory)) - seen
+            seen |= embedded
+            pending += map(self.workspace.directory, sorted(embedded))
+
+
+def embedded_stacks(workspace: Workspace, directory: Directory) -> Iterator[str]:
+    for name in directory.names("stack"):
+        for call in directory.calls_in(name):
+            if call.keyword == "stack" and (path := workspace.local_target(call)):
+                yield path
+
+
+class UnitRoot(Root):
+    """Its source, with its own files copied over that, and then what Terragrunt generates."""
+
+    kind = "terragrunt"
+
+    def __init__(self, workspace: Workspace, unit: Unit) -> None:
+        super().__init__(workspace, posixpath.dirname(unit.path))
+        self.unit = unit
+
+    @property
+    def marker(self) -> Span | None:
+        if self.unit.is_template:  # the lock belongs to each copy
+            return None
+        document = self.unit.files[0].document
+        own_blocks = (call.block for call in self.unit.calls if call.block.document is document)
+        return super().marker or next(own_blocks, Span(document, document.start, document.start))
+
+    @property
+    def tool(self) -> Tool:
+        if isinstance(self.lock, Lock):
+            return self.lock.tool
+        return self.unit.tool or super().tool
+
+    @cached_property
+    def generated_code(self) -> list[Generated]:
+        """What is generated under a name that Terraform loads, or under an unknown one."""
+        return [found for found in self.unit.generated if not found.name or _is_loaded(found.name)]
+
+    @cached_property
+    def modules(self) -> list[Module]:
+        """The root module, once for each branch of the source that is in the repository."""
+        sources = [self.workspace.shared_directory(source.directory) for source in self.unit.local_sources]
+        certain = [found for found in self.generated_code if found.is_certain]
+        return [self._composed(source, certain) for source in sources or [self.directory]]
+
+    def _composed(self, source: Directory, generated: list[Generated]) -> Module:
+        files = {file.name: file for directory in (source, self.directory) for file in directory.config_files}
+        for found in generated:
+            files.pop(found.name, None)
+            if found.document and found.body:
+                files[found.name] = File(found.name, found.document, found.body)
+        tool: Tool = "tofu" if any(map(is_tofu, files)) and not self.lock else self.tool
+        ordered = [files[name] for name in sorted(files)]
+        return views_of(self.workspace.reader, source.path, ordered, source.names("tfvars"))[tool]
+
+    def generated_modules(self) -> Iterator[tuple[Generated, Module]]:
+        """Each generated file that can be read, with the root module that it is part of."""
+        for found in self.generated_code:
+            if found.body and found.is_certain:
+                yield from ((found, module) for module in self.modules)
+            elif found.body:
+                yield found, self._composed(self.directory, [found])
+
+    @cached_property
+    def _is_partly_unseen(self) -> bool:
+        """Whether a file that is not in the repository could rename a provider or name a pre-release."""
+        unit = self.unit
+        seen = [source for source in unit.local_sources if self.workspace.tree.exists(source.directory)]
+        if len(seen) < len(unit.calls) or unit.unresolved_includes:
+            return True
+        return any(found.reason or not found.is_certain for found in self.generated_code)
+
+    def requirements(self) -> Iterator[Requirement]:
+        for module in self.modules:
+            yield from filter(self._is_certain, self._own_requirements(module))
+            for child in self._children(module):
+                yield from filter(self._is_certain, child.requirements())
+
+    def _own_requirements(self, module: Module) -> Iterator[Requirement]:
+        declared = {requirement.provider for requirement in module.declared_providers.values()}
+        for requirement in module.requirements():
+            if requirement.provider in declared or not self._is_partly_unseen:
+                yield requirement
+
+    def _is_certain(self, requirement: Requirement) -> bool:
+        locked = self.lock.entry_for(requirement.provider) if isinstance(self.lock, Lock) else None
+        return not (locked and "-" in locked.version and self._is_partly_unseen)
+
+    def _children(self, module: Module) -> Iterator[Module]:
+        for path in self.child_directories(module):
+            yield from self.workspace.local_modules(path, self.tool)
+
+    def child_directories(self, module: Module) -> list[str]:
+        """A local call can lead into the source, or into a directory of the unit's that is copied there."""
+        calls = module.calls
+        in_unit = self.workspace.local_children(self.path, filter(_stays_inside, calls))
+        return list(dict.fromkeys([*self.workspace.local_children(module.path, calls), *in_unit]))
+
+    @property
+    def needs_lock(self) -> bool:
+        if any(self.workspace.directory(source.directory).names("lock") for source in self.unit.local_sources):
+            return False  # Terragrunt copies that lock along with the source
+        return any(any(module.requirements()) for module in self.modules) or super().needs_lock
+
+
+def _is_loaded(name: str) -> bool:
+    return "/" not in name and kind_of(name) == "config"
+
+
+def _stays_inside(call: ModuleCall) -> bool:
+    return call.parsed is not None and call.parsed.normalized.startswith("./")
