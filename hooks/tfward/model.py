@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 Tool = Literal["terraform", "tofu"]
 SourceKind = Literal["local", "absolute-path", "registry", "git", "hg", "http", "s3", "gcs", "oci", "invalid"]
-Dialect = Literal["module", "test", "terragrunt", "stack", "kubernetes"]
+Dialect = Literal["module", "test", "terragrunt", "stack", "component", "kubernetes"]
 
 UNKNOWN_TEXT = "${...}"
 LOCK_NAME = ".terraform.lock.hcl"
@@ -272,6 +272,7 @@ class Lock(NamedTuple):
     providers: tuple[LockedProvider, ...]
     tool: Tool
     command: str  # the program that maintains it here: the tool, or terragrunt
+    has_modules: bool = False  # they must be installed before the lock can be written again
 
     def entry_for(self, provider: Provider) -> LockedProvider | None:
         wanted = provider.for_tool(self.tool)
@@ -301,6 +302,9 @@ class Finding(NamedTuple):
     address: Address | None = None  # selects the overrides that apply
     severity: str = ""
     identity: tuple[str, ...] = ()  # what stays the same when lines move
+    edit: Span | None = None  # where the offending value is written, if that is not in `span`
+    units: tuple[str, ...] = ()  # the files of the Terragrunt units that it concerns
+    members: tuple["Finding", ...] = ()  # those that it stands for, once it has been moved to `edit`
 
     @property
     def fingerprint(self) -> str:

@@ -26,7 +26,7 @@ KNOWN = record(linux_amd64="h1:linux", darwin_arm64="h1:mac")
 @pytest.mark.parametrize(
     ("files", "command"),
     [
-        ({LOCK: locked("h1:a", "zh:1", "zh:2"), "main.tf": module("./child")}, "terraform"),  # report 11
+        ({LOCK: locked("h1:a", "zh:1", "zh:2"), "main.tf": module("./child")}, "terraform get && terraform"),  # report 11
         ({LOCK: locked("h1:a", "h1:a")}, "terraform"),
         ({LOCK: locked("zh:1", "zh:2")}, "terraform"),
         ({LOCK: locked()}, "terraform"),

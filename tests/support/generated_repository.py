@@ -38,8 +38,9 @@ terraform {
 
 
 class Generator:
-    def __init__(self, random):
+    def __init__(self, random, *, has_units):
         self.random = random
+        self.has_units = has_units  # with units a hook checks everything, so half the repositories have none
         self.risk = 0  # how often a choice is one that can give an error
 
     def either(self, safe, *risky):
@@ -50,10 +51,11 @@ class Generator:
 
     def local_call(self, directory, target):
         source = f"./{posixpath.relpath(target, directory)}"
+        argument = self.either("", f'  ref = "{SHA}"\n', '  ref = "main"\n')
         name = target.replace("/", "_")
         return self.random.choice(
             [
-                module(source, name=name),
+                module(source, name=name, extra=argument),
                 f'module "{name}" {{\n  /* c */source = "{source}"\n}}\n',
                 f'locals {{\n  {name} = "{source}"\n}}\n' + module(f"${{local.{name}}}", name=name),
             ]
@@ -72,7 +74,7 @@ class Generator:
 
     def content(self, path):
         directory, name = posixpath.split(path)
-        by_variable = 'variable "ref" {\n  default = "main"\n}\n' + module(
+        by_variable = f'variable "ref" {{\n  default = "{self.ref()}"\n}}\n' + module(
             f"{GIT}?ref=${{var.ref}}", name="v"
         )
         entry = {"evidence": "computed", "h1": self.either("h1:a", "h1:c")}
@@ -104,8 +106,9 @@ class Generator:
         """It starts with a few errors, which later commits must not be blamed for."""
         self.risk = 0.04
         paths = ["shared/a.in", "shared/b.in", "lib/alias", "lib/new/versions.tf", POLICY, RECORD]
-        paths += ["units/root.hcl", "units/env.hcl", "units/prod/env.hcl"]
-        paths += [f"{unit}/terragrunt.hcl" for unit in UNITS]
+        if self.has_units:
+            paths += ["units/root.hcl", "units/env.hcl", "units/prod/env.hcl"]
+            paths += [f"{unit}/terragrunt.hcl" for unit in UNITS]
         for directory in ROOTS + CHILDREN:
             paths.append(f"{directory}/main.tf")
             for names in (["versions.tf"], ["remote.tf", "terraform.tfvars"], ["linked.tf"]):
@@ -123,7 +126,9 @@ class Generator:
         terragrunt = ["units/root.hcl", "units/env.hcl", "units/dev/env.hcl", "units/prod/env.hcl"]
         terragrunt += [f"{self.random.choice(UNITS)}/{name}" for name in ("terragrunt.hcl", LOCK)]
         shared = ["shared/a.in", "lib/alias", POLICY, POLICY, RECORD, "README.md"]
-        return self.random.choice(self.random.choice([own, own, own, terragrunt, shared]))
+        return self.random.choice(
+            self.random.choice([own, own, own, terragrunt if self.has_units else own, shared])
+        )
 
     def change(self, files):
         """Edits, additions, deletions and renames. None deletes a file."""

@@ -135,10 +135,10 @@ def test_a_source_that_is_only_partly_known(folder, source, rules):
 
 
 @pytest.mark.parametrize("shared", ["root.hcl", "terragrunt.hcl"])
-def test_staging_only_an_included_file_rechecks_the_units_that_use_it(repo, shared):
+def test_a_check_of_an_included_file_rechecks_the_units_that_use_it(repo, shared):
     uses = unit('"${include.root.locals.base}"', INCLUDE.replace("root.hcl", shared))
     repo.stage({shared: ROOT, "a/terragrunt.hcl": uses, "b/terragrunt.hcl": unit(f'"{GIT}"')})
-    assert [finding["path"] for finding in repo.check("--hook", shared).findings] == ["a/terragrunt.hcl"]
+    assert [finding["path"] for finding in repo.check(shared).findings] == ["a/terragrunt.hcl"]
 
 
 def test_an_included_file_of_any_name_and_layout(folder):

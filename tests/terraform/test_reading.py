@@ -177,7 +177,7 @@ def test_overrides_are_merged_whichever_file_is_named(repo, base, overrides, rul
     assert repo.check().rules == rules
     if "my-override.tf" not in overrides:
         for name in ("main.tf", *overrides):
-            assert repo.check("--hook", name).rules == rules
+            assert repo.check(name).rules == rules
 
 
 VARIABLE = 'variable "v" {\n  default = "1.0.0"\n}\n'
@@ -216,7 +216,7 @@ VARIABLE = 'variable "v" {\n  default = "1.0.0"\n}\n'
 def test_locals_and_variables(repo, expression, others, rules):
     repo.stage({"main.tf": versioned(expression), **others})
     for name in ("main.tf", *others.keys() - {"prod.tfvars"}):
-        assert repo.check("--hook", name).rules == rules
+        assert repo.check(name).rules == rules
 
 
 def test_version_in_the_escaping_block_is_no_constraint(folder):

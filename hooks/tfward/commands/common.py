@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from tfward import storage
 from tfward.console.terminal import show
+from tfward.findings import shared
 from tfward.findings.formats import text
 from tfward.findings.report import Report
 from tfward.model import Failure, Unreadable
@@ -65,6 +66,7 @@ def open_project(
 
 
 def publish(report: Report, project: Project, output_format: str, *, as_hook: bool = False) -> int:
+    report = shared.merged(report, project.policy)
     if output_format == "text":
         show(text.render(report, project.cwd, as_hook=as_hook))
     else:

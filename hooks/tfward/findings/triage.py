@@ -19,16 +19,21 @@ def unreadable(problem: Unreadable) -> Finding:
     return Finding("unreadable", problem.span, name, f"this file cannot be checked: {problem.cause}", fix)
 
 
-def _position(finding: Finding) -> tuple[str, int, str]:
-    return finding.span.path, finding.span.start, finding.rule
+def _position(finding: Finding) -> tuple[str, tuple[int, int], str]:
+    return finding.span.path, finding.span.document.position(finding.span.start), finding.rule
 
 
-def _distinct(findings: Iterable[Finding]) -> Iterable[Finding]:
-    """A file can be read more than once, so findings are compared by what they say and where."""
-    distinct: dict[object, Finding] = {}
+def _distinct(findings: Iterable[Finding]) -> list[Finding]:
+    """A file can be read more than once, and for many units, so findings are compared by what they say."""
+    alike: dict[object, list[Finding]] = {}
     for finding in findings:
-        distinct.setdefault((*_position(finding), finding.subject, finding.offence, finding.message), finding)
-    return distinct.values()
+        edit = finding.edit and (finding.edit.path, finding.edit.start)
+        key = *_position(finding), finding.subject, finding.offence, finding.message, edit
+        alike.setdefault(key, []).append(finding)
+    return [
+        group[0]._replace(units=tuple(sorted({unit for finding in group for unit in finding.units})))
+        for group in alike.values()
+    ]
 
 
 class Triage:
@@ -44,9 +49,9 @@ class Triage:
         policy = self._project.policy
         occurrences: Counter[tuple[str, ...]] = Counter()
         kept = []
-        for finding in sorted(_distinct(findings), key=_position):
+        for finding in sorted(_distinct(findings), key=lambda found: (_position(found), found.units)):
             comments = self._comments_on(finding)
-            severity = policy.settings(finding.span.path, finding.address).severity(finding.rule)
+            severity = self._severity(finding)
             if severity == "off" or policy.excludes(finding.span.path):
                 continue
             severity = finding.severity or severity  # a rule can lower one of its findings to a warning
@@ -68,6 +73,15 @@ class Triage:
                 )
             )
         return kept
+
+    def _severity(self, finding: Finding) -> str:
+        """Of the units that share a finding, the one with the strictest settings decides."""
+        policy, path = self._project.policy, finding.span.path
+        chosen = {
+            policy.settings(path, finding.address, unit).severity(finding.rule)
+            for unit in finding.units or [""]
+        }
+        return next(severity for severity in ("error", "warning", "off") if severity in chosen)
 
     def _comments_on(self, finding: Finding) -> list[Suppression]:
         if RULES[finding.rule].fatal:

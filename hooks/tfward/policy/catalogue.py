@@ -61,7 +61,7 @@ RULES = {
     ),
     "credential-in-source": Rule(ALLOWED_SOURCES, "A source holds a password, token or key"),
     "not-checked": Rule(
-        EVERY_HOOK, "A local call leads to files that the repository does not hold", "warning"
+        EVERY_HOOK, "Code that runs is not in the repository, so it was not checked", "warning"
     ),
     "unused-suppression": Rule(CHECK, "An ignore comment suppresses nothing", "warning"),
     "unused-baseline": Rule(CHECK, "A baseline entry covers nothing", "warning"),

@@ -53,10 +53,11 @@ class Policy(NamedTuple):
         overridden = [override.changes.get("rules", {}).get(rule) for override in self.overrides]
         return "error" in (self.defaults.severity(rule), *overridden)
 
-    def settings(self, path: str, address: Address | None = None) -> Settings:
+    def settings(self, path: str, address: Address | None = None, unit: str = "") -> Settings:
+        """For a file that a Terragrunt unit includes, an override can name that file or the unit."""
         settings = self.defaults
         for override in self.overrides:
-            if override.applies_to(self.relative(path), address):
+            if any(override.applies_to(self.relative(name), address) for name in (path, unit) if name):
                 rules = {**settings.rules, **override.changes.get("rules", {})}
                 settings = settings._replace(**override.changes)._replace(rules=rules)
         return settings

@@ -5,7 +5,7 @@ from typing import Literal
 
 from tfward.model import LOCK_NAME
 
-Kind = Literal["config", "tfvars", "lock", "test", "terragrunt", "yaml"]
+Kind = Literal["config", "tfvars", "lock", "test", "stack", "terragrunt", "yaml"]
 
 # The kinds of file that decide which providers and modules a directory needs.
 MODULE_KINDS = frozenset({"config", "tfvars", "test"})
@@ -17,6 +17,7 @@ TERRAGRUNT_NAMES = ("terragrunt.hcl", "terragrunt.hcl.json", "terragrunt.stack.h
 
 
 _CONFIG_SUFFIXES = (".tf", ".tofu", ".tf.json", ".tofu.json")
+_STACK_SUFFIXES = (".tfcomponent.hcl", ".tfcomponent.json", ".tfstack.hcl", ".tfstack.json")
 _TEST_SUFFIXES = (".tftest.hcl", ".tftest.json", ".tofutest.hcl", ".tofutest.json")
 
 
@@ -33,6 +34,8 @@ def kind_of(name: str) -> Kind | None:
             return "config"
         if name.endswith(_TEST_SUFFIXES):
             return "test"
+        if name.endswith(_STACK_SUFFIXES):
+            return "stack"
     # A file that Terragrunt includes can have any name.
     if name.endswith(".hcl") or name in TERRAGRUNT_NAMES:
         return "terragrunt"
@@ -56,3 +59,8 @@ def is_tofu(name: str) -> bool:
 def hidden_by(tofu_name: str) -> str:
     """The `.tf` file that OpenTofu ignores when this `.tofu` file exists."""
     return ".tf".join(tofu_name.rsplit(".tofu", 1))
+
+
+def is_run_by_another_tool(name: str) -> bool:
+    """Whether a file makes a root of Terragrunt or of a Stack, which can draw on any other directory."""
+    return name in TERRAGRUNT_NAMES or kind_of(name) == "stack"

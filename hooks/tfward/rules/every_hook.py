@@ -18,3 +18,10 @@ def unseen_link(path: str, where: str) -> Finding:
     message = f"the target of this symbolic link is {where}, so it was not checked"
     fix = f"{_HOW_TO_CHECK}. To accept this, list the link under exclude in .tfward.toml"
     return Finding("not-checked", Span(Document(path)), posixpath.basename(path), message, fix)
+
+
+def unknown_file(span: Span, subject: str, what: str, reason: str) -> Finding:
+    """An included or generated file, which could name any module or provider."""
+    message = f"{what} cannot be worked out, so it was not checked: {reason}"
+    fix = "build it only from files in this repository, or add: # tfward: ignore[not-checked] <reason>"
+    return Finding("not-checked", span, subject, message, fix, blocks=(span,))

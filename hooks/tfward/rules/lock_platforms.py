@@ -40,10 +40,25 @@ def required_platforms(policy: Policy, locked: LockedProvider) -> tuple[str, ...
     return policy.settings(locked.block.path, locked.provider.address).platforms
 
 
-def _relock(program: str, platforms: Iterable[str]) -> str:
+def _relock(program: str, platforms: Iterable[str], *, has_modules: bool, provider: str = "") -> str:
+    """The commands that write a lock in a fresh clone."""
+    flags = [f"-platform={platform}" for platform in platforms]
+    if program == "terraform stacks":
+        return " ".join(["terraform stacks providers-lock", *flags])
+    command = " ".join(["providers lock", *flags, provider]).rstrip()
+    if program == "terragrunt":  # which installs the modules by itself
+        return f"terragrunt run -- {command}"
+    if has_modules:
+        return f"{program} get && {program} {command}"
+    return f"{program} {command}"
+
+
+def _upgrade(program: str) -> str:
     if program == "terragrunt":
-        program = "terragrunt run --"
-    return " ".join([program, "providers lock", *(f"-platform={platform}" for platform in platforms)])
+        return "terragrunt run -- init -upgrade"
+    if program == "terraform stacks":
+        return "terraform stacks init -upgrade"
+    return f"{program} init -backend=false -upgrade"
 
 
 def _run_in(policy: Policy, path: str) -> str:
@@ -82,9 +97,9 @@ def platforms_covered(lock: Lock, record: PlatformRecord, policy: Policy) -> Ite
     providers = [_Platforms(locked, record, policy) for locked in lock.providers]
     is_uniform = all(platforms.published == providers[0].published for platforms in providers)
     for platforms in providers:
-        command = _relock(lock.command, platforms.published)
-        if not is_uniform:  # one provider with no build for a platform would make the command fail for all
-            command += f" {platforms.locked.provider}"
+        # One provider with no build for a platform would make the command fail for all of them.
+        only = "" if is_uniform else str(platforms.locked.provider)
+        command = _relock(lock.command, platforms.published, has_modules=lock.has_modules, provider=only)
         yield from _unpublished(platforms)
         yield from _missing_hashes(platforms, f"{_run_in(policy, lock.document.path)}: {command}")
 
@@ -161,25 +176,26 @@ def _meets(lock: Lock, requirement: Requirement, requirements: list[Requirement]
 def _outdated(lock: Lock, requirement: Requirement, policy: Policy) -> Finding:
     provider, constraint, path = requirement.provider, requirement.constraint, lock.document.path
     origin = storage.path_and_line(requirement.span, policy.base)
-    relock = _relock(lock.command, policy.settings(path, provider.address).platforms)
+    platforms = policy.settings(path, provider.address).platforms
     locked = lock.entry_for(provider)
     if locked is None:
         subject = str(provider.for_tool(lock.tool))
         message = f"the lock has no entry for {provider.short}, which {origin} needs"
-        fix = f"{_run_in(policy, path)}: {lock.command} init && {relock}"
+        fix = f"{_run_in(policy, path)}: {_relock(lock.command, platforms, has_modules=lock.has_modules)}"
         return Finding("lock-outdated", Span(lock.document), subject, message, fix, address=provider.address)
     if provider_clauses(constraint) is None:
         predicate = f"cannot be checked: {quote(constraint)} in {origin} is not a provider constraint"
         fix = 'write it like "~> 1.2"'
         return _about("lock-outdated", locked, locked.version_span, predicate, fix, constraint)
     predicate = f"is locked, but {origin} needs {quote(constraint) if constraint else 'a release'}"
-    fix = f"{_run_in(policy, path)}: {lock.command} init -upgrade && {relock}"
+    relock = _relock(lock.command, platforms, has_modules=False)  # `init` has installed them
+    fix = f"{_run_in(policy, path)}: {_upgrade(lock.command)} && {relock}"
     return _about("lock-outdated", locked, locked.version_span, predicate, fix, "".join(constraint.split()))
 
 
 def invalid(refusal: Unreadable, command: str, policy: Policy) -> Finding:
     path = refusal.span.path
-    relock = _relock(command, policy.settings(path).platforms)
+    relock = _relock(command, policy.settings(path).platforms, has_modules=True)
     message = f"Terraform would refuse this lock: {refusal.cause}"
     fix = f"{refusal.fix or 'correct it'}, or delete it and, {_run_in(policy, path)}: {relock}"
     return Finding("lock-invalid", refusal.span, LOCK_NAME, message, fix)
@@ -191,8 +207,8 @@ def missing(backend: Span, command: str, is_on_disk: bool, policy: Policy) -> Fi
         commands = f"git add {LOCK_NAME}"
     else:
         message = "this root module needs providers, but has no lock"
-        relock = _relock(command, policy.settings(backend.path).platforms)
-        commands = f"{command} get && {relock} && git add {LOCK_NAME}"
+        relock = _relock(command, policy.settings(backend.path).platforms, has_modules=True)
+        commands = f"{relock} && git add {LOCK_NAME}"
     fix = f"{_run_in(policy, backend.path)}: {commands}"
     return Finding("lock-missing", backend, LOCK_NAME, message, fix)
 

@@ -23,7 +23,7 @@ _VERSION_IN_NAME = r"(?<![0-9])[0-9]++\.[0-9]++\.[0-9]|(?<![0-9a-f])[0-9a-f]{40}
 _SNAPSHOT = r"(?i)[0-9][-_.+](?:snapshot|nightly|latest|dev|develop|main|master|head)(?![a-z]|[.-]?[0-9])"
 _MOVING_NAME = r"(?i)(?<![a-z])(?:latest|snapshot|nightly|current|stable|main|master|head)(?![a-z])"
 _GIT_HOSTS = ("github.com", "codeload.github.com", "api.github.com", "bitbucket.org", "codeberg.org")
-_HOSTED_ARCHIVE = r"(?:repos/)?[^/]+/[^/]+/(?:archive|get|zipball|tarball|zip|tar\.gz)/(.+?)(?:\.zip|\.tar\.gz|\.tar\.bz2)?$"
+_HOSTED_ARCHIVE = r"(?:repos/)?[^/]+/[^/]+/(?:archive|get|zip|zipball|tarball)/(.+?)(?:\.zip|\.tar\.\w+)?$"
 
 
 def readable_source(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
@@ -42,9 +42,14 @@ def readable_source(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
 
 def _dynamic(call: ModuleCall, value: Value, argument: str) -> Finding:
     predicate = f"has a {argument} that cannot be worked out from the files, so its pin is unknown"
-    fix = "write it as a string, or build it only from literal locals and variables with defaults"
+    if value.reason:
+        predicate += f": {value.reason}"
     if call.dialect in ("terragrunt", "stack"):
-        fix = "write it as a string, or build it only from literal locals, here or in an included file"
+        fix = "end it in a ?ref= or ?version= that is written in this repository"
+    elif call.dialect == "module":
+        fix = "write it as a string, or build it only from locals and variables with defaults"
+    else:
+        fix = "write it as a string"
     return finding("dynamic-source", call, value, predicate, fix)
 
 
@@ -56,10 +61,12 @@ def exact_version(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
         if named := source.parameter("version"):
             yield from _constraint(call, call.source._replace(text=named), is_tfr=True)
         else:
-            predicate = "has no version, which tfr:// requires"
+            predicate = "has no version, so it takes the newest release, or fails before Terragrunt 1.0.7"
             yield finding("floating-version", call, call.source, predicate, _pin_or_name_one(call))
     elif version is None:
         predicate = "has no version, so it takes the newest release"
+        if call.dialect == "component":
+            predicate = "has no version, which a Stack requires of a registry source"
         yield finding("floating-version", call, call.version, predicate, _pin_or_name_one(call))
     elif version.state == "dynamic":
         yield _dynamic(call, version, "version")

@@ -1,10 +1,13 @@
 """How a finding about a module call is worded and placed."""
 
+import re
 from zlib import crc32
 
 from tfward import limits
-from tfward.model import Finding, ModuleCall, Value
+from tfward.model import Finding, ModuleCall, Span, Value
 from tfward.redaction import quote, redact, secrets_in
+
+_ABOUT_THE_PIN = ("moving-ref", "short-sha", "sha-required", "floating-version", "invalid-version")
 
 
 def title(call: ModuleCall) -> str:
@@ -32,6 +35,7 @@ def source_syntax(call: ModuleCall, source: str) -> str:
 
 
 def finding(rule: str, call: ModuleCall, at: Value | None, predicate: str, fix: str) -> Finding:
+    edit = _pin_literal(call) if rule in _ABOUT_THE_PIN else None
     return Finding(
         rule,
         span=at.span if at else call.block,
@@ -39,9 +43,24 @@ def finding(rule: str, call: ModuleCall, at: Value | None, predicate: str, fix: 
         message=f"{title(call)} {predicate}",
         fix=fix,
         offence=_offence(call),
-        blocks=(call.block, *call.overrides),
+        blocks=(call.block, *call.overrides, *filter(None, [edit])),
+        edit=edit,
         address=call.parsed.address if call.parsed else None,
     )
+
+
+def _pin_literal(call: ModuleCall) -> Span | None:
+    """Where a Terragrunt source's ref or version is written, if that is not in the source itself."""
+    source = call.source
+    if source is None or call.dialect not in ("terragrunt", "stack"):
+        return None
+    pin = re.search("[?&](?:ref|rev|version)=([^&]+)", source.text)
+    literal = pin and source.literal_at(*pin.span(1))
+    if not literal or (
+        literal.path == source.span.path and source.span.start <= literal.start < source.span.end
+    ):
+        return None
+    return literal
 
 
 def _offence(call: ModuleCall) -> str:

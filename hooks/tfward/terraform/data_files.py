@@ -10,9 +10,9 @@ from tfward.hcl.deferred import note_file
 from tfward.hcl.values import Dynamic, Function, Invalid, Scope, String, as_map, as_text, written
 from tfward.model import Document, Span
 from tfward.redaction import quote
+from tfward.repository.filenames import MODULE_KINDS, kind_of
 from tfward.terraform.reader import Reader
 
-# The functions with which an expression in plain Terraform can depend on another file.
 FILE_FUNCTIONS = frozenset({"file", "fileexists", "templatefile"})
 
 _DATA_SUFFIXES = frozenset(
@@ -48,10 +48,13 @@ def absolute(path: str, directory: str) -> str:
 
 
 class DataFiles:
-    def __init__(self, reader: Reader, locate: Callable[[str], str] = str) -> None:
+    def __init__(
+        self, reader: Reader, locate: Callable[[str], str] = str, *, reads_code: bool = True
+    ) -> None:
         """`locate` gives the place in the repository of a file that will be copied to a path."""
         self._reader = reader
         self._locate = locate
+        self._reads_code = reads_code
         self._documents: dict[str, Document | None] = {}
         self._resolve = cache(reader.tree.resolve)
         self._exists = cache(reader.tree.exists)
@@ -72,7 +75,8 @@ class DataFiles:
     def _data_path(self, path: str) -> str:
         real = self.real_path(path)
         name = posixpath.basename(real)
-        if not is_data_file(name):
+        # If a `module` block could read Terraform code as data, any edit to such code could reach any block.
+        if not is_data_file(name) or (kind_of(name) in MODULE_KINDS | {"lock"} and not self._reads_code):
             raise Dynamic(
                 f"it reads {quote(name)}, and only data files such as .json, .yaml and .txt are read"
             )

@@ -5,11 +5,46 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache, partial
 
 from tfward import hcl
+from tfward.addresses.providers import BUILT_IN
 from tfward.model import LOCK_NAME, Lock, ModuleCall, Requirement, Tool, Unreadable
 from tfward.repository import filenames
 from tfward.repository.trees import FileTree
-from tfward.terraform.modules import Module, module_call
-from tfward.terraform.reader import Reader
+from tfward.terraform.dialects import stacks, test_files
+from tfward.terraform.modules import Module
+from tfward.terraform.reader import File, Reader
+
+
+def views_of(reader: Reader, path: str, files: list[File], tfvars: list[str]) -> dict[Tool, Module]:
+    """What each tool loads. They are one object unless there are `.tofu` files."""
+    hidden = {filenames.hidden_by(file.name) for file in files if filenames.is_tofu(file.name)}
+    tofu = Module(reader, path, [file for file in files if file.name not in hidden], tfvars)
+    if not hidden:
+        return {"terraform": tofu, "tofu": tofu}
+    terraform = Module(reader, path, [file for file in files if not filenames.is_tofu(file.name)], tfvars)
+    return {"terraform": terraform, "tofu": tofu}
+
+
+def calls_of_both(views: dict[Tool, Module]) -> list[ModuleCall]:
+    """The `module` blocks as either tool reads them."""
+    tofu, terraform = views["tofu"], views["terraform"]
+    if terraform is tofu:
+        return tofu.calls
+    shared = set(tofu.calls)
+    others = [call for call in terraform.calls if call not in shared and not _needs_tofu_files(call, views)]
+    return tofu.calls + [call._replace(only_for="terraform") for call in others]
+
+
+def _needs_tofu_files(call: ModuleCall, views: dict[Tool, Module]) -> bool:
+    """Terraform cannot run a call that is only complete with the `.tofu` files, so that is no finding."""
+    if call.source is None:
+        return True
+    tofu, terraform = views["tofu"], views["terraform"]
+    only_in_tofu = {("local", name) for name in tofu.local_values.keys() - terraform.local_values.keys()}
+    only_in_tofu |= {
+        ("var", name) for name in tofu.variable_defaults.keys() - terraform.variable_defaults.keys()
+    }
+    unknown = [value.span for value in (call.source, call.version) if value and value.state == "dynamic"]
+    return any(used.parts[:2] in only_in_tofu for span in unknown for used in hcl.references_in(span))
 
 
 class Directory:
@@ -24,19 +59,17 @@ class Directory:
     def names(self, kind: filenames.Kind) -> list[str]:
         return self._names.get(kind, [])
 
+    def files(self, kind: filenames.Kind) -> list[File]:
+        outlined = (self._reader.outline(self.path, name) for name in self.names(kind))
+        return [file for file in outlined if file]
+
+    @cached_property
+    def config_files(self) -> list[File]:
+        return self.files("config")
+
     @cached_property
     def views(self) -> dict[Tool, Module]:
-        """What each tool loads. They are one object unless there are `.tofu` files."""
-        outlined = (self._reader.outline(self.path, name) for name in self.names("config"))
-        files = [file for file in outlined if file]
-        hidden = {filenames.hidden_by(name) for name in self.names("config") if filenames.is_tofu(name)}
-        tofu = terraform = Module(
-            self._reader, self.path, [f for f in files if f.name not in hidden], self.names("tfvars")
-        )
-        if hidden:
-            visible = [file for file in files if not filenames.is_tofu(file.name)]
-            terraform = Module(self._reader, self.path, visible, self.names("tfvars"))
-        return {"terraform": terraform, "tofu": tofu}
+        return views_of(self._reader, self.path, self.config_files, self.names("tfvars"))
 
     @property
     def modules(self) -> list[Module]:
@@ -44,52 +77,41 @@ class Directory:
 
     @cached_property
     def calls(self) -> list[ModuleCall]:
-        """The `module` blocks as either tool reads them."""
-        calls = self.views["tofu"].calls
-        if len(self.modules) == 1:
-            return calls
-        # Terraform cannot run a call that is only complete with the .tofu files, so that is no finding.
-        known = set(calls)
-        hidden = [call for call in self.views["terraform"].calls if call not in known and _is_complete(call)]
-        return calls + [call._replace(only_for="terraform") for call in hidden]
+        return calls_of_both(self.views)
 
     def calls_in(self, name: str) -> list[ModuleCall]:
-        """The modules named by a file that stands alone: a test, a Terragrunt file or a manifest."""
-        path = f"{self.path}/{name}"
+        """The modules named by a file that stands alone: a test, a Stack's, Terragrunt's or a manifest."""
+        path, kind = f"{self.path}/{name}", filenames.kind_of(name)
         with self._reader:
-            match filenames.kind_of(name):
-                case "yaml":
-                    from tfward.terraform.dialects import kubernetes
+            if kind == "yaml":
+                from tfward.terraform.dialects import kubernetes
 
-                    return kubernetes.calls(self._reader, path)
-                case "terragrunt":
-                    from tfward.terraform.dialects import terragrunt
+                return kubernetes.calls(self._reader, path)
+            if kind == "terragrunt":
+                from tfward.terraform.dialects import terragrunt
 
-                    return terragrunt.calls(self._reader, path)
-                case "test" if file := self._reader.outline(self.path, name):
-                    return [
-                        module_call("test", "run", run.labels[0], [block], hcl.Scope({}))._replace(
-                            overrides=(run.header,)
-                        )
-                        for run in file.body.blocks("run", 1)
-                        for block in run.body.blocks("module")
-                    ]
+                return terragrunt.calls(self._reader, path)
+            if kind in ("test", "stack") and (file := self._reader.outline(self.path, name)):
+                dialect = test_files if kind == "test" else stacks
+                return list(dialect.calls(file))
         return []
 
     def calls_affected_by(self, names: set[str]) -> list[ModuleCall]:
-        """The calls whose verdict a change to the named files can alter."""
+        """The calls whose verdict a change to the named files can alter, with each file taken on its own."""
         calls = []
-        configuration = {name for name in names if filenames.kind_of(name) in ("config", "tfvars")}
-        if configuration:
-            # What an override file no longer says matters too, and that can concern any call.
-            is_all = any(map(filenames.is_override, configuration))
-            for call in self.calls:
-                is_indirect = any(value and value.indirect for value in (call.source, call.version))
-                if is_all or is_indirect or call.block.path.rpartition("/")[2] in names:
-                    calls.append(call)
-        for name in sorted(names - configuration):
+        if any(filenames.kind_of(name) in ("config", "tfvars") for name in names):
+            calls += [call for call in self.calls if is_affected(call, names)]
+        for name in sorted(names):
             calls += self.calls_in(name)
         return calls
+
+    @cached_property
+    def stack_providers(self) -> list[Requirement]:
+        found: list[Requirement] = []
+        for file in self.files("stack"):
+            with self._reader:
+                found += stacks.providers(file)
+        return [requirement for requirement in found if requirement.provider != BUILT_IN]
 
     @cached_property
     def providers(self) -> dict[str, Requirement]:
@@ -119,18 +141,24 @@ class Directory:
         tool = lockfile.written_by(document, providers) or self._tool_by_names
         if self.names("config") and all(map(filenames.is_tofu, self.names("config"))):
             tool = "tofu"
-        return Lock(document, providers, tool, "terragrunt" if self.is_terragrunt else tool)
+        return Lock(document, providers, tool, self._program(tool), has_modules=self._has_module_blocks)
 
     @property
-    def is_terragrunt(self) -> bool:
-        return any(name in filenames.TERRAGRUNT_NAMES for name in self.names("terragrunt"))
+    def _has_module_blocks(self) -> bool:
+        return any(module.blocks("module", 1) for module in self.modules)
+
+    def _program(self, tool: Tool) -> str:
+        if any(name in filenames.TERRAGRUNT_NAMES for name in self.names("terragrunt")):
+            return "terragrunt"
+        return "terraform stacks" if self.names("stack") else tool
 
     @property
     def _tool_by_names(self) -> Tool:
-        has_version_file = ".opentofu-version" in self._names.get(None, ())
-        return (
-            "tofu" if has_version_file or any(map(filenames.is_tofu, self.names("config"))) else "terraform"
-        )
+        if ".opentofu-version" in self._names.get(None, ()) or any(
+            map(filenames.is_tofu, self.names("config"))
+        ):
+            return "tofu"
+        return "terraform"
 
     @property
     def tool(self) -> Tool:
@@ -138,15 +166,20 @@ class Directory:
 
     @property
     def command(self) -> str:
-        return "terragrunt" if self.is_terragrunt else self.tool
+        return self._program(self.tool)
 
     @property
     def module(self) -> Module:
         return self.views[self.tool]
 
 
-def _is_complete(call: ModuleCall) -> bool:
-    return call.parsed is not None and not (call.version and call.version.state == "dynamic")
+def is_affected(call: ModuleCall, names: set[str]) -> bool:
+    """Whether a change to the named files of its directory can alter a `module` block."""
+    if posixpath.basename(call.block.path) in names:
+        return True
+    # What an override file no longer says matters too, and that can concern any call.
+    has_override = any(filenames.kind_of(name) == "config" and filenames.is_override(name) for name in names)
+    return has_override or any(value and value.indirect for value in (call.source, call.version))
 
 
 class Workspace:
@@ -160,10 +193,14 @@ class Workspace:
     def directory(self, path: str) -> Directory:
         return self._called.get(path) or self._recent(path)
 
+    def shared_directory(self, path: str) -> Directory:
+        """A directory that others call, and that is therefore kept."""
+        return self._called.setdefault(path, self.directory(path))
+
     def local_target(self, call: ModuleCall) -> str | None:
         """The directory that a call names by a path."""
         source = call.parsed
-        if source is None or not source.is_local or call.dialect not in ("module", "test"):
+        if source is None or not source.is_local or call.dialect not in ("module", "test", "component"):
             return None
         caller = posixpath.dirname(call.block.path)
         if call.dialect == "test":  # a test under tests/ runs in the directory above
@@ -177,16 +214,17 @@ class Workspace:
     def local_modules(self, path: str, tool: Tool, *, with_tests: bool = False) -> Iterator[Module]:
         """A module, and all that it reaches through local calls."""
         seen = {path}
-        pending = [path]
+        pending = [self.directory(path)]
         while pending:
-            current = pending.pop()
-            module = self.directory(current).views[tool]
+            directory = pending.pop()
+            module = directory.views[tool]
             yield module
-            calls = module.calls + (self.test_calls(path) if with_tests and current == path else [])
-            children = [child for child in self.local_children(current, calls) if child not in seen]
-            self._called |= {child: self.directory(child) for child in children}
+            calls = module.calls
+            if with_tests and directory.path == path:
+                calls = calls + self.test_calls(path)
+            children = [child for child in self.local_children(directory.path, calls) if child not in seen]
             seen.update(children)
-            pending += children
+            pending += map(self.shared_directory, children)
 
     def test_calls(self, path: str) -> list[ModuleCall]:
         directories = self.directory(path), self.directory(self.tree.resolve(f"{path}/tests"))

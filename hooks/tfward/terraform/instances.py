@@ -45,8 +45,12 @@ class Instances:
             ]
             if len(as_child) > _MOST_INSTANCES:
                 anything = unknown("it is called in too many ways")
-                as_child = [module.called_with(dict.fromkeys(module.variable_defaults, anything), is_root=False)]
-            as_unit = [module.called_with(inputs, is_root=True) for inputs in self._unit_inputs(directory.path)]
+                as_child = [
+                    module.called_with(dict.fromkeys(module.variable_defaults, anything), is_root=False)
+                ]
+            as_unit = [
+                module.called_with(inputs, is_root=True) for inputs in self._unit_inputs(directory.path)
+            ]
             is_plain_root = not as_unit and (not as_child or module.backend or directory.names("lock"))
             self._known[key] = as_child + as_unit
             if is_plain_root:

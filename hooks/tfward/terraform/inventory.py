@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from tfward import hcl
-from tfward.model import LOCK_NAME, REGISTRY_OF, ModuleCall, Span, Tool, Unreadable
+from tfward.model import REGISTRY_OF, ModuleCall, Span, Tool, Unreadable
 from tfward.repository.filenames import TERRAGRUNT_NAMES, is_tofu, kind_of
-from tfward.repository.trees import Listing
 from tfward.terraform.call_graph import CallGraph
-from tfward.terraform.directories import Directory, Workspace, calls_of_both, is_affected
+from tfward.terraform.directories import Directory, Workspace, is_affected
 from tfward.terraform.instances import Inputs, Instances
 from tfward.terraform.roots import Root, StackRoot, UnitRoot, embedded_stacks
 
 if TYPE_CHECKING:
     from tfward.terraform.terragrunt import Estate
-
 
 
 class Use(NamedTuple):
@@ -42,7 +38,9 @@ class Inventory:
     @cached_property
     def _files(self) -> list[str]:
         """Excluded ones too, since an excluded unit still includes files and runs a source."""
-        return [path for path in self._workspace.tree.files_under(self._top) if kind_of(path.rpartition("/")[2])]
+        return [
+            path for path in self._workspace.tree.files_under(self._top) if kind_of(path.rpartition("/")[2])
+        ]
 
     def _files_of(self, kind: str) -> list[str]:
         return [path for path in self._files if kind_of(posixpath.basename(path)) == kind]
@@ -124,7 +122,9 @@ class Inventory:
     def uses_in(self, directory: Directory, names: set[str]) -> Iterator[Use]:
         """The calls that a change to the named files can alter, apart from those that a unit runs."""
         if any(kind_of(name) in ("config", "tfvars") for name in names):
-            yield from (Use(call, directory) for call in self._instances.calls(directory) if is_affected(call, names))
+            yield from (
+                Use(call, directory) for call in self._instances.calls(directory) if is_affected(call, names)
+            )
         for name in sorted(names):
             if kind_of(name) == "terragrunt":
                 _ = self.units  # which tells the estate what it has judged already

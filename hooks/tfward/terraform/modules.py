@@ -56,7 +56,8 @@ class Module:
         self.files = sorted(files, key=lambda file: is_override(file.name))
         self.reader = reader
         self._tfvars = sorted(tfvars, key=lambda name: ".auto." in name)
-        self._inputs: Mapping[str, hcl.Lazy] | None = None
+        self._inputs: Mapping[str, hcl.Lazy] = {}
+        self._was_run = False
 
     def blocks(self, kind: str, labels: int = 0) -> list[hcl.Block]:
         found = []
@@ -82,6 +83,12 @@ class Module:
 
         A run takes one branch of each condition, so this module has exactly one call for each block.
         """
+        module = self.called_with(inputs, is_root=is_root)
+        module._was_run = True
+        return module
+
+    def called_with(self, inputs: Mapping[str, hcl.Lazy], *, is_root: bool) -> "Module":
+        """The same module with variables that are set from outside. Only a root loads tfvars files."""
         module = Module(self.reader, self.path, self.files, self._tfvars if is_root else [])
         module._inputs = inputs
         return module
@@ -100,7 +107,9 @@ class Module:
     def _functions(self) -> dict[str, Function]:
         from tfward.hcl.functions import PURE_FUNCTIONS
 
-        return PURE_FUNCTIONS | DataFiles(self.reader).functions(self.path, lambda: self._scope)
+        return PURE_FUNCTIONS | DataFiles(self.reader, reads_code=False).functions(
+            self.path, lambda: self._scope
+        )
 
     @cached_property
     def calls(self) -> list[ModuleCall]:
@@ -113,7 +122,7 @@ class Module:
 
     def _branches(self, blocks: list[hcl.Block]) -> list[ModuleCall]:
         name = blocks[0].labels[0]
-        if self._inputs is not None:
+        if self._was_run:
             return [module_call("module", "module", name, blocks, self._scope)]
         source, version = argument(blocks, "source"), argument(blocks, "version")
         branches = hcl.read_branches((source, self._scope), (version, self._scope))
@@ -171,7 +180,7 @@ class Module:
     @cached_property
     def _variables(self) -> dict[str, hcl.Lazy]:
         values = {name: hcl.lazy(value, None) for name, value in self.variable_defaults.items() if value}
-        values.update(self._inputs or {})
+        values.update(self._inputs)
         for name in self._tfvars:
             if file := self.reader.outline(self.path, name):
                 with self.reader:
@@ -206,7 +215,7 @@ class Module:
             with self.reader:
                 for block in settings.body.blocks("required_providers"):
                     for name, entry in block.body.attributes().items():
-                        declared[name] = _declaration(name, entry.name, entry.value)
+                        declared[name] = declaration(name, entry.name, entry.value)
         return declared
 
     def requirements(self) -> Iterator[Requirement]:
@@ -263,7 +272,7 @@ def _local_name(provider: Span | None, resource_type: str) -> str:
     return provider.text.strip('"${}() ').partition(".")[0].partition("[")[0]
 
 
-def _declaration(name: str, key: Span, value: Span) -> Requirement:
+def declaration(name: str, key: Span, value: Span) -> Requirement:
     fields = hcl.entries(value)
     if fields is None:  # the old form: only a constraint
         return Requirement(implied_provider(name), hcl.text_of(value), value, key)

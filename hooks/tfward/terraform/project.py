@@ -23,6 +23,7 @@ from tfward.repository.trees import DISK, FileTree, WorkingTree
 
 if TYPE_CHECKING:
     from tfward.terraform.directories import Workspace
+    from tfward.terraform.inventory import Inventory
 
 __all__ = ["Project", "Selection", "top_directory"]
 
@@ -82,7 +83,7 @@ class Project:
     def at(self, snapshot: Snapshot) -> Project:
         """The same run on another commit, under that commit's own policy and records."""
         other = copy.copy(self)
-        for cached in ("selection", "workspace"):
+        for cached in ("selection", "workspace", "inventory"):
             vars(other).pop(cached, None)
         other._open(snapshot)
         return other
@@ -124,6 +125,12 @@ class Project:
         from tfward.terraform.directories import Workspace
 
         return Workspace(self.tree)
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        from tfward.terraform.inventory import Inventory
+
+        return Inventory(self.workspace, self.top)
 
     @property
     def root(self) -> str:

@@ -168,7 +168,9 @@ class UnitRoot(Root):
 
     @property
     def needs_lock(self) -> bool:
-        if any(self.workspace.directory(source.directory).names("lock") for source in self.unit.local_sources):
+        if any(
+            self.workspace.directory(source.directory).names("lock") for source in self.unit.local_sources
+        ):
             return False  # Terragrunt copies that lock along with the source
         return any(any(module.requirements()) for module in self.modules) or super().needs_lock
 

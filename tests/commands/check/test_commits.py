@@ -29,6 +29,17 @@ def pre_release_roots(count):
     return files
 
 
+def env(ref):
+    return f'locals {{\n  ref = "{ref}"\n}}\n'
+
+
+ESTATE = {
+    "env.hcl": env("v1.0.0"),
+    "_env/app.hcl": 'locals {\n  env = read_terragrunt_config(find_in_parent_folders("env.hcl"))\n}\n'
+    f'terraform {{\n  source = "{GIT}?ref=${{local.env.locals.ref}}"\n}}\n',
+    "prod/app/terragrunt.hcl": 'include "app" {\n  path = "../../_env/app.hcl"\n}\n',
+}
+
 # name -> the repository, the commit, and the rule that refuses it
 BREAKS = {
     "deleted tfvars": (
@@ -74,6 +85,7 @@ BREAKS = {
         {".gitignore": ""},
         "lock-missing",
     ),
+    "env.hcl that feeds an included source": (ESTATE, {"env.hcl": env("main")}, "moving-ref"),
     "conflict in the baseline": ({BASELINE: EMPTY_BASELINE}, {BASELINE: CONFLICT}, "unreadable"),
     "conflict in the package record": ({"main.tf": TAG}, {".tfward/modules.json": CONFLICT}, "unreadable"),
     "conflict in the policy": ({"main.tf": TAG}, {POLICY: CONFLICT}, "unreadable"),
@@ -117,6 +129,11 @@ def test_a_commit_that_check_would_fail_is_refused(guarded, name):
 def test_the_single_hooks_refuse_too(guarded, hook, name):
     before, change, rule = BREAKS[name]
     assert_refused(commit(guarded(before, hook).stage(change)), rule)
+
+
+def test_an_untracked_env_file_does_not_hide_a_staged_one(guarded):
+    repo = guarded(ESTATE).stage({"env.hcl": env("main")}).write({"prod/env.hcl": env("v1.0.0")})
+    assert_refused(commit(repo), "moving-ref")
 
 
 def test_a_sparse_checkout_is_judged_with_the_files_that_it_leaves_out(guarded):

@@ -8,8 +8,8 @@ import pytest
 
 from support.repositories import GIT, LOCK, locked, module, requires
 from support.tools import posix_only
+from tfward import processes
 from tfward.addresses.refs import parse_release
-from tfward.commands.check import processes
 from tfward.model import Failure
 
 BAD = module(GIT)

@@ -19,8 +19,8 @@ def judge(project: Project, commit: Commit, rules: frozenset[str]) -> Report:
     report = Check(project, rules, scope).report()
 
     # A changed file that is not given belongs to another batch, or the user's filter leaves it out.
-    elsewhere = [found for found in report.findings if found.span.path not in given]
-    new = [found for found in elsewhere if found.span.path not in commit.changed]
+    elsewhere = [found for found in report.findings if given.isdisjoint(_paths_of(found))]
+    new = [found for found in elsewhere if commit.changed.isdisjoint(_paths_of(found))]
     for parent in parents:
         new = _not_in(parent, rules, scope, new)
     # The same error can have come from another directory before, as an unreadable child does from any caller.
@@ -31,6 +31,11 @@ def judge(project: Project, commit: Commit, rules: frozenset[str]) -> Report:
     dropped = set(elsewhere) - set(new)
     kept = [found for found in report.findings if found not in dropped]
     return report._replace(findings=kept)
+
+
+def _paths_of(finding: Finding) -> list[str]:
+    """A Terragrunt source and the pin that it reads can be in two files."""
+    return [span.path for span in (finding.span, finding.edit) if span]
 
 
 def _given_files(project: Project, commit: Commit) -> set[str]:

@@ -4,27 +4,40 @@ A directory's findings depend on its own files, and on these:
 
 - the policy, the records and the `.gitignore` files, which can change any verdict;
 - the providers and local calls of the directories that it reaches through local calls;
-- for Terragrunt, any file that an expression reads.
+- what its callers pass, if a source or version in it draws on a variable;
+- any data file, if a source or version in it reads one;
+- nearly any file, if it has a Terragrunt unit or a Stack, or is run by one.
 
-Callers are found by the reader that the rules use, never by a search for text.
+Callers are found by the reader that the rules use. Text is searched only to rule a file out.
 """
 
 import posixpath
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
-from tfward import storage
-from tfward.commands.check import processes
+from tfward import hcl, processes, storage
+from tfward.model import Unreadable
 from tfward.repository import records
-from tfward.repository.filenames import CONFIG_NAME, MODULE_KINDS, RECORDS_DIRECTORY, kind_of
+from tfward.repository.filenames import (
+    CONFIG_NAME,
+    MODULE_KINDS,
+    RECORDS_DIRECTORY,
+    is_run_by_another_tool,
+    kind_of,
+)
 from tfward.repository.gitignore import IGNORE_NAME
 from tfward.repository.snapshots import Snapshot
 from tfward.repository.trees import FileTree
+from tfward.terraform.data_files import is_data_file
 from tfward.terraform.directories import Workspace
+from tfward.terraform.instances import uses_variables
 from tfward.terraform.project import Project, Selection
 
 # Their findings depend on every directory, so a policy that makes one an error needs them all checked.
 _WHOLE_PROJECT_RULES = ("lock-ignored", "not-checked", "unused-suppression", "unused-baseline")
+_NOT_PLAIN = rb'(?<![\w.-])(?:source|version)(?![\w-]|[ \t]*+=[ \t]*+"[^"$%\\\n]*+"[ \t]*+[\r\n#}])'
 
 
 class Scope(NamedTuple):
@@ -50,40 +63,92 @@ def of_named_paths(project: Project) -> Scope:
         return Scope(selection, is_whole=True)
     if {project.config_path, project.record_path(records.PLATFORMS)} & set(project.named_files):
         return Scope(selection, frozenset(project.directories()))
-    needy = {path for path in _module_directories(selection) if _exports(project.tree, path) != []}
-    return Scope(selection, _callers(project, needy))
+    modules = _module_directories(f"{path}/{name}" for path, names in selection.items() for name in names)
+    return Scope(
+        selection, _callers(project, {path for path in modules if _exports(project.tree, path) != []})
+    )
 
 
 def of_commit(project: Project, before: Project | None, given: set[str]) -> Scope:
     """Outside this scope, and outside the given files, the commit has the findings of `before`."""
-    now = project.tree
     if before is None:
         return everything(project)
+    now, past = project.tree, before.tree
     assert isinstance(now, Snapshot)
-    assert isinstance(before.tree, Snapshot)
-    changed = now.differences_from(before.tree)
+    assert isinstance(past, Snapshot)
+    changed = now.differences_from(past)
     # A link or a submodule can stand for a whole directory, at any depth of any path.
-    if not changed.isdisjoint({*now.links, *before.tree.links, *now.submodules, *before.tree.submodules}):
+    if not changed.isdisjoint({*now.links, *past.links, *now.submodules, *past.submodules}):
         return everything(project)
     changed |= {link for link in now.links if now.resolve(link) in changed}
-    if any(_applies_everywhere(project, path) for path in changed):
+    files = {path for path in changed | given if _kind(path)}
+    if _reaches_everything(project, past, changed, files):
         return everything(project)
 
-    files = {path for path in changed | given if kind_of(posixpath.basename(path))}
-    if files and any(project.policy.can_be_error(rule) for rule in _WHOLE_PROJECT_RULES):
-        return everything(project)
     directories = set(map(posixpath.dirname, files))
-    if any(kind_of(posixpath.basename(path)) == "terragrunt" for path in changed):
-        directories.update(_terragrunt_directories(project))
+    directories |= _children_with_variables(now, past, _module_directories(changed))
+    selection = _whole_directories(project, directories)
+    if any(_is_readable(path, now, past) for path in changed):  # by an .hcl file that no unit includes
+        shared = project.select(path for path in now.files_under(project.top) if _kind(path) == "terragrunt")
+        selection = shared | selection
+    return Scope(selection, _callers(project, _with_other_exports(files, changed, now, past)))
 
-    exporters = _with_other_exports(files, changed, now, before.tree)
-    return Scope(_whole_directories(project, directories), _callers(project, exporters))
+
+def _kind(path: str) -> str | None:
+    return kind_of(path.rpartition("/")[2])
+
+
+def _module_directories(paths: Iterable[str]) -> set[str]:
+    return {posixpath.dirname(path) for path in paths if _kind(path) in MODULE_KINDS}
+
+
+def _reaches_everything(project: Project, past: Snapshot, changed: set[str], files: set[str]) -> bool:
+    now = project.tree
+    if any(_applies_everywhere(project, path) for path in changed):
+        return True
+    if files and any(project.policy.can_be_error(rule) for rule in _WHOLE_PROJECT_RULES):
+        return True
+    if any(_is_readable(path, now, past) for path in changed):
+        names = {path.rpartition("/")[2] for path in (*now.files_under(project.top), *changed)}
+        if any(map(is_run_by_another_tool, names)):
+            return True
+    is_data_changed = any(
+        is_data_file(path) and _kind(path) not in MODULE_KINDS | {"lock"} for path in changed
+    )
+    return is_data_changed and _has_source_from_a_file(project)
 
 
 def _applies_everywhere(project: Project, path: str) -> bool:
     if path == project.named_config or posixpath.basename(path) in (CONFIG_NAME, IGNORE_NAME):
         return True
     return storage.is_within(path, project.tree.resolve(f"{project.policy.base}/{RECORDS_DIRECTORY}"))
+
+
+def _is_readable(path: str, now: FileTree, past: FileTree) -> bool:
+    """Terragrunt reads only data files, but can look upwards for a file of any name."""
+    return bool(_kind(path)) or is_data_file(path) or now.is_tracked(path) != past.is_tracked(path)
+
+
+def _has_source_from_a_file(project: Project) -> bool:
+    """Whether any `module` block has a source or version that is no plain string, and so may read a file."""
+    tree, workspace = project.tree, Workspace(project.tree)
+
+    def any_in(paths: list[str]) -> bool:
+        directories = {posixpath.dirname(path) for path in paths if _may_compute_a_source(tree, path)}
+        calls = (call for path in directories for call in workspace.directory(path).calls)
+        values = (value for call in calls for value in (call.source, call.version) if value)
+        return any(hcl.plain_string(value.span) is None for value in values)
+
+    tree.prepare_for_workers()
+    configuration = [path for path in tree.files_under(project.top) if _kind(path) == "config"]
+    return any(processes.in_shares(any_in, configuration))
+
+
+def _may_compute_a_source(tree: FileTree, path: str) -> bool:
+    """False only where the words `source` and `version` are each set to a plain string, or absent."""
+    with suppress(Unreadable):
+        return path.endswith(".json") or bool(re.search(_NOT_PLAIN, tree.read(path) or b""))
+    return False
 
 
 def _whole_directories(project: Project, directories: Iterable[str]) -> Selection:
@@ -95,26 +160,30 @@ def _whole_directories(project: Project, directories: Iterable[str]) -> Selectio
     return project.select(f"{path}/{name}" for path in checked for name in project.tree.names(path))
 
 
-def _module_directories(selection: Selection) -> list[str]:
-    return [path for path, names in selection.items() if not MODULE_KINDS.isdisjoint(map(kind_of, names))]
+def _children_with_variables(now: FileTree, past: FileTree, callers: set[str]) -> set[str]:
+    """The directories, at any depth under the callers in either tree, whose calls draw on a variable."""
+    workspaces = Workspace(now), Workspace(past)
+    reached, pending = set(callers), list(callers)
+    while pending:
+        caller = pending.pop()
+        children = {child for workspace in workspaces for child in workspace.all_children(caller)} - reached
+        reached |= children
+        pending += children
+    current, _ = workspaces
+    return {path for path in reached - callers if any(map(uses_variables, current.directory(path).modules))}
 
 
-def _terragrunt_directories(project: Project) -> list[str]:
-    return [path for path, names in project.everything().items() if "terragrunt" in map(kind_of, names)]
-
-
-def _with_other_exports(files: set[str], changed: set[str], now: FileTree, before: FileTree) -> set[str]:
+def _with_other_exports(files: set[str], changed: set[str], now: FileTree, past: FileTree) -> set[str]:
     """The directories of those files that their callers now see differently, or cannot read."""
     changed_directories = set(map(posixpath.dirname, changed))
 
     def differs(directory: str) -> bool:
         exports = _exports(now, directory)
-        return exports is None or (
-            directory in changed_directories and exports != _exports(before, directory)
-        )
+        return exports is None or (directory in changed_directories and exports != _exports(past, directory))
 
-    modules = {posixpath.dirname(path) for path in files if kind_of(posixpath.basename(path)) in MODULE_KINDS}
-    shares = processes.in_shares(lambda share: list(filter(differs, share)), sorted(modules))
+    shares = processes.in_shares(
+        lambda share: list(filter(differs, share)), sorted(_module_directories(files))
+    )
     return {directory for share in shares for directory in share}
 
 
@@ -131,36 +200,15 @@ def _exports(tree: FileTree, path: str) -> list[object] | None:
 
 
 def _callers(project: Project, targets: set[str]) -> frozenset[str]:
-    """The directories that reach one of the targets, through local calls or as their `tests/`."""
+    """The directories that reach one of the targets: by local calls, as a unit, or as their `tests/`."""
     if not targets:
         return frozenset()
-    candidates = project.everything()
-    called_by = _call_graph(project.tree, candidates)
-    for path in candidates:
-        called_by.setdefault(project.tree.resolve(f"{path}/tests"), set()).add(path)
-    reached, pending = set(), list(targets)
-    while pending:
-        callers = called_by.pop(pending.pop(), set())
-        reached |= callers
-        pending += callers
-    return frozenset(reached & candidates.keys())
-
-
-def _call_graph(tree: FileTree, directories: Iterable[str]) -> dict[str, set[str]]:
-    """Who calls each directory. Excluded directories are followed too, since a call can pass through them."""
-    workspace = Workspace(tree)  # a new one, so that unrelated problems go unreported
-
-    def edges(paths: list[str]) -> list[tuple[str, str]]:
-        return [(path, child) for path in paths for child in workspace.all_children(path)]
-
-    tree.prepare_for_workers()
-    called_by: dict[str, set[str]] = {}
-    seen = set(directories)
-    pending = sorted(seen)
-    while pending:
-        for share in processes.in_shares(edges, pending):
-            for caller, child in share:
-                called_by.setdefault(child, set()).add(caller)
-        pending = sorted(called_by.keys() - seen)
-        seen.update(pending)
-    return called_by
+    candidates, inventory = project.directories(), project.inventory
+    with_tests = (path for path in candidates if project.tree.exists(f"{path}/tests"))
+    tested = {path for path in with_tests if project.tree.resolve(f"{path}/tests") in targets}
+    reached = tested | inventory.call_graph.ancestors(targets)
+    for root in inventory.units:
+        read = [path for module in root.modules for path in (module.path, *root.child_directories(module))]
+        if any(path in targets or path in reached for path in read):
+            reached.add(root.path)
+    return frozenset(reached & candidates)

@@ -85,12 +85,17 @@ class Inspection:
             findings += lock_platforms.up_to_date(lock, list(root.requirements()), self._policy)
         marker = root.marker
         if marker and not self._project.tree.is_tracked(directory.lock_path) and root.needs_lock:
-            self.tally.unlocked_roots[directory.lock_path] = UnlockedRoot(root.kind, marker, directory.command)
+            self.tally.unlocked_roots[directory.lock_path] = UnlockedRoot(
+                root.kind, marker, directory.command
+            )
 
     def _calls(self, uses: Iterable[Use]) -> Iterator[Finding]:
         for use in uses:
             call = use.call
-            if call.block.path in self._workspace.reader.annotated and call.dialect in ("module", "terragrunt"):
+            if call.block.path in self._workspace.reader.annotated and call.dialect in (
+                "module",
+                "terragrunt",
+            ):
                 self.tally.annotated_calls.append(call)
             if self._policy.excludes(call.block.path):
                 continue
@@ -111,7 +116,9 @@ class Inspection:
             return
         declared: list[Requirement] = []
         if not names.isdisjoint(directory.names("config")):
-            declared += [found for module in directory.modules for found in module.declared_providers.values()]
+            declared += [
+                found for module in directory.modules for found in module.declared_providers.values()
+            ]
         if not names.isdisjoint(directory.names("stack")):
             declared += directory.stack_providers
         for found in declared:

@@ -7,9 +7,10 @@ from tfward.repository.filenames import kind_of
 from tfward.repository.snapshots import Snapshot
 from tfward.rules import every_hook
 from tfward.terraform.directories import Directory, Workspace
+from tfward.terraform.roots import UnitRoot
 
 
-def follow(workspace: Workspace, call: ModuleCall) -> Iterator[Finding | Directory]:
+def behind_call(workspace: Workspace, call: ModuleCall) -> Iterator[Finding | Directory]:
     """The directories behind a call that are on disk though not in git, or a finding where there are none."""
     pending, visited = [call], set()
     while pending:
@@ -25,6 +26,29 @@ def follow(workspace: Workspace, call: ModuleCall) -> Iterator[Finding | Directo
                 pending += directory.calls
             else:
                 yield every_hook.unseen_module(call, where)
+
+
+def behind_unit(root: UnitRoot) -> Iterator[Finding | Directory]:
+    """The same for a unit's local source, and findings for the files that it includes or generates unseen."""
+    workspace, unit = root.workspace, root.unit
+    local_calls = [call for call in unit.calls if call.parsed and call.parsed.is_local]
+    for source in unit.local_sources:
+        if where := workspace.tree.why_not_held(source.directory):
+            directory = workspace.directory(source.directory)
+            yield directory if directory.names("config") else every_hook.unseen_module(local_calls[0], where)
+            for call in directory.calls:
+                yield from behind_call(workspace, call)
+    for call in local_calls:
+        # Outside a repository, get_repo_root() and the like have nothing to count from.
+        if call.source and call.source.reason and workspace.tree.root:
+            yield every_hook.unknown_file(call.block, call.subject, "this local source", call.source.reason)
+    if not unit.is_template:  # what a template includes is where a stack will copy it
+        for path in unit.unresolved_includes:
+            yield every_hook.unknown_file(path.span, "include", "this included file", path.reason)
+    for generated in root.generated_code:
+        if generated.reason:
+            subject = f"generate.{generated.name}"
+            yield every_hook.unknown_file(generated.block, subject, "this generated file", generated.reason)
 
 
 def links(workspace: Workspace, directory: Directory) -> Iterator[Finding]:

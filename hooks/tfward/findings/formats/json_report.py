@@ -15,7 +15,7 @@ def dump(content: object) -> str:
 def fields(finding: Finding, start: str) -> dict[str, Any]:
     document, first, last = finding.span
     (line, column), (end_line, end_column) = document.position(first), document.position(last)
-    return {
+    found: dict[str, Any] = {
         "rule": finding.rule,
         "severity": finding.severity,
         "path": storage.relative(document.path, start),
@@ -28,6 +28,18 @@ def fields(finding: Finding, start: str) -> dict[str, Any]:
         "fix": finding.fix,
         "fingerprint": finding.fingerprint,
     }
+    if finding.units:
+        found["units"] = [storage.relative(unit, start) for unit in finding.units]
+    if finding.members:
+        found["sources"] = [
+            {
+                "path": storage.relative(it.span.path, start),
+                "line": it.span.line,
+                "fingerprint": it.fingerprint,
+            }
+            for it in finding.members
+        ]
+    return found
 
 
 def render(report: Report, start: str) -> str:
