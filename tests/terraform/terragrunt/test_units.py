@@ -167,3 +167,17 @@ def test_what_does_not_depend_on_the_unit_is_worked_out_once(folder, monkeypatch
     units = units_of(folder.write({"root.hcl": root, **{f"{n}/terragrunt.hcl": include() for n in range(3)}}))
     assert [refs(unit) for unit in units.values()] == [["v0"], ["v1"], ["v2"]]
     assert evaluated['lower("V")'] == 1
+
+
+def test_a_shared_local_that_depends_on_the_unit_is_worked_out_for_each(folder):
+    root = "locals {\n  r = path_relative_to_include()\n}\n" + terraform(GIT + "?ref=${local.r}")
+    files = {"root.hcl": root, "a/terragrunt.hcl": include(), "b/terragrunt.hcl": include()}
+    assert [refs(unit) for unit in units_of(folder.write(files)).values()] == [["a"], ["b"]]
+
+
+def test_a_stack_that_generates_too_much_is_reported(folder, monkeypatch):
+    monkeypatch.setattr("tfward.terraform.terragrunt.stacks._MOST_COPIES", 1)
+    outer = copies("stack", "../inner", "a") + copies("stack", "../inner", "b")
+    reader = reader_of(folder.write({"outer/terragrunt.stack.hcl": outer, "inner/terragrunt.stack.hcl": ""}))
+    units_of(folder, Estate(reader))
+    assert list(reader.problems) == [f"{reader.tree.root}/outer/terragrunt.stack.hcl"]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tfward import hcl
 from tfward.hcl.deferred import Context, within
 from tfward.hcl.values import Dynamic, as_bool, as_text
-from tfward.model import ModuleCall
+from tfward.model import Document, ModuleCall, Unreadable
 from tfward.terraform.data_files import absolute
 from tfward.terraform.terragrunt.configs import Config, Configs, Site
 from tfward.terraform.terragrunt.files import STACK_NAME, UNIT_NAMES
@@ -48,7 +48,12 @@ class Stacks:
         """Every copy that a stack makes, at any depth. A stack that contains itself is not followed."""
         found: list[Copy] = []
         pending: list[tuple[Copy, tuple[str, ...]]] = [(stack, (stack.path,))]
-        while pending and len(found) < _MOST_COPIES:
+        while pending:
+            if len(found) > _MOST_COPIES:
+                with self._files.reader:
+                    cause = f"it generates more than the limit of {_MOST_COPIES:,} units and stacks"
+                    raise Unreadable(Document(stack.path), 0, cause, "split the stack")
+                break
             current, ancestors = pending.pop()
             for copy in self._copies_in(current):
                 if copy.path in ancestors:
