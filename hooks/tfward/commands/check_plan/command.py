@@ -1,0 +1,101 @@
+"""Refuse a plan that replaces or destroys something, and name the line that causes it."""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from tfward import storage
+from tfward.commands import common
+from tfward.commands.check_plan import layout, markdown, plans, terragrunt, text
+from tfward.commands.check_plan.code import Code
+from tfward.commands.check_plan.gate import Allowances, Entry, Outcome, judge
+from tfward.commands.check_plan.history import History
+from tfward.commands.check_plan.trace import Sources
+from tfward.commands.check_plan.upstream import Upstream
+from tfward.commands.check_plan.variables import RootVariables
+from tfward.console.terminal import complain, show
+from tfward.model import Failure, Finding
+from tfward.redaction import redact
+from tfward.repository.filenames import kind_of
+from tfward.repository.trees import DISK
+from tfward.terraform.directories import Workspace
+from tfward.terraform.project import Project
+
+_FORMATS = ("text", "markdown", "json", "sarif", "github", "gitlab")
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "plan", metavar="PLAN.json", help="what `show -json PLANFILE` printed; - for standard input"
+    )
+    parser.add_argument(
+        "directory",
+        nargs="?",
+        metavar="DIR",
+        help="where `plan` ran (default: this directory, or else the plan's)",
+    )
+    parser.add_argument("--base", metavar="REV", help="tell what changed since this revision")
+    parser.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="ADDRESS",
+        help="accept the change of a resource; repeatable",
+    )
+    parser.add_argument("--expect-no-changes", action="store_true", help="fail on any change")
+    parser.add_argument("--format", choices=_FORMATS, default="text", help="how to print findings")
+    parser.add_argument(
+        "--config", metavar="FILE", help="the configuration file (default: the nearest .tfward.toml)"
+    )
+
+
+def run(options: Namespace) -> int:
+    plan = plans.read(options.plan)
+    directory = _root_directory(options)
+    project = Project([directory], from_disk=True, config=options.config)
+    # The trace has a workspace of its own, so that a file which it cannot read does not become a finding,
+    # and an ignore comment in one that it reads does not count.
+    code = Code(plan, directory, Workspace(DISK))
+    sources = Sources(code, RootVariables(code), Upstream(plan.changes))
+    history = None
+    if options.base:
+        history = History(sources, options.base)
+    outcome = judge(
+        project, sources, history, Allowances(options.allow), expects_none=options.expect_no_changes
+    )
+    if options.format == "text":
+        show(text.render(outcome, project.cwd))
+    elif options.format == "markdown":
+        show(markdown.render(outcome, project.root))
+    else:
+        _publish(outcome, project, options.format)
+    return outcome.report.exit_code
+
+
+def _root_directory(options: Namespace) -> str:
+    if options.directory and not os.path.isdir(options.directory):
+        raise Failure(f"{options.directory} is not a directory. Name one plan, then where `plan` ran.")
+    directory = options.directory or os.curdir
+    beside_plan = os.path.dirname(options.plan) or os.curdir
+    if not options.directory and not _is_root(directory) and _is_root(beside_plan):
+        directory = beside_plan
+    # Terragrunt's working directory stands for its unit.
+    return storage.absolute(directory).partition(f"/{terragrunt.CACHE}/")[0]
+
+
+def _is_root(directory: str) -> bool:
+    return any(kind_of(name) == "config" or name in terragrunt.NAMES for name in DISK.names(directory))
+
+
+def _publish(outcome: Outcome, project: Project, output_format: str) -> None:
+    start = project.root
+    if output_format == "json":
+        start = project.cwd
+    findings = [_in_one_line(entry, start) for _, entry in layout.nested(outcome.entries)]
+    common.publish(outcome.report._replace(findings=findings), project, output_format)
+    for notice in outcome.notices:
+        complain(notice)
+
+
+def _in_one_line(entry: Entry, start: str) -> Finding:
+    details = [f"{label}: {detail}" for label, detail in layout.details(entry, start)]
+    return entry.finding._replace(message=redact("; ".join([entry.finding.message, *details])))

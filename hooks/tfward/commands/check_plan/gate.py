@@ -1,0 +1,124 @@
+"""Decides which changes are findings, and gives each its cause and its severity."""
+
+from typing import NamedTuple
+
+from tfward.commands.check_plan import wording
+from tfward.commands.check_plan.causes import Cause, explain
+from tfward.commands.check_plan.history import History
+from tfward.commands.check_plan.plans import Change, Plan
+from tfward.commands.check_plan.trace import Sources
+from tfward.console.terminal import counted, printable
+from tfward.findings.report import Report
+from tfward.findings.triage import Triage
+from tfward.model import Finding, Span
+from tfward.terraform.project import Project
+
+_RULES = {"replace": "plan-replaces", "destroy": "plan-destroys", "forget": "plan-forgets"}
+_NOT_EMPTY = "plan-not-empty"
+
+
+class Entry(NamedTuple):
+    finding: Finding  # its message is only the headline
+    change: Change | None
+    cause: Cause
+
+
+class Outcome(NamedTuple):
+    plan: Plan
+    entries: list[Entry]
+    allowed: list[Change]
+    notices: list[str]
+
+    @property
+    def report(self) -> Report:
+        return Report([entry.finding for entry in self.entries], suppressed=len(self.allowed))
+
+
+class Allowances:
+    """The `--allow` addresses. Only a final `[*]` or `.*` is a wildcard, since a key can hold a star."""
+
+    def __init__(self, addresses: list[str]) -> None:
+        self._given = dict.fromkeys(addresses)
+        self._prefixes = {address: address[:-2] for address in addresses if address.endswith("[*]")}
+        self._prefixes |= {address: address[:-1] for address in addresses if address.endswith(".*")}
+        self._used: set[str] = set()
+
+    def accept(self, address: str) -> bool:
+        if not self._given:
+            return False
+        matches = {spelling for spelling in (address, printable(address)) if spelling in self._given}
+        matches.update(given for given, prefix in self._prefixes.items() if address.startswith(prefix))
+        self._used |= matches
+        return bool(matches)
+
+    def unused(self) -> list[str]:
+        return [address for address in self._given if address not in self._used]
+
+
+def judge(
+    project: Project, sources: Sources, history: History | None, allowances: Allowances, *, expects_none: bool
+) -> Outcome:
+    plan, start = sources.code.plan, sources.code.start
+    entries, allowed = [], []
+    for change in plan.changes:
+        rules = _rules_for(change, expects_none)
+        if rules and allowances.accept(change.address):
+            allowed.append(change)
+        elif rules:
+            rule = _rule_to_report(project, start, rules)
+            cause = explain(change, sources, history)
+            fix = wording.fix(change, cause.follows)
+            finding = Finding(rule, start, change.subject, wording.headline(change), fix, change.subject)
+            entries.append(Entry(finding, change, cause))
+    if expects_none:
+        entries += _other_entries(plan, start, allowances)
+    standing = _with_severities(project, entries)
+    notices = [f"--allow {address} matches nothing that needs it." for address in allowances.unused()]
+    if len(standing) < len(entries):
+        notices.append(f"The configuration turns off {counted(len(entries) - len(standing), 'finding')}.")
+    if not plan.is_complete:
+        notices.append(wording.incompleteness(plan))
+    return Outcome(plan, standing, allowed, notices)
+
+
+def _rules_for(change: Change, expects_none: bool) -> list[str]:
+    rules = []
+    if change.action in _RULES:
+        rules.append(_RULES[change.action])
+    if expects_none:
+        rules.append(_NOT_EMPTY)
+    return rules
+
+
+def _rule_to_report(project: Project, start: Span, rules: list[str]) -> str:
+    """A change is reported once, under the first of its rules that weighs most."""
+    if len(rules) == 1:
+        return rules[0]
+    settings = project.policy.settings(start.path)
+    return min(rules, key=lambda rule: ("error", "warning", "off").index(settings.severity(rule)))
+
+
+def _other_entries(plan: Plan, start: Span, allowances: Allowances) -> list[Entry]:
+    entries = []
+    for address, verb in plan.other_changes:
+        if not allowances.accept(address):
+            fix = f"undo the change, or {wording.acceptance(address)}"
+            finding = Finding(_NOT_EMPTY, start, address, f"{address} {verb}", fix, f"{address} {verb}")
+            entries.append(Entry(finding, None, Cause(start)))
+    return entries
+
+
+def _with_severities(project: Project, entries: list[Entry]) -> list[Entry]:
+    """The settings of the root decide, wherever a trace ends.
+
+    Accepting a destroy is a decision about one plan. So nothing that stays in the repository for another
+    purpose may hide one: no `exclude`, no ignore comment and no baseline.
+    """
+    project.policy = project.policy._replace(exclude=None)
+    standing = Triage(project).standing(entry.finding for entry in entries)
+    by_offence = {finding.offence: finding for finding in standing}
+    return [
+        Entry(by_offence[finding.offence]._replace(span=cause.span), change, cause)
+        for finding, change, cause in entries
+        if finding.offence in by_offence
+    ]

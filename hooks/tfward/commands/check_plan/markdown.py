@@ -1,0 +1,48 @@
+"""A plan's report as a pull request's comment."""
+
+import re
+
+from tfward.commands.check_plan import layout
+from tfward.commands.check_plan.gate import Entry, Outcome
+from tfward.console.terminal import printable
+
+# GitHub refuses a comment of more than 65,536 characters.
+_MOST_CHARACTERS = 60_000
+_DEEPEST_INDENT = 4
+
+
+def render(outcome: Outcome, start: str) -> str:
+    items = [f"- {_code(notice)}" for notice in outcome.notices]
+    for depth, entry in layout.nested(outcome.entries):
+        indent = "  " * min(depth, _DEEPEST_INDENT)
+        items.append("\n".join(indent + line for line in _lines(entry, start)))
+    items += [f"- allowed ({change.action}): {_code(change.subject)}" for change in outcome.allowed]
+    return "\n".join(["### tfward check-plan", "", layout.summary(outcome), "", *_fitting(items)]).rstrip()
+
+
+def _lines(entry: Entry, start: str) -> list[str]:
+    finding = entry.finding
+    place = _code(layout.place(finding.span, start))
+    return [
+        f"- **{finding.severity}** {finding.rule} at {place}: {_code(finding.message)}",
+        *(f"  - {label}: {_code(text)}" for label, text in layout.details(entry, start)),
+        f"  - fix: {_code(finding.fix)}",
+    ]
+
+
+def _fitting(items: list[str]) -> list[str]:
+    size = 0
+    for count, item in enumerate(items):
+        size += len(item) + 1
+        if size > _MOST_CHARACTERS:
+            return [*items[:count], "", f"{len(items) - count:,} more are left out. `--format text` has all."]
+    return items
+
+
+def _code(text: str) -> str:
+    """A code span, in which no link, mention or HTML is live."""
+    text = printable(text)
+    if "`" not in text:
+        return f"`{text}`"
+    fence = "`" * (max(map(len, re.findall("`+", text))) + 1)
+    return f"{fence} {text} {fence}"

@@ -1,0 +1,176 @@
+"""What a plan says will happen."""
+
+import json
+import re
+from collections import Counter
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from tfward.commands.check_plan import plan_file
+from tfward.model import Tool
+from tfward.redaction import quote
+
+# Each call's name and instance key, from the root down. A key is text, also for `count`.
+ModulePath = tuple[tuple[str, str | None], ...]
+
+_KEY = r'(?:\[(\d+|"(?:[^"\\]|\\.)*")\])?'
+_CALL = re.compile(rf"module\.([^.\[]+){_KEY}(?:\.|$)")
+_RESOURCE = re.compile(rf"((?:data\.)?[^.\[]+\.[^.\[]+){_KEY}")
+_ACTIONS = {
+    ("no-op",): "no-op",
+    ("read",): "read",
+    ("create",): "create",
+    ("update",): "update",
+    ("delete",): "destroy",
+    ("create", "delete"): "replace",
+    ("forget",): "forget",
+    ("create", "forget"): "forget",
+}
+
+
+class ResourceAddress(NamedTuple):
+    module: ModulePath
+    resource: str  # type.name
+    key: str | None
+
+
+class Change(NamedTuple):
+    address: str
+    action: str  # a value of _ACTIONS
+    instance: ResourceAddress
+    previous: ResourceAddress | None  # where it was before a move
+    reason: str
+    deposed: str
+    replace_paths: list[list[object]]
+    values: dict[str, Any]  # before, after and their masks. They hold secrets, and are never printed.
+
+    @property
+    def subject(self) -> str:
+        if self.deposed:
+            return f"{self.address} (deposed object {self.deposed})"
+        return self.address
+
+
+class Plan(NamedTuple):
+    changes: list[Change]  # of managed resources, without those that stay as they are
+    counts: Counter[str]  # by action, with "move" and "import"
+    resources: int
+    other_changes: list[tuple[str, str]]  # an output, action or deferred resource, and what happens to it
+    is_complete: bool
+    deferred: int
+    variables: dict[str, Any]
+    configuration: dict[str, Any]  # of the root module
+    tool: Tool
+
+
+def read(path: str) -> Plan:
+    content = plan_file.load(path)
+    try:
+        return _plan(path, content)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise plan_file.refusal(path, "is damaged: a field is missing or has the wrong type") from None
+
+
+def _plan(path: str, content: dict[str, Any]) -> Plan:
+    managed = [entry for entry in _listed(content, "resource_changes") if entry.get("mode") != "data"]
+    counts: Counter[str] = Counter()
+    changes = []
+    for entry in managed:
+        action = _action(path, entry)
+        counts[action] += 1
+        if entry.get("previous_address"):
+            counts["move"] += 1
+        if "importing" in entry["change"]:
+            counts["import"] += 1
+        if action not in ("no-op", "read"):
+            changes.append(_change(entry, action))
+    deferred = len(_listed(content, "deferred_changes"))
+    return Plan(
+        changes,
+        counts,
+        resources=len(managed),
+        other_changes=_other_changes(content),
+        is_complete=content.get("complete") is not False and not deferred,
+        deferred=deferred,
+        variables={name: given.get("value") for name, given in content.get("variables", {}).items()},
+        configuration=dict(content.get("configuration", {}).get("root_module", {})),
+        tool=_tool(content),
+    )
+
+
+def _listed(content: dict[str, Any], name: str) -> list[Any]:
+    found = content.get(name)
+    if found is None:
+        return []
+    if not isinstance(found, list):
+        raise TypeError
+    return found
+
+
+def _tool(content: dict[str, Any]) -> Tool:
+    # Only Terraform writes this field, and has done so since before `.tofu` files existed.
+    if "complete" in content:
+        return "terraform"
+    return "tofu"
+
+
+def _action(path: str, entry: dict[str, Any]) -> str:
+    actions = tuple(sorted(_listed(entry["change"], "actions")))
+    if actions not in _ACTIONS:
+        cause = f"has the unknown action {quote(', '.join(actions))} for {entry['address']}"
+        raise plan_file.refusal(path, cause, "upgrade tfward")
+    return _ACTIONS[actions]
+
+
+def _change(entry: dict[str, Any], action: str) -> Change:
+    previous = None
+    if entry.get("previous_address"):
+        previous = parse_address(entry["previous_address"])
+    return Change(
+        entry["address"],
+        action,
+        parse_address(entry["address"]),
+        previous,
+        reason=str(entry.get("action_reason", "")),
+        deposed=str(entry.get("deposed", "")),
+        replace_paths=[list(path) for path in _listed(entry["change"], "replace_paths")],
+        values=entry["change"],
+    )
+
+
+def _other_changes(content: dict[str, Any]) -> list[tuple[str, str]]:
+    changes = []
+    for name, change in content.get("output_changes", {}).items():
+        if change["actions"] != ["no-op"]:
+            changes.append((f"output.{name}", "changes"))
+    for invocation in _listed(content, "action_invocations"):
+        changes.append((str(invocation["address"]), "is invoked"))
+    for deferred in _listed(content, "deferred_changes"):
+        changes.append((str(deferred["resource_change"]["address"]), "has a deferred change"))
+    return list(dict.fromkeys(changes))
+
+
+def parse_address(address: str) -> ResourceAddress:
+    module = []
+    position = 0
+    while call := _CALL.match(address, position):
+        module.append((call[1], _key(call[2])))
+        position = call.end()
+    resource = _RESOURCE.fullmatch(address, position)
+    if resource is None:
+        raise ValueError
+    return ResourceAddress(tuple(module), resource[1], _key(resource[2]))
+
+
+@lru_cache(maxsize=1024)
+def _key(written: str | None) -> str | None:
+    if written is None or not written.startswith('"'):
+        return written
+    try:
+        return str(json.loads(written.replace("$${", "${").replace("%%{", "%{")))
+    except ValueError:  # an escape that only HCL has; the key then matches nothing in the files
+        return written
+
+
+def calls_of(module: ModulePath) -> tuple[str, ...]:
+    return tuple(name for name, _ in module)

@@ -1,0 +1,96 @@
+"""The bookkeeping of one trace: its steps, those still to follow, and what could not be followed."""
+
+from collections import deque
+from collections.abc import Callable
+
+from tfward import storage
+from tfward.commands.check_plan import expressions
+from tfward.commands.check_plan.code import Blocks, Code
+from tfward.commands.check_plan.plans import ModulePath, calls_of
+from tfward.commands.check_plan.steps import Context, Identity, Kind, Loop, Step, Trace
+from tfward.commands.check_plan.values import Selector
+from tfward.model import Failure, Span, Unreadable
+from tfward.terraform.modules import argument
+
+_MOST_STEPS = 5000
+_LONGEST_SELECTOR = 32  # a local that selects from itself would lengthen it for ever
+
+
+class Walk:
+    """It goes breadth first, so each step is reached by its shortest route."""
+
+    def __init__(self, code: Code) -> None:
+        self.trace = Trace()
+        self._code = code
+        self._pending: deque[Step] = deque()
+
+    def __enter__(self) -> None:
+        """As a context manager, it notes why a part cannot be traced, and carries on after the block."""
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, Unreadable):
+            self.trace.gaps.append(f"{self._place(error.span)} cannot be read: {error.cause}")
+        elif isinstance(error, Failure):
+            self.trace.gaps.append(str(error))
+        elif isinstance(error, RecursionError):
+            self.trace.gaps.append("the code nests too deeply")
+        return isinstance(error, Failure | RecursionError)
+
+    def context(self, module: ModulePath) -> Context:
+        code = self._code.module(calls_of(module))
+        if code.package:
+            self.trace.packages[code.package.calls] = code.package.call
+        return Context(code, module, code.owner)
+
+    def inside(self, module: ModulePath, name: str, blocks: Blocks, key: str | None) -> Context:
+        """The context within one instance of a resource or call."""
+        outer = self.context(module)
+        loops = {}
+        if collection := argument(blocks, "for_each"):
+            loops["each"] = Loop("for_each", collection, {})
+        return Context(outer.code, module, outer.owner, name, key, loops)
+
+    def add(
+        self,
+        parent: Step | None,
+        context: Context,
+        name: str,
+        kind: Kind,
+        span: Span,
+        selector: Selector = (),
+    ) -> Step:
+        selector = selector[:_LONGEST_SELECTOR]
+        identity = Identity(context.module, context.block, name, selector)
+        if parent:
+            parent.is_end = False
+        if identity not in self.trace.steps:
+            step = self.trace.steps[identity] = Step(name, kind, span, context, parent, [])
+            if kind in ("written", "default"):
+                step.span, step.parts = expressions.select(span, selector)
+                self._pending.append(step)
+        return self.trace.steps[identity]
+
+    def finish(self, follow: Callable[[Step, Selector], None]) -> Trace:
+        """Calls `follow` with each reference of each step, until it adds no more steps."""
+        while self._pending and len(self.trace.steps) < _MOST_STEPS:
+            step = self._pending.popleft()
+            for reference in self._references(step):
+                with self:
+                    follow(step, reference)
+        if self._pending:
+            self.trace.gaps.append(f"more than {_MOST_STEPS:,} definitions feed it")
+        return self.trace
+
+    def _references(self, step: Step) -> list[Selector]:
+        found = []
+        for part in step.parts:
+            self.trace.outside += expressions.outside_functions(part.span)
+            with self:
+                try:
+                    found += expressions.names_used(part, step.context.key)
+                except expressions.Unparsed:
+                    self.trace.gaps.append(f"the expression at {self._place(part.span)} cannot be parsed")
+        return found
+
+    def _place(self, span: Span) -> str:
+        return storage.path_and_line(span, self._code.directory)
