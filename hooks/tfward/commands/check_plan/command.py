@@ -1,5 +1,6 @@
 """Refuse a plan that replaces or destroys something, and name the line that causes it."""
 
+import gc
 import os
 from argparse import ArgumentParser, Namespace
 
@@ -49,6 +50,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    # A large plan is a million objects that live to the end, so looking for cycles only costs time.
+    gc.disable()
+    try:
+        return _check(options)
+    finally:
+        gc.enable()
+
+
+def _check(options: Namespace) -> int:
     plan = plans.read(options.plan)
     directory = _root_directory(options)
     project = Project([directory], from_disk=True, config=options.config)

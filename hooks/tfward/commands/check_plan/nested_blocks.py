@@ -72,7 +72,9 @@ def _in_dynamic(block: hcl.Block, name: str, path: Selector, loops: Mapping[str,
     ]
     yield from found
     # Where the iterator is used, the trace reaches the collection through it, and more precisely.
-    if not path or not any(_uses(inner.value, iterator) for inner in found):
+    code = [inner.value for inner in found]
+    code += [nested.collection for inner in found for nested in inner.loops.values()]
+    if not path or not any(_uses(value, iterator) for value in code):
         yield Argument(loop.name, collection, (), loops)
 
 

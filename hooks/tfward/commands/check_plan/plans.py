@@ -172,5 +172,6 @@ def _key(written: str | None) -> str | None:
         return written
 
 
+@lru_cache(maxsize=1024)
 def calls_of(module: ModulePath) -> tuple[str, ...]:
     return tuple(name for name, _ in module)

@@ -1,11 +1,12 @@
 """The bookkeeping of one trace: its steps, those still to follow, and what could not be followed."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 
-from tfward import storage
+from tfward import hcl, storage
 from tfward.commands.check_plan import expressions
-from tfward.commands.check_plan.code import Blocks, Code
+from tfward.commands.check_plan.code import Blocks, Code, ModuleCode
 from tfward.commands.check_plan.plans import ModulePath, calls_of
 from tfward.commands.check_plan.steps import Context, Identity, Kind, Loop, Step, Trace
 from tfward.commands.check_plan.values import Selector
@@ -14,6 +15,18 @@ from tfward.terraform.modules import argument
 
 _MOST_STEPS = 5000
 _LONGEST_SELECTOR = 32  # a local that selects from itself would lengthen it for ever
+
+
+@lru_cache(maxsize=1024)
+def _top_level(code: ModuleCode, module: ModulePath) -> Context:
+    return Context(code, module, code.owner)
+
+
+@lru_cache(maxsize=1024)
+def _loops(blocks: tuple[hcl.Block, ...]) -> Mapping[str, Loop]:
+    if collection := argument(list(blocks), "for_each"):
+        return {"each": Loop("for_each", collection, {})}
+    return {}
 
 
 class Walk:
@@ -40,15 +53,12 @@ class Walk:
         code = self._code.module(calls_of(module))
         if code.package:
             self.trace.packages[code.package.calls] = code.package.call
-        return Context(code, module, code.owner)
+        return _top_level(code, module)
 
     def inside(self, module: ModulePath, name: str, blocks: Blocks, key: str | None) -> Context:
         """The context within one instance of a resource or call."""
         outer = self.context(module)
-        loops = {}
-        if collection := argument(blocks, "for_each"):
-            loops["each"] = Loop("for_each", collection, {})
-        return Context(outer.code, module, outer.owner, name, key, loops)
+        return Context(outer.code, module, outer.owner, name, key, _loops(tuple(blocks)))
 
     def add(
         self,
@@ -84,6 +94,8 @@ class Walk:
     def _references(self, step: Step) -> list[Selector]:
         found = []
         for part in step.parts:
+            if hcl.plain_string(part.span) is not None:
+                continue
             self.trace.outside += expressions.outside_functions(part.span)
             with self:
                 try:
