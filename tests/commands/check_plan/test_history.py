@@ -82,6 +82,22 @@ def test_code_that_cannot_be_traced_does_not_stop_the_report(copy, name, content
     assert cause in result.out
 
 
+def test_a_registry_module_is_traced_and_its_upgrade_named(repo, registry, tool):
+    need_version(tool, 1, 4)
+    registry.add_module("acme/db/aws", "1.0.0", {"main.tf": RELEASE})
+    registry.add_module("acme/db/aws", "1.1.0", {"main.tf": RELEASE.replace("PREFIX", "new")})
+    arguments = '  name = "db"\n  size = 1\n'
+    repo.commit({"main.tf": module("acme/db/aws", "1.0.0", extra=arguments), ".gitignore": IGNORED})
+    apply(repo, tool)
+    repo.write({"main.tf": module("acme/db/aws", "~>1.1,<2", extra=arguments)}).run(tool, "init")
+    save_plan(repo, tool)
+    finding = findings(repo, "--base", "HEAD")[NAMED]
+    assert """new release (module.m, from "1.0.0" to "~>1.1,<2").""" in finding["message"]
+    assert blamed_line(repo, finding) == 'version = "~>1.1,<2"'
+    repo.write({"main.tf": module("acme/db/aws", "1.0.0", extra=arguments)})
+    assert "another release of module.m is installed" in findings(repo)[NAMED]["message"]
+
+
 def test_an_unknown_base_is_refused(upgraded):
     result = upgraded.tfward("check-plan", "plan.json", "--base", "nowhere")
     assert result.code == 2

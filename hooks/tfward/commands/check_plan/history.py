@@ -17,9 +17,8 @@ from tfward.model import Failure, ModuleCall
 from tfward.redaction import quote
 from tfward.repository import revisions
 from tfward.repository.filenames import kind_of
-from tfward.repository.trees import GitTree
+from tfward.repository.root import git_root
 from tfward.terraform.directories import Workspace
-from tfward.terraform.project import git_root
 
 
 class Upgrade(NamedTuple):
@@ -47,7 +46,6 @@ class History:
             raise Failure(f"this repository has no commit {quote(revision)}. In CI, fetch it first.")
         self._root = root
         self._tree = revisions.read(git.run, root, commit, root, _is_traced)
-        self._index = GitTree(root, untracked=False)
         self._is_comparable = cache(self._is_in_git)
         code = Code(present.code.plan, directory, Workspace(self._tree), is_past=True)
         self._past = Sources(code, RootVariables(code, present.variables), present.upstream)
@@ -71,9 +69,11 @@ class History:
 
     def _is_in_git(self, path: str) -> bool:
         """A file that is ignored, in a submodule or outside the repository has no past here."""
-        if self._tree.exists(path) or self._index.is_tracked(path):
+        if self._tree.exists(path):
             return True
-        return git_root(posixpath.dirname(path)) == self._root and not self._index.ignored([path])
+        if git_root(posixpath.dirname(path)) != self._root:
+            return False
+        return not git.run(self._root, "check-ignore", "--", path, accept=(0, 1))
 
     def _trace_before(self, change: Change, attribute: Selector | None) -> Trace:
         before = trace(self._past, change, change.instance, attribute)

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from tfward import hcl, storage
 from tfward.model import ModuleCall, Span
+from tfward.repository.root import git_root
 from tfward.terraform.directories import Workspace
-from tfward.terraform.project import git_root
 from tfward.terraform.reader import File
 
 CACHE = ".terragrunt-cache"

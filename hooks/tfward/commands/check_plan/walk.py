@@ -22,9 +22,8 @@ def _top_level(code: ModuleCode, module: ModulePath) -> Context:
     return Context(code, module, code.owner)
 
 
-@lru_cache(maxsize=1024)
-def _loops(blocks: tuple[hcl.Block, ...]) -> Mapping[str, Loop]:
-    if collection := argument(list(blocks), "for_each"):
+def _loops(blocks: Blocks) -> Mapping[str, Loop]:
+    if collection := argument(blocks, "for_each"):
         return {"each": Loop("for_each", collection, {})}
     return {}
 
@@ -58,7 +57,7 @@ class Walk:
     def inside(self, module: ModulePath, name: str, blocks: Blocks, key: str | None) -> Context:
         """The context within one instance of a resource or call."""
         outer = self.context(module)
-        return Context(outer.code, module, outer.owner, name, key, _loops(tuple(blocks)))
+        return Context(outer.code, module, outer.owner, name, key, _loops(blocks))
 
     def add(
         self,

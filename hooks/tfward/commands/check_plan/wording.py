@@ -77,7 +77,7 @@ def acceptance(address: str) -> str:
 def fix(change: Change, follows: Change | None) -> str:
     accept = acceptance(change.address)
     if follows:
-        return f"keep {follows.address} from being replaced, or {accept}"
+        return f"fix that replacement, or {accept}"
     if change.action == "forget":
         return f"import it where it is managed from now on, and {accept}"
     if change.reason in _REMEDIES:
