@@ -31,6 +31,7 @@ def replacement(address, *path, **fields):
 
 def plan(*changes, **fields):
     content = {"format_version": "1.2", "planned_values": {}, "configuration": {}, "complete": True}
+    content["errored"] = False
     return json.dumps({**content, "resource_changes": list(changes), **fields})
 
 

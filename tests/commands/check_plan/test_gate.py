@@ -78,6 +78,11 @@ def test_allow_takes_an_address_or_an_explicit_wildcard(folder, allowed, code):
     assert run(folder, entry, arguments=["--allow", allowed]).code == code
 
 
+def test_a_plan_that_cannot_say_whether_it_failed_gets_a_notice(folder):
+    folder.write({"plan.json": '{"format_version": "1.2", "planned_values": {}}'})
+    assert "does not record whether it failed" in folder.tfward("check-plan", "plan.json").out
+
+
 def test_an_allowance_that_is_not_needed_is_named(folder):
     assert "--allow a_b.typo matches nothing" in run(folder, arguments=["--allow", "a_b.typo"]).out
 

@@ -33,6 +33,7 @@ def applied(folder, tool):
 
 
 def test_what_is_not_a_good_plan_is_refused(applied, tool):
+    need_version(tool, 1, 6)
     outputs = {"is state, not a plan": applied.run(tool, "show", "-json").out}
     outputs["is the log that `plan -json` prints"] = applied.run(tool, "plan", "-json").out
     applied.write({"main.tf": TWO + FAILING}).run(tool, "plan", "-out=tfplan", check=False)
@@ -47,7 +48,7 @@ def test_a_plan_without_changes_meets_the_expectation(applied, tool):
     save_plan(applied, tool)
     result = applied.tfward("check-plan", "plan.json", "--expect-no-changes")
     assert result.code == 0
-    assert result.out == "No findings. Plan of 2 resources: none changes.\n"
+    assert result.out.endswith("No findings. Plan of 2 resources: none changes.\n")
 
 
 def test_a_forgotten_resource_is_a_warning(applied, tool):

@@ -1,5 +1,6 @@
 """Plans that are made through the real Terragrunt."""
 
+import os
 import shutil
 
 import pytest
@@ -102,6 +103,13 @@ def test_a_unit_without_its_cache_is_still_reported(planned, tmp_path):
     copy = Repository(shutil.copytree(planned.path, tmp_path / "copy", ignore=no_cache))
     message = findings(copy, cwd="remote")["terraform_data.named"]["message"]
     assert "cannot be traced: the unit has no working directory" in message
+
+
+def test_the_working_directory_of_an_earlier_source_is_not_read(planned, tmp_path):
+    copy = Repository(shutil.copytree(planned.path, tmp_path / "copy"))
+    marker = "remote/.terragrunt-cache/a/b/.terragrunt-module-manifest"
+    os.utime(copy.write({marker: ""}).path / marker, (0, 0))
+    assert "from: input name" in findings(copy, cwd="remote")["terraform_data.named"]["message"]
 
 
 def test_a_broken_unit_is_named(planned, folder):

@@ -119,6 +119,12 @@ def test_a_local_that_refers_to_itself_ends_the_trace(folder):
     )
 
 
+def test_the_last_tfvars_file_wins(folder):
+    files = dict.fromkeys(("terraform.tfvars", "a.auto.tfvars", "b.auto.tfvars"), 'v = "x"\n')
+    files["main.tf"] = 'variable "v" {}\nresource "a_b" "c" { name = var.v }\n'
+    assert traced(folder, files, replacement("a_b.c", "name"))["path"] == "b.auto.tfvars"
+
+
 def test_an_override_wins(folder):
     files = dict.fromkeys(("main.tf", "a_override.tf"), 'resource "a_b" "c" { name = "x" }\n')
     assert traced(folder, files, replacement("a_b.c", "name"))["path"] == "a_override.tf"

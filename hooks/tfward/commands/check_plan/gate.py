@@ -78,6 +78,8 @@ def judge(
         notices.append(f"The configuration turns off {counted(len(entries) - len(standing), 'finding')}.")
     if not plan.is_complete:
         notices.append(wording.incompleteness(plan))
+    if not plan.records_failure:
+        notices.append("This plan does not record whether it failed. Check the exit code of `plan` too.")
     return Outcome(plan, standing, allowed, notices)
 
 

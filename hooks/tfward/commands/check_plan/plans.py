@@ -58,6 +58,7 @@ class Plan(NamedTuple):
     other_changes: list[tuple[str, str]]  # an output, action or deferred resource, and what happens to it
     is_complete: bool
     deferred: int
+    records_failure: bool  # old releases save a plan that failed without saying so
     variables: dict[str, Any]
     configuration: dict[str, Any]  # of the root module
     tool: Tool
@@ -92,6 +93,7 @@ def _plan(path: str, content: dict[str, Any]) -> Plan:
         other_changes=_other_changes(content),
         is_complete=content.get("complete") is not False and not deferred,
         deferred=deferred,
+        records_failure="errored" in content,
         variables={name: given.get("value") for name, given in content.get("variables", {}).items()},
         configuration=dict(content.get("configuration", {}).get("root_module", {})),
         tool=_tool(content),
