@@ -26,12 +26,14 @@ _SHAPES = (
     r'[?&;]sshkey=([^&"\n]++)',
     rf'[?&;](?i:{_PARAMETERS})=([^&"\s]++)',
 )
-# Each shape needs one of these, so most runs never compile the shapes and most text is searched once.
+# Text that matches a shape also matches this, so most runs need not compile the shapes.
 _MARK = re.compile(r"@|gh._|github_pat|gl\w{2,3}-|AT[BC]|(?i:key|token|secret|passw|sig|credential)\w{0,9}=")
 
 
 def _patterns(text: str) -> list[re.Pattern[str]]:
-    return list(map(re.compile, _SHAPES)) if _MARK.search(text) else []
+    if not _MARK.search(text):
+        return []
+    return [re.compile(shape) for shape in _SHAPES]
 
 
 def secrets_in(text: str) -> list[str]:
@@ -53,4 +55,6 @@ def _hide(match: re.Match[str]) -> str:
 def quote(text: str) -> str:
     """A user's value for a message: redacted first, so that shortening cannot expose half a secret."""
     text = redact(text[: limits.VALUE_CHARS])
-    return f'"{text[:_LONGEST_QUOTE]}..."' if len(text) > _LONGEST_QUOTE else f'"{text}"'
+    if len(text) > _LONGEST_QUOTE:
+        text = text[:_LONGEST_QUOTE] + "..."
+    return f'"{text}"'

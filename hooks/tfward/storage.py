@@ -49,7 +49,9 @@ def read_bytes(path: str) -> bytes:
         finally:
             os.close(descriptor)
     except OSError as error:
-        what = "its symbolic link cannot be followed" if os.path.islink(path) else "it cannot be opened"
+        what = "it cannot be opened"
+        if os.path.islink(path):
+            what = "its symbolic link cannot be followed"
         raise Unreadable(Document(path), 0, f"{what} ({error.strerror})", "restore or remove it") from error
 
 
@@ -71,7 +73,8 @@ def read_packaged(name: str) -> str:
 
 def write(path: str, content: str | bytes) -> None:
     """Replace a file all at once or not at all, keeping its mode and any link to it."""
-    data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+    if isinstance(content, str):
+        content = content.encode("utf-8", "surrogateescape")
     target = os.path.realpath(path)
     directory = os.path.dirname(target)
     draft = os.path.join(directory, f".tfward-{os.urandom(8).hex()}.tmp")
@@ -80,7 +83,7 @@ def write(path: str, content: str | bytes) -> None:
         with open(draft, "xb") as stream:
             if os.path.exists(target):
                 os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-            stream.write(data)
+            stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
         os.replace(draft, target)

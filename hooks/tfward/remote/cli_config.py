@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -53,29 +54,28 @@ class CliConfig:
         for block in body.blocks("credentials", 1):
             self._tokens[registry_host(block.labels[0]) or ""] = hcl.text_of(block.body.get("token"))
         for block in body.blocks("host", 1):
-            listed = block.body.get("services")
-            services = (hcl.entries(listed) if listed else None) or {}
-            self.services[registry_host(block.labels[0]) or ""] = {
-                name: hcl.text_of(url) for name, url in services.items()
-            }
-        self.methods += [
-            Method(
-                kind,
-                hcl.text_of(block.body.get(argument)),
-                self._patterns(block, "include"),
-                self._patterns(block, "exclude"),
-            )
-            for installation in body.blocks("provider_installation")
-            for kind, argument in _METHODS.items()
-            for block in installation.body.blocks(kind)
-        ]
+            services = {}
+            if listed := block.body.get("services"):
+                services = {name: hcl.text_of(url) for name, url in (hcl.entries(listed) or {}).items()}
+            self.services[registry_host(block.labels[0]) or ""] = services
+        for installation in body.blocks("provider_installation"):
+            for kind, argument in _METHODS.items():
+                for block in installation.body.blocks(kind):
+                    location = hcl.text_of(block.body.get(argument))
+                    include, exclude = self._patterns(block, "include"), self._patterns(block, "exclude")
+                    self.methods.append(Method(kind, location, include, exclude))
 
     def _patterns(self, block: hcl.Block, name: str) -> tuple[str, ...]:
         listed = block.body.get(name)
-        patterns = (value.text.lower() for value in (hcl.read_strings(listed) if listed else None) or ())
-        return tuple(
-            text if text.count("/") > 1 else f"{REGISTRY_OF[self._tool]}/{text}" for text in patterns
-        )
+        if not listed:
+            return ()
+        patterns = []
+        for value in hcl.read_strings(listed) or ():
+            pattern = value.text.lower()
+            if pattern.count("/") < 2:
+                pattern = f"{REGISTRY_OF[self._tool]}/{pattern}"
+            patterns.append(pattern)
+        return tuple(patterns)
 
 
 def _modernised(document: Document) -> Document:
@@ -99,7 +99,7 @@ def _ascii(host: str) -> str:
 
 def _files(tool: Tool) -> list[str]:
     if chosen := os.environ.get("TF_CLI_CONFIG_FILE") or os.environ.get("TERRAFORM_CONFIG"):
-        return [chosen] if os.path.isfile(chosen) else []
+        return _first([chosen], os.path.isfile)
     home = os.path.expanduser("~")
     mains, directories = [f"{home}/.tofurc", f"{home}/.terraformrc"], [f"{home}/.terraform.d"]
     if os.name == "nt":
@@ -110,10 +110,13 @@ def _files(tool: Tool) -> list[str]:
     elif xdg := os.environ.get("XDG_CONFIG_HOME"):
         mains.append(f"{xdg}/opentofu/tofurc")
         directories.append(f"{xdg}/opentofu")
-    extras = [
-        path
-        for directory in list(filter(os.path.isdir, directories))[:1]
-        for pattern in ("*.tfrc", "*.tfrc.json")
-        for path in sorted(glob.glob(f"{glob.escape(directory)}/{pattern}"))
-    ]
-    return list(filter(os.path.isfile, mains))[:1] + extras
+    files = _first(mains, os.path.isfile)
+    for directory in _first(directories, os.path.isdir):
+        for pattern in ("*.tfrc", "*.tfrc.json"):
+            files += sorted(glob.glob(f"{glob.escape(directory)}/{pattern}"))
+    return files
+
+
+def _first(paths: list[str], exists: Callable[[str], bool]) -> list[str]:
+    """The first path that exists, or none."""
+    return list(filter(exists, paths))[:1]

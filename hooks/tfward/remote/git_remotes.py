@@ -51,9 +51,9 @@ class Remote:
 
     @cached_property
     def _tips(self) -> dict[str, str]:
-        return {
-            commit: commit for commit in (*self.branches.values(), *self.tags.values())
-        } | self._tag_objects
+        """The commit for each id that a ref has, which for an annotated tag is not the commit's own."""
+        commits = {commit: commit for commit in (*self.branches.values(), *self.tags.values())}
+        return commits | self._tag_objects
 
     @cached_property
     def _history(self) -> list[str]:
@@ -72,7 +72,9 @@ class Remote:
             return self._tips[prefix]
         found = {commit for name, commit in self._tips.items() if name.startswith(prefix)}
         found = found or {commit for commit in self._history if commit.startswith(prefix)}
-        return found.pop() if len(found) == 1 else None
+        if len(found) != 1:
+            return None
+        return found.pop()
 
     def resolve(self, source: ModuleSource) -> str | None:
         """The commit that `init` would check out."""
@@ -83,8 +85,12 @@ class Remote:
             return self.commit_by_id(ref)
         tag = self.tags.get(tag_name(ref))
         branch = self.branches.get(ref) or self.branches.get(re.sub("^(?:(?:refs/)?heads|origin)/", "", ref))
-        named = (branch or tag) if is_shallow(source) else (tag or branch)
-        return named or (self.commit_by_id(ref) if is_short_commit(ref) else None)
+        named = tag or branch
+        if is_shallow(source):  # `git clone --branch` prefers a branch, and `git checkout` a tag.
+            named = branch or tag
+        if not named and is_short_commit(ref):
+            return self.commit_by_id(ref)
+        return named
 
     def files(self, commit: str) -> MemoryTree:
         """Read straight from git's objects, so that no checkout filter or hook can run."""

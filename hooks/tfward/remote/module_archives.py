@@ -56,16 +56,32 @@ def _members(archive: IO[bytes]) -> Iterator[_Member]:
     is_zip = archive.read(2) == b"PK"
     archive.seek(0)
     if is_zip:
-        with zipfile.ZipFile(archive) as zipped:
-            for entry in zipped.infolist():
-                is_link = stat.S_ISLNK(entry.external_attr >> 16)
-                yield _Member(entry.filename, entry.file_size, is_link, partial(_from_zip, zipped, entry))
-        return
+        return _zip_members(archive)
+    return _tar_members(archive)
+
+
+def _zip_members(archive: IO[bytes]) -> Iterator[_Member]:
+    with zipfile.ZipFile(archive) as zipped:
+        for entry in zipped.infolist():
+            mode = entry.external_attr >> 16
+            yield _Member(
+                entry.filename, entry.file_size, stat.S_ISLNK(mode), partial(_from_zip, zipped, entry)
+            )
+
+
+def _tar_members(archive: IO[bytes]) -> Iterator[_Member]:
     with tarfile.open(fileobj=archive, mode="r|*") as tar:
-        for item in tar:
-            stream = tar.extractfile(item) if item.isfile() else None
-            content = stream.read if stream else partial(os.fsencode, item.linkname)
-            yield _Member(item.name + "/" * item.isdir(), item.size, item.issym(), content)
+        for entry in tar:
+            name = entry.name
+            if entry.isdir():
+                name += "/"
+            yield _Member(name, entry.size, entry.issym(), partial(_from_tar, tar, entry))
+
+
+def _from_tar(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> bytes:
+    if entry.isfile() and (stream := archive.extractfile(entry)):
+        return stream.read()
+    return os.fsencode(entry.linkname)
 
 
 def _from_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:

@@ -97,29 +97,31 @@ def _nest(flat: dict[tuple[str, str], _T], convert: Callable[[_T], object]) -> d
     return nested
 
 
-def _label(fields: dict[str, Any]) -> PlatformEntry:
-    label = PlatformEntry(fields["evidence"], *_texts([fields.get("h1", ""), fields.get("zh", "")]))
-    if label.evidence != "unpublished" and not (
-        label.evidence in ("computed", "claimed") and label.h1.startswith("h1:")
-    ):
+def _platform_entry(fields: dict[str, Any]) -> PlatformEntry:
+    h1, zh = _texts([fields.get("h1", ""), fields.get("zh", "")])
+    evidence = fields["evidence"]
+    has_hash = evidence in ("computed", "claimed") and h1.startswith("h1:")
+    if not has_hash and evidence != "unpublished":
         raise ValueError
-    return label
+    return PlatformEntry(evidence, h1, zh)
 
 
 def load_platforms(path: str, tree: FileTree = DISK) -> PlatformRecord:
     def platforms(entry: dict[str, Any]) -> dict[str, PlatformEntry]:
-        return {platform: _label(fields) for platform, fields in entry.items()}
+        return {platform: _platform_entry(fields) for platform, fields in entry.items()}
 
     return _load(path, tree, "providers", lambda nested: _flatten(nested, platforms))
 
 
-def save_platforms(path: str, labels: PlatformRecord) -> bool:
-    def platforms(entry: dict[str, PlatformEntry]) -> object:
-        return {name: {k: v for k, v in entry[name]._asdict().items() if v} for name in sorted(entry)}
+def save_platforms(path: str, record: PlatformRecord) -> bool:
+    def fields(entry: PlatformEntry) -> object:
+        return {name: value for name, value in entry._asdict().items() if value}
 
-    return _save(
-        path, render("providers", _nest({key: entry for key, entry in labels.items() if entry}, platforms))
-    )
+    def platforms(entries: dict[str, PlatformEntry]) -> object:
+        return {platform: fields(entries[platform]) for platform in sorted(entries)}
+
+    filled = {key: entries for key, entries in record.items() if entries}
+    return _save(path, render("providers", _nest(filled, platforms)))
 
 
 def load_baseline(path: str, tree: FileTree = DISK) -> list[BaselineEntry]:

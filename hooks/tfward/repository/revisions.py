@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from io import BytesIO
+from typing import NamedTuple
 
 from tfward import git, limits, storage
 from tfward.model import Failure
@@ -11,6 +12,16 @@ from tfward.repository.trees import MemoryTree
 
 PACKAGE = "/package"  # where a fetched module is taken to be
 SUBMODULE = b"Subproject commit "
+_LINK_MODE = "120000"
+
+
+class _Entry(NamedTuple):
+    """One row of `git ls-tree -l`."""
+
+    mode: str
+    kind: str
+    object_id: str
+    size: str  # "-" unless it is a blob
 
 
 def refuse_past(limit: int, size: int, count: int) -> None:
@@ -28,42 +39,59 @@ def read(
     only: str | None = None,
 ) -> MemoryTree:
     """`only` names one directory, which is read without those below it."""
-    which = (commit, "--", f"./{only}/") if only else ("-r", commit)
-    command = "--literal-pathspecs", "ls-tree", "-z", "-l", *which
-    listing = git.names(run(repository, *command))
-    rows = [
-        (f"{root}/{path}", *fields.split()) for fields, _, path in (row.partition("\t") for row in listing)
-    ]
-    blobs = {path: (mode, name, int(size)) for path, mode, kind, name, size in rows if kind == "blob"}
+    entries = _list(run, repository, commit, root, only)
+    blobs = {path: entry for path, entry in entries.items() if entry.kind == "blob"}
     if limit:
-        refuse_past(limit, sum(size for *_, size in blobs.values()), len(blobs))
+        refuse_past(limit, sum(int(blob.size) for blob in blobs.values()), len(blobs))
 
-    def contents(paths: list[str]) -> dict[str, bytes]:
-        names = "".join(f"{blobs[path][1]}\n" for path in paths).encode()
-        stream = BytesIO(run(repository, "cat-file", "--batch", stdin=names) if paths else b"")
-        found = {}
-        for path in paths:
-            stream.readline()
-            found[path] = stream.read(blobs[path][2] + 1)[:-1]
-        return found
-
-    linked = contents([path for path, (mode, *_) in blobs.items() if mode == "120000"])
-    links = {path: os.fsdecode(target) for path, target in linked.items()}
+    link_blobs = {path: blob for path, blob in blobs.items() if blob.mode == _LINK_MODE}
+    links = {path: os.fsdecode(target) for path, target in _contents(run, repository, link_blobs).items()}
     targets = set(map(MemoryTree({}, links).resolve, links))
-    files = contents([path for path in blobs if path not in links and (wanted(path) or path in targets)])
-    submodules = {path: SUBMODULE + name.encode() for path, _, kind, name, _ in rows if kind == "commit"}
-    return MemoryTree(files | submodules, links)
+    needed = {
+        path: blob for path, blob in blobs.items() if path not in links and (wanted(path) or path in targets)
+    }
+    files = _contents(run, repository, needed)
+    for path, entry in entries.items():
+        if entry.kind == "commit":
+            files[path] = SUBMODULE + entry.object_id.encode()
+    return MemoryTree(files, links)
+
+
+def _list(
+    run: Callable[..., bytes], repository: str, commit: str, root: str, only: str | None
+) -> dict[str, _Entry]:
+    selection = ["-r", commit]
+    if only:
+        selection = [commit, "--", f"./{only}/"]
+    entries = {}
+    for row in git.names(run(repository, "--literal-pathspecs", "ls-tree", "-z", "-l", *selection)):
+        fields, _, path = row.partition("\t")
+        entries[f"{root}/{path}"] = _Entry(*fields.split())
+    return entries
+
+
+def _contents(run: Callable[..., bytes], repository: str, blobs: dict[str, _Entry]) -> dict[str, bytes]:
+    if not blobs:
+        return {}
+    object_ids = "".join(f"{blob.object_id}\n" for blob in blobs.values())
+    stream = BytesIO(run(repository, "cat-file", "--batch", stdin=object_ids.encode()))
+    contents = {}
+    for path, blob in blobs.items():
+        # Each object has a header line before it and a newline after it.
+        stream.readline()
+        contents[path] = stream.read(int(blob.size))
+        stream.readline()
+    return contents
 
 
 def from_directory(directory: str) -> MemoryTree:
     files, links, size = {}, {}, 0
     for parent, children, names in os.walk(directory):
         children[:] = [child for child in children if child not in SKIPPED_DIRECTORIES]
-        for path in (
-            os.path.join(parent, name)
-            for name in (*children, *names)
-            if name != ".git" and ".tfstate" not in name
-        ):
+        for name in (*children, *names):
+            if name == ".git" or ".tfstate" in name:
+                continue
+            path = os.path.join(parent, name)
             inner = f"{PACKAGE}/{os.path.relpath(path, directory).replace(os.sep, '/')}"
             if os.path.islink(path):
                 links[inner] = os.readlink(path)

@@ -23,11 +23,13 @@ def written_by(document: Document, providers: tuple[LockedProvider, ...]) -> Too
     hosts = {locked.provider.host for locked in providers}
     by_header = [tool for tool in REGISTRY_OF if f'"{tool} init"' in document.text[:200]]
     by_host = [tool for tool in reversed(REGISTRY_OF) if REGISTRY_OF[tool] in hosts]
-    return next(iter(by_host if len(by_host) == 1 else by_header + by_host), None)
+    if len(by_host) == 1:
+        return by_host[0]
+    return next(iter(by_header + by_host), None)
 
 
-def _refusal(where: Span, cause: str) -> Unreadable:
-    return Unreadable(where.document, where.start, cause)
+def _refusal(span: Span, cause: str) -> Unreadable:
+    return Unreadable(span.document, span.start, cause)
 
 
 def _refuse_unknown(body: hcl.Body, attributes: tuple[str, ...], blocks: tuple[str, ...]) -> None:
@@ -56,7 +58,9 @@ def _provider(block: hcl.Block) -> LockedProvider:
         if written.state != "known" or not is_normalized_constraint(written.text):
             raise _refusal(constraints, f"the constraints of {provider.short} are not in their normal form")
     listed = block.body.get("hashes")
-    hashes = _hashes(listed) if listed else {}
+    hashes = {}
+    if listed:
+        hashes = _hashes(listed)
     return LockedProvider(provider, version, hashes, block.header, version_span, listed or block.header)
 
 
@@ -77,5 +81,7 @@ def insertion(locked: LockedProvider, h1: str) -> Edit | None:
         return None
     document = later.document
     indent = document.text[document.line_around(later.start).start : later.start]
-    separator = " " if indent.strip() else document.newline + indent
+    separator = document.newline + indent
+    if indent.strip():  # The list is on one line.
+        separator = " "
     return Edit(later.start, later.start, f'"{h1}",{separator}')

@@ -35,12 +35,11 @@ def root(folder, signed_registry):
 def test_names_exactly_the_missing_platforms_and_agrees_with_validate(root, tool, subset):
     lock_with(root, tool, subset)
     missing = [platform for platform in THREE if platform not in subset]
-    assert root.tfward("lock", *flags(THREE)).code == (1 if missing else 0)
+    assert root.tfward("lock", *flags(THREE)).code == int(bool(missing))
 
     findings = root.check(*flags(THREE)).findings
-    assert [finding["message"].partition("no h1: hash for ")[2] for finding in findings] == (
-        [", ".join(missing)] if missing else []
-    )
+    named = [finding["message"].partition("no h1: hash for ")[2] for finding in findings]
+    assert ", ".join(named) == ", ".join(missing)
     root.run(tool, "init", "-lockfile=readonly")
     assert root.run(tool, "validate", check=False).code == root.check("--platform", OWN_PLATFORM).code
 
@@ -53,7 +52,8 @@ def test_add_gives_the_bytes_of_providers_lock(root, signed_registry, tool, newl
     partial, whole = lock_with(root, tool, THREE[:1]), lock_with(root, tool, THREE)
     root.write({LOCK: partial.replace("\n", newline)})
     assert root.tfward("lock", "--add", *flags(THREE)).code == 0
-    assert root.read(LOCK) == whole.replace("\n", newline) != partial
+    assert whole != partial
+    assert root.read(LOCK) == whole.replace("\n", newline)
 
 
 @pytest.mark.parametrize("layout", ["packed", "unpacked", "index"])
@@ -61,10 +61,11 @@ def test_a_filesystem_mirror_needs_no_request(root, signed_registry, tool, tmp_p
     mirror = tmp_path / "mirror"
     root.run(tool, "providers", "mirror", *flags(THREE, "-"), mirror)
     lock_with(root, tool, THREE[:2], f"-fs-mirror={mirror}")
-    for package in list(mirror.rglob("*.zip")) * (layout != "packed"):
+    for package in list(mirror.rglob("*.zip")):
         if layout == "unpacked":
             shutil.unpack_archive(package, package.parent / "1.0.0" / package.stem.partition("1.0.0_")[2])
-        package.unlink()
+        if layout != "packed":
+            package.unlink()
     if layout == "index":  # Terraform lists the hash of the zip's entries, so use one with no directory entry
         index = next(mirror.rglob("1.0.0.json"))
         archives = {platform: {"hashes": [signed_registry.h1[platform]]} for platform in THREE}
@@ -77,7 +78,7 @@ def test_a_filesystem_mirror_needs_no_request(root, signed_registry, tool, tmp_p
 
 
 @pytest.mark.parametrize("program", ["terraform", "tofu", "terragrunt"])
-def test_the_command_in_the_fix_mends_the_lock(root, program, monkeypatch):
+def test_the_command_in_the_fix_repairs_the_lock(root, program, monkeypatch):
     lock_with(root, need("terraform") if program == "terragrunt" else need(program), THREE[:1])
     if program == "terragrunt":
         root.write({"terragrunt.hcl": ""})

@@ -33,16 +33,16 @@ class Question(NamedTuple):
     def knows_zip(self, zh: str) -> bool:
         return zh in self.hashes or not any(value.startswith("zh:") for value in self.hashes)
 
-    def takes(self, label: PlatformEntry) -> bool:
+    def takes(self, entry: PlatformEntry) -> bool:
         if self.needs_zip:
-            return label.evidence == "computed" and label.zh in self.hashes
+            return entry.evidence == "computed" and entry.zh in self.hashes
         # A mirror may repack a provider, which changes its zh: but not its h1:.
-        is_repacked = label.evidence == "computed" and label.h1 in self.hashes
-        return not label.zh or self.knows_zip(label.zh) or is_repacked
+        is_repacked = entry.evidence == "computed" and entry.h1 in self.hashes
+        return not entry.zh or self.knows_zip(entry.zh) or is_repacked
 
-    def is_backed(self, label: PlatformEntry) -> bool:
-        """Whether the locks tie a label to this very package, and not to another with the same name."""
-        return label.h1 in self.hashes or label.zh in self.hashes
+    def is_backed(self, entry: PlatformEntry) -> bool:
+        """Whether the locks tie an entry to this very package, and not to another with the same name."""
+        return entry.h1 in self.hashes or entry.zh in self.hashes
 
     def claim(self, claims: dict[str, list[str]]) -> Iterator[PlatformEntry]:
         listed = sorted(claims.get(self.platform, ()), key=lambda value: value not in self.hashes)
@@ -51,7 +51,7 @@ class Question(NamedTuple):
             yield PlatformEntry("claimed", h1, zh)
 
 
-class Labeller:
+class PlatformLookup:
     def __init__(self, client: Client, mirrors: Sequence[Method], *, refresh: bool) -> None:
         self._client = client
         self._mirrors = mirrors
@@ -59,32 +59,34 @@ class Labeller:
         self._once = Once()
         self._learned: dict[str, PlatformEntry] = {}
 
-    def label(self, question: Question, committed: PlatformEntry | None = None) -> PlatformEntry:
-        place = storage.cache_path("labels", quote("/".join((*question.key, question.platform))) + ".json")
-        cached = self._learned.get(place) or self._cached(place, question)
+    def entry(self, question: Question, committed: PlatformEntry | None = None) -> PlatformEntry:
+        cache_file = storage.cache_path(
+            "labels", quote("/".join((*question.key, question.platform))) + ".json"
+        )
+        cached = self._learned.get(cache_file) or self._cached(cache_file, question)
         if committed and committed.h1 and not (committed.zh or question.is_backed(committed)):
             committed = None  # only a mirror's word says that this platform is missing, so ask again
-        # What this machine computed corrects a committed label. A mere claim does not displace one.
+        # What this machine computed corrects a committed entry. A mere claim does not displace one.
         known = (cached, committed) if cached and cached.evidence == "computed" else (committed, cached)
-        for label in known:
-            if label and question.takes(label):
-                return label
-        label = next(filter(question.takes, self._sources(question)), None)
-        if label is None:
+        for entry in known:
+            if entry and question.takes(entry):
+                return entry
+        entry = next(filter(question.takes, self._sources(question)), None)
+        if entry is None:
             raise Failure(
                 "no mirror has the package that the lock names, and direct installation is excluded"
             )
-        if label.evidence != "unpublished":  # a build can be added later
-            self._learned[place] = label
+        if entry.evidence != "unpublished":  # a build can be added later
+            self._learned[cache_file] = entry
             with suppress(Failure):
-                records.save_platforms(place, {question.key: {question.platform: label}})
-        return label
+                records.save_platforms(cache_file, {question.key: {question.platform: entry}})
+        return entry
 
-    def _cached(self, place: str, question: Question) -> PlatformEntry | None:
+    def _cached(self, cache_file: str, question: Question) -> PlatformEntry | None:
         with suppress(Failure, KeyError):
-            label = records.load_platforms(place)[question.key][question.platform]
-            if not self._refresh and (label.zh or question.is_backed(label)):
-                return label
+            entry = records.load_platforms(cache_file)[question.key][question.platform]
+            if not self._refresh and (entry.zh or question.is_backed(entry)):
+                return entry
         return None
 
     def _sources(self, question: Question) -> Iterator[PlatformEntry]:
@@ -132,10 +134,10 @@ class Labeller:
             return provider_hashes.of_zip(spool, zh, host_of(package.url))
 
 
-def _checked(label: PlatformEntry, question: Question, origin: str) -> PlatformEntry:
-    if not question._replace(needs_zip=False).takes(label):
+def _checked(entry: PlatformEntry, question: Question, origin: str) -> PlatformEntry:
+    if not question._replace(needs_zip=False).takes(entry):
         raise Failure(f"{origin}: the package matches no checksum in the lock")
-    return label
+    return entry
 
 
 def _from_directory(mirror: str, question: Question) -> Iterator[PlatformEntry]:
@@ -144,8 +146,8 @@ def _from_directory(mirror: str, question: Question) -> Iterator[PlatformEntry]:
     packed = os.path.join(base, f"terraform-provider-{provider.name}_{version}_{platform}.zip")
     if os.path.isfile(packed):
         with open(packed, "rb") as stream:
-            label = provider_hashes.of_zip(stream, provider_hashes.zh_of(stream), packed)
-        yield _checked(label, question, packed)
+            entry = provider_hashes.of_zip(stream, provider_hashes.zh_of(stream), packed)
+        yield _checked(entry, question, packed)
     unpacked = os.path.join(base, version, platform)
     if os.path.isdir(unpacked) and any(
         name.startswith("terraform-provider-") for name in os.listdir(unpacked)

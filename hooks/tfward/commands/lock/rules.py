@@ -5,14 +5,21 @@ from tfward.redaction import quote
 
 
 def contradicts(committed: PlatformEntry, actual: PlatformEntry) -> bool:
-    return committed.h1 != actual.h1 or bool(committed.zh and actual.zh and committed.zh != actual.zh)
+    if committed.h1 != actual.h1:
+        return True
+    return bool(committed.zh and actual.zh and committed.zh != actual.zh)
 
 
-def wrong_label(
-    place: Span, key: tuple[str, str], platform: str, committed: PlatformEntry, actual: PlatformEntry
+def wrong_entry(
+    span: Span, key: tuple[str, str], platform: str, committed: PlatformEntry, actual: PlatformEntry
 ) -> Finding:
-    field = "h1" if committed.h1 != actual.h1 else "zh"
-    was, now = (getattr(label, field) or "unpublished" for label in (committed, actual))
-    message = f"{' '.join(key)} for {platform} is labelled {quote(was)}, but its source gives {quote(now)}"
-    fix = "find out who changed the label or the package, then run `tfward lock --refresh`"
-    return Finding("label-wrong", place, key[0], message, fix, f"{key[1]} {platform} {was}")
+    provider, version = key
+    if committed.h1 != actual.h1:
+        was, now = committed.h1 or "unpublished", actual.h1 or "unpublished"
+    else:
+        was, now = committed.zh, actual.zh
+    message = (
+        f"{provider} {version} for {platform} is recorded as {quote(was)}, but its source gives {quote(now)}"
+    )
+    fix = "find out who changed the platform record or the package, then run `tfward lock --refresh`"
+    return Finding("label-wrong", span, provider, message, fix, f"{version} {platform} {was}")

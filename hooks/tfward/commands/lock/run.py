@@ -1,10 +1,11 @@
-"""Learns the labels for a project's locks, adds missing hashes, and judges the result."""
+"""Learns the platform record for a project's locks, adds missing hashes, and judges the result."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from tfward import edits, storage
 from tfward.commands.lock import rules
-from tfward.commands.lock.lookup import Labeller, Question
+from tfward.commands.lock.lookup import PlatformLookup, Question
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
 from tfward.model import (
@@ -15,6 +16,7 @@ from tfward.model import (
     LockedProvider,
     PlatformEntry,
     PlatformRecord,
+    Provider,
     Span,
     Unreadable,
 )
@@ -25,43 +27,56 @@ from tfward.terraform import lockfile
 from tfward.terraform.project import Project
 
 
+class Need(NamedTuple):
+    """One platform that one provider in one lock must cover."""
+
+    lock: Lock
+    locked: LockedProvider
+    platform: str
+
+
 class LockRun:
-    def __init__(self, project: Project, labeller: Labeller, progress: Callable[[int, int], None]) -> None:
+    def __init__(
+        self, project: Project, lookup: PlatformLookup, progress: Callable[[int, int], None]
+    ) -> None:
         self._project = project
-        self._labeller = labeller
+        self._lookup = lookup
         self._progress = progress
         self._path = project.record_path(records.PLATFORMS)
         self._committed = records.load_platforms(self._path)
         self._findings: list[Finding] = []
-        self.labels: PlatformRecord = {}
+        self.record: PlatformRecord = {}
         self.failures: dict[tuple[str, str, str], Failure] = {}
         self.locks = list(self._read_locks())
         self._is_complete = project.is_whole and not self._findings and not project.workspace.reader.problems
 
     def _read_locks(self) -> Iterator[Lock]:
         for path, names in self._project.selection.items():
+            if LOCK_NAME not in names:
+                continue
             directory = self._project.workspace.directory(path)
-            lock = directory.lock if LOCK_NAME in names else None
+            lock = directory.lock
             if isinstance(lock, Unreadable):
                 self._findings.append(lock_platforms.invalid(lock, directory.command, self._project.policy))
             elif lock:
                 yield lock
 
-    def needs(self) -> Iterator[tuple[Lock, LockedProvider, str]]:
+    def needs(self) -> Iterator[Need]:
         for lock in self.locks:
             for locked in lock.providers:
                 for platform in lock_platforms.required_platforms(self._project.policy, locked):
-                    yield lock, locked, platform
+                    yield Need(lock, locked, platform)
 
-    def label_of(self, locked: LockedProvider, platform: str) -> PlatformEntry | None:
-        return self.labels.get(locked.key, {}).get(platform)
+    def entry_of(self, locked: LockedProvider, platform: str) -> PlatformEntry | None:
+        return self.record.get(locked.key, {}).get(platform)
 
     def learn(self, *, trust_committed: bool) -> None:
-        self._ask(list(self.needs()), self._committed if trust_committed else {}, needs_zip=False)
+        trusted: PlatformRecord = {}
+        if trust_committed:
+            trusted = self._committed
+        self._ask(list(self.needs()), trusted, needs_zip=False)
 
-    def _ask(
-        self, needs: list[tuple[Lock, LockedProvider, str]], known: PlatformRecord, *, needs_zip: bool
-    ) -> None:
+    def _ask(self, needs: list[Need], known: PlatformRecord, *, needs_zip: bool) -> None:
         hashes: dict[tuple[str, str], frozenset[str]] = {}
         for _, locked, _ in needs:
             hashes[locked.key] = hashes.get(locked.key, frozenset()).union(locked.hashes)
@@ -73,41 +88,46 @@ class LockRun:
         }
 
         def answer(question: Question) -> PlatformEntry:
-            return self._labeller.label(question, known.get(question.key, {}).get(question.platform))
+            return self._lookup.entry(question, known.get(question.key, {}).get(question.platform))
 
         self._progress(0, len(questions))
         for done, (question, result) in enumerate(parallel.each(answer, questions.values()), 1):
-            entry = self.labels.setdefault(question.key, {})
+            entries = self.record.setdefault(question.key, {})
             if isinstance(result, Failure):
                 self.failures[question.provider.short, question.version, question.platform] = result
-                entry.pop(question.platform, None)
+                entries.pop(question.platform, None)
             else:
-                entry[question.platform] = result
+                entries[question.platform] = result
             self._progress(done, len(questions))
 
     def add_missing(self) -> dict[str, int]:
         """Returns how many hashes each lock gained."""
-        lacking = [
-            (lock, locked, platform)
-            for lock, locked, platform in self.needs()
-            if locked.hashes_of("zh")
-            and lock_platforms.coverage(locked, self.label_of(locked, platform)) == "missing"
-        ]
-        # Anyone who can open a pull request can edit the committed labels, so they are no evidence here.
+        lacking = [need for need in self.needs() if self._can_be_added(need)]
+        # Anyone who can open a pull request can edit the committed record, so it is no evidence here.
         self._ask(lacking, {}, needs_zip=True)
-        additions: dict[str, dict[str, edits.Edit]] = {}
+        additions: dict[str, dict[tuple[str, Provider], edits.Edit]] = {}
         for lock, locked, platform in lacking:
-            label = self.label_of(locked, platform)
-            is_proven = label and label.zh in locked.hashes and label.h1 not in locked.hashes
-            if label and is_proven and (edit := lockfile.insertion(locked, label.h1)):
-                additions.setdefault(lock.document.path, {})[f"{label.h1} {locked.provider}"] = edit
+            entry = self.entry_of(locked, platform)
+            if entry is None or entry.zh not in locked.hashes or entry.h1 in locked.hashes:
+                continue
+            if edit := lockfile.insertion(locked, entry.h1):
+                additions.setdefault(lock.document.path, {})[entry.h1, locked.provider] = edit
         for index, lock in enumerate(self.locks):
             if changes := additions.get(lock.document.path):
-                document = edits.apply(lock.document, [changes[name] for name in sorted(changes)])
-                self.locks[index] = lock._replace(document=document, providers=lockfile.parse(document))
-                edits.save(lock.document, document)
-                self._project.workspace.reader.annotate(document)
+                self.locks[index] = self._rewrite(lock, [changes[key] for key in sorted(changes)])
         return {path: len(changes) for path, changes in additions.items()}
+
+    def _can_be_added(self, need: Need) -> bool:
+        """Without a `zh:`, nothing in the lock says which zip is the right one."""
+        state = lock_platforms.coverage(need.locked, self.entry_of(need.locked, need.platform))
+        return state == "missing" and bool(need.locked.hashes_of("zh"))
+
+    def _rewrite(self, lock: Lock, changes: list[edits.Edit]) -> Lock:
+        document = edits.apply(lock.document, changes)
+        providers = lockfile.parse(document)
+        edits.save(lock.document, document)
+        self._project.workspace.reader.annotate(document)
+        return lock._replace(document=document, providers=providers)
 
     def save(self) -> bool:
         return records.update_platforms(self._path, self._merged_into)
@@ -118,7 +138,7 @@ class LockRun:
             used = {locked.key for lock in self.locks for locked in lock.providers}
             for key in self._committed.keys() - used:
                 current.pop(key, None)
-        for key, entries in self.labels.items():
+        for key, entries in self.record.items():
             committed = self._committed.get(key, {})
             merged = current.setdefault(key, {})
             for platform, entry in entries.items():
@@ -127,14 +147,14 @@ class LockRun:
         return current
 
     def compare_with_committed(self) -> None:
-        for key, entry in self.labels.items():
-            for platform, actual in entry.items():
+        for key, entries in self.record.items():
+            for platform, actual in entries.items():
                 committed = self._committed.get(key, {}).get(platform)
                 if committed and rules.contradicts(committed, actual):
-                    place = self._place_of(*key, platform)
-                    self._findings.append(rules.wrong_label(place, key, platform, committed, actual))
+                    span = self._span_of(*key, platform)
+                    self._findings.append(rules.wrong_entry(span, key, platform, committed, actual))
 
-    def _place_of(self, *keys: str) -> Span:
+    def _span_of(self, *keys: str) -> Span:
         document, start = storage.read_document(self._path), 0
         for key in keys:
             start = max(start, document.text.find(f'"{key}"', start))
@@ -143,7 +163,7 @@ class LockRun:
     def report(self) -> Report:
         findings = list(self._findings)
         for lock in self.locks:
-            found = lock_platforms.platforms_covered(lock, self.labels, self._project.policy)
+            found = lock_platforms.platforms_covered(lock, self.record, self._project.policy)
             # Only a failed lookup leaves a platform unproven here, and that has its own message.
             findings += [finding for finding in found if finding.rule != "lock-unproven"]
         report = Triage(self._project).report(findings, files=len(self.locks))
