@@ -9,6 +9,7 @@ from functools import cache
 
 from tfward import limits
 from tfward.model import Failure
+from tfward.redaction import without_url_secrets
 
 
 def run(directory: str, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> bytes:
@@ -29,7 +30,7 @@ def _run(
     stdin: bytes,
     accept: tuple[int, ...],
 ) -> bytes:
-    name = "git " + next(argument for argument in arguments if not argument.startswith("-"))
+    name = "git " + next(word for word in arguments if not word.startswith("-") and "=" not in word)
     process = _start(directory, arguments, environment)
     _running.add(process)
     try:
@@ -42,7 +43,7 @@ def _run(
     if process.returncode not in accept:
         lines = [line for line in complaint.decode(errors="replace").splitlines() if line.strip()]
         cause = " ".join(lines[:2]) or f"exit code {process.returncode}"
-        raise Failure(f"{name} failed: {cause}")
+        raise Failure(f"{name} failed: {without_url_secrets(cause)}")
     return output
 
 
@@ -66,10 +67,10 @@ def _start(
 
 
 def _foreign_environment() -> dict[str, str]:
-    """For any other repository: no prompt, no remote helper and nothing leaked from a hook."""
+    """For any other repository: no prompt, no remote helper but AWS's, and nothing leaked from a hook."""
     dropped = {*_repository_variables(), "SSH_ASKPASS"}  # git would open that one as a window
     return {name: value for name, value in os.environ.items() if name not in dropped} | {
-        "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+        "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh:codecommit",
         "GIT_TERMINAL_PROMPT": "0",
         "GCM_INTERACTIVE": "never",
         "SSH_ASKPASS_REQUIRE": "never",

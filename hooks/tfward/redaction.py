@@ -48,6 +48,13 @@ def redact(text: str) -> str:
     return text
 
 
+def without_url_secrets(text: str) -> str:
+    """For what git or a server said: hides the user and the query of every URL, whatever they look like."""
+    text = re.sub(r"(?i)(https?://|resolve host: )[^/\s]{1,8192}@", rf"\1{HIDDEN}@", text)
+    text = re.sub(r"""(?i)(https?://[^?\s'"]{1,8192}+\?)[^\s'"]+""", rf"\1{HIDDEN}", text)
+    return redact(text)
+
+
 def _hide(match: re.Match[str]) -> str:
     return match.string[match.start() : match.start(1)] + HIDDEN + match.string[match.end(1) : match.end()]
 

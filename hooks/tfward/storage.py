@@ -1,8 +1,12 @@
 """The one way to read a file, and the one way to write one."""
 
 import os
+import re
 import stat
+import sys
 from contextlib import suppress
+from functools import cache
+from typing import BinaryIO
 
 from tfward import limits
 from tfward.model import Document, Failure, Span, Unreadable
@@ -72,26 +76,88 @@ def read_packaged(name: str) -> str:
 
 
 def write(path: str, content: str | bytes) -> None:
-    """Replace a file all at once or not at all, keeping its mode and any link to it."""
+    """Replace a file all at once or not at all, keeping its mode, its owner and any link to it."""
     if isinstance(content, str):
         content = content.encode("utf-8", "surrogateescape")
     target = os.path.realpath(path)
-    directory = os.path.dirname(target)
-    draft = os.path.join(directory, f".tfward-{os.urandom(8).hex()}.tmp")
     try:
-        os.makedirs(directory, exist_ok=True)
-        with open(draft, "xb") as stream:
-            if os.path.exists(target):
-                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        os.replace(draft, target)
+        _replace(target, content)
     except OSError as error:
         raise Failure(f"cannot write {path}: {error.strerror}. The file is unchanged.") from error
+
+
+def _replace(target: str, content: bytes) -> None:
+    directory = os.path.dirname(target)
+    os.makedirs(directory, exist_ok=True)
+    _remove_abandoned_drafts(directory)
+    draft = _new_draft(directory)
+    try:
+        with draft:
+            if os.path.exists(target):
+                _copy_permissions(os.stat(target), draft)
+            draft.write(content)
+            draft.flush()
+            os.fsync(draft.fileno())
+            if sys.platform == "win32":  # It cannot rename an open file.
+                draft.close()
+            os.replace(draft.name, target)
     finally:
         with suppress(OSError):
-            os.unlink(draft)
+            os.unlink(draft.name)
+
+
+def _copy_permissions(original: os.stat_result, draft: BinaryIO) -> None:
+    if sys.platform == "win32":
+        os.chmod(draft.name, stat.S_IMODE(original.st_mode))
+        return
+    # Only root may give a file away, but anyone may give it one of their own groups.
+    with suppress(OSError):
+        os.fchown(draft.fileno(), -1, original.st_gid)
+        os.fchown(draft.fileno(), original.st_uid, -1)
+    os.fchmod(draft.fileno(), stat.S_IMODE(original.st_mode))
+
+
+def _new_draft(directory: str) -> BinaryIO:
+    """A new file, locked for as long as it is open, so that other runs can tell that it is in use."""
+    while True:
+        draft = open(os.path.join(directory, f".tfward-{os.urandom(8).hex()}.tmp"), "xb")  # noqa: SIM115
+        # Another run can take it for abandoned in the moment before it is locked.
+        if _try_lock(draft.fileno()) and os.path.exists(draft.name):
+            return draft
+        draft.close()
+
+
+def _try_lock(descriptor: int) -> bool:
+    """False if another writer holds the file. Windows refuses to delete an open file, so it needs no lock."""
+    if sys.platform == "win32":
+        return True
+    import fcntl
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        # Any other error means that the file system has no locks.
+        return not isinstance(error, BlockingIOError)
+    return True
+
+
+@cache
+def _remove_abandoned_drafts(directory: str) -> None:
+    """Removes what a killed run left behind, on a run's first write to the directory."""
+    with suppress(OSError):
+        for name in os.listdir(directory):
+            if re.fullmatch(r"\.tfward-[0-9a-f]{16}\.tmp", name):
+                _remove_if_abandoned(os.path.join(directory, name))
+
+
+def _remove_if_abandoned(path: str) -> None:
+    with suppress(OSError):
+        if sys.platform == "win32":
+            os.unlink(path)
+            return
+        with open(os.open(path, _READ_FLAGS), "rb") as draft:
+            if _try_lock(draft.fileno()):
+                os.unlink(path)
 
 
 def cache_path(*parts: str) -> str:

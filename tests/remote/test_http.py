@@ -7,15 +7,11 @@ import ssl
 import pytest
 import trustme
 
-from support.locks import (
-    MAC_ZIP,
-    RECORD,
-    SECRET,
-    TOKEN,
-    lock_for,
-)
+from support.locks import MAC_ANSWER, MAC_ZIP, RECORD, SECRET, TOKEN, lock_for
+from support.private_servers import basic, requiring
 from support.registry import Registry
-from support.repositories import LOCK
+from support.repositories import LOCK, requires
+from support.tools import OWN_PLATFORM, need
 
 
 @pytest.fixture
@@ -96,3 +92,80 @@ def test_retry_after_is_honoured_within_a_bound(root, registry, monkeypatch):
     registry.faults[MAC_ZIP] = refuse_once
     assert root.tfward("lock").code == 0
     assert max(waits) == 60
+
+
+def drip(start):
+    """Sends a byte before each socket timeout. It stops after 15 s, which turns a hang into another error."""
+
+    def answer(request):
+        request.wfile.write(start)
+        for _ in range(75):
+            if request.server.registry.closing.wait(0.2):
+                return
+            request.wfile.write(b" ")
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("part", "start"),
+    [
+        (MAC_ANSWER, b"HTTP/1.1 200 OK\r\nX-Slow:"),
+        (MAC_ANSWER, b"HTTP/1.1 200 OK\r\n\r\n"),
+        (MAC_ZIP, b"HTTP/1.1 200 OK\r\nX-Slow:"),
+    ],
+    ids=["headers", "body", "zip-headers"],
+)
+def test_a_server_that_drips_its_answer_meets_the_deadline(root, registry, part, start):
+    os.environ.update(TF_REGISTRY_CLIENT_TIMEOUT="1", TF_REGISTRY_DISCOVERY_RETRY="0")
+    registry.faults[part] = drip(start)
+    result = root.tfward("lock")
+    assert result.code == 2
+    assert "timed out" in result.err
+
+
+def test_a_zips_body_and_a_wait_for_retry_after_may_outlast_the_timeout(root, registry):
+    os.environ.update(TF_REGISTRY_CLIENT_TIMEOUT="1", TF_REGISTRY_DISCOVERY_RETRY="1")
+    refusals = [1]
+
+    def slowly(request):
+        request.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+        content = registry.routes[request.path]
+        for start in range(0, len(content), len(content) // 8):
+            registry.closing.wait(0.3)
+            request.wfile.write(content[start : start + len(content) // 8])
+
+    def later(request):
+        if not refusals:
+            return True
+        refusals.pop()
+        return request.answer(b"", 429, **{"Retry-After": 3})
+
+    registry.faults |= {MAC_ZIP: slowly, "linux_amd64.zip": later}
+    assert root.tfward("lock").code == 0
+
+
+def test_each_redirect_gets_the_proxy_for_its_own_host(root, registry):
+    with Registry() as proxy:
+        proxy.routes = registry.routes
+        os.environ["http_proxy"] = proxy.url
+        registry.faults[MAC_ZIP] = lambda request: request.answer(
+            b"", 302, Location=f"http://files.example.invalid{request.path}"
+        )
+        assert root.tfward("lock").code == 0
+    assert [headers["Host"] for _, headers in proxy.requests] == ["files.example.invalid"]
+
+
+@pytest.mark.parametrize("kept_in", ["netrc", "url"])
+def test_a_provider_zip_behind_a_password(folder, signed_registry, tmp_path, kept_in):
+    registry = signed_registry
+    registry.add_provider(platforms=[OWN_PLATFORM])
+    registry.faults[".zip"] = requiring(basic("me", SECRET))
+    if kept_in == "netrc":
+        (tmp_path / "netrc").write_text(f"machine {registry.host}\r\nlogin me\r\npassword {SECRET}\r\n")
+        os.environ["NETRC"] = str(tmp_path / "netrc")
+    else:
+        answer = registry.routes[f"/providers/hashicorp/null/1.0.0/download/{OWN_PLATFORM.replace('_', '/')}"]
+        answer["download_url"] = f"http://me:{SECRET}@{registry.host}{answer['download_url']}"
+    folder.write({"main.tf": requires()}).run(need("terraform"), "init")
+    assert folder.tfward("lock", "--platform", OWN_PLATFORM).code == 0

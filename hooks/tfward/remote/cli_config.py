@@ -12,9 +12,12 @@ from tfward.addresses.urls import registry_host
 from tfward.model import REGISTRY_OF, Document, Provider, Tool
 
 _METHODS = {"filesystem_mirror": "path", "network_mirror": "url", "direct": ""}
-_HCL1 = (
-    r'"(?P<quoted>\w+)"(?=\s*=)|\b(?P<bare>\w+)(?=\s*=)|,(?=\s*(?:\}|"?\w+"?\s*=))'
-    r'|(?P<kept>"(?:[^"\\\n]|\\.)*"|#.*|//.*|/\*(?s:.*?)\*/)'
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+# Each pattern matches a string first, so that nothing inside one is changed.
+_COMMENT = rf"(?P<string>{_STRING})|#.*|//.*|/\*(?s:.*?)\*/"
+_OPENING_BRACE = rf'(?P<services>(?:\bservices|"services")\s*\{{)|(?P<string>{_STRING})|\s+\{{'
+_ARGUMENT = (
+    rf'"(?P<quoted>\w+)"(?=\s*=)|\b(?P<bare>\w+)(?=\s*=)|,(?=\s*(?:\}}|"?\w+"?\s*=))|(?P<string>{_STRING})'
 )
 
 
@@ -79,15 +82,32 @@ class CliConfig:
 
 
 def _modernised(document: Document) -> Document:
-    """These files are HCL 1, which allows quoted names, commas, and several arguments on a line."""
+    """These files are HCL 1, which allows quoted names, commas, and line breaks almost anywhere."""
+    if document.is_json:
+        return document
+    text = re.sub(_COMMENT, _without_comment, document.text)
+    text = re.sub(_OPENING_BRACE, _brace_on_same_line, text)
+    return Document(document.path, re.sub(_ARGUMENT, _argument_on_own_line, text))
 
-    def mend(found: re.Match[str]) -> str:
-        if name := found["quoted"] or found["bare"]:
-            is_first = not document.text[document.line_around(found.start()).start : found.start()].strip()
-            return name if is_first else f"\n{name}"
-        return found["kept"] or ""
 
-    return document if document.is_json else Document(document.path, re.sub(_HCL1, mend, document.text))
+def _without_comment(found: re.Match[str]) -> str:
+    return found["string"] or " " + "\n" * found[0].count("\n")
+
+
+def _brace_on_same_line(found: re.Match[str]) -> str:
+    if found["services"]:  # HCL 1 reads a block and a map alike.
+        return "services = {"
+    return found["string"] or " {"
+
+
+def _argument_on_own_line(found: re.Match[str]) -> str:
+    name = found["quoted"] or found["bare"]
+    if not name:
+        return found["string"] or ""
+    line_start = found.string.rfind("\n", 0, found.start()) + 1
+    if found.string[line_start : found.start()].strip():
+        return f"\n{name}"
+    return name
 
 
 def _ascii(host: str) -> str:

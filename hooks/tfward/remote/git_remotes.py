@@ -1,31 +1,40 @@
 """Asks git repositories for their refs, commits and files, through the user's own git."""
 
 import re
-import tempfile
 from functools import cached_property
+from urllib.parse import unquote
 
 from tfward import git, limits
 from tfward.addresses.modules import is_shallow
 from tfward.addresses.refs import ReleaseTag, is_full_commit, is_short_commit, parse_release, tag_name
 from tfward.model import Failure, ModuleSource
-from tfward.redaction import quote
+from tfward.redaction import HIDDEN, quote, without_url_secrets
+from tfward.remote import scratch_repository
 from tfward.repository import revisions
-from tfward.repository.trees import MemoryTree
 
 _SAFE_URL = re.compile(r"(?i:https?|ssh|git|file)://(?!-)(?![^/]*@-).*|\w[\w.-]*:(?![:/]).+")
+# AWS's helper is the only remote helper that may run.
+_CODECOMMIT_URL = re.compile(r"codecommit(?:::[a-z][a-z0-9-]*)?://(?:[\w.+=,-]+@)?\w[\w.-]*")
+_USERINFO = re.compile(r"(?i)(https?://)([^/?#]*)@")
+_FETCH = "fetch", "-q", "--no-tags", "--no-auto-gc"
+_ALL_REFS = "+refs/heads/*:refs/b/*", "+refs/tags/*:refs/t/*"
+_SHORTEST_SECRET = 4
 
 
 class Remote:
-    def __init__(self, url: str) -> None:
-        if not _SAFE_URL.fullmatch(url):
-            raise Failure(f"{quote(url)} is not an HTTPS, SSH, git or file address, so git is not run on it")
-        self._url = url
+    def __init__(self, url: str, near: str | None = None) -> None:
+        """Git runs with the settings that apply in the directory `near`, or else in the working directory."""
+        self._name = quote(without_url_secrets(url))
+        if not (_SAFE_URL.fullmatch(url) or _CODECOMMIT_URL.fullmatch(url)):
+            raise Failure(f"{self._name} is not an HTTPS, SSH, git or file address, so git is not run on it")
+        self._url = _with_escaped_userinfo(url)
+        self._near = near
         self.head = ""
         self.branches: dict[str, str] = {}
         self.tags: dict[str, str] = {}  # peeled to their commits
         self._tag_objects: dict[str, str] = {}
-        with tempfile.TemporaryDirectory() as empty:
-            listing = self._git(empty, "ls-remote", "--", url, "HEAD", "refs/heads/*", "refs/tags/*")
+        with scratch_repository.created(near) as empty:
+            listing = self._git(empty, "ls-remote", "origin", "HEAD", "refs/heads/*", "refs/tags/*")
         for commit, name in re.findall(r"(?m)^([0-9a-f]+)\t(\S+)$", listing.decode(errors="replace")):
             kind, _, short = name.removeprefix("refs/").partition("/")
             if name == "HEAD":
@@ -38,10 +47,11 @@ class Remote:
                 self.tags[short.removesuffix("^{}")] = commit
 
     def _git(self, directory: str, *arguments: str) -> bytes:
+        # `includeIf "hasconfig:..."` needs a named remote. Its URL can hold a password, so no file gets it.
         try:
-            return git.run_elsewhere(directory, *arguments)
+            return git.run_elsewhere(directory, "-c", f"remote.origin.url={self._url}", *arguments)
         except Failure as failure:
-            raise Failure(f"{quote(self._url)}: {failure}") from failure
+            raise Failure(f"{self._name}: {_without_password(str(failure), self._url)}") from None
 
     @cached_property
     def releases(self) -> dict[str, ReleaseTag]:
@@ -58,9 +68,11 @@ class Remote:
     @cached_property
     def _history(self) -> list[str]:
         """The commits that a clone would have. One that only a pull request or fork has is not among them."""
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as clone:
-            self._git(clone, "clone", "-q", "--bare", "--template=", "--filter=tree:0", "--", self._url, ".")
-            return self._git(clone, "--git-dir=.", "rev-list", "--all").decode().split()
+        if not self._tips:
+            return []
+        with scratch_repository.created(self._near, _object_format(min(self._tips))) as clone:
+            self._git(clone, *_FETCH, "--filter=tree:0", "origin", *_ALL_REFS)
+            return self._git(clone, "rev-list", "--all").decode().split()
 
     def tag_called(self, word: str) -> str:
         """The tag that a comment means, which may leave out the "v"."""
@@ -92,16 +104,41 @@ class Remote:
             return self.commit_by_id(ref)
         return named
 
-    def files(self, commit: str) -> MemoryTree:
+    def files(self, commit: str) -> revisions.PackageTree:
         """Read straight from git's objects, so that no checkout filter or hook can run."""
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as clone:
-            object_format = "sha256" if len(commit) == 64 else "sha1"
-            self._git(clone, "init", "-q", "--template=", f"--object-format={object_format}")
-            fetch = "fetch", "-q", "--no-tags", "--no-auto-gc"
+        with scratch_repository.created(self._near, _object_format(commit)) as clone:
             try:
-                self._git(clone, *fetch, "--depth=1", "--", self._url, commit)
-            except Failure:  # not every server hands out a commit by its id
-                self._git(clone, *fetch, "--", self._url, "+refs/heads/*:refs/b/*", "+refs/tags/*:refs/t/*")
+                self._git(clone, *_FETCH, "--depth=1", "origin", commit)
+            except Failure:  # Not every server hands out a commit by its id.
+                self._git(clone, *_FETCH, "origin", *_ALL_REFS)
             return revisions.read(
                 git.run_elsewhere, clone, commit, revisions.PACKAGE, limit=limits.MODULE_BYTES
             )
+
+
+def _object_format(commit: str) -> str:
+    if len(commit) == 64:
+        return "sha256"
+    return "sha1"
+
+
+def _with_escaped_userinfo(url: str) -> str:
+    """Terraform ends the password at the last "@" and git at the first, so the others are escaped."""
+    found = _USERINFO.match(url)
+    if not found:
+        return url
+    scheme, userinfo = found.groups()
+    return f"{scheme}{userinfo.replace('@', '%40')}@{url[found.end() :]}"
+
+
+def _without_password(message: str, url: str) -> str:
+    """A server can repeat the password in its refusal, which git passes on."""
+    found = _USERINFO.match(url)
+    if not found:
+        return message
+    user, _, password = found[2].partition(":")
+    secret = password or user
+    for spelling in (secret, unquote(secret)):
+        if len(spelling) >= _SHORTEST_SECRET:
+            message = message.replace(spelling, HIDDEN)
+    return message

@@ -1,61 +1,80 @@
-"""The one way to make a request."""
+"""The one way to make a request. urllib3 follows redirects, speaks to proxies and retries."""
 
 import io
-import json
 import os
 import re
 import ssl
-import time
-from collections.abc import Callable, Mapping
-from typing import IO, Any, NamedTuple
-from urllib.parse import unquote, urljoin
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import IO, Any
+from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
 
+import truststore
 import urllib3
-from urllib3 import exceptions
+from urllib3 import BaseHTTPResponse, exceptions
 
 from tfward import __version__, limits
 from tfward.model import Failure
+from tfward.remote import credentials
+from tfward.remote.deadline import Deadline, Expired
 from tfward.remote.parallel import Once
+from tfward.remote.replies import NotFound, Reply, fault, host_of
+
+__all__ = ["Client", "NotFound"]
 
 _REDIRECTS = 10
 _CHUNK = 256 * 1024
+_SIGN_IN = "set TF_TOKEN_<host> or run `terraform login`; a download takes its password from .netrc"
 _ADVICE = {
-    401: "it needs a valid token: set TF_TOKEN_<host> or run `terraform login`",
-    403: "the token is missing or has no access: set TF_TOKEN_<host> or run `terraform login`",
+    401: f"it needs valid credentials: {_SIGN_IN}",
+    403: f"the credentials are missing or have no access: {_SIGN_IN}",
     429: "too many requests; try again later",
 }
 
 
-class NotFound(Failure):
-    """The server answered 404, which in the registry protocols can be an answer and not a fault."""
+@dataclass
+class _Request:
+    """One request, through all its redirects and retries."""
+
+    url: str  # the one that is being asked now
+    authorization: str
+    deadline: Deadline
+    send: Callable[..., BaseHTTPResponse]
 
 
-class Reply(NamedTuple):
-    url: str  # after redirects; relative links count from here
-    headers: Mapping[str, str]
-    body: bytes = b""
-
-    @property
-    def json(self) -> Any:
-        try:
-            return json.loads(self.body)
-        except (ValueError, RecursionError) as error:
-            raise fault(self.url, "its answer is not JSON") from error
+# urllib3 calls the three classes below with no way to pass the request along.
+_request: ContextVar[_Request] = ContextVar("request")
 
 
-def host_of(url: str) -> str:
-    return re.split("[/?#]", url.partition("://")[2])[0].rpartition("@")[2] or "a URL with no host"
+class _Routed(urllib3.PoolManager):
+    """Hands each redirect back to the client, because the next host may need another proxy."""
+
+    def urlopen(self, method: str, url: str, redirect: bool = True, **options: Any) -> BaseHTTPResponse:  # type: ignore[override]
+        return _request.get().send(url, options["retries"])
+
+    def send(self, url: str, **options: Any) -> BaseHTTPResponse:
+        return super().urlopen("GET", url, **options)
 
 
-def fault(url: str, cause: str) -> Failure:
-    """Only the host is named, since a download URL can hold a signature."""
-    return Failure(f"{host_of(url)}: {cause}")
+class _RoutedProxy(_Routed, urllib3.ProxyManager):
+    pass
+
+
+class _Retry(urllib3.Retry):
+    def sleep(self, response: BaseHTTPResponse | None = None) -> None:
+        """The wait between attempts does not count against the deadline."""
+        asked_for = response and self.get_retry_after(response)
+        _request.get().deadline.postpone(asked_for or self.get_backoff_time())
+        super().sleep(response)
 
 
 def _setting(name: str, default: int) -> int:
     text = os.environ.get(name, "")
-    return int(text) if re.fullmatch("[0-9]{1,6}", text) else default
+    if re.fullmatch("[0-9]{1,6}", text):
+        return int(text)
+    return default
 
 
 class Client:
@@ -64,99 +83,173 @@ class Client:
         self._once = Once()
         self._unreachable: dict[str, Failure] = {}
         self._seconds = _setting("TF_REGISTRY_CLIENT_TIMEOUT", 10) or 10
-        self._retries = urllib3.Retry(
-            total=_setting("TF_REGISTRY_DISCOVERY_RETRY", 2),
+        self._retries = _setting("TF_REGISTRY_DISCOVERY_RETRY", 2)
+        self._timed_out = (
+            f"timed out after {self._seconds} s an attempt (TF_REGISTRY_CLIENT_TIMEOUT sets this)"
+        )
+
+    def get(self, url: str, token: str = "", *, use_netrc: bool = False) -> Reply:
+        """A small answer, asked for once in a run."""
+
+        def fetch() -> Reply:
+            body = io.BytesIO()
+            reply = self._fetch(url, body, limits.RESPONSE_BYTES, token, use_netrc=use_netrc, is_large=False)
+            return reply._replace(body=body.getvalue())
+
+        return self._once((url, token, use_netrc), fetch)
+
+    def download(self, url: str, into: IO[bytes], limit: int, token: str = "") -> Reply:
+        """A package, whose body may take much longer than an answer."""
+        return self._fetch(url, into, limit, token, use_netrc=True, is_large=True)
+
+    def _fetch(
+        self, url: str, into: IO[bytes], limit: int, token: str, *, use_netrc: bool, is_large: bool
+    ) -> Reply:
+        deadline = Deadline(self._seconds * (self._retries + 1), self._timed_out)
+        request = _Request(url, "", deadline, self._send)
+
+        def exchange() -> Reply:
+            _request.set(request)
+            if token:
+                request.authorization = f"Bearer {token}"
+            elif use_netrc:
+                request.authorization = credentials.from_netrc(url)
+            with self._send(url, self._retry_policy()) as response:
+                _require_success(request.url, response)
+                if is_large:
+                    seconds = limits.DOWNLOAD_SECONDS
+                    deadline.restart(seconds, f"the download took more than {seconds} seconds")
+                self._receive(request, response, into, limit)
+                return Reply(request.url, response.headers)
+
+        try:
+            return deadline.run(exchange)
+        except Expired as error:
+            raise fault(request.url, str(error)) from error
+        except exceptions.HTTPError as error:
+            raise self._explain(request.url, error) from error
+        except ValueError as error:  # Its text would quote the token.
+            raise fault(request.url, "the URL or the token has a character that HTTP forbids") from error
+
+    def _retry_policy(self) -> urllib3.Retry:
+        return _Retry(
+            total=None,
+            connect=self._retries,
+            read=self._retries,
+            status=self._retries,
+            other=0,
+            redirect=_REDIRECTS,
             status_forcelist=(429, 500, 502, 503, 504),
             backoff_factor=0.5,
             retry_after_max=limits.RETRY_AFTER_SECONDS,
             raise_on_status=False,
         )
 
-    def get(self, url: str, token: str = "") -> Reply:
-        """A small answer, asked for once in a run."""
-
-        def fetch() -> Reply:
-            body = io.BytesIO()
-            return self.download(url, body, limits.RESPONSE_BYTES, token)._replace(body=body.getvalue())
-
-        return self._once((url, token), fetch)
-
-    def download(self, url: str, into: IO[bytes], limit: int, token: str = "") -> Reply:
-        for _ in range(_REDIRECTS):
-            if known := self._unreachable.get(host_of(url)):
-                raise known
-            try:
-                # Redirects are followed here, because each hop has its own proxy.
-                with self._request(url, token) as response:
-                    if not (location := response.get_redirect_location()):
-                        self._receive(url, response, into, limit)
-                        return Reply(url, response.headers)
-                target = urljoin(url, location)
-            except exceptions.HTTPError as error:
-                raise self._explain(url, error) from error
-            except ValueError as error:  # its text would quote the token
-                raise fault(url, "the URL or the token has a character that HTTP forbids") from error
-            token = token if target.split("/")[:3] == url.split("/")[:3] else ""
-            url = target
-        raise fault(url, f"more than {_REDIRECTS} redirects")
-
-    def _request(self, url: str, token: str) -> urllib3.BaseHTTPResponse:
-        headers = {"User-Agent": f"tfward/{__version__}"}
-        if token:
-            headers["Authorization"] = f"Bearer {token}"
-        scheme, host = url.partition(":")[0], host_of(url)
+    def _send(self, url: str, retries: urllib3.Retry) -> BaseHTTPResponse:
+        """Asks the first URL, or one that a redirect leads to."""
+        request = _request.get()
+        request.deadline.check()
+        if not _may_share_credentials(request.url, url):
+            request.authorization = ""
+        request.url = url
+        scheme, host = _origin(url)
         if scheme not in ("http", "https"):
             raise fault(url, "the URL is not HTTP or HTTPS")
-        is_direct = re.match(r"(?:localhost|127[0-9.]+|\[::1\])(?::|$)", host) or proxy_bypass(host)
-        proxy = "" if is_direct else getproxies().get(scheme, "")
-        pool = self._once((proxy, scheme, "pool"), lambda: _pool(proxy, scheme))
-        return pool.request(
-            "GET",
-            url,
-            headers=headers,
-            timeout=self._seconds,
-            retries=self._retries,
-            redirect=False,
-            preload_content=False,
-        )
+        if known := self._unreachable.get(host):
+            raise known
+        url, from_url = credentials.split(url)
+        if from_url and not request.authorization.startswith("Bearer "):
+            request.authorization = from_url
+        headers = {"User-Agent": f"tfward/{__version__}"}
+        if request.authorization:
+            headers["Authorization"] = request.authorization
+        # truststore makes one handshake at a time, so with a shared pool one slow host would stall the rest.
+        pool = self._once((scheme, host), lambda: _pool(scheme, host))
+        return pool.send(url, headers=headers, timeout=self._seconds, retries=retries, preload_content=False)
 
-    def _receive(self, url: str, response: urllib3.BaseHTTPResponse, into: IO[bytes], limit: int) -> None:
-        if response.status == 404:
-            raise NotFound(f"{host_of(url)}: HTTP 404, not found")
-        if response.status not in (200, 204):
-            advice = _ADVICE.get(response.status, "the server could not answer")
-            raise fault(url, f"HTTP {response.status}, {advice}")
-        deadline, size = time.monotonic() + limits.DOWNLOAD_SECONDS, 0
+    def _receive(self, request: _Request, response: BaseHTTPResponse, into: IO[bytes], limit: int) -> None:
+        size = 0
         while size + (response.length_remaining or 0) <= limit:
-            if not (chunk := response.read1(_CHUNK)):
+            chunk = response.read1(_CHUNK)
+            request.deadline.check()
+            if not chunk:
                 return
             size += into.write(chunk)
             self._on_bytes(len(chunk))
-            if time.monotonic() > deadline:
-                raise fault(url, f"the download took more than {limits.DOWNLOAD_SECONDS} seconds")
-        raise fault(url, f"the download is larger than the limit of {limits.in_mib(limit)}")
+        raise fault(request.url, f"the download is larger than the limit of {limits.in_mib(limit)}")
 
     def _explain(self, url: str, error: exceptions.HTTPError) -> Failure:
-        reason = error.reason if isinstance(error, exceptions.MaxRetryError) else error
-        if isinstance(reason, exceptions.ProxyError | exceptions.NewConnectionError):
-            what = "through the proxy" if isinstance(reason, exceptions.ProxyError) else "to it"
-            cause = getattr(reason.__cause__, "strerror", None) or "no answer"
-            return self._unreachable.setdefault(host_of(url), fault(url, f"cannot connect {what} ({cause})"))
+        """urllib3's own messages quote the URL, so none of them is shown."""
+        reason: Exception | None = error
+        if isinstance(error, exceptions.MaxRetryError):
+            reason = error.reason
+        if isinstance(reason, exceptions.ProxyError):
+            return self._mark_unreachable(url, "through the proxy", reason)
+        if isinstance(reason, exceptions.NewConnectionError):
+            return self._mark_unreachable(url, "to it", reason)
         if isinstance(reason, exceptions.TimeoutError):
-            return fault(url, f"timed out after {self._seconds} s (TF_REGISTRY_CLIENT_TIMEOUT sets this)")
+            return fault(url, self._timed_out)
         if isinstance(reason, exceptions.SSLError):
-            return fault(url, f"TLS failed ({reason}). For a private CA, set SSL_CERT_FILE")
+            return fault(
+                url, f"TLS failed ({reason}). Add a private CA to the system's trust store or SSL_CERT_FILE"
+            )
         if isinstance(reason, exceptions.ProtocolError):
             return fault(url, "the connection was cut before the answer was complete")
+        if isinstance(reason, exceptions.ResponseError):
+            return fault(url, f"more than {_REDIRECTS} redirects")
         return fault(url, f"the request failed ({type(reason).__name__})")
 
+    def _mark_unreachable(self, url: str, route: str, reason: Exception) -> Failure:
+        cause = getattr(reason.__cause__, "strerror", None) or "no answer"
+        _, host = _origin(url)
+        return self._unreachable.setdefault(host, fault(url, f"cannot connect {route} ({cause})"))
 
-def _pool(proxy: str, scheme: str) -> urllib3.PoolManager:
+
+def _require_success(url: str, response: BaseHTTPResponse) -> None:
+    if response.status == 404:
+        raise NotFound(f"{host_of(url)}: HTTP 404, not found")
+    if response.status not in (200, 204):
+        advice = _ADVICE.get(response.status, "the server could not answer")
+        raise fault(url, f"HTTP {response.status}, {advice}")
+
+
+def _origin(url: str) -> tuple[str, str]:
+    """The scheme and the host with its port, read by the parser that will also make the connection."""
+    parsed = urllib3.util.parse_url(url)
+    host = parsed.host or ""
+    if parsed.port:
+        host += f":{parsed.port}"
+    return parsed.scheme or "", host
+
+
+def _may_share_credentials(url: str, target: str) -> bool:
+    scheme, host = _origin(url)
+    return _origin(target) in ((scheme, host), ("https", host))
+
+
+def _pool(scheme: str, host: str) -> _Routed:
     options: dict[str, Any] = {"maxsize": 8}
-    if scheme == "https":  # shared, since loading the trusted certificates is slow
-        options["ssl_context"] = ssl.create_default_context()
-    if not proxy:
-        return urllib3.PoolManager(**options)
-    parsed = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
-    headers = urllib3.make_headers(proxy_basic_auth=unquote(parsed.auth)) if parsed.auth else None
-    return urllib3.ProxyManager(parsed._replace(auth=None).url, proxy_headers=headers, **options)
+    if scheme == "https":
+        options["ssl_context"] = _tls_context()
+    proxy = getproxies().get(scheme, "")
+    is_loopback = re.match(r"(?:localhost|127[0-9.]+|\[::1\])(?::|$)", host)
+    if not proxy or is_loopback or proxy_bypass(host):
+        return _Routed(**options)
+    if "://" not in proxy:
+        proxy = f"http://{proxy}"
+    parsed = urllib3.util.parse_url(proxy)
+    if parsed.auth:
+        options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=unquote(parsed.auth))
+    if parsed.scheme == "https":
+        options["proxy_ssl_context"] = _tls_context()
+    return _RoutedProxy(parsed._replace(auth=None).url, **options)
+
+
+def _tls_context() -> ssl.SSLContext:
+    """Trusts what Terraform trusts. Python's default context, from 3.13, refuses many company CAs."""
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        # On macOS and Windows, truststore alone would ask only the system.
+        context.set_default_verify_paths()
+    return context

@@ -13,19 +13,20 @@ from typing import IO, NamedTuple
 
 from tfward import limits
 from tfward.model import Failure
-from tfward.repository.revisions import PACKAGE, refuse_past
-from tfward.repository.trees import MemoryTree
+from tfward.repository.revisions import PACKAGE, PackageTree, refuse_past
 
 
 class _Member(NamedTuple):
     name: str
     size: int
     is_link: bool
+    mode: int
     read: Callable[[], bytes]
 
 
-def read(archive: IO[bytes]) -> MemoryTree:
+def read(archive: IO[bytes]) -> PackageTree:
     files, links, size = {}, {}, 0
+    modes = {}
     try:
         for count, member in enumerate(_members(archive), 1):
             size += member.size
@@ -39,6 +40,7 @@ def read(archive: IO[bytes]) -> MemoryTree:
                 links[path] = os.fsdecode(member.read())
             else:
                 files[path] = member.read()
+                modes[path] = member.mode
     except (
         zipfile.BadZipFile,
         tarfile.TarError,
@@ -48,7 +50,8 @@ def read(archive: IO[bytes]) -> MemoryTree:
         RuntimeError,
     ) as error:
         raise Failure("it is not a valid zip or tar archive") from error
-    return MemoryTree(files, links)
+    executables = [path for path, mode in modes.items() if mode & stat.S_IXUSR]
+    return PackageTree(files, links, executables)
 
 
 def _members(archive: IO[bytes]) -> Iterator[_Member]:
@@ -65,7 +68,7 @@ def _zip_members(archive: IO[bytes]) -> Iterator[_Member]:
         for entry in zipped.infolist():
             mode = entry.external_attr >> 16
             yield _Member(
-                entry.filename, entry.file_size, stat.S_ISLNK(mode), partial(_from_zip, zipped, entry)
+                entry.filename, entry.file_size, stat.S_ISLNK(mode), mode, partial(_from_zip, zipped, entry)
             )
 
 
@@ -75,7 +78,7 @@ def _tar_members(archive: IO[bytes]) -> Iterator[_Member]:
             name = entry.name
             if entry.isdir():
                 name += "/"
-            yield _Member(name, entry.size, entry.issym(), partial(_from_tar, tar, entry))
+            yield _Member(name, entry.size, entry.issym(), entry.mode, partial(_from_tar, tar, entry))
 
 
 def _from_tar(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> bytes:

@@ -9,72 +9,137 @@ from tfward import limits, versions
 from tfward.addresses.modules import is_archive, parse_source
 from tfward.addresses.urls import with_parameters
 from tfward.model import REGISTRY_OF, Address, Failure, ModuleSource, Tool
-from tfward.redaction import quote
-from tfward.remote import module_archives
+from tfward.redaction import quote, without_url_secrets
+from tfward.remote import module_archives, module_pages
 from tfward.remote.git_remotes import Remote
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once
 from tfward.remote.registry import Registries
-from tfward.repository.revisions import PACKAGE
-from tfward.repository.trees import MemoryTree
+from tfward.remote.replies import fault
+from tfward.repository.revisions import PACKAGE, PackageTree
+from tfward.terraform.project import Project
+
+_PAGES = 10
 
 
 class Fetched(NamedTuple):
-    tree: MemoryTree
+    tree: PackageTree
     subdir: str
-    version: str  # what a registry constraint came to
+    version: str = ""  # what a registry constraint came to
+
+    @property
+    def executables(self) -> frozenset[str]:
+        """The paths in `tree.files` that have an executable bit."""
+        return self.tree.executables
+
+    @property
+    def commit(self) -> str:
+        """Empty unless the package came from git."""
+        return self.tree.commit
 
 
 class ModuleLookup:
-    def __init__(self) -> None:
+    def __init__(self, project: Project | None = None) -> None:
+        """The project decides `localterraform.com` and git's settings. The default is `.`."""
+        self._project = project
         self._client = Client()
         self._once = Once()
 
     def remote(self, source: ModuleSource) -> Remote:
-        return self._once(source.url, lambda: Remote(source.url))
+        near = None
+        if self._project:
+            near = self._project.root
+        return self._once(source.url, lambda: Remote(source.url, near))
 
     def _registry(self, source: ModuleSource, tool: Tool) -> tuple[Registries, Address]:
-        assert source.address
-        address = source.address._replace(host=REGISTRY_OF[tool]) if source.default_host else source.address
-        return self._once(tool, lambda: Registries(self._client, tool)), address
+        address = source.address
+        assert address
+        if source.default_host:
+            address = address._replace(host=REGISTRY_OF[tool])
+        return self._once(tool, lambda: Registries(self._client, tool, self._project)), address
 
     def versions(self, source: ModuleSource, tool: Tool) -> list[str]:
         registries, address = self._registry(source, tool)
         return self._once(address, lambda: registries.module_versions(address))
 
     def fetch(self, source: ModuleSource, constraint: str | None, tool: Tool) -> Fetched:
-        version, subdir = "", source.subdir
         if source.kind == "registry":
-            version = versions.newest_module_version(constraint, self.versions(source, tool)) or ""
-            if not version:
-                raise Failure(f"{source.address} has no version that fits {quote(constraint or '')}")
-            registries, address = self._registry(source, tool)
-            source = parse_source(registries.module_location(address, version))
-            subdir = posixpath.join(source.subdir, subdir)
-        tree = self._files(source)
-        top, _, rest = subdir.partition("/")
-        # A tarball's one directory is named after the release, which would make every path differ.
-        if "*" in top:
-            names = {path.split("/")[2] for path in tree.files if fnmatchcase(path.split("/")[2], top)}
-            tree, subdir = tree.moved(f"{PACKAGE}/{min(names, default=top)}", PACKAGE), rest
-        return Fetched(tree, subdir, version)
-
-    def _files(self, source: ModuleSource) -> MemoryTree:
-        if source.kind == "git" and not source.problem:
-            remote = self.remote(source)
-            if not (commit := remote.resolve(source)):
-                raise Failure(f"{quote(source.url)} has no tag, branch or commit {quote(source.ref)}")
-            return self._once((source.url, commit), lambda: remote.files(commit))
-        if source.kind != "http" or not is_archive(source):
+            fetched = self._from_registry(source, constraint, tool)
+        elif _can_fetch(source):
+            fetched = self._from_source(source)
+        else:
             raise Failure(
                 f"{quote(source.written)} is not a git repository or an HTTP archive, so it is not fetched"
             )
-        # A signed URL must keep its query as it was written.
-        query = with_parameters(source.written, archive=None, checksum=None).partition("?")[2]
-        url = source.url.partition("?")[0] + f"?{query}" * bool(query)
-        return self._once((url, "archive"), lambda: self._download(url))
+        return _without_top_directory(fetched)
 
-    def _download(self, url: str) -> MemoryTree:
-        with tempfile.TemporaryFile() as spool:
-            self._client.download(url, spool, limits.MODULE_BYTES)
-            return module_archives.read(spool)
+    def _from_registry(self, source: ModuleSource, constraint: str | None, tool: Tool) -> Fetched:
+        version = versions.newest_module_version(constraint, self.versions(source, tool))
+        if not version:
+            raise Failure(f"{source.address} has no version that fits {quote(constraint or '')}")
+        registries, address = self._registry(source, tool)
+        location = registries.module_location(address, version)
+        if location.is_archive:
+            return Fetched(self._archive(location.source, location.token), source.subdir, version)
+        package = self._from_source(_parse_answer(location.source, address.host))
+        return Fetched(package.tree, posixpath.join(package.subdir, source.subdir), version)
+
+    def _from_source(self, source: ModuleSource) -> Fetched:
+        subdir = source.subdir
+        for _ in range(_PAGES + 1):
+            if source.kind == "git":
+                return Fetched(self._checkout(source), subdir)
+            url = _http_url(source)
+            if is_archive(source):
+                return Fetched(self._archive(url), subdir)
+            named = module_pages.source_named_by(self._client, url)
+            source = _parse_answer(named, str(source.address and source.address.host))
+            subdir = posixpath.join(source.subdir, subdir).rstrip("/")
+        raise fault(url, f"more than {_PAGES} pages in a row name another source")
+
+    def _checkout(self, source: ModuleSource) -> PackageTree:
+        remote = self.remote(source)
+        commit = remote.resolve(source)
+        if not commit:
+            raise Failure(
+                f"{quote(without_url_secrets(source.url))} has no tag, branch or commit {quote(source.ref)}"
+            )
+        return self._once((source.url, commit), lambda: remote.files(commit))
+
+    def _archive(self, url: str, token: str = "") -> PackageTree:
+        def download() -> PackageTree:
+            with tempfile.TemporaryFile() as spool:
+                self._client.download(url, spool, limits.MODULE_BYTES, token)
+                return module_archives.read(spool)
+
+        return self._once((url, "archive"), download)
+
+
+def _can_fetch(source: ModuleSource) -> bool:
+    return source.kind in ("git", "http") and not source.problem
+
+
+def _parse_answer(text: str, host: str) -> ModuleSource:
+    """A source that a server named. It is never shown, since any part of it can be a signature."""
+    source = parse_source(text)
+    if not _can_fetch(source):
+        cause = f"the source that it names ({source.kind}) is not a usable git repository or HTTP archive"
+        raise Failure(f"{host}: {cause}, so it is not fetched")
+    return source
+
+
+def _http_url(source: ModuleSource) -> str:
+    """A signed URL must keep its query as it was written."""
+    base = source.url.partition("?")[0]
+    _, mark, query = with_parameters(source.written, archive=None, checksum=None).partition("?")
+    return base + mark + query
+
+
+def _without_top_directory(fetched: Fetched) -> Fetched:
+    """A tarball's one directory is named after the release, which would make every path differ."""
+    pattern, _, rest = fetched.subdir.partition("/")
+    if "*" not in pattern:
+        return fetched
+    tops = {path.removeprefix(f"{PACKAGE}/").partition("/")[0] for path in fetched.tree.files}
+    top = min((name for name in tops if fnmatchcase(name, pattern)), default=pattern)
+    return fetched._replace(tree=fetched.tree.moved(f"{PACKAGE}/{top}", PACKAGE), subdir=rest)

@@ -1,32 +1,47 @@
 """The provider, module and network mirror protocols."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 from tfward.addresses.urls import registry_host
 from tfward.model import Address, Failure, Provider, Tool
+from tfward.remote import backend_host, module_pages
 from tfward.remote.cli_config import CliConfig
-from tfward.remote.http import Client, NotFound, Reply, fault, host_of
+from tfward.remote.http import Client
+from tfward.remote.parallel import Once
+from tfward.remote.replies import NotFound, Reply, fault, host_of
+from tfward.terraform.project import Project
+
+# platform -> the hashes that a server lists for it
+Claims = dict[str, list[str]]
 
 
 class ProviderPackage(NamedTuple):
     url: str
     zh: str  # what the server says that the zip hashes to; a mirror may not say
-    claims: dict[str, list[str]]  # the hashes that it lists, by platform
+    claims: Claims
+    checksums_url: str = ""  # of the version's SHA256SUMS
+
+
+class ModuleLocation(NamedTuple):
+    source: str
+    is_archive: bool = False  # the URL is the package, whatever its name ends in
+    token: str = ""  # to send with the download
 
 
 @contextmanager
-def _protocol(where: str) -> Iterator[None]:
+def _protocol(host: str) -> Iterator[None]:
     """Turns an answer of the wrong shape into a message."""
     try:
         yield
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
-        raise Failure(f"{where}: its answer does not follow the registry protocol") from error
+        raise Failure(f"{host}: its answer does not follow the registry protocol") from error
 
 
-def claims_in(archives: object) -> dict[str, list[str]]:
+def claims_in(archives: object) -> Claims:
     """The hashes in a registry's `packages` or a mirror's `archives`."""
     if not isinstance(archives, dict):
         return {}
@@ -37,11 +52,23 @@ def claims_in(archives: object) -> dict[str, list[str]]:
 class Registries:
     """Every registry, as one tool's configuration reaches them."""
 
-    def __init__(self, client: Client, tool: Tool) -> None:
+    def __init__(self, client: Client, tool: Tool, project: Project | None = None) -> None:
         self.client = client
         self.config = CliConfig(tool)
+        self._tool = tool
+        self._project = project
+        self._once = Once()
+
+    def _real_host(self, host: str) -> str:
+        if host != backend_host.ALIAS or host in self.config.services:
+            return host
+        if found := self._once(host, lambda: backend_host.find(self._project or Project(["."]))):
+            return found
+        cause = "it stands for the host of a cloud or remote backend, and none was found"
+        raise Failure(f"{host}: {cause}. Add one, or a host block for it to the CLI configuration")
 
     def _get(self, host: str, service: str, path: str) -> Reply:
+        host = self._real_host(host)
         token, origin = self.config.token(host), f"https://{host}/.well-known/terraform.json"
         services = self.config.services.get(host)
         if services is None:
@@ -55,54 +82,87 @@ class Registries:
         try:
             return self.client.get(f"{urljoin(origin, services[service]).rstrip('/')}/{path}", token)
         except Failure as failure:
-            named = str(failure) if str(failure).startswith(f"{host}:") else f"{host} at {failure}"
-            raise type(failure)(named) from failure
+            if str(failure).startswith(f"{host}:"):
+                raise
+            raise type(failure)(f"{host} at {failure}") from failure
+
+    def provider_platforms(self, provider: Provider, version: str) -> list[str]:
+        """The platforms that the registry lists for a version. The protocol lets it list none."""
+        with _protocol(provider.host):
+            reply = self._get(provider.host, "providers.v1", f"{provider.namespace}/{provider.name}/versions")
+            for release in reply.json["versions"]:
+                if release["version"] == version:
+                    return [f"{build['os']}_{build['arch']}" for build in release.get("platforms") or ()]
+        raise Failure(f"{provider.host}: HTTP 404, it has no version {version}")
 
     def provider_package(self, provider: Provider, version: str, platform: str) -> ProviderPackage | None:
         """None if that version has no build for the platform."""
-        path = f"{provider.namespace}/{provider.name}"
+        route = f"{provider.namespace}/{provider.name}/{version}/download/{platform.replace('_', '/')}"
         with _protocol(provider.host):
             try:
-                route = f"{path}/{version}/download/{platform.replace('_', '/')}"
                 reply = self._get(provider.host, "providers.v1", route)
             except NotFound as absent:
                 # An unknown version looks the same as an unpublished platform.
-                offered = self._get(provider.host, "providers.v1", f"{path}/versions").json["versions"]
-                releases = [release for release in offered if release["version"] == version]
-                if not releases:
-                    raise Failure(f"{absent}: it has no version {version}") from absent
-                if any(f"{p['os']}_{p['arch']}" == platform for p in releases[0].get("platforms") or ()):
+                if platform in self.provider_platforms(provider, version):
                     raise Failure(f"{absent}, though it lists a build for {platform}") from absent
                 return None
             fields = reply.json
             url = urljoin(reply.url, fields["download_url"])
-            return ProviderPackage(url, f"zh:{fields['shasum'].lower()}", claims_in(fields.get("packages")))
+            package = ProviderPackage(
+                url, f"zh:{fields['shasum'].lower()}", claims_in(fields.get("packages"))
+            )
+            if fields.get("shasums_url"):
+                return package._replace(checksums_url=urljoin(reply.url, fields["shasums_url"]))
+            return package
 
-    def mirrored_package(
-        self, mirror: str, provider: Provider, version: str, platform: str
-    ) -> ProviderPackage | None:
-        """None if the mirror does not hold it."""
+    def checksums(self, url: str) -> dict[str, str]:
+        """The `zh:` of each file that a SHA256SUMS names."""
+        text = self.client.get(url).body.decode("utf-8-sig", "replace")
+        rows = re.findall(r"(?m)^([0-9A-Fa-f]{64})[ \t]+\*?(\S+)", text)
+        if not rows:
+            raise fault(url, "its SHA256SUMS holds no checksum")
+        return {name: f"zh:{digest.lower()}" for digest, name in rows}
+
+    def mirrored_packages(self, mirror: str, provider: Provider, version: str) -> dict[str, ProviderPackage]:
+        """What a network mirror holds of one version, by platform."""
         token = self.config.token(registry_host(host_of(mirror)) or "")
         with _protocol(host_of(mirror)):
             try:
                 reply = self.client.get(f"{mirror.rstrip('/')}/{provider}/{version}.json", token)
             except NotFound:
-                return None
+                return {}
             archives = reply.json["archives"]
-            if platform not in archives:
-                return None
             claims = claims_in(archives)
-            zh = next((value for value in claims.get(platform, ()) if value.startswith("zh:")), "")
-            return ProviderPackage(urljoin(reply.url, archives[platform]["url"]), zh, claims)
+            packages = {}
+            for platform, archive in archives.items():
+                zh = next((value for value in claims.get(platform, ()) if value.startswith("zh:")), "")
+                packages[platform] = ProviderPackage(urljoin(reply.url, archive["url"]), zh, claims)
+            return packages
 
     def module_versions(self, address: Address) -> list[str]:
         with _protocol(address.host):
             reply = self._get(address.host, "modules.v1", "/".join((*address.segments, "versions")))
             return [str(release["version"]) for release in reply.json["modules"][0]["versions"]]
 
-    def module_location(self, address: Address, version: str) -> str:
+    def module_location(self, address: Address, version: str) -> ModuleLocation:
         """The source that a registry version stands for."""
         with _protocol(address.host):
             reply = self._get(address.host, "modules.v1", "/".join((*address.segments, version, "download")))
-            location = reply.headers.get("X-Terraform-Get") or reply.json["location"]
-            return str(urljoin(reply.url, location) if location.startswith(("/", "./", "../")) else location)
+            fields = _json_object(reply)
+            # With this field, true or false, OpenTofu takes the location to be the archive itself.
+            use_credentials = fields.get("use_registry_credentials")
+            if self._tool == "tofu" and isinstance(use_credentials, bool):
+                location = ModuleLocation(urljoin(reply.url, fields["location"]), is_archive=True)
+                if use_credentials:
+                    return location._replace(token=self.config.token(self._real_host(address.host)))
+                return location
+            source = reply.headers.get("X-Terraform-Get") or reply.json["location"]
+            return ModuleLocation(module_pages.resolved(source, reply.url))
+
+
+def _json_object(reply: Reply) -> dict[str, Any]:
+    """A registry that answers in a header may send any body, or none."""
+    try:
+        return dict(reply.json)
+    except (Failure, TypeError, ValueError):
+        return {}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tfward import storage
 from tfward.model import PlatformEntry, PlatformRecord, Unreadable
-from tfward.repository import write_lock
+from tfward.repository import conflicts, write_lock
 from tfward.repository.trees import DISK, FileTree
 
 FORMAT = 1
@@ -39,7 +39,10 @@ PackageRecords = dict[tuple[str, str], PackageRecord]
 
 
 def _load(path: str, tree: FileTree, key: str, convert: Callable[[Any], _T]) -> _T:
-    saved = tree.read(path)
+    return _parse(path, tree.read(path), key, convert)
+
+
+def _parse(path: str, saved: bytes | None, key: str, convert: Callable[[Any], _T]) -> _T:
     if saved is None:
         return convert({})
     document = storage.decode(path, saved)
@@ -52,9 +55,10 @@ def _load(path: str, tree: FileTree, key: str, convert: Callable[[Any], _T]) -> 
     except json.JSONDecodeError as error:
         offset = document.start + error.pos
         if document.text.startswith("<<<<", offset):
-            raise Unreadable(
-                document, offset, "it has a merge conflict marker", "finish the merge"
-            ) from error
+            fix = "finish the merge"
+            if key == "providers":
+                fix += ", or run `tfward lock --refresh`, which keeps both sides"
+            raise Unreadable(document, offset, "it has a merge conflict marker", fix) from error
         raise Unreadable(document, offset, f"it is not valid JSON ({error.msg})", _RESTORE) from error
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise Unreadable(document, 0, "it does not have the layout that tfward writes", _RESTORE) from error
@@ -106,11 +110,32 @@ def _platform_entry(fields: dict[str, Any]) -> PlatformEntry:
     return PlatformEntry(evidence, h1, zh)
 
 
-def load_platforms(path: str, tree: FileTree = DISK) -> PlatformRecord:
-    def platforms(entry: dict[str, Any]) -> dict[str, PlatformEntry]:
-        return {platform: _platform_entry(fields) for platform, fields in entry.items()}
+def _platform_record(nested: Any) -> PlatformRecord:
+    def platforms(entries: dict[str, Any]) -> dict[str, PlatformEntry]:
+        return {platform: _platform_entry(fields) for platform, fields in entries.items()}
 
-    return _load(path, tree, "providers", lambda nested: _flatten(nested, platforms))
+    return _flatten(nested, platforms)
+
+
+def load_platforms(path: str, tree: FileTree = DISK, *, resolve_conflicts: bool = False) -> PlatformRecord:
+    saved = tree.read(path)
+    if saved is None or not resolve_conflicts:
+        return _parse(path, saved, "providers", _platform_record)
+    return _union([_parse(path, side, "providers", _platform_record) for side in conflicts.sides(saved)])
+
+
+def _union(sides: list[PlatformRecord]) -> PlatformRecord:
+    """Where the sides give one platform different hashes, neither is believed, and it needs a new lookup."""
+    candidates: dict[tuple[tuple[str, str], str], list[PlatformEntry]] = {}
+    for side in sides:
+        for key, entries in side.items():
+            for platform, entry in entries.items():
+                candidates.setdefault((key, platform), []).append(entry)
+    union: PlatformRecord = {}
+    for (key, platform), found in candidates.items():
+        if len({entry.h1 for entry in found}) == 1:
+            union.setdefault(key, {})[platform] = max(found, key=lambda entry: entry.evidence == "computed")
+    return union
 
 
 def save_platforms(path: str, record: PlatformRecord) -> bool:
@@ -167,12 +192,17 @@ def save_packages(path: str, records: PackageRecords) -> bool:
 # one started, and returns the new record. Each function returns whether it wrote.
 
 
-def update_platforms(path: str, change: Callable[[PlatformRecord], PlatformRecord]) -> bool:
+def update_platforms(
+    path: str, change: Callable[[PlatformRecord], PlatformRecord], *, resolve_conflicts: bool = False
+) -> bool:
     with write_lock.held(path):
-        current = load_platforms(path)
+        current = load_platforms(path, resolve_conflicts=resolve_conflicts)
         copy = {key: dict(entries) for key, entries in current.items()}
         changed = {key: entries for key, entries in change(copy).items() if entries}
-        return changed != current and save_platforms(path, changed)
+        has_conflict = len(conflicts.sides(DISK.read(path) or b"")) > 1
+        if changed == current and not has_conflict:
+            return False
+        return save_platforms(path, changed)
 
 
 def update_baseline(path: str, change: Callable[[list[BaselineEntry]], Iterable[BaselineEntry]]) -> bool:

@@ -1,7 +1,7 @@
 """A commit's files, or a directory's, in memory."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from io import BytesIO
 from typing import NamedTuple
 
@@ -13,6 +13,29 @@ from tfward.repository.trees import MemoryTree
 PACKAGE = "/package"  # where a fetched module is taken to be
 SUBMODULE = b"Subproject commit "
 _LINK_MODE = "120000"
+_EXECUTABLE_MODE = "100755"
+
+
+class PackageTree(MemoryTree):
+    """Files in memory, with what else a faithful copy of them needs."""
+
+    def __init__(
+        self,
+        files: Mapping[str, bytes],
+        links: Mapping[str, str],
+        executables: Iterable[str],
+        commit: str = "",
+    ) -> None:
+        super().__init__(files, links)
+        self.executables = frozenset(executables)
+        self.commit = commit
+
+    def moved(self, old: str, new: str) -> "PackageTree":
+        tree = super().moved(old, new)
+        executables = [
+            new + path.removeprefix(old) for path in self.executables if path.startswith(f"{old}/")
+        ]
+        return PackageTree(tree.files, tree.links, executables, self.commit)
 
 
 class _Entry(NamedTuple):
@@ -37,7 +60,7 @@ def read(
     wanted: Callable[[str], object] = bool,
     limit: int | None = None,
     only: str | None = None,
-) -> MemoryTree:
+) -> PackageTree:
     """`only` names one directory, which is read without those below it."""
     entries = _list(run, repository, commit, root, only)
     blobs = {path: entry for path, entry in entries.items() if entry.kind == "blob"}
@@ -54,7 +77,8 @@ def read(
     for path, entry in entries.items():
         if entry.kind == "commit":
             files[path] = SUBMODULE + entry.object_id.encode()
-    return MemoryTree(files, links)
+    executables = [path for path, blob in needed.items() if blob.mode == _EXECUTABLE_MODE]
+    return PackageTree(files, links, executables, commit)
 
 
 def _list(

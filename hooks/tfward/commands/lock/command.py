@@ -20,7 +20,9 @@ def configure(parser: ArgumentParser) -> None:
     common.add_paths(parser, "locks, or directories to search")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--add", action="store_true", help="put the missing h1: hashes into the locks")
-    mode.add_argument("--check", action="store_true", help="distrust the committed record, and write nothing")
+    mode.add_argument(
+        "--check", action="store_true", help="verify the record and every hash, and write nothing"
+    )
     parser.add_argument("--refresh", action="store_true", help="ignore the cache and the committed record")
     parser.add_argument(
         "--fs-mirror", action="append", default=[], metavar="DIR", help="try this mirror first"
@@ -36,19 +38,22 @@ def run(options: Namespace) -> int:
     project = common.open_project(options, options.paths)
     added: dict[str, int] = {}
     with Progress("Platforms") as progress:
-        lookup = PlatformLookup(Client(progress.received), _mirrors(options), refresh=options.refresh)
-        lock_run = LockRun(project, lookup, progress.advance)
+        lookup = PlatformLookup(
+            project, Client(progress.received), _mirrors(options), refresh=options.refresh
+        )
+        lock_run = LockRun(project, lookup, progress.advance, resolve_conflicts=options.refresh)
         try:
             lock_run.learn(trust_committed=not (options.check or options.refresh))
             if options.add:
                 added = lock_run.add_missing()
+            if options.check:
+                lock_run.compare_with_committed()
+                lock_run.account_for_hashes()
         finally:
             # What was learned before a fault or Ctrl-C is kept.
             is_saved = not options.check and lock_run.save()
     if not lock_run.locks:
         complain("no valid lock was found. Locks that git ignores are left out, unless you name them.")
-    if options.check:
-        lock_run.compare_with_committed()
     if options.format == "text":
         say(*coverage_table.render(lock_run))
         say(*(f"Added {n} h1: to {storage.relative(path, project.cwd)}" for path, n in added.items()))

@@ -1,21 +1,22 @@
 """Learns which `h1:` is one platform's, from the cheapest source that can say."""
 
-import json
-import os
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote
 
-from tfward import limits, storage
-from tfward.commands.lock import provider_hashes
+from tfward import storage
+from tfward.commands.lock import sources
+from tfward.commands.lock.builds import Builds
+from tfward.commands.lock.sources import DirectoryMirror, Sources
 from tfward.model import Failure, PlatformEntry, Provider, Tool
 from tfward.remote.cli_config import Method
-from tfward.remote.http import Client, fault, host_of
+from tfward.remote.http import Client
 from tfward.remote.parallel import Once
-from tfward.remote.registry import ProviderPackage, Registries, claims_in
+from tfward.remote.registry import Claims, ProviderPackage, Registries
+from tfward.remote.replies import host_of
 from tfward.repository import records
+from tfward.terraform.project import Project
 
 
 class Question(NamedTuple):
@@ -23,12 +24,16 @@ class Question(NamedTuple):
     version: str
     platform: str
     tool: Tool
-    hashes: frozenset[str]  # of every lock that has this version
+    locks: frozenset[frozenset[str]]  # the hashes of each lock that has this version
     needs_zip: bool = False  # only a hash that was computed from a zip will do
 
     @property
     def key(self) -> tuple[str, str]:
         return str(self.provider), self.version
+
+    @property
+    def hashes(self) -> frozenset[str]:
+        return frozenset().union(*self.locks)
 
     def knows_zip(self, zh: str) -> bool:
         return zh in self.hashes or not any(value.startswith("zh:") for value in self.hashes)
@@ -40,81 +45,108 @@ class Question(NamedTuple):
         is_repacked = entry.evidence == "computed" and entry.h1 in self.hashes
         return not entry.zh or self.knows_zip(entry.zh) or is_repacked
 
-    def is_backed(self, entry: PlatformEntry) -> bool:
-        """Whether the locks tie an entry to this very package, and not to another with the same name."""
-        return entry.h1 in self.hashes or entry.zh in self.hashes
+    def can_reuse(self, entry: PlatformEntry) -> bool:
+        """Whether an entry from an earlier run still answers the question."""
+        if entry.evidence == "claimed" and not all(entry.h1 in hashes for hashes in self.locks):
+            return False
+        # Without a zh:, only the lock's own h1: ties an entry to this package and not another of that name.
+        is_tied = entry.evidence == "unpublished" or bool(entry.zh) or entry.h1 in self.hashes
+        return is_tied and self.takes(entry)
 
-    def claim(self, claims: dict[str, list[str]]) -> Iterator[PlatformEntry]:
+    def claim(self, claims: Claims) -> Iterator[PlatformEntry]:
+        """A listed `h1:`, unless a lock may hold the same build's `h1:` in its other form.
+
+        Servers count a zip's directory entries in the hash, and `providers lock` does not.
+        """
         listed = sorted(claims.get(self.platform, ()), key=lambda value: value not in self.hashes)
-        h1, zh = (next((value for value in listed if value.startswith(s)), "") for s in ("h1:", "zh:"))
-        if h1:
+        h1 = next((value for value in listed if value.startswith("h1:")), "")
+        zh = next((value for value in listed if value.startswith("zh:")), "")
+        others = {
+            value for platform, values in claims.items() if platform != self.platform for value in values
+        }
+        if h1 and all(h1 in hashes or _has_only(hashes, others) for hashes in self.locks):
             yield PlatformEntry("claimed", h1, zh)
 
 
+def _has_only(hashes: frozenset[str], others: set[str]) -> bool:
+    """Whether a lock has `h1:` hashes, and all of them are listed for other platforms."""
+    h1 = {value for value in hashes if value.startswith("h1:")}
+    return bool(h1) and h1 <= others
+
+
 class PlatformLookup:
-    def __init__(self, client: Client, mirrors: Sequence[Method], *, refresh: bool) -> None:
+    def __init__(self, project: Project, client: Client, mirrors: list[Method], *, refresh: bool) -> None:
+        self.builds = Builds(client, refresh=refresh)
+        self._project = project
         self._client = client
         self._mirrors = mirrors
         self._refresh = refresh
         self._once = Once()
         self._learned: dict[str, PlatformEntry] = {}
 
+    def sources_of(self, provider: Provider, version: str, tool: Tool) -> Sources:
+        registries = self._once(tool, lambda: Registries(self._client, tool, self._project))
+        return sources.of(provider, version, registries, self._mirrors)
+
     def entry(self, question: Question, committed: PlatformEntry | None = None) -> PlatformEntry:
         cache_file = storage.cache_path(
             "labels", quote("/".join((*question.key, question.platform))) + ".json"
         )
-        cached = self._learned.get(cache_file) or self._cached(cache_file, question)
-        if committed and committed.h1 and not (committed.zh or question.is_backed(committed)):
-            committed = None  # only a mirror's word says that this platform is missing, so ask again
-        # What this machine computed corrects a committed entry. A mere claim does not displace one.
-        known = (cached, committed) if cached and cached.evidence == "computed" else (committed, cached)
-        for entry in known:
-            if entry and question.takes(entry):
+        learned = self._learned.get(cache_file)
+        if learned and question.takes(learned):
+            return learned
+        cached = self._cached(cache_file, question)
+        # What this machine computed corrects the committed record. A mere claim does not displace it.
+        earlier = [committed, cached]
+        if cached and cached.evidence == "computed":
+            earlier = [cached, committed]
+        for entry in earlier:
+            if entry and question.can_reuse(entry):
                 return entry
-        entry = next(filter(question.takes, self._sources(question)), None)
+        entry = next(filter(question.takes, self._answers(question)), None)
         if entry is None:
             raise Failure(
                 "no mirror has the package that the lock names, and direct installation is excluded"
             )
-        if entry.evidence != "unpublished":  # a build can be added later
+        if entry.evidence != "unpublished":  # A build can be added later.
             self._learned[cache_file] = entry
             with suppress(Failure):
                 records.save_platforms(cache_file, {question.key: {question.platform: entry}})
         return entry
 
     def _cached(self, cache_file: str, question: Question) -> PlatformEntry | None:
-        with suppress(Failure, KeyError):
-            entry = records.load_platforms(cache_file)[question.key][question.platform]
-            if not self._refresh and (entry.zh or question.is_backed(entry)):
-                return entry
+        if not self._refresh:
+            with suppress(Failure, KeyError):
+                return records.load_platforms(cache_file)[question.key][question.platform]
         return None
 
-    def _sources(self, question: Question) -> Iterator[PlatformEntry]:
-        registries = self._once(question.tool, lambda: Registries(self._client, question.tool))
-        methods = [*self._mirrors, *registries.config.methods]
-        serving = [method for method in methods if method.serves(question.provider)]
-        for method in serving:
-            if method.kind == "filesystem_mirror":
-                yield from _from_directory(method.location, question)
-        for method in serving:
-            if method.kind == "network_mirror" and (
-                package := registries.mirrored_package(method.location, *question[:3])
-            ):
+    def _answers(self, question: Question) -> Iterator[PlatformEntry]:
+        found = self.sources_of(question.provider, question.version, question.tool)
+        for directory in found.directories:
+            yield from self._from_directory(directory, question)
+        for mirror in found.network_mirrors:
+            packages = found.registries.mirrored_packages(mirror, question.provider, question.version)
+            if package := packages.get(question.platform):
                 yield from question.claim(package.claims)
-                yield _checked(self._from_download(package), question, host_of(package.url))
-        direct = [method for method in methods if method.kind == "direct"]
-        if not direct or any(method in serving for method in direct):
-            yield from self._from_registry(registries, question)
+                yield _checked(self.builds.downloaded(package).entry, question, host_of(package.url))
+        if found.may_ask_registry:
+            yield from self._from_registry(found.registries, question)
+
+    def _from_directory(self, mirror: DirectoryMirror, question: Question) -> Iterator[PlatformEntry]:
+        for path in mirror.packages().get(question.platform, ()):
+            yield _checked(self.builds.on_disk(path).entry, question, path)
+        yield from question.claim(mirror.claims())
 
     def _from_registry(self, registries: Registries, question: Question) -> Iterator[PlatformEntry]:
-        def own() -> ProviderPackage | None:
-            return registries.provider_package(*question[:3])
+        def own_package() -> ProviderPackage | None:
+            return registries.provider_package(question.provider, question.version, question.platform)
 
         # OpenTofu's registry lists every platform in the answer for any one of them.
         with suppress(Failure):
-            if first := self._once(question.key, own):
+            if first := self._once(question.key, own_package):
                 yield from question.claim(first.claims)
-        if (package := own()) is None:
+        package = own_package()
+        if package is None:
             yield PlatformEntry("unpublished")
             return
         if not question.knows_zip(package.zh):
@@ -123,39 +155,10 @@ class PlatformLookup:
             )
             raise Failure(f"{question.provider.host}: {cause}")
         yield from question.claim(package.claims)
-        yield self._from_download(package)
-
-    def _from_download(self, package: ProviderPackage) -> PlatformEntry:
-        with tempfile.TemporaryFile() as spool:
-            self._client.download(package.url, spool, limits.PROVIDER_ZIP_BYTES)
-            zh = provider_hashes.zh_of(spool)
-            if package.zh not in ("", zh):
-                raise fault(package.url, "the download does not have the checksum that was announced for it")
-            return provider_hashes.of_zip(spool, zh, host_of(package.url))
+        yield self.builds.downloaded(package).entry
 
 
 def _checked(entry: PlatformEntry, question: Question, origin: str) -> PlatformEntry:
     if not question._replace(needs_zip=False).takes(entry):
         raise Failure(f"{origin}: the package matches no checksum in the lock")
     return entry
-
-
-def _from_directory(mirror: str, question: Question) -> Iterator[PlatformEntry]:
-    provider, version, platform, *_ = question
-    base = os.path.join(mirror, *provider)
-    packed = os.path.join(base, f"terraform-provider-{provider.name}_{version}_{platform}.zip")
-    if os.path.isfile(packed):
-        with open(packed, "rb") as stream:
-            entry = provider_hashes.of_zip(stream, provider_hashes.zh_of(stream), packed)
-        yield _checked(entry, question, packed)
-    unpacked = os.path.join(base, version, platform)
-    if os.path.isdir(unpacked) and any(
-        name.startswith("terraform-provider-") for name in os.listdir(unpacked)
-    ):
-        yield provider_hashes.of_directory(unpacked)
-    if os.path.isfile(index := os.path.join(base, f"{version}.json")):
-        try:
-            claims = claims_in(json.loads(storage.read_bytes(index))["archives"])
-        except (KeyError, RecursionError, TypeError, ValueError) as error:
-            raise Failure(f"{index} is not a mirror's list of archives") from error
-        yield from question.claim(claims)

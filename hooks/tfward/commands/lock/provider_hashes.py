@@ -8,13 +8,26 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from io import BufferedIOBase
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 from tfward import limits
 from tfward.model import Failure, PlatformEntry
 
 # Real providers compress about five to one.
 _SUSPECT_BYTES, _SUSPECT_RATIO = 256 * limits.MIB, 200
+_UTF8_NAME = 0x800
+
+
+class Build(NamedTuple):
+    """Every hash that a lock can hold for one package. An unpacked one has only the first."""
+
+    h1: str  # of the unpacked tree, as `providers lock` writes it
+    zh: str = ""
+    h1_of_entries: str = ""  # counts the zip's directory entries too, as mirrors and OpenTofu's registry do
+
+    @property
+    def entry(self) -> PlatformEntry:
+        return PlatformEntry("computed", self.h1, self.zh)
 
 
 def sha256(stream: IO[bytes]) -> str:
@@ -31,20 +44,28 @@ def zh_of(package: IO[bytes]) -> str:
     return f"zh:{sha256(package)}"
 
 
-def of_zip(package: IO[bytes], zh: str, origin: str) -> PlatformEntry:
+def of_zip(package: IO[bytes], zh: str, origin: str) -> Build:
+    files, entries = {}, {}
     try:
         with zipfile.ZipFile(package) as archive:
-            # The lock holds the hash of the unpacked tree, in which a directory is no entry.
-            members = [member for member in archive.infolist() if not member.is_dir()]
-            _refuse_bomb(members, origin)
-            digests = {}
-            for member in members:
-                name = posixpath.normpath(member.filename)
+            _refuse_bomb(archive.infolist(), origin)
+            for member in archive.infolist():
                 with archive.open(member) as stream:
-                    digests[name.encode("utf-8" if member.flag_bits & 0x800 else "cp437")] = sha256(stream)
+                    digest = sha256(stream)
+                name = _stored_name(member)
+                entries[name] = digest
+                if not member.is_dir():
+                    files[posixpath.normpath(name)] = digest
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise Failure(f"{origin}: the package is not a valid zip") from error
-    return PlatformEntry("computed", _h1(digests), zh)
+    return Build(_h1(files), zh, _h1(entries))
+
+
+def _stored_name(member: zipfile.ZipInfo) -> bytes:
+    """Terraform hashes the bytes of a name, which zipfile has decoded."""
+    if member.flag_bits & _UTF8_NAME:
+        return member.filename.encode("utf-8")
+    return member.filename.encode("cp437")
 
 
 def _refuse_bomb(members: list[zipfile.ZipInfo], origin: str) -> None:
@@ -58,10 +79,10 @@ def _refuse_bomb(members: list[zipfile.ZipInfo], origin: str) -> None:
         raise Failure(f"{origin}: the package uses a compression that Terraform cannot read")
 
 
-def of_directory(directory: str) -> PlatformEntry:
+def of_directory(directory: str) -> Build:
     digests = {}
     for parent, _, names in os.walk(directory):
         for path in filter(os.path.isfile, (os.path.join(parent, name) for name in names)):
             with open(path, "rb") as stream:
                 digests[os.fsencode(os.path.relpath(path, directory).replace(os.sep, "/"))] = sha256(stream)
-    return PlatformEntry("computed", _h1(digests))
+    return Build(_h1(digests))

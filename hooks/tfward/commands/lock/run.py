@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from tfward import edits, storage
-from tfward.commands.lock import rules
+from tfward.commands.lock import provenance, rules
 from tfward.commands.lock.lookup import PlatformLookup, Question
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
@@ -35,15 +35,35 @@ class Need(NamedTuple):
     platform: str
 
 
+def _questions(needs: list[Need], *, needs_zip: bool) -> list[Question]:
+    """One question for each platform of each provider version, however many locks have it."""
+    locks: dict[tuple[str, str], set[frozenset[str]]] = {}
+    for need in needs:
+        locks.setdefault(need.locked.key, set()).add(frozenset(need.locked.hashes))
+    distinct = {(need.locked.key, need.platform): need for need in needs}
+    return [
+        Question(
+            locked.provider, locked.version, platform, lock.tool, frozenset(locks[locked.key]), needs_zip
+        )
+        for lock, locked, platform in distinct.values()
+    ]
+
+
 class LockRun:
     def __init__(
-        self, project: Project, lookup: PlatformLookup, progress: Callable[[int, int], None]
+        self,
+        project: Project,
+        lookup: PlatformLookup,
+        progress: Callable[[int, int], None],
+        *,
+        resolve_conflicts: bool = False,
     ) -> None:
         self._project = project
         self._lookup = lookup
         self._progress = progress
         self._path = project.record_path(records.PLATFORMS)
-        self._committed = records.load_platforms(self._path)
+        self._resolve_conflicts = resolve_conflicts
+        self._committed = records.load_platforms(self._path, resolve_conflicts=resolve_conflicts)
         self._findings: list[Finding] = []
         self.record: PlatformRecord = {}
         self.failures: dict[tuple[str, str, str], Failure] = {}
@@ -77,21 +97,13 @@ class LockRun:
         self._ask(list(self.needs()), trusted, needs_zip=False)
 
     def _ask(self, needs: list[Need], known: PlatformRecord, *, needs_zip: bool) -> None:
-        hashes: dict[tuple[str, str], frozenset[str]] = {}
-        for _, locked, _ in needs:
-            hashes[locked.key] = hashes.get(locked.key, frozenset()).union(locked.hashes)
-        questions = {
-            (locked.key, platform): Question(
-                locked.provider, locked.version, platform, lock.tool, hashes[locked.key], needs_zip
-            )
-            for lock, locked, platform in needs
-        }
+        questions = _questions(needs, needs_zip=needs_zip)
 
         def answer(question: Question) -> PlatformEntry:
             return self._lookup.entry(question, known.get(question.key, {}).get(question.platform))
 
         self._progress(0, len(questions))
-        for done, (question, result) in enumerate(parallel.each(answer, questions.values()), 1):
+        for done, (question, result) in enumerate(parallel.each(answer, questions), 1):
             entries = self.record.setdefault(question.key, {})
             if isinstance(result, Failure):
                 self.failures[question.provider.short, question.version, question.platform] = result
@@ -130,7 +142,9 @@ class LockRun:
         return lock._replace(document=document, providers=providers)
 
     def save(self) -> bool:
-        return records.update_platforms(self._path, self._merged_into)
+        return records.update_platforms(
+            self._path, self._merged_into, resolve_conflicts=self._resolve_conflicts
+        )
 
     def _merged_into(self, current: PlatformRecord) -> PlatformRecord:
         """Applies only what this run changed, so that the entries of a run at the same time are kept."""
@@ -147,12 +161,50 @@ class LockRun:
         return current
 
     def compare_with_committed(self) -> None:
-        for key, entries in self.record.items():
-            for platform, actual in entries.items():
-                committed = self._committed.get(key, {}).get(platform)
-                if committed and rules.contradicts(committed, actual):
-                    span = self._span_of(*key, platform)
-                    self._findings.append(rules.wrong_entry(span, key, platform, committed, actual))
+        for question in _questions(list(self.needs()), needs_zip=True):
+            key, platform = question.key, question.platform
+            committed = self._committed.get(key, {}).get(platform)
+            actual = self.record.get(key, {}).get(platform)
+            if not (committed and actual and rules.contradicts(committed, actual)):
+                continue
+            if actual.evidence == "claimed":
+                # The claim may be the other form of the same build's h1:, which only the zip can show.
+                computed = parallel.attempt(self._lookup.entry, question)
+                if not isinstance(computed, Failure) and not rules.contradicts(committed, computed):
+                    continue
+            span = self._span_of(*key, platform)
+            self._findings.append(rules.wrong_entry(span, key, platform, committed, actual))
+
+    def account_for_hashes(self) -> None:
+        holders: dict[tuple[str, str], list[tuple[Lock, LockedProvider]]] = {}
+        for lock in self.locks:
+            for locked in lock.providers:
+                holders.setdefault(locked.key, []).append((lock, locked))
+
+        def account_for(key: tuple[str, str]) -> provenance.Account:
+            lock, first = holders[key][0]
+            hashes = frozenset(value for _, locked in holders[key] for value in locked.hashes)
+            version = provenance.LockedVersion(
+                first.provider, first.version, hashes, tuple(sorted(self.record.get(key, ())))
+            )
+            sources = self._lookup.sources_of(first.provider, first.version, lock.tool)
+            return provenance.account_for(version, sources, self._lookup.builds)
+
+        for key, account in parallel.each(account_for, holders):
+            if isinstance(account, Failure):
+                account = provenance.Account(failure=account)
+            for _, locked in holders[key]:
+                self._report_account(locked, account)
+
+    def _report_account(self, locked: LockedProvider, account: provenance.Account) -> None:
+        for value in account.foreign & locked.hashes.keys():
+            self._findings.append(rules.foreign_hash(locked, value))
+        if unproven := sorted(account.unproven & locked.hashes.keys()):
+            self._findings.append(rules.unproven_hashes(locked, unproven, account.why_unproven))
+        name = locked.provider.short, locked.version
+        has_failed = any((provider, version) == name for provider, version, _ in self.failures)
+        if account.failure and not has_failed:
+            self.failures[*name, "its other hashes"] = account.failure
 
     def _span_of(self, *keys: str) -> Span:
         document, start = storage.read_document(self._path), 0
