@@ -2,7 +2,9 @@
 
 import json
 import os
+import socket
 import ssl
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trustme
@@ -12,6 +14,8 @@ from support.private_servers import basic, requiring
 from support.registry import Registry
 from support.repositories import LOCK, requires
 from support.tools import OWN_PLATFORM, need
+from tfward.model import Failure
+from tfward.remote.http import Client
 
 
 @pytest.fixture
@@ -169,3 +173,22 @@ def test_a_provider_zip_behind_a_password(folder, signed_registry, tmp_path, kep
         answer["download_url"] = f"http://me:{SECRET}@{registry.host}{answer['download_url']}"
     folder.write({"main.tf": requires()}).run(need("terraform"), "init")
     assert folder.tfward("lock", "--platform", OWN_PLATFORM).code == 0
+
+
+def test_a_certificate_for_another_name_is_refused(private, tmp_path):
+    os.environ["SSL_CERT_FILE"] = str(tmp_path / "ca.pem")
+    with pytest.raises(Failure, match="TLS failed"):
+        Client().get(private.url.replace("127.0.0.1", "localhost"))
+
+
+def test_one_stalled_handshake_does_not_hold_up_another(monkeypatch):
+    monkeypatch.setenv("TF_REGISTRY_CLIENT_TIMEOUT", "60")
+    monkeypatch.setenv("TF_REGISTRY_DISCOVERY_RETRY", "0")
+    with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as listener:
+        client, url = Client(), f"https://127.0.0.1:{listener.getsockname()[1]}"
+        for path in ("/a", "/b"):
+            pool.submit(client.get, url + path)
+        with listener.accept()[0] as first, listener.accept()[0] as second:
+            for connection in (first, second):
+                connection.settimeout(15)
+                assert connection.recv(1) == b"\x16"  # the first byte of a TLS handshake

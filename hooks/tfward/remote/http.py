@@ -44,7 +44,7 @@ class _Request:
     send: Callable[..., BaseHTTPResponse]
 
 
-# urllib3 calls the three classes below with no way to pass the request along.
+# urllib3 calls the classes below with no way to pass the request along.
 _request: ContextVar[_Request] = ContextVar("request")
 
 
@@ -68,6 +68,16 @@ class _Retry(urllib3.Retry):
         asked_for = response and self.get_retry_after(response)
         _request.get().deadline.postpone(asked_for or self.get_backoff_time())
         super().sleep(response)
+
+
+class _SystemTrust(ssl.SSLContext):
+    """Gives each connection its own truststore context, because one makes a single handshake at a time."""
+
+    def wrap_socket(self, *arguments: Any, **options: Any) -> ssl.SSLSocket:
+        return _tls_context().wrap_socket(*arguments, **options)
+
+    def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
+        return _tls_context().wrap_bio(*arguments, **options)
 
 
 def _setting(name: str, default: int) -> int:
@@ -163,7 +173,6 @@ class Client:
         headers = {"User-Agent": f"tfward/{__version__}"}
         if request.authorization:
             headers["Authorization"] = request.authorization
-        # truststore makes one handshake at a time, so with a shared pool one slow host would stall the rest.
         pool = self._once((scheme, host), lambda: _pool(scheme, host))
         return pool.send(url, headers=headers, timeout=self._seconds, retries=retries, preload_content=False)
 
@@ -230,7 +239,7 @@ def _may_share_credentials(url: str, target: str) -> bool:
 def _pool(scheme: str, host: str) -> _Routed:
     options: dict[str, Any] = {"maxsize": 8}
     if scheme == "https":
-        options["ssl_context"] = _tls_context()
+        options["ssl_context"] = _SystemTrust(ssl.PROTOCOL_TLS_CLIENT)
     proxy = getproxies().get(scheme, "")
     is_loopback = re.match(r"(?:localhost|127[0-9.]+|\[::1\])(?::|$)", host)
     if not proxy or is_loopback or proxy_bypass(host):
@@ -241,7 +250,7 @@ def _pool(scheme: str, host: str) -> _Routed:
     if parsed.auth:
         options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=unquote(parsed.auth))
     if parsed.scheme == "https":
-        options["proxy_ssl_context"] = _tls_context()
+        options["proxy_ssl_context"] = _SystemTrust(ssl.PROTOCOL_TLS_CLIENT)
     return _RoutedProxy(parsed._replace(auth=None).url, **options)
 
 
