@@ -13,7 +13,7 @@ from support.locks import MAC_ANSWER, MAC_ZIP, RECORD, SECRET, TOKEN, lock_for
 from support.private_servers import basic, requiring
 from support.registry import Registry
 from support.repositories import LOCK, requires
-from support.tools import OWN_PLATFORM, need
+from support.tools import OWN_PLATFORM, need_version
 from tfward.model import Failure
 from tfward.remote.http import Client
 
@@ -171,7 +171,7 @@ def test_a_provider_zip_behind_a_password(folder, signed_registry, tmp_path, kep
     else:
         answer = registry.routes[f"/providers/hashicorp/null/1.0.0/download/{OWN_PLATFORM.replace('_', '/')}"]
         answer["download_url"] = f"http://me:{SECRET}@{registry.host}{answer['download_url']}"
-    folder.write({"main.tf": requires()}).run(need("terraform"), "init")
+    folder.write({"main.tf": requires()}).run(need_version("terraform", 1, 15), "init")
     assert folder.tfward("lock", "--platform", OWN_PLATFORM).code == 0
 
 
@@ -185,6 +185,7 @@ def test_one_stalled_handshake_does_not_hold_up_another(monkeypatch):
     monkeypatch.setenv("TF_REGISTRY_CLIENT_TIMEOUT", "60")
     monkeypatch.setenv("TF_REGISTRY_DISCOVERY_RETRY", "0")
     with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(15)
         client, url = Client(), f"https://127.0.0.1:{listener.getsockname()[1]}"
         for path in ("/a", "/b"):
             pool.submit(client.get, url + path)
