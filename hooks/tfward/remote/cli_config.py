@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -11,9 +12,12 @@ from tfward.addresses.urls import registry_host
 from tfward.model import REGISTRY_OF, Document, Provider, Tool
 
 _METHODS = {"filesystem_mirror": "path", "network_mirror": "url", "direct": ""}
-_HCL1 = (
-    r'"(?P<quoted>\w+)"(?=\s*=)|\b(?P<bare>\w+)(?=\s*=)|,(?=\s*(?:\}|"?\w+"?\s*=))'
-    r'|(?P<kept>"(?:[^"\\\n]|\\.)*"|#.*|//.*|/\*(?s:.*?)\*/)'
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+# Each pattern matches a string first, so that nothing inside one is changed.
+_COMMENT = rf"(?P<string>{_STRING})|#.*|//.*|/\*(?s:.*?)\*/"
+_OPENING_BRACE = rf'(?P<services>(?:\bservices|"services")\s*\{{)|(?P<string>{_STRING})|\s+\{{'
+_ARGUMENT = (
+    rf'"(?P<quoted>\w+)"(?=\s*=)|\b(?P<bare>\w+)(?=\s*=)|,(?=\s*(?:\}}|"?\w+"?\s*=))|(?P<string>{_STRING})'
 )
 
 
@@ -53,41 +57,57 @@ class CliConfig:
         for block in body.blocks("credentials", 1):
             self._tokens[registry_host(block.labels[0]) or ""] = hcl.text_of(block.body.get("token"))
         for block in body.blocks("host", 1):
-            listed = block.body.get("services")
-            services = (hcl.entries(listed) if listed else None) or {}
-            self.services[registry_host(block.labels[0]) or ""] = {
-                name: hcl.text_of(url) for name, url in services.items()
-            }
-        self.methods += [
-            Method(
-                kind,
-                hcl.text_of(block.body.get(argument)),
-                self._patterns(block, "include"),
-                self._patterns(block, "exclude"),
-            )
-            for installation in body.blocks("provider_installation")
-            for kind, argument in _METHODS.items()
-            for block in installation.body.blocks(kind)
-        ]
+            services = {}
+            if listed := block.body.get("services"):
+                services = {name: hcl.text_of(url) for name, url in (hcl.entries(listed) or {}).items()}
+            self.services[registry_host(block.labels[0]) or ""] = services
+        for installation in body.blocks("provider_installation"):
+            for kind, argument in _METHODS.items():
+                for block in installation.body.blocks(kind):
+                    location = hcl.text_of(block.body.get(argument))
+                    include, exclude = self._patterns(block, "include"), self._patterns(block, "exclude")
+                    self.methods.append(Method(kind, location, include, exclude))
 
     def _patterns(self, block: hcl.Block, name: str) -> tuple[str, ...]:
         listed = block.body.get(name)
-        patterns = (value.text.lower() for value in (hcl.read_strings(listed) if listed else None) or ())
-        return tuple(
-            text if text.count("/") > 1 else f"{REGISTRY_OF[self._tool]}/{text}" for text in patterns
-        )
+        if not listed:
+            return ()
+        patterns = []
+        for value in hcl.read_strings(listed) or ():
+            pattern = value.text.lower()
+            if pattern.count("/") < 2:
+                pattern = f"{REGISTRY_OF[self._tool]}/{pattern}"
+            patterns.append(pattern)
+        return tuple(patterns)
 
 
 def _modernised(document: Document) -> Document:
-    """These files are HCL 1, which allows quoted names, commas, and several arguments on a line."""
+    """These files are HCL 1, which allows quoted names, commas, and line breaks almost anywhere."""
+    if document.is_json:
+        return document
+    text = re.sub(_COMMENT, _without_comment, document.text)
+    text = re.sub(_OPENING_BRACE, _brace_on_same_line, text)
+    return Document(document.path, re.sub(_ARGUMENT, _argument_on_own_line, text))
 
-    def mend(found: re.Match[str]) -> str:
-        if name := found["quoted"] or found["bare"]:
-            is_first = not document.text[document.line_around(found.start()).start : found.start()].strip()
-            return name if is_first else f"\n{name}"
-        return found["kept"] or ""
 
-    return document if document.is_json else Document(document.path, re.sub(_HCL1, mend, document.text))
+def _without_comment(found: re.Match[str]) -> str:
+    return found["string"] or " " + "\n" * found[0].count("\n")
+
+
+def _brace_on_same_line(found: re.Match[str]) -> str:
+    if found["services"]:  # HCL 1 reads a block and a map alike.
+        return "services = {"
+    return found["string"] or " {"
+
+
+def _argument_on_own_line(found: re.Match[str]) -> str:
+    name = found["quoted"] or found["bare"]
+    if not name:
+        return found["string"] or ""
+    line_start = found.string.rfind("\n", 0, found.start()) + 1
+    if found.string[line_start : found.start()].strip():
+        return f"\n{name}"
+    return name
 
 
 def _ascii(host: str) -> str:
@@ -99,7 +119,7 @@ def _ascii(host: str) -> str:
 
 def _files(tool: Tool) -> list[str]:
     if chosen := os.environ.get("TF_CLI_CONFIG_FILE") or os.environ.get("TERRAFORM_CONFIG"):
-        return [chosen] if os.path.isfile(chosen) else []
+        return _first([chosen], os.path.isfile)
     home = os.path.expanduser("~")
     mains, directories = [f"{home}/.tofurc", f"{home}/.terraformrc"], [f"{home}/.terraform.d"]
     if os.name == "nt":
@@ -110,10 +130,13 @@ def _files(tool: Tool) -> list[str]:
     elif xdg := os.environ.get("XDG_CONFIG_HOME"):
         mains.append(f"{xdg}/opentofu/tofurc")
         directories.append(f"{xdg}/opentofu")
-    extras = [
-        path
-        for directory in list(filter(os.path.isdir, directories))[:1]
-        for pattern in ("*.tfrc", "*.tfrc.json")
-        for path in sorted(glob.glob(f"{glob.escape(directory)}/{pattern}"))
-    ]
-    return list(filter(os.path.isfile, mains))[:1] + extras
+    files = _first(mains, os.path.isfile)
+    for directory in _first(directories, os.path.isdir):
+        for pattern in ("*.tfrc", "*.tfrc.json"):
+            files += sorted(glob.glob(f"{glob.escape(directory)}/{pattern}"))
+    return files
+
+
+def _first(paths: list[str], exists: Callable[[str], bool]) -> list[str]:
+    """The first path that exists, or none."""
+    return list(filter(exists, paths))[:1]

@@ -13,19 +13,20 @@ from typing import IO, NamedTuple
 
 from tfward import limits
 from tfward.model import Failure
-from tfward.repository.revisions import PACKAGE, refuse_past
-from tfward.repository.trees import MemoryTree
+from tfward.repository.revisions import PACKAGE, PackageTree, refuse_past
 
 
 class _Member(NamedTuple):
     name: str
     size: int
     is_link: bool
+    mode: int
     read: Callable[[], bytes]
 
 
-def read(archive: IO[bytes]) -> MemoryTree:
+def read(archive: IO[bytes]) -> PackageTree:
     files, links, size = {}, {}, 0
+    modes = {}
     try:
         for count, member in enumerate(_members(archive), 1):
             size += member.size
@@ -39,6 +40,7 @@ def read(archive: IO[bytes]) -> MemoryTree:
                 links[path] = os.fsdecode(member.read())
             else:
                 files[path] = member.read()
+                modes[path] = member.mode
     except (
         zipfile.BadZipFile,
         tarfile.TarError,
@@ -48,7 +50,8 @@ def read(archive: IO[bytes]) -> MemoryTree:
         RuntimeError,
     ) as error:
         raise Failure("it is not a valid zip or tar archive") from error
-    return MemoryTree(files, links)
+    executables = [path for path, mode in modes.items() if mode & stat.S_IXUSR]
+    return PackageTree(files, links, executables)
 
 
 def _members(archive: IO[bytes]) -> Iterator[_Member]:
@@ -56,16 +59,32 @@ def _members(archive: IO[bytes]) -> Iterator[_Member]:
     is_zip = archive.read(2) == b"PK"
     archive.seek(0)
     if is_zip:
-        with zipfile.ZipFile(archive) as zipped:
-            for entry in zipped.infolist():
-                is_link = stat.S_ISLNK(entry.external_attr >> 16)
-                yield _Member(entry.filename, entry.file_size, is_link, partial(_from_zip, zipped, entry))
-        return
+        return _zip_members(archive)
+    return _tar_members(archive)
+
+
+def _zip_members(archive: IO[bytes]) -> Iterator[_Member]:
+    with zipfile.ZipFile(archive) as zipped:
+        for entry in zipped.infolist():
+            mode = entry.external_attr >> 16
+            yield _Member(
+                entry.filename, entry.file_size, stat.S_ISLNK(mode), mode, partial(_from_zip, zipped, entry)
+            )
+
+
+def _tar_members(archive: IO[bytes]) -> Iterator[_Member]:
     with tarfile.open(fileobj=archive, mode="r|*") as tar:
-        for item in tar:
-            stream = tar.extractfile(item) if item.isfile() else None
-            content = stream.read if stream else partial(os.fsencode, item.linkname)
-            yield _Member(item.name + "/" * item.isdir(), item.size, item.issym(), content)
+        for entry in tar:
+            name = entry.name
+            if entry.isdir():
+                name += "/"
+            yield _Member(name, entry.size, entry.issym(), entry.mode, partial(_from_tar, tar, entry))
+
+
+def _from_tar(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> bytes:
+    if entry.isfile() and (stream := archive.extractfile(entry)):
+        return stream.read()
+    return os.fsencode(entry.linkname)
 
 
 def _from_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
