@@ -15,18 +15,19 @@ class Edit(NamedTuple):
 
 
 def apply(document: Document, edits: Iterable[Edit]) -> Document:
-    """Insertions at one place keep their order."""
+    """Insertions at one offset keep their order."""
     parts, position = [], 0
-    for edit in sorted(edits, key=lambda edit: edit[:2]):
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
         parts += [document.text[position : edit.start], edit.text]
         position = max(position, edit.end)
     return Document(document.path, "".join(parts) + document.text[position:])
 
 
 def overlap(edits: Iterable[Edit]) -> bool:
-    return any(
-        later.start < earlier.end or later[:2] == earlier[:2] for earlier, later in pairwise(sorted(edits))
-    )
+    for earlier, later in pairwise(sorted(edits)):
+        if later.start < earlier.end or (later.start, later.end) == (earlier.start, earlier.end):
+            return True
+    return False
 
 
 def save(before: Document, after: Document) -> None:

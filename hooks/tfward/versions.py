@@ -30,8 +30,12 @@ class Version(NamedTuple):
     build: str = ""
 
     def __str__(self) -> str:
-        suffix = f"-{self.prerelease}" * bool(self.prerelease) + f"+{self.build}" * bool(self.build)
-        return ".".join(map(str, self.padded)) + suffix
+        text = ".".join(map(str, self.padded))
+        if self.prerelease:
+            text += f"-{self.prerelease}"
+        if self.build:
+            text += f"+{self.build}"
+        return text
 
     @property
     def padded(self) -> tuple[int, ...]:
@@ -43,10 +47,15 @@ class Version(NamedTuple):
         numbers = list(self.numbers)
         while numbers and not numbers[-1]:
             numbers.pop()
-        words = [
-            (0, len(word), word) if word.isdigit() else (1, 0, word) for word in self.prerelease.split(".")
-        ]
+        words = [_word_order(word) for word in self.prerelease.split(".")]
         return numbers, not self.prerelease, words
+
+
+def _word_order(word: str) -> tuple[int, int, str]:
+    """In a pre-release, numbers sort by value and before all other words."""
+    if word.isdigit():
+        return 0, len(word), word
+    return 1, 0, word
 
 
 class Clause(NamedTuple):
@@ -56,7 +65,10 @@ class Clause(NamedTuple):
 
 def parse_version(text: str, shape: str = _LOOSE) -> Version | None:
     match = re.fullmatch(shape, text)
-    return Version(tuple(map(int, match[1].split("."))), match[2] or "", match[3] or "") if match else None
+    if not match:
+        return None
+    numbers, prerelease, build = match.groups("")
+    return Version(tuple(map(int, numbers.split("."))), prerelease, build)
 
 
 def is_normalized(text: str) -> bool:
@@ -66,7 +78,10 @@ def is_normalized(text: str) -> bool:
 
 
 def bump_between(old: Version, new: Version) -> str:
-    return next((step for step, a, b in zip(BUMPS, old.padded, new.padded, strict=False) if a != b), "patch")
+    for bump, before, after in zip(BUMPS, old.padded, new.padded, strict=False):
+        if before != after:
+            return bump
+    return "patch"
 
 
 @lru_cache(maxsize=4096)
@@ -92,7 +107,9 @@ def module_clauses(constraint: str) -> tuple[Clause, ...] | None:
 
 
 def provider_clauses(constraint: str) -> tuple[Clause, ...] | None:
-    return _clauses(constraint, True) if constraint.strip() else ()
+    if not constraint.strip():
+        return ()
+    return _clauses(constraint, True)
 
 
 def only_candidate(clauses: Iterable[Clause]) -> Version | None:
@@ -105,7 +122,9 @@ def only_candidate(clauses: Iterable[Clause]) -> Version | None:
             floor = version
         if sign == "<=" and (ceiling is None or version.order < ceiling.order):
             ceiling = version
-    return floor if floor and ceiling and floor.order >= ceiling.order else None
+    if floor and ceiling and floor.order >= ceiling.order:
+        return floor
+    return None
 
 
 def module_clauses_admit(clauses: Iterable[Clause], version: Version) -> bool:
@@ -136,7 +155,9 @@ def newest_module_version(constraint: str | None, offered: Iterable[str]) -> str
         and module_clauses_admit(clauses, version)
         and (not version.prerelease or str(version) == named)
     ]
-    return str(max(fitting, key=lambda version: version.order)) if fitting else None
+    if not fitting:
+        return None
+    return str(max(fitting, key=lambda version: version.order))
 
 
 def provider_clauses_admit(clauses: tuple[Clause, ...], version: Version) -> bool:
@@ -162,7 +183,7 @@ def is_normalized_constraint(constraint: str) -> bool:
         return False
     ties = (">", ">=", "=", "~>", "<=", "<", "!=")
 
-    def place(clause: Clause) -> tuple[object, ...]:
+    def sort_key(clause: Clause) -> tuple[object, ...]:
         sign, version = clause
         return version.order, version.build, ties.index(sign), sign == "~>" and len(version.numbers) < 3
 
@@ -170,9 +191,11 @@ def is_normalized_constraint(constraint: str) -> bool:
         sign, version = clause
         if sign == "~>" and len(version.numbers) < 3:
             return "~> {}.{}".format(*version.padded)
-        return str(version) if sign == "=" else f"{sign} {version}"
+        if sign == "=":
+            return str(version)
+        return f"{sign} {version}"
 
-    return constraint == ", ".join(dict.fromkeys(map(spell, sorted(clauses, key=place))))
+    return constraint == ", ".join(dict.fromkeys(map(spell, sorted(clauses, key=sort_key))))
 
 
 def lowest_admitted(constraint: str) -> Version:
@@ -185,6 +208,6 @@ def are_disjoint(first: str, second: str) -> bool:
     """Whether no release meets both constraints. If any does, one at or just above the higher floor does."""
     clauses = (module_clauses(first) or ()) + (module_clauses(second) or ())
     major, minor, patch, *_ = max(map(lowest_admitted, (first, second)), key=lambda floor: floor.order).padded
-    candidates = (Version((major, minor, patch + step)) for step in range(len(clauses) + 1))
+    candidates = (Version((major, minor, patch + offset)) for offset in range(len(clauses) + 1))
     is_release = not any(bound.prerelease for _, bound in clauses)
     return is_release and not any(provider_clauses_admit(clauses, candidate) for candidate in candidates)

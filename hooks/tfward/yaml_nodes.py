@@ -35,21 +35,24 @@ class YamlNode(NamedTuple):
 
     @property
     def text(self) -> str:
-        return str(self.raw.value) if isinstance(self.raw, yaml.ScalarNode) else ""
+        if isinstance(self.raw, yaml.ScalarNode):
+            return str(self.raw.value)
+        return ""
 
     @property
     def span(self) -> Span:
-        return _span(self.key.document, self.raw) if self.raw else self.key
+        if self.raw is None:
+            return self.key
+        return _span(self.key.document, self.raw)
 
     @property
     def items(self) -> list[YamlNode]:
-        return (
-            [YamlNode(item, self.key) for item in self.raw.value]
-            if isinstance(self.raw, yaml.SequenceNode)
-            else []
-        )
+        if not isinstance(self.raw, yaml.SequenceNode):
+            return []
+        return [YamlNode(item, self.key) for item in self.raw.value]
 
     def get(self, name: str) -> YamlNode:
+        """A member of a mapping, or of the mappings that it merges with `<<`."""
         pending, seen = [self.raw], set()
         while pending:
             node = pending.pop()
@@ -58,7 +61,9 @@ class YamlNode(NamedTuple):
             seen.add(id(node))
             if isinstance(node, yaml.SequenceNode) and node is not self.raw:
                 pending += reversed(node.value)
-            for key, value in reversed(node.value) if isinstance(node, yaml.MappingNode) else ():
+            if not isinstance(node, yaml.MappingNode):
+                continue
+            for key, value in reversed(node.value):
                 if key.value == name:
                     return YamlNode(value, _span(self.key.document, key))
                 if key.value == "<<":

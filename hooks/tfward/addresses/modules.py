@@ -33,7 +33,9 @@ def parse_source(written: str) -> ModuleSource:
         return invalid(written, f"it is longer than the limit of {limits.VALUE_CHARS} characters")
     if written.startswith(("./", "../", ".\\", "..\\")):
         path = posixpath.normpath(written.replace("\\", "/"))
-        return ModuleSource("local", written, path if path.startswith("../") else f"./{path}")
+        if not path.startswith("../"):
+            path = f"./{path}"
+        return ModuleSource("local", written, path)
     package, subdir = split_subdir(written)
     if subdir.startswith("../"):
         return invalid(written, "its subdirectory leads outside the package", 'remove "../" after the "//"')
@@ -47,31 +49,41 @@ def invalid(written: str, problem: str, remedy: str = _FORMS) -> ModuleSource:
 def split_subdir(source: str) -> tuple[str, str]:
     """Takes out what follows "//". After the "?" a double slash means nothing."""
     base, mark, query = source.partition("?")
-    scheme_end = base.find("://") + 3 if "://" in base else 0
+    scheme_end = 0
+    if "://" in base:
+        scheme_end = base.index("://") + len("://")
     package, _, subdir = base[scheme_end:].partition("//")
-    return base[:scheme_end] + package + mark + query, posixpath.normpath(subdir) if subdir else ""
+    if subdir:
+        subdir = posixpath.normpath(subdir)
+    return base[:scheme_end] + package + mark + query, subdir
 
 
 def _with_subdir(package: str, subdir: str) -> str:
+    if not subdir:
+        return package
     base, mark, query = package.partition("?")
-    return f"{base}//{subdir}{mark}{query}" if subdir else package
+    return f"{base}//{subdir}{mark}{query}"
 
 
 def registry_source(written: str, package: str, subdir: str) -> ModuleSource | None:
-    match = None if "?" in package else re.fullmatch(_REGISTRY, package)
-    host = match and registry_host(match[1] or REGISTRY_OF["terraform"])
-    if not match or not host or "." not in host or host in ("github.com", "bitbucket.org"):
+    match = re.fullmatch(_REGISTRY, package)
+    if not match or "?" in package:
         return None
-    address = Address(host, match.groups()[1:])
+    written_host, *segments = match.groups()
+    host = registry_host(written_host or REGISTRY_OF["terraform"])
+    if not host or "." not in host or host in ("github.com", "bitbucket.org"):
+        return None
+    address = Address(host, tuple(segments))
     normalized = _with_subdir(str(address), subdir)
     return ModuleSource(
-        "registry", written, normalized, subdir=subdir, address=address, default_host=not match[1]
+        "registry", written, normalized, subdir=subdir, address=address, default_host=not written_host
     )
 
 
 def remote_source(written: str, package: str, subdir: str) -> ModuleSource:
-    forced = _FORCED.fullmatch(package)
-    getter, location = (forced[1], forced[2]) if forced else ("", package)
+    getter, location = "", package
+    if forced := _FORCED.fullmatch(package):
+        getter, location = forced.groups()
     if not parse_url(location):
         implied, location, inner = _expand_shorthand(location)
         getter = getter or implied
@@ -81,11 +93,14 @@ def remote_source(written: str, package: str, subdir: str) -> ModuleSource:
         return _not_an_address(written)
     kind = _KINDS.get(getter or url.scheme)
     if kind is None:
-        is_git = url.scheme in ("ssh", "git+https", "git+ssh") or getter.lower() == "git"
-        as_git = "git::" + re.sub(r"^(?i:git)(?:\+|::)", "", written)
-        remedy = f"source = {quote(as_git)}" if is_git else _FORMS
+        remedy = _FORMS
+        if url.scheme in ("ssh", "git+https", "git+ssh") or getter.lower() == "git":
+            as_git = "git::" + re.sub(r"^(?i:git)(?:\+|::)", "", written)
+            remedy = f"source = {quote(as_git)}"
         return invalid(written, f"there is no installer for {quote(getter or url.scheme)}", remedy)
-    normalized = _with_subdir(f"{getter}::{location}" if getter else location, subdir)
+    if getter:
+        location = f"{getter}::{location}"
+    normalized = _with_subdir(location, subdir)
     consumed = {"git": ("ref", "depth", "sshkey"), "hg": ("rev",)}.get(kind, ())
     fetched = url.without("archive", "checksum", *consumed)
     source = ModuleSource(kind, written, normalized, fetched, subdir, url.query, url.address)
@@ -102,16 +117,22 @@ def _expand_shorthand(location: str) -> tuple[str, str, str]:
         url = f"https://github.com/{owner}/{repository.removesuffix('.git')}.git{mark}{query}"
         return "git", url, "/".join(inner)
     if scp := re.fullmatch(r"git@([^:]++):/?(.+)", base):
-        encoded = encode_query(parse_query(query))
-        return "git", f"ssh://git@{scp[1].replace('@', '%40')}/{scp[2]}" + f"?{encoded}" * bool(encoded), ""
+        url = f"ssh://git@{scp[1].replace('@', '%40')}/{scp[2]}"
+        if encoded := encode_query(parse_query(query)):
+            url += f"?{encoded}"
+        return "git", url, ""
     if host == "bitbucket.org":
         return "git", f"https://{base.removesuffix('.git')}.git{mark}{query}", ""
     if host.endswith("googleapis.com") and path.count("/") >= 3:
         return "gcs", f"https://www.googleapis.com/{path}{mark}{query}", ""
     if bucket := re.fullmatch(r"(?:([^.]++)\.)?([^.]++|s3\.[^.]++)\.amazonaws\.com", host):
-        key = f"{bucket[1]}/{path}" if bucket[1] else path
-        return "s3", f"https://{bucket[2]}.amazonaws.com/{key}{mark}{query}", ""
-    return "", f"file://{location}" if location.startswith("/") else location, ""
+        name, region = bucket.groups()
+        if name:
+            path = f"{name}/{path}"
+        return "s3", f"https://{region}.amazonaws.com/{path}{mark}{query}", ""
+    if location.startswith("/"):
+        return "", f"file://{location}", ""
+    return "", location, ""
 
 
 def _not_an_address(written: str) -> ModuleSource:

@@ -55,17 +55,29 @@ def matches_any(patterns: tuple[str, ...], address: Address) -> bool:
 
 def namespace_pattern(address: Address) -> str:
     """The pattern that allows this address and its neighbours from the same owner."""
-    # Cloud Storage and Bitbucket Server start their paths with words that are the same for all.
-    depth = 3 if address.host == "www.googleapis.com" else 2 if address.segments[:1] == ("scm",) else 1
-    owner = address.segments[:-1] if address.host == "file://" else address.segments[:-1][:depth]
-    if address.host.startswith("git-codecommit."):  # which has no owners at all
+    if address.host.startswith("git-codecommit."):  # CodeCommit repositories have no owner.
         return str(address)
+    owner = _owner(address)
     if address.host in _CASE_BLIND_HOSTS:
         owner = tuple(segment.lower() for segment in owner)
     if address.host in PUBLIC_REGISTRIES:
         return "/".join((*owner, "*"))
-    host = address.host if "." in address.host or ":" in address.host else f"https://{address.host}"
+    host = address.host
+    if "." not in host and ":" not in host:  # Alone, such a host would be read as a registry namespace.
+        host = f"https://{host}"
     return "/".join((host, *owner, "*"))
+
+
+def _owner(address: Address) -> tuple[str, ...]:
+    parents = address.segments[:-1]
+    if address.host == "file://":
+        return parents
+    # Cloud Storage and Bitbucket Server start their paths with words that are the same for all.
+    if address.host == "www.googleapis.com":
+        return parents[:3]
+    if parents[:1] == ("scm",):
+        return parents[:2]
+    return parents[:1]
 
 
 def allowed_namespaces(patterns: Iterable[str], address: Address) -> set[str]:

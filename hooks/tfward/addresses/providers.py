@@ -23,4 +23,6 @@ def parse_provider(text: str) -> Provider | None:
 
 def implied_provider(local_name: str) -> Provider:
     """The provider that a module means by a name that it never declared."""
-    return BUILT_IN if local_name == "terraform" else Provider("", "hashicorp", local_name.lower())
+    if local_name == "terraform":
+        return BUILT_IN
+    return Provider("", "hashicorp", local_name.lower())

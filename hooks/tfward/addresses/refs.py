@@ -32,20 +32,27 @@ def is_short_commit(ref: str) -> bool:
 
 def tag_name(ref: str) -> str:
     """A ref without the `refs/tags/` or `tags/` that marks it as a tag."""
-    return ref.partition("tags/")[2] if ref.startswith(("refs/tags/", "tags/")) else ref
+    if ref.startswith(("refs/tags/", "tags/")):
+        return ref.partition("tags/")[2]
+    return ref
 
 
 @lru_cache(maxsize=4096)
 def parse_release(name: str) -> ReleaseTag | None:
     # Most tags have no component, and need none of the patterns.
-    numbers = name.removeprefix("v").split(".")
+    bare = name.removeprefix("v")
+    numbers = bare.split(".")
     if len(numbers) == 3 and name.isascii() and all(n.isdigit() and len(n) <= 18 for n in numbers):
-        return ReleaseTag("v" * name.startswith("v"), Version(tuple(map(int, numbers))))
+        return ReleaseTag(name.removesuffix(bare), Version(tuple(map(int, numbers))))
     if len(name) >= 256 or "." not in name or re.match(_BRANCH_PREFIX, name, re.I):
         return None
     match = re.fullmatch(_RELEASE, name)
-    version = parse_version(match[2]) if match else None
-    return ReleaseTag(match[1], version) if match and version else None
+    if not match:
+        return None
+    prefix, number = match.groups()
+    if version := parse_version(number):
+        return ReleaseTag(prefix, version)
+    return None
 
 
 def is_tag(ref: str, patterns: Iterable[str] = ()) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import NamedTuple
 
 from tfward.model import Address
@@ -37,9 +38,15 @@ class Url(NamedTuple):
 
     def without(self, *parameters: str) -> str:
         query = encode_query(pair for pair in self.query if pair[0] not in parameters)
-        authority = "" if self.authority is None else f"//{self.authority}"
-        suffix = f"?{query}" * bool(query) + f"#{self.fragment}" * bool(self.fragment)
-        return f"{self.scheme}:{authority}{self.path}{suffix}"
+        text = f"{self.scheme}:"
+        if self.authority is not None:
+            text += f"//{self.authority}"
+        text += self.path
+        if query:
+            text += f"?{query}"
+        if self.fragment:
+            text += f"#{self.fragment}"
+        return text
 
     @property
     def address(self) -> Address:
@@ -49,7 +56,9 @@ class Url(NamedTuple):
         elif self.authority is None:  # git reads "host:path" as SSH
             host = self.scheme
         elif host in _SSH_HOSTS:
-            host, path = _SSH_HOSTS[host], path.removeprefix("/v3/") if "azure" in host else path
+            host = _SSH_HOSTS[host]
+            if host == "dev.azure.com":
+                path = path.removeprefix("/v3/")
         elif self.port and self.port != _DEFAULT_PORTS.get(self.scheme):
             host = f"{host}:{self.port}"
         return Address(host, path_segments(host, path))
@@ -87,17 +96,12 @@ def parse_url(text: str) -> Url | None:
     authority = _AUTHORITY.fullmatch(match["authority"] or "")
     if not authority:
         return None
+    host, port = authority.groups("")
     # "user:1234/rest@host" is a password with a raw slash, and must not become an address that is shown.
-    if (
-        authority[2]
-        and "@" in text
-        and "." not in authority[1]
-        and secrets_in(text)
-        and "@" not in authority[0]
-    ):
+    has_user_after_path = "@" in text and "@" not in authority[0]
+    if port and "." not in host and has_user_after_path and secrets_in(text):
         return None
     query = parse_query(match["query"] or "")
-    host, port = authority[1], authority[2] or ""
     return Url(
         match["scheme"].lower(), match["authority"], host, port, match["path"], query, match["fragment"] or ""
     )
@@ -112,7 +116,7 @@ def parse_query(query: str) -> Query:
 
 
 def encode_query(pairs: Iterable[tuple[str, str]]) -> str:
-    ordered = sorted(pairs, key=lambda pair: pair[0])
+    ordered = sorted(pairs, key=itemgetter(0))
     return "&".join("=".join(map(_encode, pair)) for pair in ordered)
 
 
@@ -127,9 +131,13 @@ def with_parameters(source: str, **changes: str | None) -> str:
     pairs = []
     for pair in filter(None, query.split("&")):
         name = pair.partition("=")[0]
-        pairs.append(written.pop(name, "") if name in changes else pair)
+        if name in changes:
+            pair = written.pop(name, "")
+        pairs.append(pair)
     query = "&".join(filter(None, (*pairs, *written.values())))
-    return f"{base}?{query}" if query else base
+    if not query:
+        return base
+    return f"{base}?{query}"
 
 
 def registry_host(text: str) -> str | None:
@@ -143,6 +151,10 @@ def registry_host(text: str) -> str | None:
     labels = name.removesuffix(".").split(".")
     if not all(re.fullmatch(_HOST_LABEL, label) and not label.startswith("xn--") for label in labels):
         return None
-    if colon and not (re.fullmatch("[0-9]{1,5}", port) and int(port) <= 65535):
+    if not colon:
+        return name
+    if not re.fullmatch("[0-9]{1,5}", port) or int(port) > 65535:
         return None
-    return f"{name}:{int(port)}" if colon and int(port) != 443 else name
+    if int(port) == 443:
+        return name
+    return f"{name}:{int(port)}"

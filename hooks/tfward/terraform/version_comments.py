@@ -12,17 +12,17 @@ _TAIL = re.compile(r"(?P<brace>(?:[ \t]*\})?)[ \t]*(?:(?:#|//)[ \t]*(?P<word>[\w
 
 def tail(value: Span) -> re.Match[str] | None:
     """None where no comment can follow the value."""
-    return None if value.document.is_json else _TAIL.match(value.document.text, value.end)
+    if value.document.is_json:
+        return None
+    return _TAIL.match(value.document.text, value.end)
 
 
 def version_comment(call: ModuleCall, tag_patterns: Iterable[str]) -> Span | None:
     assert call.source
     found = tail(call.source.span)
-    if (
-        found
-        and found["word"]
-        and (is_tag(found["word"], tag_patterns) or re.fullmatch(r"v[0-9.]+", found["word"]))
-    ):
+    if not found or not found["word"]:
+        return None
+    if is_tag(found["word"], tag_patterns) or re.fullmatch(r"v[0-9.]+", found["word"]):
         return Span(call.source.span.document, *found.span("word"))
     return None
 

@@ -51,12 +51,14 @@ def test_a_dry_run_and_a_second_run_change_nothing(repo):
     assert repo.snapshot() == onboarded
 
 
-@pytest.mark.parametrize("ci", ["github", "gitlab"])
-def test_a_users_files_are_never_overwritten(repo, ci):
+@pytest.mark.parametrize(
+    ("ci", "note"), [("github", "left as it is"), ("gitlab", "include: [local: .gitlab/tfward.yml]")]
+)
+def test_a_users_files_are_never_overwritten(repo, ci, note):
     mine = {".tfward.toml": "# mine\n", WORKFLOW: "# mine\n", ".gitlab-ci.yml": "# mine\n"}
     result = repo.write(mine).tfward("init", "--ci", ci, *FROM)
     assert {name: repo.read(name) for name in mine} == mine
-    assert ("left as it is" if ci == "github" else "include: [local: .gitlab/tfward.yml]") in result.out
+    assert note in result.out
 
 
 OTHER = "- repo: meta\n  hooks:\n  - id: identity # why\n    exclude: |\n      x\n"
@@ -185,7 +187,7 @@ def test_what_would_defeat_the_hooks_is_pointed_out(repo):
     ("path", "pattern"),
     [
         ("git.example.com/scm/ops/a", "git.example.com/scm/ops/*"),
-        ("git-codecommit.example.com/v1/repos/a",) * 2,
+        ("git-codecommit.example.com/v1/repos/a", "git-codecommit.example.com/v1/repos/a"),
     ],
 )
 def test_an_allowlist_is_never_for_a_whole_server(repo, path, pattern):

@@ -2,11 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import chdir
 
 from tfward import storage
 from tfward.commands import common
-from tfward.commands.init.plan import Plan
+from tfward.commands.init.plan import FileWrite, Plan
 from tfward.console import patch
 from tfward.console.terminal import say
 from tfward.findings.report import CLEAN
@@ -31,42 +32,57 @@ def run(options: Namespace) -> int:
     with chdir(top_directory()):
         project = common.open_project(options, [])
         plan = Plan(project, options.repo, options.rev, options.ci)
-    for before, text in plan.changes:
-        name = storage.relative(before.path, project.root)
-        if options.dry_run:
-            say(f"Would {'update' if before.text else 'write'} {name}")
-            if not name.endswith(records.BASELINE):
-                say(*patch.unified(name, before.text, text))
-        else:
-            storage.write(before.path, text)
-            say(f"{'Updated' if before.text else 'Wrote'} {name}")
+    for change in plan.changes:
+        _write(change, project, is_dry_run=options.dry_run)
     fatal = [finding for finding in plan.report.findings if catalogue.RULES[finding.rule].fatal]
-    if any(before.path.endswith(records.BASELINE) for before, _ in plan.changes):
+    if any(change.before.path.endswith(records.BASELINE) for change in plan.changes):
         counts = Counter(finding.rule for finding in plan.report.findings if finding not in fatal)
-        say("The baseline excuses today's findings:", *(f"{n:7,} {rule}" for rule, n in counts.most_common()))
+        say("The baseline accepts today's findings:", *(f"{n:7,} {rule}" for rule, n in counts.most_common()))
     if not plan.changes:
         say("Nothing to change: the files exist already.")
     if fatal:
         common.publish(plan.report._replace(findings=fatal), project, "text")
-    say("", "Next:", *(f"  {n}. {step}" for n, step in enumerate(_steps(plan, project, options), 1)))
-    return plan.report.exit_code if fatal else CLEAN
+    say("", "Next:")
+    for number, task in enumerate(_next_tasks(plan, project, options), 1):
+        say(f"  {number}. {task}")
+    if fatal:
+        return plan.report.exit_code
+    return CLEAN
 
 
-def _steps(plan: Plan, project: Project, options: Namespace) -> list[str]:
+def _write(change: FileWrite, project: Project, *, is_dry_run: bool) -> None:
+    before, text = change
+    name = storage.relative(before.path, project.root)
+    planned, done = "Would write", "Wrote"
+    if before.text:
+        planned, done = "Would update", "Updated"
+    if is_dry_run:
+        say(f"{planned} {name}")
+        if not name.endswith(records.BASELINE):
+            say(*patch.unified(name, before.text, text))
+    else:
+        storage.write(before.path, text)
+        say(f"{done} {name}")
+
+
+def _next_tasks(plan: Plan, project: Project, options: Namespace) -> Iterator[str]:
     rules = {finding.rule for finding in plan.report.findings}
-    has_credentials = "credential-in-source" in rules
-    has_unused_flags = project.config_path and (options.platform or options.pin)
-    steps = {
-        "Run this again without --dry-run.": options.dry_run and plan.changes,
-        "Mend the files that could not be read, or list them under exclude.": "unreadable" in rules,
-        "Revoke the credentials that stand in module sources (credential-in-source).": has_credentials,
-        "Review the platforms and allowlists in .tfward.toml.": True,
-        "Put --platform and --pin there by hand, since it was left as it is.": has_unused_flags,
-        **dict.fromkeys(plan.notes, True),
-        "Run `git init`.": not project.git_root,
-        "Run `pre-commit install`, and commit these files.": True,
-        "Run `tfward lock --add` to prove and complete the locks.": any(project.locked_directories()),
-        "Run `tfward pin` to mend the module pins.": rules & catalogue.rules_of(catalogue.PINNED_MODULES),
-        "In each root, run `init` and `tfward audit --accept`. The audit job fails until then.": options.ci,
-    }
-    return [step for step, applies in steps.items() if applies]
+    if options.dry_run and plan.changes:
+        yield "Run this again without --dry-run."
+    if "unreadable" in rules:
+        yield "Fix the files that could not be read, or list them under exclude."
+    if "credential-in-source" in rules:
+        yield "Revoke the credentials that stand in module sources (credential-in-source)."
+    yield "Review the platforms and allowlists in .tfward.toml."
+    if project.config_path and (options.platform or options.pin):
+        yield "Put --platform and --pin there by hand, since it was left as it is."
+    yield from plan.notes
+    if not project.git_root:
+        yield "Run `git init`."
+    yield "Run `pre-commit install`, and commit these files."
+    if any(project.locked_directories()):
+        yield "Run `tfward lock --add` to prove and complete the locks."
+    if rules & catalogue.rules_of(catalogue.PINNED_MODULES):
+        yield "Run `tfward pin` to fix the module pins."
+    if options.ci:
+        yield "In each root, run `init` and `tfward audit --accept`. The audit job fails until then."

@@ -67,8 +67,10 @@ def _load(text: str) -> Any:
 def _insertion(document: Document, repos: YamlNode, entry: str) -> Edit:
     text, (_, start, end) = document.text, repos.span
     if repos.is_absent:
-        opening = "\n" * (len(text) > document.start and not text.endswith("\n"))
-        return Edit(len(text), len(text), f"{opening}repos:\n{textwrap.indent(entry, '  ')}")
+        addition = f"repos:\n{textwrap.indent(entry, '  ')}"
+        if len(text) > document.start and not text.endswith("\n"):
+            addition = f"\n{addition}"
+        return Edit(len(text), len(text), addition)
     if not repos.items:
         line_end = document.line_around(end).end
         comment = text[end:line_end].rstrip()

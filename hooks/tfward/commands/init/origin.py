@@ -29,13 +29,16 @@ class Origin(NamedTuple):
     @property
     def requirement(self) -> str:
         """The same, as pip spells it."""
-        url = _SCP.sub(r"ssh://\1/\2", self.repo) if "://" not in self.repo else self.repo
-        return f"git+{url if '://' in url else Path(url).absolute().as_uri()}@{self.rev}"
+        url = self.repo
+        if "://" not in url:
+            url = _SCP.sub(r"ssh://\1/\2", url)
+        if "://" not in url:
+            url = Path(url).absolute().as_uri()
+        return f"git+{url}@{self.rev}"
 
 
 def find(repo: str | None, rev: str | None) -> Origin:
-    installed = _installed() if not (repo and rev) else None
-    if installed:
+    if not (repo and rev) and (installed := _installed()):
         repo, rev = repo or installed.repo, rev or installed.rev
     if not (repo and rev):
         raise Failure("this tfward was not installed from git, so name its repository with --repo and --rev")
@@ -54,7 +57,9 @@ def _installed() -> Origin | None:
         if vcs := facts.get("vcs_info"):
             asked = vcs.get("requested_revision", "")
             url = re.sub(r"^(https?://)[^/]*@", r"\1", facts["url"])
-            return Origin(url, asked if is_tag(asked) else vcs["commit_id"])
+            if is_tag(asked):
+                return Origin(url, asked)
+            return Origin(url, vcs["commit_id"])
         directory = url2pathname(urlsplit(facts["url"]).path)
         if "dir_info" in facts and os.path.exists(os.path.join(directory, ".git")):
             return Origin(directory, git.run_elsewhere(directory, "rev-parse", "HEAD").decode().strip())

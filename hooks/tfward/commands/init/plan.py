@@ -14,6 +14,7 @@ from tfward.repository import records
 from tfward.repository.filenames import CONFIG_NAME
 from tfward.terraform.project import Project
 
+GITHUB_WORKFLOW = ".github/workflows/tfward.yml"
 GITLAB_MAIN, GITLAB_INCLUDE = ".gitlab-ci.yml", ".gitlab/tfward.yml"
 
 
@@ -32,16 +33,16 @@ class Plan:
             self._add_policy()
         hooks = self._current(hook_config.NAME)
         entry = hook_config.existing_entry(hooks)
-        asked = (
-            Origin(repo or entry.origin.repo, rev or entry.origin.rev) if entry else origin.find(repo, rev)
-        )
-        if entry is None:
+        if entry:
+            asked = Origin(repo or entry.origin.repo, rev or entry.origin.rev)
+        else:
+            asked = origin.find(repo, rev)
             self.changes.append(FileWrite(hooks, hook_config.with_entry(hooks, templates.hook_entry(asked))))
             if asked.is_local:
                 self.notes.append(
                     f"Point repo: in {hook_config.NAME} at an address that your team can clone."
                 )
-        # Later findings are new ones, which running `init` again must not excuse.
+        # Later findings are new ones, which running `init` again must not add to the baseline.
         self.report = self._add_baseline(is_first_run=bool(self.changes))
         if ci:
             self._add_pipeline(ci, templates.pipeline(ci, origin.find(*asked), self._survey.tool))
@@ -55,8 +56,11 @@ class Plan:
             )
 
     def _note_existing(self, entry: hook_config.HookEntry, asked: Origin, ci: str | None) -> None:
-        has_all_four = entry.ids >= set(catalogue.FILE_HOOKS) and not ci  # the pipeline runs the id `tfward`
-        if lacking := sorted({*["tfward"] * (not has_all_four), catalogue.LOCK_KEPT} - entry.ids):
+        needed = {catalogue.LOCK_KEPT}
+        # The four file hooks can replace the id `tfward`, except in the pipeline, which runs that id.
+        if ci or not entry.ids.issuperset(catalogue.FILE_HOOKS):
+            needed.add("tfward")
+        if lacking := sorted(needed - entry.ids):
             self.notes.append(f"Add {' and '.join(lacking)} to the hooks in {hook_config.NAME}.")
         if asked != entry.origin:
             self.notes.append(f"Edit {hook_config.NAME} to move from the repo and rev that it has.")
@@ -67,7 +71,9 @@ class Plan:
 
     def _current(self, name: str) -> Document:
         path = f"{self._project.root}/{name}"
-        return storage.read_document(path) if os.path.lexists(path) else Document(path)
+        if not os.path.lexists(path):
+            return Document(path)
+        return storage.read_document(path)
 
     def _add_policy(self) -> None:
         text = templates.policy(self._project.policy.defaults, self._survey.modules, self._survey.providers)
@@ -82,12 +88,19 @@ class Plan:
             self.changes.append(FileWrite(Document(path), records.render_baseline(entries)))
         return report
 
+    def _gitlab_file(self) -> str:
+        """The main file, unless it holds the user's own jobs."""
+        main = self._current(GITLAB_MAIN).text
+        if not main or "tfward-hooks:" in main:
+            return GITLAB_MAIN
+        if GITLAB_INCLUDE not in main:
+            self.notes.append(f"Add `include: [local: {GITLAB_INCLUDE}]` to {GITLAB_MAIN}.")
+        return GITLAB_INCLUDE
+
     def _add_pipeline(self, system: str, text: str) -> None:
-        name = ".github/workflows/tfward.yml" if system == "github" else GITLAB_MAIN
-        if system == "gitlab" and (main := self._current(name).text) and "tfward-hooks:" not in main:
-            name = GITLAB_INCLUDE
-            if name not in main:
-                self.notes.append(f"Add `include: [local: {name}]` to {GITLAB_MAIN}.")
+        name = GITHUB_WORKFLOW
+        if system == "gitlab":
+            name = self._gitlab_file()
         current = self._current(name)
         if not os.path.lexists(current.path):
             self.changes.append(FileWrite(current, text))

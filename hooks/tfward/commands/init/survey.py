@@ -28,19 +28,20 @@ def take(project: Project) -> Survey:
             providers |= {locked.provider.address for locked in directory.lock.providers}
         if directory.lock or directory.tool == "tofu":
             tools[directory.tool] += 1
-    return Survey(
-        _patterns(modules),
-        _patterns(providers),
-        "tofu" if tools["tofu"] > tools["terraform"] else "terraform",
-    )
+    tool: Tool = "terraform"
+    if tools["tofu"] > tools["terraform"]:
+        tool = "tofu"
+    return Survey(_patterns(modules), _patterns(providers), tool)
 
 
 def _patterns(addresses: set[Address]) -> set[str]:
+    return {namespace_pattern(address) for address in addresses if _can_be_allowed(address)}
+
+
+def _can_be_allowed(address: Address) -> bool:
     """A look-alike is never allowed in passing, and neither is a name that would act as a wildcard."""
-    return {
-        pattern
-        for address in addresses
-        if (pattern := namespace_pattern(address)).isprintable()
-        and not ({*"*?["} & {*pattern[:-1]} or secrets_in(pattern) or imitated_namespace(address, None))
-        and matches_any((pattern,), address)
-    }
+    pattern = namespace_pattern(address)
+    has_wildcard = any(char in "*?[" for char in pattern.removesuffix("/*"))
+    if has_wildcard or not pattern.isprintable() or secrets_in(pattern):
+        return False
+    return not imitated_namespace(address, None) and matches_any((pattern,), address)
