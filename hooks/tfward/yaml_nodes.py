@@ -79,16 +79,21 @@ def absent(document: Document) -> YamlNode:
     return YamlNode(None, Span(document))
 
 
-def documents(document: Document) -> Iterator[YamlNode]:
+def documents(document: Document, start: int = 0, end: int | None = None) -> Iterator[YamlNode]:
+    """The documents in a file, or in a stretch of it."""
     # Stray bytes become one placeholder each, which keeps the offsets.
-    text = re.sub("[\udc80-\udcff]", "\ufffd", document.text)
+    text = re.sub("[\udc80-\udcff]", "\ufffd", document.text[start:end])
     try:
-        for root in yaml.compose_all(text, Loader=yaml.SafeLoader):
-            yield YamlNode(root, Span(document))
+        loader = yaml.SafeLoader(text)
+        loader.index = start  # so that positions count from the start of the file
+        while loader.check_node():
+            yield YamlNode(loader.get_node(), Span(document))
     except yaml.MarkedYAMLError as error:
         offset = error.problem_mark.index if error.problem_mark else 0
         raise Unreadable(document, offset, f"it is not valid YAML ({error.problem})") from error
     except yaml.YAMLError as error:
-        raise Unreadable(document, 0, "it has a character that YAML forbids") from error
+        raise Unreadable(document, start, "it has a character that YAML forbids") from error
+    except (ValueError, OverflowError) as error:
+        raise Unreadable(document, start, "it has an escape or a number that is out of range") from error
     except RecursionError as error:
-        raise Unreadable(document, 0, "it nests too deeply") from error
+        raise Unreadable(document, start, "it nests too deeply") from error

@@ -7,7 +7,9 @@ from tfward.addresses.urls import registry_host
 from tfward.model import Provider
 
 BUILT_IN = Provider("terraform.io", "builtin", "terraform")
-_PART = re.compile(r"[^\W_]++(?:-[^\W_]++)*")
+_NAME = re.compile(r"[^\W_]++(?:-[^\W_]++)*")
+# An HCP Terraform organisation is a namespace, and its name can have underscores.
+_NAMESPACE = re.compile(r"\w++(?:-\w++)*")
 
 
 @lru_cache(maxsize=4096)
@@ -16,7 +18,7 @@ def parse_provider(text: str) -> Provider | None:
     *qualifiers, name = text.lower().split("/")
     namespace = qualifiers.pop() if qualifiers else "hashicorp"
     host = registry_host(qualifiers.pop()) if qualifiers else ""
-    if qualifiers or host is None or not (_PART.fullmatch(namespace) and _PART.fullmatch(name)):
+    if qualifiers or host is None or not (_NAMESPACE.fullmatch(namespace) and _NAME.fullmatch(name)):
         return None
     return Provider(host, namespace, name)
 

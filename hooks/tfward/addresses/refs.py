@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tfward.versions import Version, parse_version
 
 _HEX = "0123456789abcdefABCDEF"
+_DATE = r"20[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])[0-9]{0,6}"
 _RELEASE = r"((?:[\w.@/-]*?[/@_-])??[vV]?)([0-9]++\.[0-9]++\.[0-9]++(?:[-+][0-9A-Za-z.+-]++)?)"
 _BRANCH_PREFIX = (
     r"(?:releases?|rel|hotfix(?:es)?|features?|feat|bugfix|fix|bug|develop|dev|wip|main|master|stable|support"
@@ -27,7 +28,8 @@ def is_full_commit(ref: str) -> bool:
 
 
 def is_short_commit(ref: str) -> bool:
-    return 7 <= len(ref) < 40 and not ref.strip(_HEX)
+    """A date such as 20240115 is hexadecimal too, but is far more likely to be a tag."""
+    return 7 <= len(ref) < 40 and not ref.strip(_HEX) and not re.fullmatch(_DATE, ref)
 
 
 def tag_name(ref: str) -> str:

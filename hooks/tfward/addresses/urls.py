@@ -17,6 +17,7 @@ _AUTHORITY = re.compile(
 )
 _BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _HOST_LABEL = r"[^\W_]++(?:-++[^\W_]++)*"
+_CODECOMMIT = r"(?:git::)?codecommit:(?::([a-z0-9-]*+):)?//(?:[^/@]*+@)?([^/@?#]++)"
 _DEFAULT_PORTS = {"https": "443", "http": "80", "ssh": "22", "git": "9418"}
 _SSH_HOSTS = {
     "ssh.github.com": "github.com",
@@ -50,6 +51,8 @@ class Url(NamedTuple):
 
     @property
     def address(self) -> Address:
+        if self.scheme == "codecommit" and (address := codecommit_address(self.without().partition("?")[0])):
+            return address
         host, path = self.host.lower().removesuffix("."), self.path
         if self.scheme == "file":
             host = "file://"
@@ -62,6 +65,21 @@ class Url(NamedTuple):
         elif self.port and self.port != _DEFAULT_PORTS.get(self.scheme):
             host = f"{host}:{self.port}"
         return Address(host, path_segments(host, path))
+
+
+def codecommit_address(text: str) -> Address | None:
+    """Reads git-remote-codecommit's `codecommit::REGION://PROFILE@NAME` as the repository's HTTPS address."""
+    match = re.fullmatch(_CODECOMMIT, text)
+    if not match:
+        return None
+    region, name = match.groups()
+    if not region:  # The region then comes from the AWS profile, which the files do not show.
+        host = "git-codecommit.amazonaws.com"
+    elif region.startswith("cn-"):
+        host = f"git-codecommit.{region}.amazonaws.com.cn"
+    else:
+        host = f"git-codecommit.{region}.amazonaws.com"
+    return Address(host, path_segments(host, f"v1/repos/{name}"))
 
 
 def _decode(text: str) -> str:

@@ -193,3 +193,17 @@ def test_what_would_defeat_the_hooks_is_pointed_out(repo):
 def test_an_allowlist_is_never_for_a_whole_server(repo, path, pattern):
     repo.write({"main.tf": module(f"git::https://{path}")}).tfward("init", *FROM)
     assert tomllib.loads(repo.read(".tfward.toml"))["allow-modules"] == [pattern]
+
+
+def test_a_codecommit_repository_is_allowed_by_its_name(repo):
+    repo.write({"main.tf": module("git::codecommit::eu-west-1://dev@net?ref=v1.0.0")}).tfward("init", *FROM)
+    allowed = tomllib.loads(repo.read(".tfward.toml"))["allow-modules"]
+    assert allowed == ["git-codecommit.eu-west-1.amazonaws.com/v1/repos/net"]
+
+
+def test_with_only_local_modules_no_remote_one_is_allowed(repo):
+    repo.write({"main.tf": module("./lib"), "lib/main.tf": ""}).tfward("init", *FROM)
+    assert tomllib.loads(repo.read(".tfward.toml"))["allow-modules"] == []
+    assert repo.write({"new.tf": module(f"{GIT}?ref=v1.0.0", name="new")}).check().rules == [
+        "source-not-allowed"
+    ]

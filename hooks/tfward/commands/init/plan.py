@@ -76,7 +76,7 @@ class Plan:
         return storage.read_document(path)
 
     def _add_policy(self) -> None:
-        text = templates.policy(self._project.policy.defaults, self._survey.modules, self._survey.providers)
+        text = templates.policy(self._project.policy.defaults, self._survey)
         self.changes.append(FileWrite(self._current(CONFIG_NAME), text))
         self._project.policy = configuration.parse(Document(self.changes[-1].before.path, text))
 

@@ -3,9 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tfward.addresses.patterns import matches_any, namespace_pattern
+from tfward.addresses.patterns import PatternKind, matches_any, namespace_pattern, problem_with
 from tfward.model import Address, Lock, Tool
 from tfward.redaction import secrets_in
+from tfward.repository.filenames import kind_of
 from tfward.rules.lookalikes import imitated_namespace
 from tfward.terraform.project import Project
 
@@ -14,14 +15,18 @@ class Survey(NamedTuple):
     modules: set[str]  # patterns for the owners in use
     providers: set[str]
     tool: Tool
+    has_configuration: bool
 
 
 def take(project: Project) -> Survey:
     modules, providers = set(), set()
     tools: Counter[Tool] = Counter()
+    has_configuration = False
     for path, names in project.selection.items():
         directory = project.workspace.directory(path)
-        sources = (call.parsed for call in directory.calls_affected_by(names))
+        sources = [call.parsed for call in directory.calls_affected_by(names)]
+        if sources or any(kind_of(name) == "config" for name in names):
+            has_configuration = True
         modules |= {source.address for source in sources if source and source.address and not source.is_local}
         providers |= {need.provider.address for module in directory.modules for need in module.requirements()}
         if isinstance(directory.lock, Lock):
@@ -31,11 +36,12 @@ def take(project: Project) -> Survey:
     tool: Tool = "terraform"
     if tools["tofu"] > tools["terraform"]:
         tool = "tofu"
-    return Survey(_patterns(modules), _patterns(providers), tool)
+    return Survey(_patterns(modules, "module"), _patterns(providers, "provider"), tool, has_configuration)
 
 
-def _patterns(addresses: set[Address]) -> set[str]:
-    return {namespace_pattern(address) for address in addresses if _can_be_allowed(address)}
+def _patterns(addresses: set[Address], kind: PatternKind) -> set[str]:
+    patterns = {namespace_pattern(address) for address in addresses if _can_be_allowed(address)}
+    return {pattern for pattern in patterns if not problem_with(pattern, kind)}
 
 
 def _can_be_allowed(address: Address) -> bool:

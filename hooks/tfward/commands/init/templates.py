@@ -5,6 +5,7 @@ import re
 
 from tfward import storage
 from tfward.commands.init.origin import Origin
+from tfward.commands.init.survey import Survey
 from tfward.model import Tool
 from tfward.policy.settings import Settings
 
@@ -24,18 +25,24 @@ def _fill(name: str, **values: str) -> str:
     return re.sub(r"( *)<<(\w+)>>", value, storage.read_packaged(f"templates/{name}"))
 
 
-def policy(settings: Settings, modules: set[str], providers: set[str]) -> str:
-    def allowlist(key: str, patterns: set[str], example: str) -> str:
-        listed = "".join(f"  {json.dumps(pattern, ensure_ascii=False)},\n" for pattern in sorted(patterns))
-        return f"{key} = [\n{listed}]" if patterns else f'# {key} = ["{example}"]'
-
+def policy(settings: Settings, survey: Survey) -> str:
+    modules = _allowlist("allow-modules", survey.modules, "terraform-aws-modules/*")
+    if survey.has_configuration and not survey.modules:
+        modules = "allow-modules = []"
     return _fill(
         "tfward.toml",
         platforms=json.dumps(settings.platforms),
         pin=settings.pin,
-        modules=allowlist("allow-modules", modules, "terraform-aws-modules/*"),
-        providers=allowlist("allow-providers", providers, "hashicorp/*"),
+        modules=modules,
+        providers=_allowlist("allow-providers", survey.providers, "hashicorp/*"),
     )
+
+
+def _allowlist(key: str, patterns: set[str], example: str) -> str:
+    if not patterns:
+        return f'# {key} = ["{example}"]'
+    listed = "".join(f"  {json.dumps(pattern, ensure_ascii=False)},\n" for pattern in sorted(patterns))
+    return f"{key} = [\n{listed}]"
 
 
 def hook_entry(origin: Origin) -> str:
