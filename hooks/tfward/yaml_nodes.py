@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import yaml
 
 from tfward.model import Document, Span, Unreadable
+
+KeyPath = tuple[str, ...]
 
 
 class YamlNode(NamedTuple):
@@ -32,6 +34,11 @@ class YamlNode(NamedTuple):
     @property
     def is_list(self) -> bool:
         return isinstance(self.raw, yaml.SequenceNode)
+
+    @property
+    def is_flow(self) -> bool:
+        """Whether it is a mapping that is written with braces."""
+        return isinstance(self.raw, yaml.MappingNode) and bool(self.raw.flow_style)
 
     @property
     def text(self) -> str:
@@ -69,6 +76,30 @@ class YamlNode(NamedTuple):
                 if key.value == "<<":
                     pending.append(value)
         return YamlNode(None, self.key)
+
+    def digest(self, ignoring: Iterable[KeyPath] = ()) -> int:
+        """A hash of what the node says, whatever its layout, without the members at those paths of keys."""
+        return _digest(self.raw, frozenset(ignoring), {})
+
+
+def _digest(node: yaml.Node | None, ignored: frozenset[KeyPath], known: dict[object, int]) -> int:
+    # Aliases let a node stand in many places, and inside itself.
+    identity = id(node), ignored
+    if identity in known:
+        return known[identity]
+    known[identity] = 0
+    parts: list[object] = []
+    if isinstance(node, yaml.ScalarNode):
+        parts += [node.tag, node.value]
+    elif isinstance(node, yaml.SequenceNode):
+        parts += [_digest(item, ignored, known) for item in node.value]
+    elif isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            below = frozenset(path[1:] for path in ignored if path[0] == key.value)
+            if () not in below:
+                parts.append((_digest(key, frozenset(), known), _digest(value, below, known)))
+    known[identity] = hash((type(node), *parts))
+    return known[identity]
 
 
 def _span(document: Document, node: yaml.Node) -> Span:

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from tfward.addresses.refs import is_tag
 from tfward.model import ModuleCall, Span
 
-# What can follow a value on its line: the brace of a one-line block, then a comment.
-_TAIL = re.compile(r"(?P<brace>(?:[ \t]*\})?)[ \t]*(?:(?:#|//)[ \t]*(?P<word>[\w./@+-]*\w)?|(?=\r?\n|\Z))")
+# What can follow a value on its line: the brace of a one-line block, or YAML's comma, then a comment.
+_TAIL = re.compile(
+    r"(?P<brace>(?:[ \t]*[,}]){0,9})[ \t]*(?:(?:#|//)[ \t]*(?P<word>[\w./@+-]*\w)?|(?=\r?\n|\Z))"
+)
 
 
 def tail(value: Span) -> re.Match[str] | None:
@@ -17,12 +19,17 @@ def tail(value: Span) -> re.Match[str] | None:
     return _TAIL.match(value.document.text, value.end)
 
 
+def names_a_tag(word: str, tag_patterns: Iterable[str]) -> bool:
+    """Whether a comment that starts with this word is read as a version comment."""
+    return is_tag(word, tag_patterns) or bool(re.fullmatch(r"v[0-9.]+", word))
+
+
 def version_comment(call: ModuleCall, tag_patterns: Iterable[str]) -> Span | None:
     assert call.source
     found = tail(call.source.span)
     if not found or not found["word"]:
         return None
-    if is_tag(found["word"], tag_patterns) or re.fullmatch(r"v[0-9.]+", found["word"]):
+    if names_a_tag(found["word"], tag_patterns):
         return Span(call.source.span.document, *found.span("word"))
     return None
 

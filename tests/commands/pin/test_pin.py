@@ -6,50 +6,12 @@ import shutil
 
 import pytest
 
+from support.pins import UNIT, VPC, YAML, block, expand, git
 from support.registry import Registry
 from support.repositories import SHA, Repository, module
 from support.tools import need, posix_only
 
-RELEASES = ("v1.0.0", "v1.0.1", "v1.1.0", "v2.0.0", "v2.1.0-rc.1", "dns/v1.0.0", "dns/v1.0.5")
-
-
-@pytest.fixture(scope="module")
-def remote(tmp_path_factory):
-    made = Repository(tmp_path_factory.mktemp("remote"))
-    made.at = {}
-    for name in ("first", *RELEASES, "main"):
-        files = {"main.tf": f"# {name}\n", "dns/main.tf": f"# dns {name}\n"}
-        made.at[name] = made.commit(files, tag=name if name in RELEASES else None)
-    for branch, start in {"stable": "v1.1.0", "v9.0.0": "main", "dns/v1.0.9": "main"}.items():
-        made.git("branch", branch, made.at[start])
-    made.git("tag", "dns/v1.0.9", made.at["first"])
-    return made
-
-
-@pytest.fixture
-def vpc(registry):
-    for version in ("1.0.0", "1.0.1", "1.1.0", "2.0.0", "3.0.0-rc.1"):
-        registry.add_module("acme/vpc/aws", version, {"main.tf": f"# {version}\n"})
-    return "acme/vpc/aws"
-
-
-def expand(text, remote):
-    """`<git>` is the repository, `<NAME>` a commit, and `<NAME:7>` its short id."""
-    for name, commit in remote.at.items():
-        text = text.replace(f"<{name}>", commit).replace(f"<{name}:7>", commit[:7])
-    return text.replace("<git>", remote.source())
-
-
-def block(*lines, name="m"):
-    return f'module "{name}" {{\n' + "".join(f"  {line}\n" if line else "\n" for line in lines) + "}\n"
-
-
-def git(query, after=""):
-    return block(f'source = "<git>{query}"{after}')
-
-
-VPC = 'source  = "acme/vpc/aws"'
-MENDS = [
+FIXES = [
     ([], block(VPC, 'version = "~> 1.0" # why'), block(VPC, 'version = "1.1.0" # why')),
     ([], block('source = "acme/vpc/aws"', "count  = 1"), block(VPC, 'version = "2.0.0"', "count   = 1")),
     ([], block(VPC, "version = null"), block(VPC, 'version = "2.0.0"')),
@@ -57,6 +19,11 @@ MENDS = [
     ([], git(""), git("?ref=<main>")),
     ([], git("?ref=stable&depth=1"), git("?ref=v1.1.0&depth=1")),
     ([], git("//dns?depth=1&ref=main"), git("//dns?ref=<main>")),
+    ([], git("?ref=v1.2"), git("?ref=refs/tags/v1.2")),
+    ([], git("?ref=20240115&depth=1"), git("?ref=refs/tags/20240115")),
+    ([], git("?ref=latest"), git("?ref=<odd>")),
+    (["--pin=sha"], git("?ref=v1.2"), git("?ref=<odd>", " # v1.2")),
+    (["--pin=sha"], git("?ref=20240115"), git("?ref=<odd>", " # refs/tags/20240115")),
     ([], git("?ref=<first:7>"), git("?ref=<first>")),
     ([], git("?ref=<v1.0.1:7>"), git("?ref=v1.0.1")),
     (["--pin=sha"], git("?ref=v1.0.0&depth=1"), git("?ref=<v1.0.0>", " # v1.0.0")),
@@ -69,7 +36,7 @@ MENDS = [
 ]
 # Terraform cannot install these as they stand.
 REPAIRS = [
-    ([], git("?depth=1&ref=<first>"), git("?ref=<first>")),  # report 9
+    ([], git("?depth=1&ref=<first>"), git("?ref=<first>")),
     ([], block('source  = "<git>"', 'version = "1.0.1"'), git("?ref=v1.0.1")),
     (
         [],
@@ -93,7 +60,7 @@ REPAIRS = [
 ]
 
 
-@pytest.mark.parametrize(("flags", "before", "after"), MENDS + REPAIRS, ids=range(len(MENDS + REPAIRS)))
+@pytest.mark.parametrize(("flags", "before", "after"), FIXES + REPAIRS, ids=range(len(FIXES + REPAIRS)))
 def test_only_the_pin_changes_and_only_once(folder, remote, vpc, flags, before, after):
     after = expand(after, remote).replace("<pad>", " " * (len(remote.source(SHA)) + 1))
     saved = {
@@ -120,8 +87,8 @@ def test_the_real_tool_installs_the_same_code_and_accepts_the_format(folder, rem
         entries = json.loads(folder.read(".terraform/modules/modules.json"))["Modules"]
         return {entry["Key"]: folder.read(f"{entry['Dir']}/main.tf") for entry in entries if entry["Key"]}
 
-    crlf = expand(calls(MENDS, "b"), remote).replace("\n", "\r\n")
-    folder.write({"a.tf": expand(calls(MENDS, "a"), remote), "b.tf": crlf})
+    crlf = expand(calls(FIXES, "b"), remote).replace("\n", "\r\n")
+    folder.write({"a.tf": expand(calls(FIXES, "a"), remote), "b.tf": crlf})
     before = installed()
     folder.write({"c.tf": expand(calls(REPAIRS, "c"), remote)}).run(tool, "fmt", "-check")
     assert folder.tfward("pin", "--pin", policy).code == folder.check("--pin", policy).code == 0
@@ -144,10 +111,6 @@ def test_the_installed_code_wins_over_newer_code(folder, vpc, registry, tmp_path
     registry.add_module(vpc, "1.2.0", {"main.tf": ""})
     assert folder.write({".tfward.toml": ""}).tfward("pin", "lib").code == 0
     assert folder.read("lib/main.tf") == calls.replace("~> 1.0", "1.1.0").replace("=main", f"={in_use}")
-
-
-YAML = "apiVersion: app.terraform.io/v1alpha2\nkind: Module\nspec:\n  module:\n    source: "
-UNIT = 'locals {\n  base = "<git>"\n}\nterraform {\n  source = "%s"\n}\n'
 
 
 @pytest.mark.parametrize(
@@ -184,7 +147,7 @@ def test_other_kinds_of_file(folder, remote, vpc, name, template, before, after)
     assert folder.read(name) == expand(template % after, remote)
 
 
-def test_an_override_is_mended_where_it_stands(folder, vpc):
+def test_an_override_is_fixed_where_it_stands(folder, vpc):
     folder.write({"main.tf": module(vpc, "1.0.0"), "override.tf": block('version = "< 2"')}).tfward("pin")
     assert folder.read("main.tf") == module(vpc, "1.0.0")
     assert folder.read("override.tf") == block('version = "1.1.0"')
@@ -201,7 +164,7 @@ def test_an_override_is_mended_where_it_stands(folder, vpc):
         (module("https://example.invalid/a.zip"), "unpinned-archive: add ?checksum"),
     ],
 )
-def test_what_cannot_be_mended_is_listed_with_the_reason(folder, remote, vpc, content, reason):
+def test_what_cannot_be_fixed_is_listed_with_the_reason(folder, remote, vpc, content, reason):
     result = folder.write({"main.tf": module(vpc, name="first") + expand(content, remote)}).tfward("pin")
     assert result.code == 1
     assert folder.read("main.tf") == module(vpc, "2.0.0", "first") + expand(content, remote)
@@ -209,7 +172,7 @@ def test_what_cannot_be_mended_is_listed_with_the_reason(folder, remote, vpc, co
     assert reason in result.out
 
 
-def test_a_suppressed_call_is_left_and_a_baselined_one_is_mended(folder, vpc):
+def test_a_suppressed_call_is_left_and_a_baselined_one_is_fixed(folder, vpc):
     ignored = "# tfward: ignore[floating-version] on purpose\n" + module(vpc)
     folder.write({"a/main.tf": ignored, "b/main.tf": module(vpc)}).tfward("check", "--update-baseline")
     assert folder.tfward("pin").code == 0
@@ -225,32 +188,6 @@ def test_a_dry_run_limited_to_one_source(folder, remote, vpc):
     assert folder.snapshot() == before
     folder.run("git", "apply", input=result.out.encode())
     assert folder.read("main.tf") == module(vpc, "2.0.0") + module(remote.source("v1.0.0"), name="g")
-
-
-@pytest.mark.parametrize(
-    ("content", "rule"),
-    [
-        (git("?ref=v1.0.0"), None),
-        (git("?ref=<first>"), None),
-        (git("?ref=<v1.0.0>", " # v1.0.0"), None),
-        (git("?ref=refs/tags/dns/v1.0.9"), None),
-        (git("?ref=v9.0.0"), "ref-is-branch"),
-        (git("?ref=dns/v1.0.9"), "ambiguous-ref"),
-        (git("?ref=v8.0.0"), "pin-not-found"),
-        (git(f"?ref={SHA}"), "pin-not-found"),
-        (git("?ref=<v1.0.0>", " # v1.0.1"), "comment-mismatch"),
-        (git("?ref=<v1.0.0>", " # v8.0.0"), "comment-mismatch"),
-        (block(VPC, 'version = "1.0.1"'), None),
-        (block(VPC, 'version = "1.0.2"'), "pin-not-found"),
-        (module("acme/gone/aws", "1.0.0"), "pin-not-found"),
-    ],
-)
-def test_verify(folder, remote, vpc, content, rule):
-    before = folder.write({"main.tf": expand(content, remote)}).snapshot()
-    result = folder.tfward("pin", "--verify", "--format", "json")
-    assert result.code == bool(rule)
-    assert result.rules == [rule] * bool(rule)
-    assert folder.snapshot() == before
 
 
 def test_a_remote_that_asks_for_a_password_stops_nothing_and_shows_no_secret(folder, remote):
@@ -288,7 +225,7 @@ def test_a_source_is_never_an_option_or_a_helper(folder, remote, tmp_path, monke
         monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
     folder.write({"main.tf": module(expand(source, remote).format(mark=mark).replace("${", "$${"))})
     assert folder.tfward("pin").code != 0
-    assert not (mark.exists())
+    assert not mark.exists()
 
 
 @posix_only

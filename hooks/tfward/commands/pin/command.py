@@ -1,17 +1,21 @@
-"""Rewrite floating module pins, upgrade them, or verify them against their sources."""
+"""Rewrite floating module pins, move them to other releases, or verify them against their sources."""
 
+import os
 from argparse import ArgumentParser, Namespace
 
-from tfward import edits, storage, versions
+from tfward import storage, versions
+from tfward.addresses.patterns import problem_with
 from tfward.commands import common
-from tfward.commands.pin.run import PinRun
-from tfward.console import patch
-from tfward.console.progress import Progress
-from tfward.console.terminal import complain, counted, say
+from tfward.commands.pin import goals, output
+from tfward.commands.pin.run import PinRun, Selection, jobs_for, select
+from tfward.commands.pin.upgrades import Upgrades
+from tfward.console.terminal import complain, say
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
 from tfward.findings.triage import Triage
 from tfward.model import Failure
-from tfward.rules.wording import title
+from tfward.redaction import quote
+from tfward.remote.modules import ModuleLookup
+from tfward.remote.release_dates import ReleaseDates
 from tfward.terraform.project import Project
 
 
@@ -19,8 +23,10 @@ def configure(parser: ArgumentParser) -> None:
     common.add_paths(parser, "files or directories")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument(
-        "--upgrade", choices=versions.BUMPS[::-1], help="move to the newest release within this step"
+        "--upgrade", choices=versions.BUMPS[::-1], help="move to the newest release within this version bump"
     )
+    mode.add_argument("--to", metavar="V", help="move the chosen modules to this version, tag or commit")
+    mode.add_argument("--like", metavar="DIR", help="take the pins that DIR has for the same modules")
     mode.add_argument(
         "--verify", action="store_true", help="check each pin against its source; write nothing"
     )
@@ -31,54 +37,81 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    _check_options(options)
+    project = common.open_project(options, options.paths)
+    selection = select(project, options.source)
+    if options.like:
+        model = storage.absolute(options.like)
+        selection = {
+            call: tool for call, tool in selection.items() if not storage.is_within(call.block.path, model)
+        }
+    if options.to or options.like:
+        _check_selection(options, project, selection)
+    lookup = ModuleLookup()
+    pins = PinRun(project, selection, lookup)
+    if options.verify:
+        code = common.publish(pins.verify(), project, options.format)
+    else:
+        code = _pin(options, project, pins, lookup)
+    if options.source and not selection:
+        complain("no module here matches --source")
+    for message in sorted(pins.failures):
+        complain(message)
+    if pins.failures:
+        return COULD_NOT_CHECK
+    return code
+
+
+def _check_options(options: Namespace) -> None:
     if options.format != "text" and not options.verify:
         raise Failure("--format goes with --verify")
-    project = common.open_project(options, options.paths)
-    with Progress("Sources") as progress:
-        pins = PinRun(project, options.source, progress.advance)
-        report = pins.verify() if options.verify else None
-        if report is None:
-            pins.choose(options.upgrade)
-    code = (
-        common.publish(report, project, options.format) if report else _apply(pins, project, options.dry_run)
-    )
-    if options.source and pins.is_empty:
-        complain("no module here matches --source")
-    for message in sorted(set(map(str, pins.failures))):
-        complain(message)
-    return COULD_NOT_CHECK if pins.failures else code
+    if options.to == "":
+        raise Failure("--to needs a version, a tag or a commit")
+    if options.like is not None and not os.path.isdir(options.like):
+        raise Failure(f"--like {quote(options.like)}: no such directory")
+    for pattern in options.source:
+        if problem := problem_with(pattern, "module"):
+            raise Failure(f"--source {quote(pattern)} can never match: {problem}")
 
 
-def _apply(pins: PinRun, project: Project, is_dry_run: bool) -> int:
-    written = set()
-    for before, after in pins.rewritten():
-        try:
-            if is_dry_run:
-                # One line of context, because the lines further away can hold anything, secrets included.
-                say(
-                    *patch.unified(
-                        storage.relative(before.path, project.cwd), before.text, after.text, context=1
-                    )
-                )
-            else:
-                edits.save(before, after)
-            written.add(before.path)
-        except Failure as failure:
-            pins.failures.append(failure)
-    lines = []
-    for call, pin, reason, _, path in pins.outcomes:
-        name = storage.relative(path or call.block.path, project.cwd)
-        if not pin:
-            line = call.block.line if is_dry_run else pins.line_after_edits(call)
-            lines.append(f"{name}:{line}: {title(call)} is left: {reason}")
-        elif not is_dry_run and path in written:
-            lines.append(f"{name}: {title(call)} is now at {pin}")
-    left = sum(not outcome.pin for outcome in pins.outcomes)
-    verb = "Would change" if is_dry_run else "Changed"
-    say(
-        *lines, f"{verb} {counted(len(written), 'file')}" + f", and left {counted(left, 'call')}" * bool(left)
-    )
+def _check_selection(options: Namespace, project: Project, selection: Selection) -> None:
+    packages = sorted({goals.package_of(job.source) for job in jobs_for(project, selection)})
+    if not packages:
+        raise Failure("there is nothing to move: no module from a registry or from git is selected")
+    if options.to and not options.source and len(packages) > 1:
+        raise Failure(
+            f"--to would move {len(packages)} different modules, such as {packages[0]} and {packages[1]}. "
+            "Choose with --source PATTERN, or name the paths of one module"
+        )
+
+
+def _like(options: Namespace) -> goals.Goal:
+    model = common.open_project(options, [options.like])
+    calls = select(model)
+    for problem in model.workspace.reader.problems.values():
+        raise problem  # The file could hold another pin of the same module.
+    return goals.LikeDirectory(options.like, jobs_for(model, calls))
+
+
+def _pin(options: Namespace, project: Project, pins: PinRun, lookup: ModuleLookup) -> int:
+    upgrades = None
+    if options.upgrade:
+        upgrades = Upgrades(options.upgrade, ReleaseDates(lookup))
+    goal: goals.Goal = goals.FixOrUpgrade(upgrades)
+    if options.to:
+        goal = goals.ToRelease(options.to)
+    elif options.like:
+        goal = _like(options)
+    outcome = pins.pin(goal)
+    if upgrades:
+        say(*(f"note: {note}" for note in sorted(upgrades.notes)))
+    if options.dry_run:
+        output.preview(outcome, project.cwd)
+    else:
+        pins.failures |= output.save(outcome, project.cwd)
     unreadable = Triage(project).report([])
     if unreadable.findings:
         return common.publish(unreadable, project, "text")
-    return FOUND_ERRORS if any(outcome.is_error for outcome in pins.outcomes) else CLEAN
+    if outcome.has_errors:
+        return FOUND_ERRORS
+    return CLEAN

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tfward import versions
 from tfward.addresses import refs
-from tfward.commands.pin.choice import Job
+from tfward.commands.pin.jobs import Job
 from tfward.model import Finding
 from tfward.redaction import quote
 from tfward.remote.git_remotes import Remote
@@ -27,7 +27,9 @@ def verify(job: Job, lookup: ModuleLookup) -> list[Finding]:
         return []
     predicate = f"asks for {quote(constraint or 'any release')}, which its registry does not offer"
     newest = versions.newest_module_version(None, offered)
-    fix = "name a version that exists" + f"; the newest is {newest}" * bool(newest)
+    fix = "name a version that exists"
+    if newest:
+        fix += f"; the newest is {newest}"
     return [finding("pin-not-found", call, call.pinned_by or call.source, predicate, fix)]
 
 
@@ -43,7 +45,9 @@ def _git(job: Job, remote: Remote) -> Iterator[Finding]:
         fix = f"write ?ref=refs/tags/{ref} with no depth=, or the tag's commit: ?ref={remote.tags[ref]}"
         yield about("ambiguous-ref", f"uses {quote(ref)}, which is both a tag and a branch", fix)
     elif ref in remote.branches and looks_fixed:
-        fix = "use a real tag" + f", or the branch's commit: ?ref={remote.branches[ref]}" * (not is_commit)
+        fix = "use a real tag"
+        if not is_commit:
+            fix += f", or the branch's commit: ?ref={remote.branches[ref]}"
         yield about("ref-is-branch", f"uses {quote(ref)}, which looks fixed but is a branch", fix)
     elif not remote.resolve(job.source._replace(query=(("ref", re.split("[~^]", ref)[0]),))):
         yield about(
@@ -54,7 +58,9 @@ def _git(job: Job, remote: Remote) -> Iterator[Finding]:
     elif is_commit and (comment := version_comment(call, job.settings.tag_patterns)):
         target = remote.tags.get(remote.tag_called(comment.text))
         if target != remote.resolve(job.source):
-            truth = f"that tag is at {target}" if target else "there is no such tag"
+            truth = "there is no such tag"
+            if target:
+                truth = f"that tag is at {target}"
             predicate = f"says in a comment that {ref} is {quote(comment.text)}, but {truth}"
             yield about(
                 "comment-mismatch",

@@ -28,11 +28,13 @@ def calls(reader: Reader, path: str) -> list[ModuleCall]:
         return []  # Nothing says that it is a manifest.
     if not may_be_manifest(content):
         return []
-    found: list[ModuleCall] = []
-    for root in documents(reader.decode(path, content)):
-        for manifest in (root, *root.get("items").items):
-            found += _call(manifest)
-    return found
+    return [call for manifest in manifests(reader.decode(path, content)) for call in _call(manifest)]
+
+
+def manifests(document: Document) -> Iterator[YamlNode]:
+    for root in documents(document):
+        yield root
+        yield from root.get("items").items
 
 
 def may_be_manifest(content: bytes) -> bool:

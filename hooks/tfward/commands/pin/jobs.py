@@ -1,0 +1,75 @@
+"""One call to pin, and what it is pinned to."""
+
+from typing import NamedTuple
+
+from tfward.addresses import refs
+from tfward.model import ModuleCall, ModuleSource, Span, Tool
+from tfward.policy.settings import Settings
+from tfward.terraform.rewriting import Change
+
+FIXABLE_RULES = {
+    "floating-version",
+    "moving-ref",
+    "short-sha",
+    "shallow-sha",
+    "sha-required",
+    "version-on-non-registry",
+}
+
+
+class CannotPin(Exception):
+    """Why a call is left as it is."""
+
+
+class FloatsOnPurpose(CannotPin):
+    """A comment or a setting allows the call to float, so leaving it is no error."""
+
+
+class Job(NamedTuple):
+    call: ModuleCall
+    source: ModuleSource
+    settings: Settings
+    tool: Tool
+    rules: frozenset[str] = frozenset()  # what the hooks report about it
+    installed: frozenset[str] = frozenset()  # the versions or commits that roots have on disk for it
+
+
+class Pin(NamedTuple):
+    """Empty fields stay as they are."""
+
+    version: str = ""
+    ref: str = ""
+    comment: str = ""
+    old_comment: Span | None = None  # the one to replace
+    drops_version: bool = False
+    downgrades: str = ""  # the newer release that the call had
+
+    def __str__(self) -> str:
+        text = self.version or self.ref
+        if self.comment not in ("", self.ref):
+            text += f" ({self.comment})"
+        if self.downgrades:
+            text += f", a downgrade from {self.downgrades}"
+        return text
+
+    def as_change(self, source: ModuleSource) -> Change:
+        if self.version and source.is_tfr:
+            return Change(parameters={"version": self.version})
+        if self.version:
+            return Change(version=self.version)
+        parameters: dict[str, str | None] = {"ref": self.ref}
+        # A shallow clone takes only the bare name of a tag.
+        if refs.is_full_commit(self.ref) or refs.tag_name(self.ref) != self.ref:
+            parameters["depth"] = None
+        return Change(
+            parameters=parameters,
+            drops_version=self.drops_version,
+            comment=self.comment,
+            old_comment=self.old_comment,
+        )
+
+
+def only_installed(installed: list[str]) -> str | None:
+    if len(installed) > 1:
+        raise CannotPin(f"roots have different code installed for it ({' and '.join(sorted(installed))})")
+    return next(iter(installed), None)

@@ -1,0 +1,11 @@
+"""Changes the source or version of module calls, keeps the layout, and reads the result before it is saved.
+
+rewritten = rewrite(project, {call: replace_source("./vendor/vpc")})
+for file in rewritten.files:
+    edits.save(file.before, file.after)
+"""
+
+from tfward.terraform.rewriting.changes import Change, replace_source
+from tfward.terraform.rewriting.files import Rewritten, RewrittenFile, rewrite
+
+__all__ = ["Change", "Rewritten", "RewrittenFile", "replace_source", "rewrite"]

@@ -1,0 +1,57 @@
+"""Edits of a call's `source` and `version` values."""
+
+import json
+import re
+
+from tfward.addresses.urls import with_parameters
+from tfward.edits import Edit
+from tfward.model import ModuleCall, Value
+from tfward.terraform.rewriting.changes import CannotRewrite, Change
+
+_STYLED_VERSION = re.compile(r"""(?P<before>["']?(?:= ?)?v?)[0-9][\w.+-]*(?P<quote>["']?)""")
+
+
+def source_edit(call: ModuleCall, change: Change, *, in_flow: bool) -> Edit:
+    """`in_flow` says that the value stands in a YAML mapping with braces."""
+    assert call.source
+    span = call.source.span
+    if not change.source and (text := _with_new_query(call, call.source, change, in_flow=in_flow)):
+        return Edit(span.start, span.end, text)
+    if _is_set_elsewhere(call, call.source) and not (change.source and call.dialect != "kubernetes"):
+        raise CannotRewrite("its pin is not written out in its source, so change it where it is set")
+    text = json.dumps(change.source_of(call), ensure_ascii=False)
+    if call.dialect != "kubernetes":
+        text = text.replace("${", "$${").replace("%{", "%%{")
+    return Edit(span.start, span.end, text)
+
+
+def _with_new_query(call: ModuleCall, source: Value, change: Change, *, in_flow: bool) -> str:
+    """The source as it is written, with only its query changed. Empty if the query is not written plainly."""
+    written = source.span.text
+    if written[:1] in ('"', "'") and written.endswith(written[0]):
+        quote, inner = written[0], written[1:-1]
+    elif call.dialect == "kubernetes" and written == source.text and not in_flow:
+        quote, inner = "", written  # Between braces a "?" needs quotes.
+    else:
+        return ""
+    if inner.partition("?")[2] != source.text.partition("?")[2]:
+        return ""
+    return quote + with_parameters(inner, **change.parameters) + quote
+
+
+def _is_set_elsewhere(call: ModuleCall, value: Value) -> bool:
+    if call.dialect == "kubernetes":  # It has an anchor or a tag, or is a block scalar.
+        return value.span.text.startswith(("&", "!", "|", ">"))
+    return value.indirect
+
+
+def version_edit(call: ModuleCall, version: Value, chosen: str) -> Edit:
+    _, start, end = version.span
+    if _is_set_elsewhere(call, version):
+        raise CannotRewrite("its version is not written out here, so change it where it is set")
+    style = _STYLED_VERSION.fullmatch(version.span.text)
+    if style and (style["quote"] or call.dialect == "kubernetes"):
+        return Edit(start, end, style["before"] + chosen + style["quote"])
+    if start == end:  # YAML's "version:" with nothing after it
+        return Edit(start, end, f' "{chosen}"')
+    return Edit(start, end, f'"{chosen}"')
