@@ -138,14 +138,18 @@ def test_like_lists_what_it_cannot_pair(folder, staging, reason):
     assert folder.read("prod/main.tf") == module(SOURCE, "1.0.0")
 
 
-@pytest.mark.parametrize("name", ["absent", "broken", "prod"])
-def test_like_a_directory_that_cannot_serve(folder, name):
+@pytest.mark.parametrize(
+    ("name", "cause"), [("absent", "no such directory"), ("broken", "b.tf:1"), ("prod", "nothing to move")]
+)
+def test_like_a_directory_that_cannot_serve(folder, name, cause):
     files = {
         "broken/a.tf": module(SOURCE, "2.0.0"),
         "broken/b.tf": "{",
         "prod/main.tf": module(SOURCE, "1.0.0"),
     }
-    assert folder.write(files).tfward("pin", "prod", "--like", name).code == 2
+    result = folder.write(files).tfward("pin", "prod", "--like", name)
+    assert result.code == 2
+    assert cause in result.err
     assert folder.read("prod/main.tf") == module(SOURCE, "1.0.0")
 
 
@@ -161,11 +165,12 @@ def test_no_downgrade_from_what_is_installed_is_chosen(folder, vpc, flags, const
     assert folder.read("prod/main.tf") == module(vpc, constraint)
 
 
-def test_like_does_not_downgrade_an_installed_tag(folder, remote):
-    prod = module(remote.source("v2.0.0"))
-    folder.write({"prod/main.tf": prod, "staging/main.tf": module(remote.source("v1.1.0"))})
+@pytest.mark.parametrize("ref", ["v1.1.0", "stable", "<v1.1.0>"])
+def test_like_does_not_downgrade_an_installed_commit(folder, remote, ref):
+    prod = module(remote.source(expand(ref, remote)))
+    folder.write({"prod/main.tf": prod, "staging/main.tf": module(remote.source("v1.0.0"))})
     folder.run(need("terraform"), "get", cwd="prod")
-    assert "downgrade from the installed v2.0.0" in folder.tfward("pin", "--like=staging").out
+    assert "downgrade from the installed v1.1.0" in folder.tfward("pin", "--like=staging").out
     assert folder.read("prod/main.tf") == prod
 
 

@@ -131,12 +131,16 @@ def moved_to(job: Job, lookup: ModuleLookup, wanted: Revision, *, as_commit: boo
             raise CannotPin(f"the repository has no tag {quote(wanted.tag)}")
         wanted = Revision(wanted.tag, commit)
     pin = _as_pin(wanted, current.tag, job, as_commit=as_commit)
-    if pin and is_downgrade(current.tag, wanted.tag):
-        return pin._replace(downgrades=current.tag)
-    return pin
+    if not pin or not refs.parse_release(wanted.tag):
+        return pin
+    old_tags = [current.tag]
+    if not current.tag:  # Only the repository knows which release an installed commit is.
+        old_tags = [tags.release_on(commit, job, lookup.remote(job.source)) for commit in job.installed]
+    newer = [tag for tag in old_tags if _is_downgrade(tag, wanted.tag)]
+    return pin._replace(downgrades=max(newer, default=""))
 
 
-def is_downgrade(old_tag: str, new_tag: str) -> bool:
+def _is_downgrade(old_tag: str, new_tag: str) -> bool:
     old, new = refs.parse_release(old_tag), refs.parse_release(new_tag)
     return bool(old and new and new.version.order < old.version.order)
 

@@ -65,9 +65,9 @@ def rewrite(project: Project, changes: Mapping[ModuleCall, Change]) -> Rewritten
     """Works out the new texts. It saves nothing."""
     planned: dict[ModuleCall, list[FileEdit]] = {}
     left = {}
-    for call, change in changes.items():
+    for call in sorted(changes, key=CallKey.of):  # File by file, so that each is parsed once.
         try:
-            planned[call] = edits_for(call, change)
+            planned[call] = edits_for(call, changes[call])
         except CannotRewrite as reason:
             left[call] = str(reason)
         except Unreadable:
@@ -113,7 +113,7 @@ def _misread_calls(
     directories = {posixpath.dirname(call.block.path) for call in calls}
     surprises = set(map(CallKey.of, readback.surprises(project.tree, texts, sorted(directories), changes)))
     at_fault = [call for call in calls if CallKey.of(call) in surprises]
-    if not at_fault:  # A call that nobody asked to change would change.
+    if surprises and not at_fault:  # A call that nobody asked to change would change.
         harmed = {posixpath.dirname(key.path) for key in surprises}
-        at_fault = [call for call in calls if posixpath.dirname(call.block.path) in harmed]
+        at_fault = [call for call in calls if posixpath.dirname(call.block.path) in harmed] or calls
     return dict.fromkeys(at_fault, _READS_DIFFERENTLY)
