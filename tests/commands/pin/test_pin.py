@@ -160,7 +160,7 @@ def test_an_override_is_fixed_where_it_stands(folder, vpc):
         (block('source = "<git>"', 'version = "7.0.0"'), "no tag for version"),
         (git("?ref=gone"), '"gone" is no tag, branch or single commit'),
         (block(VPC, 'version = "> 7"'), "no version that fits"),
-        (block(VPC, "version = local.v") + 'locals {\n  v = "> 1"\n}\n', "where it is set"),
+        (block(VPC, "version = local.v") + 'locals {\n  v = "> ${1}"\n}\n', "where it is set"),
         (module("https://example.invalid/a.zip"), "unpinned-archive: add ?checksum"),
     ],
 )

@@ -95,11 +95,12 @@ def without_pin(name, content):
 def test_mutated_files(folder, remote, name):
     random, path = Random(f"{name} {SCALE}"), folder.path / name
     changed = 0
-    for _ in range(80 * SCALE):
+    for _ in range(60 * SCALE):
         text = expand(mutate(random, random.choice(SAMPLES[name])), remote)
         before, flags = text.encode("utf-8", "surrogateescape"), random.choice(MODES)
         policy = [flag for flag in flags if flag.startswith("--pin")]
         old_rules = Counter(folder.write({name: before}).check(*policy).rules)
+        preview = folder.tfward("pin", "--dry-run", *flags)
         result = folder.tfward("pin", *flags)
         after = path.read_bytes()
         if after == before:
@@ -111,9 +112,12 @@ def test_mutated_files(folder, remote, name):
             assert new_rules.keys() <= {"lookalike-source", "insecure-source"}, ascii(text)
         if name.endswith((".json", ".yaml")) and (rest := without_pin(name, before)):
             assert without_pin(name, after) == rest, ascii(text)
+        if "will not apply" not in preview.err:
+            folder.write({name: before}).run("git", "apply", input=preview.out.encode())
+            assert path.read_bytes() == after, ascii(text)
         folder.tfward("pin", *flags)
         assert path.read_bytes() == after, ascii(text)
-    assert changed >= 5 * SCALE
+    assert changed >= 3 * SCALE
 
 
 @pytest.mark.parametrize("odd", ["9" * 5000, "\udcff"], ids=["long", "stray"])

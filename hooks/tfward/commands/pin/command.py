@@ -3,11 +3,12 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from tfward import storage, versions
+from tfward import versions
 from tfward.addresses.patterns import problem_with
 from tfward.commands import common
 from tfward.commands.pin import goals, output
-from tfward.commands.pin.run import PinRun, Selection, jobs_for, select
+from tfward.commands.pin.run import PinRun
+from tfward.commands.pin.selection import Selection
 from tfward.commands.pin.upgrades import Upgrades
 from tfward.console.terminal import complain, say
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
@@ -39,21 +40,16 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     _check_options(options)
     project = common.open_project(options, options.paths)
-    selection = select(project, options.source)
-    if options.like:
-        model = storage.absolute(options.like)
-        selection = {
-            call: tool for call, tool in selection.items() if not storage.is_within(call.block.path, model)
-        }
+    selection = Selection(project, options.source, without=options.like)
     if options.to or options.like:
-        _check_selection(options, project, selection)
+        _check_selection(options, selection)
     lookup = ModuleLookup()
     pins = PinRun(project, selection, lookup)
     if options.verify:
         code = common.publish(pins.verify(), project, options.format)
     else:
         code = _pin(options, project, pins, lookup)
-    if options.source and not selection:
+    if options.source and not selection.calls:
         complain("no module here matches --source")
     for message in sorted(pins.failures):
         complain(message)
@@ -74,8 +70,8 @@ def _check_options(options: Namespace) -> None:
             raise Failure(f"--source {quote(pattern)} can never match: {problem}")
 
 
-def _check_selection(options: Namespace, project: Project, selection: Selection) -> None:
-    packages = sorted({goals.package_of(job.source) for job in jobs_for(project, selection)})
+def _check_selection(options: Namespace, selection: Selection) -> None:
+    packages = sorted({goals.package_of(job.source) for job in selection.jobs.values()})
     if not packages:
         raise Failure("there is nothing to move: no module from a registry or from git is selected")
     if options.to and not options.source and len(packages) > 1:
@@ -87,10 +83,10 @@ def _check_selection(options: Namespace, project: Project, selection: Selection)
 
 def _like(options: Namespace) -> goals.Goal:
     model = common.open_project(options, [options.like])
-    calls = select(model)
+    selection = Selection(model)
     for problem in model.workspace.reader.problems.values():
         raise problem  # The file could hold another pin of the same module.
-    return goals.LikeDirectory(options.like, jobs_for(model, calls))
+    return goals.LikeDirectory(options.like, selection.jobs.values())
 
 
 def _pin(options: Namespace, project: Project, pins: PinRun, lookup: ModuleLookup) -> int:

@@ -1,5 +1,6 @@
 """What a run wants of each call: a fixed pin, a newer one, a named one, or the one of another directory."""
 
+import posixpath
 from collections.abc import Iterable
 from typing import Protocol
 
@@ -98,7 +99,7 @@ class LikeDirectory:
 def _keys(job: Job) -> list[tuple[str, ...]]:
     """Ways to pair two calls of one module, the closest first: by directory and name, by name, or at all."""
     module = job.source.kind, package_of(job.source), job.source.subdir
-    directory = job.call.block.path.split("/")[-2]
+    directory = posixpath.basename(job.directory)
     return [(*module, job.call.subject, directory), (*module, job.call.subject), module]
 
 

@@ -30,6 +30,7 @@ class Job(NamedTuple):
     source: ModuleSource
     settings: Settings
     tool: Tool
+    directory: str  # where it runs
     rules: frozenset[str] = frozenset()  # what the hooks report about it
     installed: frozenset[str] = frozenset()  # the versions or commits that roots have on disk for it
 

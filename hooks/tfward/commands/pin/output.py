@@ -11,7 +11,7 @@ from tfward.terraform.rewriting import RewrittenFile
 
 def preview(outcome: Outcome, cwd: str) -> None:
     for file in outcome.files:
-        show_diff(storage.relative(file.before.path, cwd), file.before, file.after)
+        show_diff(storage.relative(file.before.path, cwd), file)
     lines = _left(outcome, [], cwd)
     for call, pin in outcome.pins.items():
         if pin.downgrades and call not in outcome.left:
@@ -52,4 +52,4 @@ def _say(lines: dict[ModuleCall, str], summary: str, outcome: Outcome) -> None:
     if outcome.left:
         summary += f", and left {counted(len(outcome.left), 'call')}"
     in_order = sorted(lines, key=lambda call: (call.block.path, call.block.start))
-    say(*(lines[call] for call in in_order), summary)
+    say(*dict.fromkeys(lines[call] for call in in_order), summary)

@@ -1,18 +1,19 @@
 """Pins or verifies the calls that a run selects."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from tfward.addresses.patterns import matches_any
+from tfward import storage
 from tfward.commands.pin.goals import Goal
 from tfward.commands.pin.jobs import FIXABLE_RULES, CannotPin, FloatsOnPurpose, Job, Pin
+from tfward.commands.pin.selection import Selection
 from tfward.commands.pin.verify import verify
 from tfward.console.progress import Progress
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
 from tfward.installed.in_use import InUse
-from tfward.model import Failure, Finding, ModuleCall, Tool
+from tfward.model import Failure, Finding, ModuleCall
 from tfward.policy import catalogue
 from tfward.remote import parallel
 from tfward.remote.modules import ModuleLookup
@@ -23,8 +24,6 @@ from tfward.terraform.project import Project
 _PIN_RULES = catalogue.rules_of(catalogue.NO_GIT_VERSION, catalogue.PINNED_MODULES)
 _Result = TypeVar("_Result")
 
-Selection = dict[ModuleCall, Tool]
-
 
 class Outcome(NamedTuple):
     files: list[rewriting.RewrittenFile]
@@ -33,36 +32,12 @@ class Outcome(NamedTuple):
     has_errors: bool  # a hook still refuses a call that is left, or it was to be moved
 
 
-def select(project: Project, patterns: Sequence[str] = ()) -> Selection:
-    """The calls under the named paths. With patterns, only those whose source matches one."""
-    selection = {}
-    for path, names in project.selection.items():
-        directory = project.workspace.directory(path)
-        for call in directory.calls_affected_by(names):
-            source = call.parsed
-            if patterns and not (source and source.address and matches_any(tuple(patterns), source.address)):
-                continue
-            if not project.policy.excludes(call.block.path):
-                selection[call] = directory.tool
-    return selection
-
-
-def jobs_for(project: Project, selection: Selection) -> Iterator[Job]:
-    """One for each call whose registry or repository can be asked."""
-    for call, tool in selection.items():
-        source = call.parsed
-        if not source or source.kind not in ("git", "registry") or not source.address or source.problem:
-            continue
-        if not call.pinned_by or call.pinned_by.state == "known":
-            yield Job(call, source, project.policy.settings(call.block.path, source.address), tool)
-
-
 class PinRun:
     def __init__(self, project: Project, selection: Selection, lookup: ModuleLookup) -> None:
         self._project = project
         self._selection = selection
         self._lookup = lookup
-        self._jobs = {job.call: job for job in jobs_for(project, selection)}
+        self._jobs = selection.jobs
         self.failures: set[str] = set()
 
     @cached_property
@@ -99,7 +74,7 @@ class PinRun:
     def pin(self, goal: Goal) -> Outcome:
         triage = Triage(self._project)
         jobs, left, must_change = [], {}, set()
-        for call in self._selection:
+        for call in self._selection.calls:
             judged = judge_call(call, self._project.policy)
             findings = triage.standing(finding for finding in judged if finding.rule in _PIN_RULES)
             if reason := self._obstacle(call, findings, goal):
@@ -134,6 +109,11 @@ class PinRun:
 
     def _choose(self, job: Job, goal: Goal) -> Pin | CannotPin | None:
         try:
-            return goal.choose(job, self._lookup)
+            pin = goal.choose(job, self._lookup)
         except CannotPin as reason:
             return reason
+        if pin and (other := self._selection.shared.get(job.call)):
+            return CannotPin(
+                f"{storage.relative(other, self._project.cwd)} has the same pin, and was not chosen"
+            )
+        return pin

@@ -6,6 +6,7 @@ for file in rewritten.files:
 """
 
 from tfward.terraform.rewriting.changes import Change, replace_source
-from tfward.terraform.rewriting.files import Rewritten, RewrittenFile, rewrite
+from tfward.terraform.rewriting.files import RewrittenFile
+from tfward.terraform.rewriting.planning import Rewritten, rewrite
 
 __all__ = ["Change", "Rewritten", "RewrittenFile", "replace_source", "rewrite"]

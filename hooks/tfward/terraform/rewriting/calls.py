@@ -1,19 +1,48 @@
 """Turns a change of one call into edits of the files that hold it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from tfward.edits import Edit
 from tfward.model import Document, ModuleCall, Span
 from tfward.terraform.dialects import kubernetes
-from tfward.terraform.rewriting import arguments, layout, values
+from tfward.terraform.rewriting import arguments, layout, literals, values
 from tfward.terraform.rewriting.changes import CannotRewrite, Change, FileEdit
-from tfward.terraform.version_comments import tail
+from tfward.terraform.version_comments import ref_holder, tail
 
 
 def edits_for(call: ModuleCall, change: Change) -> list[FileEdit]:
+    assert call.source
+    if call.source.span.document.as_written(0, 0) != Span(call.source.span.document):
+        raise CannotRewrite("it is in generated text, so change it by hand")
+    if change.version and call.version and call.version.indirect:
+        return literals.version_edits(call.version, change.version)
+    if values.must_follow_source(call, change):
+        followed = literals.source_edits(call.source, change) + _followed_comment(call, change)
+        return followed + _in_blocks(call, _version_edits(call, change))
+    return _in_blocks(call, [*_source_edits(call, change), *_version_edits(call, change)])
+
+
+def _followed_comment(call: ModuleCall, change: Change) -> list[FileEdit]:
+    span = change.old_comment or ref_holder(call)
+    if span and (edit := _comment_edit(span, change)):
+        return [FileEdit(span.document, edit, is_followed=True)]
+    return []
+
+
+def _comment_edit(value: Span, change: Change) -> Edit | None:
+    if not change.comment:
+        return None
+    if old := change.old_comment:
+        return Edit(old.start, old.end, change.comment)
+    if rest := tail(value):
+        return Edit(rest.end("brace"), rest.end("brace"), f" # {change.comment}")
+    return None
+
+
+def _in_blocks(call: ModuleCall, value_edits: Iterable[tuple[Span, Edit]]) -> list[FileEdit]:
     by_block: dict[Span, list[Edit]] = {}
-    for value, edit in (*_source_edits(call, change), *_version_edits(call, change)):
+    for value, edit in value_edits:
         by_block.setdefault(_header_above(call, value), []).append(edit)
     found = []
     for header, block_edits in by_block.items():
@@ -38,12 +67,8 @@ def _source_edits(call: ModuleCall, change: Change) -> Iterator[tuple[Span, Edit
     source = call.source.span
     if change.source or change.parameters:
         yield source, values.source_edit(call, change, in_flow=_is_in_flow(call))
-    if not change.comment:
-        return
-    if old := change.old_comment:
-        yield source, Edit(old.start, old.end, change.comment)
-    elif rest := tail(source):
-        yield source, Edit(rest.end("brace"), rest.end("brace"), f" # {change.comment}")
+    if edit := _comment_edit(source, change):
+        yield source, edit
 
 
 def _version_edits(call: ModuleCall, change: Change) -> Iterator[tuple[Span, Edit]]:

@@ -34,6 +34,7 @@ class Change(NamedTuple):
 class FileEdit(NamedTuple):
     document: Document
     edit: Edit
+    is_followed: bool = False  # it changes a literal that the call draws on
 
 
 def replace_source(source: str) -> Change:

@@ -1,28 +1,40 @@
 """Reads rewritten files as the hooks would, before they are saved."""
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tfward import versions
-from tfward.model import Document, ModuleCall, Unreadable, Value
-from tfward.repository.filenames import kind_of
+from tfward.model import Document, ModuleCall, Piece, Span, Unreadable, Value
 from tfward.repository.trees import FileTree
 from tfward.terraform.directories import Workspace
-from tfward.terraform.rewriting import outlines
+from tfward.terraform.rewriting import bystanders, outlines
+from tfward.terraform.rewriting.bystanders import Bystander
 from tfward.terraform.rewriting.changes import Change
+from tfward.terraform.rewriting.uses import Uses
 
 
 class CallKey(NamedTuple):
-    """Names a call, however often its file is read."""
+    """Names a call, however often its files are read."""
 
     path: str
     offset: int
     pin: tuple[str, ...]
+    origins: tuple[tuple[str, int], ...]  # Units that share a block can take its pin from different files.
 
     @classmethod
     def of(cls, call: ModuleCall) -> "CallKey":
-        return cls(call.block.path, call.block.start, call.pin)
+        origins = tuple((piece.span.path, piece.span.start) for piece in _pieces_of(call) if piece.span)
+        return cls(call.block.path, call.block.start, call.pin, origins)
+
+
+class Surprise(NamedTuple):
+    """Code that would not read as intended."""
+
+    span: Span
+    pieces: list[Piece]  # of its value before the rewrite
+    call: CallKey | None = None
+    neighbours: Sequence[ModuleCall] = ()  # the calls of its module or unit
 
 
 def keeps_the_rest(before: Document, after: Document) -> bool:
@@ -33,19 +45,29 @@ def keeps_the_rest(before: Document, after: Document) -> bool:
         return False
 
 
-def surprises(
-    tree: FileTree, texts: Mapping[str, str], directories: Iterable[str], changes: Mapping[CallKey, Change]
-) -> Iterator[ModuleCall]:
-    """The calls that would not read as intended if the files, by their real paths, had those texts."""
-    old, new = Workspace(tree), Workspace(_with_texts(tree, texts))
-    for path in directories:
-        before, after = _calls(old, path), _calls(new, path)
-        if len(before) != len(after):
-            yield from before
-            continue
-        for call, result in zip(before, after, strict=True):
-            if not _is_as_intended(call, changes.get(CallKey.of(call), Change()), result):
-                yield call
+class Comparison:
+    """Some directories as they are, and as they would be if files, by their real paths, had other texts."""
+
+    def __init__(self, tree: FileTree, texts: Mapping[str, str], directories: set[str]) -> None:
+        self._old = Uses(Workspace(tree), directories)
+        self._new = Uses(Workspace(_with_texts(tree, texts)), directories)
+
+    def calls(self, changes: Mapping[CallKey, Change]) -> Iterator[Surprise]:
+        results = _by_block(self._new)
+        for block, calls in _by_block(self._old).items():
+            after = results.get(block, [])
+            for index, call in enumerate(calls):
+                key = CallKey.of(call)
+                change = changes.get(key, Change())
+                if len(calls) != len(after) or not _is_as_intended(call, change, after[index]):
+                    yield Surprise(call.block, _pieces_of(call), key)
+
+    def other_values(self, directories: set[str]) -> Iterator[Surprise]:
+        """Those in the Terraform code of the directories, and in every Terragrunt unit."""
+        before, after = _bystanders(self._old, directories), _bystanders(self._new, directories)
+        for old, new in zip(before, after, strict=False):
+            if old.texts != new.texts:
+                yield Surprise(old.span, old.pieces, neighbours=old.neighbours)
 
 
 def _with_texts(tree: FileTree, texts: Mapping[str, str]) -> FileTree:
@@ -60,14 +82,28 @@ def _with_texts(tree: FileTree, texts: Mapping[str, str]) -> FileTree:
     return edited
 
 
-def _calls(workspace: Workspace, path: str) -> list[ModuleCall]:
-    names = {name for name in workspace.tree.names(path) if kind_of(name)}
-    return workspace.directory(path).calls_affected_by(names)
+def _by_block(uses: Uses) -> dict[tuple[str, ...], list[ModuleCall]]:
+    """Groups calls by what a rewrite does not change. A block has one call for each branch."""
+    groups: dict[tuple[str, ...], list[ModuleCall]] = {}
+    for directory, call in uses.all():
+        groups.setdefault((directory, call.block.path, call.subject), []).append(call)
+    return groups
+
+
+def _bystanders(uses: Uses, directories: Iterable[str]) -> Iterator[Bystander]:
+    for unit in uses.units:
+        yield from bystanders.of_unit(unit)
+    for path in sorted(directories):
+        for module in uses.workspace.directory(path).modules:
+            with uses.workspace.reader:
+                yield from bystanders.of_module(module)
+
+
+def _pieces_of(call: ModuleCall) -> list[Piece]:
+    return [piece for value in (call.source, call.version) if value for piece in value.pieces]
 
 
 def _is_as_intended(call: ModuleCall, change: Change, result: ModuleCall) -> bool:
-    if call.subject != result.subject:
-        return False
     source = _reading(call.source)
     if change.source or change.parameters:
         source = ("known", change.source_of(call))

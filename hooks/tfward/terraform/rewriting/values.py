@@ -17,12 +17,20 @@ def source_edit(call: ModuleCall, change: Change, *, in_flow: bool) -> Edit:
     span = call.source.span
     if not change.source and (text := _with_new_query(call, call.source, change, in_flow=in_flow)):
         return Edit(span.start, span.end, text)
-    if _is_set_elsewhere(call, call.source) and not (change.source and call.dialect != "kubernetes"):
-        raise CannotRewrite("its pin is not written out in its source, so change it where it is set")
+    if _is_decorated(call, call.source):
+        raise CannotRewrite("its source has a YAML anchor, tag or block style, so change it by hand")
     text = json.dumps(change.source_of(call), ensure_ascii=False)
     if call.dialect != "kubernetes":
         text = text.replace("${", "$${").replace("%{", "%%{")
     return Edit(span.start, span.end, text)
+
+
+def must_follow_source(call: ModuleCall, change: Change) -> bool:
+    """Whether the query that changes is set somewhere else than in the source's own text."""
+    source = call.source
+    if not source or not source.indirect or change.source or not change.parameters:
+        return False
+    return source.is_branch or not _with_new_query(call, source, change, in_flow=False)
 
 
 def _with_new_query(call: ModuleCall, source: Value, change: Change, *, in_flow: bool) -> str:
@@ -39,16 +47,14 @@ def _with_new_query(call: ModuleCall, source: Value, change: Change, *, in_flow:
     return quote + with_parameters(inner, **change.parameters) + quote
 
 
-def _is_set_elsewhere(call: ModuleCall, value: Value) -> bool:
-    if call.dialect == "kubernetes":  # It has an anchor or a tag, or is a block scalar.
-        return value.span.text.startswith(("&", "!", "|", ">"))
-    return value.indirect
+def _is_decorated(call: ModuleCall, value: Value) -> bool:
+    return call.dialect == "kubernetes" and value.span.text.startswith(("&", "!", "|", ">"))
 
 
 def version_edit(call: ModuleCall, version: Value, chosen: str) -> Edit:
     _, start, end = version.span
-    if _is_set_elsewhere(call, version):
-        raise CannotRewrite("its version is not written out here, so change it where it is set")
+    if _is_decorated(call, version):
+        raise CannotRewrite("its version has a YAML anchor, tag or block style, so change it by hand")
     style = _STYLED_VERSION.fullmatch(version.span.text)
     if style and (style["quote"] or call.dialect == "kubernetes"):
         return Edit(start, end, style["before"] + chosen + style["quote"])

@@ -1,0 +1,78 @@
+"""The calls that a run is about."""
+
+from collections.abc import Iterator, Sequence
+
+from tfward import storage
+from tfward.addresses.patterns import matches_any
+from tfward.commands.pin.jobs import Job
+from tfward.model import ModuleCall
+from tfward.repository.filenames import kind_of
+from tfward.terraform.directories import Workspace
+from tfward.terraform.project import Project
+from tfward.terraform.rewriting.readback import CallKey
+from tfward.terraform.rewriting.uses import Use, Uses, outside_terragrunt
+
+
+class Selection:
+    def __init__(self, project: Project, patterns: Sequence[str] = (), without: str | None = None) -> None:
+        """Takes the calls under the project's paths that match a pattern, and do not run in `without`."""
+        self._project = project
+        self._patterns = tuple(patterns)
+        self._without = without and storage.absolute(without)
+        self.calls: list[ModuleCall] = []
+        self.jobs: dict[ModuleCall, Job] = {}  # those whose registry or repository can be asked
+        self.shared: dict[ModuleCall, str] = {}  # with a unit that was not chosen, and has the very same pin
+        for path, names in project.selection.items():
+            for use in filter(self._is_wanted, outside_terragrunt(project.workspace, path, names)):
+                self._add(use)
+        if any(kind_of(name) == "terragrunt" for names in project.selection.values() for name in names):
+            self._add_terragrunt()
+
+    def _is_wanted(self, use: Use) -> bool:
+        source = use.call.parsed
+        if self._without and storage.is_within(use.directory, self._without):
+            return False
+        if self._patterns and not (source and source.address and matches_any(self._patterns, source.address)):
+            return False
+        return not self._project.policy.excludes(use.call.block.path)
+
+    def _add(self, use: Use) -> None:
+        call, source = use.call, use.call.parsed
+        self.calls.append(call)
+        if not source or source.kind not in ("git", "registry") or not source.address or source.problem:
+            return
+        if not call.pinned_by or call.pinned_by.state == "known":
+            settings = self._project.policy.settings(call.block.path, source.address)
+            tool = self._project.workspace.directory(use.directory).tool
+            self.jobs[call] = Job(call, source, settings, tool, use.directory)
+
+    def _add_terragrunt(self) -> None:
+        chosen: dict[CallKey, Use] = {}
+        others: dict[CallKey, Use] = {}
+        for use in self._terragrunt_uses():
+            group = others
+            if self._is_named(use) and self._is_wanted(use):
+                group = chosen
+            group.setdefault(CallKey.of(use.call), use)
+        for key, use in chosen.items():
+            self._add(use)
+            if key in others:
+                self.shared[use.call] = others[key].directory
+
+    def _terragrunt_uses(self) -> Iterator[Use]:
+        """Those of the whole project, read aside so that a broken file that was not named stops nothing."""
+        project = self._project
+        aside = Workspace(project.tree)
+        yield from Uses(aside, project.directories() | project.selection.keys()).in_terragrunt()
+        reader = project.workspace.reader
+        reader.annotated.update(aside.reader.annotated)
+        reader.problems.update(
+            (path, problem) for path, problem in aside.reader.problems.items() if project.covers(path)
+        )
+
+    def _is_named(self, use: Use) -> bool:
+        """Whether the paths name the place where it runs, or a file that its source is written in."""
+        project, call = self._project, use.call
+        if project.covers(f"{use.directory}/terragrunt.hcl") or project.covers(call.block.path):
+            return True
+        return bool(call.source and not call.source.files.isdisjoint(project.named_files))

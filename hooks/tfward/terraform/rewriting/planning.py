@@ -1,0 +1,52 @@
+"""Gathers the edits of many calls into new texts, and leaves out each call whose result would be wrong."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+from tfward import storage
+from tfward.model import ModuleCall, Unreadable
+from tfward.terraform.project import Project
+from tfward.terraform.rewriting.calls import edits_for
+from tfward.terraform.rewriting.changes import CannotRewrite, Change, FileEdit
+from tfward.terraform.rewriting.files import RewrittenFile
+from tfward.terraform.rewriting.readback import CallKey
+from tfward.terraform.rewriting.refusals import READS_DIFFERENTLY, Refusals
+
+
+class Rewritten(NamedTuple):
+    files: list[RewrittenFile]
+    left: dict[ModuleCall, str]  # with the reason
+
+
+def rewrite(project: Project, changes: Mapping[ModuleCall, Change]) -> Rewritten:
+    """Works out the new texts. It saves nothing."""
+    planned: dict[ModuleCall, list[FileEdit]] = {}
+    left = {}
+    for call in sorted(changes, key=CallKey.of):  # File by file, so that each is parsed once.
+        try:
+            planned[call] = edits_for(call, changes[call])
+        except CannotRewrite as reason:
+            left[call] = str(reason)
+        except Unreadable:
+            left[call] = READS_DIFFERENTLY
+    while True:
+        files = _gather(planned)
+        refused = Refusals(project, files).find(changes)
+        if not refused:
+            return Rewritten(list(files.values()), left)
+        left |= refused
+        planned = {call: found for call, found in planned.items() if call not in refused}
+
+
+def _gather(planned: Mapping[ModuleCall, list[FileEdit]]) -> dict[str, RewrittenFile]:
+    """The files by their real paths, since links let one file stand in several directories."""
+    real_path = cache(storage.absolute)
+    files: dict[str, RewrittenFile] = {}
+    for call, file_edits in planned.items():
+        for document, edit, is_followed in file_edits:
+            file = files.setdefault(real_path(document.path), RewrittenFile(document))
+            file.authors.setdefault(edit, []).append(call)
+            if is_followed:
+                file.followed.add(edit)
+    return dict(sorted(files.items()))

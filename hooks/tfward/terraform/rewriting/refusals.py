@@ -1,0 +1,94 @@
+"""Finds the calls whose edits must not be saved, and says why."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+
+from tfward import edits, storage
+from tfward.model import ModuleCall, Span
+from tfward.terraform.project import Project
+from tfward.terraform.rewriting import readback
+from tfward.terraform.rewriting.changes import Change
+from tfward.terraform.rewriting.files import RewrittenFile
+from tfward.terraform.rewriting.readback import CallKey, Comparison, Surprise
+
+READS_DIFFERENTLY = "the rewritten file would not read as intended, so change it by hand"
+
+
+class Refusals:
+    def __init__(self, project: Project, files: Mapping[str, RewrittenFile]) -> None:
+        self._project = project
+        self._files = files
+        self._calls = {CallKey.of(call): call for file in files.values() for call in file.calls}
+
+    def find(self, changes: Mapping[ModuleCall, Change]) -> dict[ModuleCall, str]:
+        """The first kind of fault that there is. A later kind may be only its result."""
+        return self._rivals() or self._damaged_files() or self._surprises(changes)
+
+    def _place(self, span: Span) -> str:
+        return storage.path_and_line(span, self._project.cwd)
+
+    def _rivals(self) -> dict[ModuleCall, str]:
+        refused: dict[ModuleCall, str] = {}
+        for file in self._files.values():
+            for edit in file.rival_edits():
+                place = self._place(Span(file.before, edit.start))
+                refused |= dict.fromkeys(file.authors[edit], f"calls that share {place} need different pins")
+        return refused
+
+    def _damaged_files(self) -> dict[ModuleCall, str]:
+        refused: dict[ModuleCall, str] = {}
+        for file in self._files.values():
+            if file.followed and self._project.policy.excludes(file.before.path):
+                name = storage.relative(file.before.path, self._project.cwd)
+                refused |= dict.fromkeys(file.calls, f"its pin is in {name}, which is excluded")
+            elif len(file.followed) < len(file.authors):
+                # What a followed literal changes is checked by value, in the next step.
+                expected = edits.apply(file.before, file.followed)
+                if not readback.keeps_the_rest(expected, file.after):
+                    refused |= dict.fromkeys(file.calls, READS_DIFFERENTLY)
+        return refused
+
+    def _surprises(self, changes: Mapping[ModuleCall, Change]) -> dict[ModuleCall, str]:
+        files = self._files.values()
+        followers = [call for file in files for edit in file.followed for call in file.authors[edit]]
+        directories = _directories(list(self._calls.values()))
+        if followers or any(call.dialect in ("terragrunt", "stack") for call in self._calls.values()):
+            directories |= self._project.directories()
+        texts = {path: file.after.text for path, file in self._files.items()}
+        comparison = Comparison(self._project.tree, texts, directories)
+        surprises = list(comparison.calls({key: changes[call] for key, call in self._calls.items()}))
+        if followers and not surprises:
+            surprises = list(comparison.other_values(_directories(followers)))
+        refused: dict[ModuleCall, str] = {}
+        for surprise in surprises:
+            for call, reason in self._causes(surprise):
+                refused.setdefault(call, reason)
+        if surprises and not refused:
+            refused = self._suspects(surprises, followers or list(self._calls.values()))
+        # Calls with equal keys are one call that was read twice.
+        reasons = {CallKey.of(call): reason for call, reason in refused.items()}
+        calls = (call for file in files for call in file.calls)
+        return {call: reasons[key] for call in calls if (key := CallKey.of(call)) in reasons}
+
+    def _suspects(self, surprises: list[Surprise], calls: list[ModuleCall]) -> dict[ModuleCall, str]:
+        """Where a function hides which literal a value came from, any of the calls near it may be the cause."""
+        by_key = {CallKey.of(call): call for call in calls}
+        refused: dict[ModuleCall, str] = {}
+        for surprise in surprises:
+            for key in by_key.keys() & map(CallKey.of, surprise.neighbours):
+                refused[by_key.pop(key)] = f"{self._place(surprise.span)} would change too"
+        return refused or dict.fromkeys(calls, f"{self._place(surprises[0].span)} would change too")
+
+    def _causes(self, surprise: Surprise) -> Iterator[tuple[ModuleCall, str]]:
+        if surprise.call in self._calls:
+            yield self._calls[surprise.call], READS_DIFFERENTLY
+            return
+        harmed = self._place(surprise.span)
+        for piece in surprise.pieces:
+            if piece.span and (file := self._files.get(storage.absolute(piece.span.path))):
+                for call in file.authors_within(piece.span):
+                    yield call, f"its pin is at {self._place(piece.span)}, and {harmed} would change too"
+
+
+def _directories(calls: list[ModuleCall]) -> set[str]:
+    return {posixpath.dirname(call.block.path) for call in calls}
