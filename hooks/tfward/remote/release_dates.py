@@ -10,8 +10,9 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
-from tfward import git, versions
+from tfward import versions
 from tfward.model import REGISTRY_OF, Address, Failure, ModuleSource, Provider, Tool
+from tfward.remote.git_remotes import Remote
 from tfward.remote.http import NotFound
 from tfward.remote.modules import ModuleLookup
 from tfward.remote.parallel import Once
@@ -43,8 +44,8 @@ class ReleaseDates:
 
     def of_module(self, source: ModuleSource, tool: Tool) -> History:
         if source.kind == "git":
-            self._lookup.remote(source)  # This refuses an address that git must not be run on.
-            return History(lambda tag: self._tag_dates(source.url).get(tag), is_set_by_author=True)
+            remote = self._lookup.remote(source)
+            return History(lambda tag: self._tag_dates(remote).get(tag), is_set_by_author=True)
         if source.kind != "registry":
             return History(lambda _: None)
         return self._history(self._package("module", source, tool))
@@ -80,8 +81,8 @@ class ReleaseDates:
             is_set_by_author=package.address.host == REGISTRY_OF["tofu"],
         )
 
-    def _tag_dates(self, url: str) -> dict[str, datetime]:
-        return self._once(url, lambda: _read_tag_dates(url))
+    def _tag_dates(self, remote: Remote) -> dict[str, datetime]:
+        return self._once(remote, lambda: _read_tag_dates(remote))
 
 
 class _Package(NamedTuple):
@@ -169,12 +170,12 @@ def _parse_date(text: object) -> datetime | None:
     return date.replace(tzinfo=date.tzinfo or UTC)
 
 
-def _read_tag_dates(url: str) -> dict[str, datetime]:
+def _read_tag_dates(remote: Remote) -> dict[str, datetime]:
     """For each tag, the later of its own date and its commit's."""
     fields = "%(refname:lstrip=2) %(creatordate:iso-strict) %(*committerdate:iso-strict)"
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as clone:
-        git.run_elsewhere(clone, "clone", "-q", "--bare", "--template=", "--filter=tree:0", "--", url, ".")
-        listing = git.run_elsewhere(clone, "--git-dir=.", "for-each-ref", f"--format={fields}", "refs/tags")
+        remote._git(clone, "clone", "-q", "--bare", "--template=", "--filter=tree:0", "--", remote._url, ".")
+        listing = remote._git(clone, "--git-dir=.", "for-each-ref", f"--format={fields}", "refs/tags")
     dates = {}
     for line in listing.splitlines():
         tag, *written = line.decode(errors="replace").split(" ")

@@ -71,7 +71,7 @@ class Refusals:
         return {call: reasons[key] for call in calls if (key := CallKey.of(call)) in reasons}
 
     def _suspects(self, surprises: list[Surprise], calls: list[ModuleCall]) -> dict[ModuleCall, str]:
-        """Where a function hides which literal a value came from, any of the calls near it may be the cause."""
+        """Where a function hides which literal a value came from, any call near it may be the cause."""
         by_key = {CallKey.of(call): call for call in calls}
         refused: dict[ModuleCall, str] = {}
         for surprise in surprises:
