@@ -1,0 +1,53 @@
+"""One file's edits, and the calls that asked for them."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+from tfward import edits
+from tfward.edits import Edit
+from tfward.model import Document, ModuleCall, Span
+
+
+class RewrittenFile:
+    def __init__(self, before: Document) -> None:
+        self.before = before
+        self.authors: dict[Edit, list[ModuleCall]] = {}  # the calls that asked for each edit
+        self.followed: set[Edit] = set()  # those outside the calls' own arguments
+
+    @cached_property
+    def after(self) -> Document:
+        return edits.apply(self.before, self.authors)
+
+    @property
+    def calls(self) -> list[ModuleCall]:
+        return [call for calls in self.authors.values() for call in calls]
+
+    @cached_property
+    def _edits(self) -> list[Edit]:
+        return sorted(self.authors)
+
+    @cached_property
+    def _lines_added(self) -> list[int]:
+        """By the first n edits."""
+        text = self.before.text
+        added = (edit.text.count("\n") - text.count("\n", edit.start, edit.end) for edit in self._edits)
+        return [0, *accumulate(added)]
+
+    def line_of(self, span: Span) -> int:
+        """The line that a span of the old text has in the new one."""
+        return span.line + self._lines_added[bisect_right(self._edits, span.start, key=lambda edit: edit.end)]
+
+    def rival_edits(self) -> Iterator[Edit]:
+        """Those that want different texts in one place."""
+        for pair in pairwise(self._edits):
+            if edits.overlap(pair):
+                yield from pair
+
+    def authors_within(self, span: Span) -> Iterator[ModuleCall]:
+        """The calls whose edits touch a span."""
+        index = bisect_right(self._edits, span.start, key=lambda edit: edit.end)
+        while index < len(self._edits) and self._edits[index].start < span.end:
+            yield from self.authors[self._edits[index]]
+            index += 1
