@@ -1,46 +1,84 @@
 """Review the module pins that changed since a revision, or two directories of one module."""
 
+import os
 from argparse import ArgumentParser, Namespace
 
 from tfward import storage
-from tfward.commands.diff import changed_pins, render
-from tfward.commands.diff.run import of_changed_pins, of_directories
+from tfward.commands.diff import changed_pins, directories, upgrades
 from tfward.console.progress import Progress
 from tfward.console.terminal import complain, show
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
 from tfward.model import Failure
+from tfward.review import render, verdict
+from tfward.review.results import Review
 from tfward.rules.wording import title
 from tfward.terraform.project import Project, top_directory
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("directories", nargs="*", metavar="OLD_DIR NEW_DIR", help="two releases of a module")
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help="where to look for changed pins (default: the whole repository). "
+        "Exactly two directories, with no --base, are OLD_DIR and NEW_DIR: two releases of a module",
+    )
     parser.add_argument("--base", metavar="REV", help="the revision to compare with (default: HEAD)")
+    parser.add_argument(
+        "--fail-on",
+        action="append",
+        metavar="KIND",
+        help="what makes the exit code 1: a kind of change, or caller, caller-possible, breaking, possible, "
+        "understated, default or none; repeatable (default: code-execution,nested-refused,caller)",
+    )
+    parser.add_argument("--fetch", action="store_true", help="with two directories, fetch nested modules too")
     parser.add_argument("--patch", action="store_true", help="include the full diff")
     parser.add_argument(
         "--format", choices=list(render.FORMATS), default="text", help="how to print the review"
     )
-    parser.add_argument("--config", metavar="FILE", help="the configuration file, for its exclude list")
+    parser.add_argument(
+        "--config", metavar="FILE", help="the configuration file (default: the nearest .tfward.toml)"
+    )
 
 
 def run(options: Namespace) -> int:
-    failures: list[Failure] = []
-    if not options.directories:
-        project = Project([top_directory()], config=options.config)
-        changed, added = changed_pins.since(project, options.base or "HEAD")
-        for call in added:
-            place = storage.path_and_line(call.block, project.cwd)
-            complain(
-                f"{place}: {title(call)} is new, so it has no upgrade to review. `tfward audit` checks it."
-            )
-        with Progress("Upgrades") as progress:
-            reviews, failures = of_changed_pins(project, changed, progress.advance)
-    elif len(options.directories) == 2 and not options.base:
-        reviews = [of_directories(*options.directories)]
+    conditions = verdict.parse(options.fail_on or ["default"])
+    failures: list[str] = []
+    if _names_two_releases(options):
+        old, new = options.paths
+        reviews = [directories.review(old, new, options.config, fetches=options.fetch)]
     else:
-        raise Failure("name either two directories or a --base revision (see `tfward diff --help`)")
+        reviews, failures = _review_changed_pins(options)
+    reviews.sort(key=lambda review: not verdict.fails(review, conditions))
     if reviews or not failures or options.format == "json":
-        show(render.FORMATS[options.format](reviews, options.patch))
-    for message in sorted(map(str, failures)):
+        layout = render.Options(storage.absolute(os.curdir), options.patch)
+        show(render.FORMATS[options.format](reviews, layout))
+    for review in reviews:
+        failures += [
+            f"{review.source or review.new}: {change.subject} was not reviewed: {change.detail}"
+            for change in review.changes
+            if change.kind == "not-reviewed"
+        ]
+    for message in sorted(failures):
         complain(message)
-    return COULD_NOT_CHECK if failures else FOUND_ERRORS if any(review.fails for review in reviews) else CLEAN
+    if failures:
+        return COULD_NOT_CHECK
+    if any(verdict.fails(review, conditions) for review in reviews):
+        return FOUND_ERRORS
+    return CLEAN
+
+
+def _names_two_releases(options: Namespace) -> bool:
+    return len(options.paths) == 2 and not options.base and not any(map(os.path.isfile, options.paths))
+
+
+def _review_changed_pins(options: Namespace) -> tuple[list[Review], list[str]]:
+    project = Project(options.paths or [top_directory()], config=options.config)
+    if options.paths and not project.selection:
+        raise Failure(f"there is no configuration to review in {', '.join(options.paths)}")
+    changed, added = changed_pins.since(project, options.base or "HEAD")
+    for call in added:
+        place = storage.path_and_line(call.block, project.cwd)
+        complain(f"{place}: {title(call)} is new, so it has no upgrade to review. `tfward audit` checks it.")
+    with Progress("Upgrades") as progress:
+        return upgrades.review_all(project, changed, progress.advance)

@@ -1,0 +1,40 @@
+"""Reviews two releases that are on disk."""
+
+import os
+
+from tfward import storage
+from tfward.commands.diff.fetching import Fetcher
+from tfward.console.terminal import complain
+from tfward.model import LOCK_NAME, Failure
+from tfward.repository import revisions
+from tfward.review import nested
+from tfward.review.comparison import Comparison
+from tfward.review.release import Release
+from tfward.review.results import Review
+from tfward.terraform.project import Project
+
+
+def review(old_directory: str, new_directory: str, config: str | None, *, fetches: bool) -> Review:
+    old, new = _release(old_directory), _release(new_directory)
+    if _is_root(old) and _is_root(new):
+        complain(
+            f"comparing {old.name} with {new.name} as two releases of one module. "
+            "To review the changed pins in both, add --base HEAD."
+        )
+    policy = Project([], config=config).policy
+    judge = nested.judge_under(policy, [f"{storage.absolute(new_directory)}/main.tf"])
+    fetch = Fetcher().release if fetches else None
+    return Comparison(old, new, fetch=fetch, judge=judge).review()
+
+
+def _release(directory: str) -> Release:
+    if not os.path.isdir(directory):
+        raise Failure(f"{directory}: no such directory")
+    name = directory.rstrip("/\\") or directory
+    release = Release(name, revisions.from_directory(directory), "", "terraform")
+    release.require_configuration()
+    return release
+
+
+def _is_root(release: Release) -> bool:
+    return release.module.backend is not None or LOCK_NAME in release.tree.names(release.top)

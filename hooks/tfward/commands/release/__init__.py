@@ -1,0 +1,1 @@
+"""`tfward release`, and the hook `tfward-release`"""

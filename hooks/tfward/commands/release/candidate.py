@@ -1,0 +1,141 @@
+"""Works out a module's last release, its declared next one, and what changed in between."""
+
+import posixpath
+from typing import NamedTuple
+
+from tfward import storage
+from tfward.addresses import refs
+from tfward.commands.release import tags
+from tfward.commands.release.discovery import Released
+from tfward.commands.release.snapshots import Snapshots
+from tfward.commands.release.tags import Tag, Tags
+from tfward.model import Document, Failure, Span
+from tfward.redaction import quote
+from tfward.review import changelog, files, history, submodules
+from tfward.review.changelog import Entry
+from tfward.review.comparison import Comparison
+from tfward.review.release import Release
+from tfward.terraform.project import Project
+from tfward.terraform.reader import File
+from tfward.versions import Version
+
+_NOW = "the working tree"
+
+
+class Request(NamedTuple):
+    version: Version | None
+    since: str | None
+    as_hook: bool
+
+
+class Candidate(NamedTuple):
+    module: Released
+    release: Release
+    files: list[File]  # its configuration, with that of its children and submodules
+    last: Tag | None  # None before the first release
+    comparison: Comparison | None
+    is_changed: bool
+    version: Version | None  # the declared one
+    taken_by: Tag | None  # a tag on another commit that already has that version
+    changelog: Document | None
+    entry: Entry | None  # of the declared version
+
+    @property
+    def anchor(self) -> Span:
+        """Where to report what has no line of its own."""
+        if self.entry:
+            return self.entry.span
+        documents = [file.document for file in self.files]
+        main = [document for document in documents if document.path == f"{self.module.path}/main.tf"]
+        return Span([*main, *documents][0])
+
+
+def examine(
+    project: Project, known: Tags, module: Released, others: list[Released], request: Request
+) -> Candidate:
+    root = project.root
+    subdir = "" if module.path == root else storage.relative(module.path, root)
+    snapshots = Snapshots(root, module.path, with_untracked=not request.as_hook)
+    same = [
+        tag
+        for tag in known.of(module.component)
+        if request.version and tag.version.order == request.version.order
+    ]
+    # A job that runs when the tag is pushed compares it with the release before.
+    own_tag = next(filter(known.is_on_head, same), None)
+    last = (
+        _named_tag(known, module, request.since) if request.since else known.last(module.component, own_tag)
+    )
+    apart = [other.path for other in others if other.path.startswith(f"{module.path}/")]
+    comparison = None
+    if last:
+        commit = history.commit_of(root, f"refs/tags/{last.name}")
+        old = Release(last.name, snapshots.at(commit), subdir, "terraform", root)
+        new = Release(_NOW, snapshots.now(commit, old.tree), subdir, "terraform", root)
+        comparison = Comparison(old, new, apart=apart)
+    else:
+        new = Release(_NOW, snapshots.without_history(), subdir, "terraform", root)
+    configuration = _configuration(new, apart)
+    notes, entries = _changelog(new, module)
+    version = request.version or _untagged(entries, known.of(module.component), last)
+    entry = next((entry for entry in entries if version and entry.version.order == version.order), None)
+    taken_by = same[0] if same and not own_tag else None
+    is_changed = comparison is None or _is_changed(comparison)
+    return Candidate(
+        module, new, configuration, last, comparison, is_changed, version, taken_by, notes, entry
+    )
+
+
+def _named_tag(known: Tags, module: Released, since: str) -> Tag:
+    name = refs.tag_name(since)
+    wanted = tags.parse(name)
+    if wanted is None:
+        raise Failure(f"--since {quote(since)} is not a release tag such as v1.2.3 or vpc/v1.2.3")
+    exact = [tag for tag in known.all if tag.name == name]
+    by_version = [
+        tag for tag in known.of(module.component) if tag.version == wanted.version and not wanted.component
+    ]
+    for tag in exact + by_version:
+        return tag
+    raise Failure(f"this repository has no tag {quote(name)}. Fix: git fetch --tags")
+
+
+def _configuration(release: Release, apart: list[str]) -> list[File]:
+    parts = [release, *(submodule.release for submodule in submodules.find(release, apart).values())]
+    found = [file for part in parts for module in part.modules for file in module.files]
+    release.require_readable()
+    if not found:
+        raise Failure(f"there is no module to check in {release.subdir or 'this repository'}")
+    return found
+
+
+def _changelog(release: Release, module: Released) -> tuple[Document | None, list[Entry]]:
+    """The module's own changelog, or else the repository's if that has entries for the module."""
+    if own := changelog.in_directory(release, module.path):
+        return own, changelog.entries(own)
+    shared = changelog.in_directory(release, release.root)
+    if shared is None:
+        return None, []
+    names = {module.component}
+    if module.component:
+        names.add(posixpath.basename(module.path))
+    entries = [entry for entry in changelog.entries(shared) if entry.component in names]
+    if not entries:
+        return None, []
+    return shared, entries
+
+
+def _untagged(entries: list[Entry], released: list[Tag], last: Tag | None) -> Version | None:
+    if not entries:
+        return None
+    top = entries[0].version
+    if any(tag.version.order == top.order for tag in [*released, *filter(None, [last])]):
+        return None
+    return top
+
+
+def _is_changed(comparison: Comparison) -> bool:
+    new = comparison.new
+    directories = {new.top, *(module.path for module in new.modules)}
+    changed = [f"{new.root}/{name}" for name in files.statuses(comparison.old, new)]
+    return any(storage.is_within(path, directory) for path in changed for directory in directories)

@@ -1,0 +1,1 @@
+"""Compares two releases of a module, and says what the difference does to a caller."""

@@ -1,0 +1,116 @@
+"""Checks the values that a caller passes against the new release's variables."""
+
+import re
+from collections.abc import Iterator
+
+from tfward import hcl
+from tfward.model import Span
+from tfward.review import interface, types
+from tfward.review.caller import Argument, Caller
+from tfward.review.comparison import Comparison
+from tfward.review.interface import Variable
+from tfward.review.results import Break
+from tfward.review.types import ANY, Type
+
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+
+
+def breaks(caller: Caller, comparison: Comparison) -> Iterator[Break]:
+    if caller.arguments is None:
+        return
+    before, after = interface.variables(comparison.old.module), interface.variables(comparison.new.module)
+    retyped = {
+        re.split(r"[.\[]", change.subject)[0]
+        for change in comparison.changes
+        if change.kind == "variable-retyped" and not change.owner
+    }
+    values = _Values(caller, comparison.old.words, retyped)
+    for name, argument in caller.arguments.items():
+        if name in after:
+            yield from values.breaks(name, argument, before.get(name), after[name])
+        elif name in before:
+            yield Break(argument.name, name, "this variable no longer exists")
+        else:
+            yield Break(argument.name, name, "the new release has no such variable")
+    for name, variable in sorted(after.items()):
+        if not variable.default and name not in caller.arguments:
+            yield Break(caller.block, name, "this variable is now required, and is not set")
+
+
+class _Values:
+    def __init__(self, caller: Caller, old_words: frozenset[str], retyped: set[str]) -> None:
+        self._caller = caller
+        self._old_words = old_words
+        self._retyped = retyped
+
+    def breaks(self, name: str, argument: Argument, old: Variable | None, new: Variable) -> Iterator[Break]:
+        is_null = self._caller.definition_of(argument.value).text == "null"
+        if is_null and not new.is_nullable and not new.default:
+            yield Break(argument.name, name, "this variable no longer accepts null")
+        if old is None:
+            yield from (
+                found for found in self._misfits(name, argument.value, ANY, new.type) if found.is_certain
+            )
+            return
+        if name in self._retyped:
+            yield from self._misfits(name, argument.value, old.type, new.type)
+        if is_null and new.default and old.is_nullable != new.is_nullable:
+            yield Break(argument.name, name, "null now has another meaning", is_certain=False)
+        if old.is_ephemeral and not new.is_ephemeral and self._caller.is_ephemeral(argument.value):
+            yield Break(argument.name, name, "this variable no longer accepts an ephemeral value")
+        if new.conditions.keys() - old.conditions.keys():
+            yield Break(argument.name, name, "this value must pass a new validation", is_certain=False)
+
+    def _misfits(self, path: str, written: Span, old: Type, new: Type) -> Iterator[Break]:
+        value = self._caller.definition_of(written)
+        if new.name == "any" or value.text == "null":
+            return
+        members = types.members_of(value)
+        fits = _fits(value, members, new)
+        if fits is None:
+            if any(found.effect in ("refuses", "may-refuse") for found in types.differences(path, old, new)):
+                yield Break(value, path, "this value may not fit the new type", is_certain=False)
+        elif not fits:
+            yield Break(value, path, "this value does not fit the new type")
+        elif members is not None:
+            yield from self._member_misfits(path, value, members, old, new)
+
+    def _member_misfits(
+        self, path: str, value: Span, members: dict[str, Span], old: Type, new: Type
+    ) -> Iterator[Break]:
+        for key, attribute in new.members.items():
+            if key not in members and not attribute.is_optional:
+                yield Break(value, f"{path}.{key}", "this attribute is now required, and is not set")
+        for key, member in members.items():
+            was, now = old.member(key), new.member(key)
+            if now:
+                yield from self._misfits(types.path_to(path, new, key), member, was or ANY, now)
+            elif was:
+                # A loose type took any key, so the value only mattered if the old code knew the name.
+                mattered = key in old.members or key in self._old_words
+                message = "the new type has no such attribute, so Terraform drops this value"
+                yield Break(member, f"{path}.{key}", message, is_certain=mattered)
+
+
+def _fits(value: Span, members: dict[str, Span] | None, new: Type) -> bool | None:
+    """Whether a value has the right shape at its top level. None if it is computed."""
+    if not new.shape:
+        return None
+    if members is not None:
+        if not value.text.startswith("["):
+            return new.shape == types.MAPPINGS
+        if new.name == "tuple":
+            return len(members) == len(new.members)
+        return new.shape == types.SEQUENCES
+    if value.text in ("true", "false"):
+        return new.name in ("bool", "string")
+    if _NUMBER.fullmatch(value.text):
+        return new.name in ("number", "string")
+    text = hcl.plain_string(value)
+    if text is None:
+        return None
+    if new.name == "number":
+        return _NUMBER.fullmatch(text) is not None
+    if new.name == "bool":
+        return text in ("true", "false", "0", "1")
+    return new.name == "string"

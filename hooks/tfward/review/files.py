@@ -1,0 +1,46 @@
+"""The files that differ between two releases."""
+
+from tfward import limits, storage
+from tfward.console import patch
+from tfward.review.release import Release
+from tfward.review.results import FileChange
+
+
+def _content(release: Release, name: str) -> bytes | None:
+    path = f"{release.root}/{name}"
+    if path in release.tree.links:
+        return f"link to {release.tree.links[path]}".encode(errors="replace")
+    return release.tree.files.get(path)
+
+
+def _names(release: Release) -> set[str]:
+    return {storage.relative(path, release.root) for path in (*release.tree.files, *release.tree.links)}
+
+
+def statuses(old: Release, new: Release) -> dict[str, str]:
+    """Whether each file that differs was "added", "removed" or "changed", by its path in the package."""
+    found = {}
+    for name in sorted(_names(old) | _names(new)):
+        before, after = _content(old, name), _content(new, name)
+        if before is None:
+            found[name] = "added"
+        elif after is None:
+            found[name] = "removed"
+        elif before != after:
+            found[name] = "changed"
+    return found
+
+
+def changed(old: Release, new: Release) -> list[FileChange]:
+    return [
+        _by_line(name, status, _content(old, name) or b"", _content(new, name) or b"")
+        for name, status in statuses(old, new).items()
+    ]
+
+
+def _by_line(name: str, status: str, before: bytes, after: bytes) -> FileChange:
+    if any(b"\0" in content or len(content) > limits.DIFF_BYTES for content in (before, after)):
+        return FileChange(name, status, 0, 0, [f"{name} is binary or too large to show"])
+    lines = patch.unified(name, before.decode(errors="replace"), after.decode(errors="replace"))
+    signs = [line[:1] for line in lines[2:]]
+    return FileChange(name, status, signs.count("+"), signs.count("-"), lines)

@@ -1,0 +1,161 @@
+"""How a module's variables and outputs differ from those of its last release."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfward import hcl
+from tfward.model import Span
+from tfward.redaction import redact
+from tfward.review import defaults, types
+from tfward.review.results import Change
+from tfward.terraform.modules import Module, argument
+
+
+class Variable(NamedTuple):
+    header: Span
+    type: types.Type
+    default: Span | None
+    is_nullable: bool
+    is_sensitive: bool
+    is_ephemeral: bool
+    conditions: dict[str, Span]  # of its validations, by their code without layout
+
+
+class Output(NamedTuple):
+    header: Span
+    is_sensitive: bool
+    is_ephemeral: bool
+
+
+def is_set_to(blocks: list[hcl.Block], name: str, keyword: str) -> bool:
+    value = argument(blocks, name)
+    return value is not None and value.text.strip('"() ') == keyword
+
+
+def variables(module: Module) -> dict[str, Variable]:
+    found = {}
+    for blocks in module.merged("variable", 1):
+        with module.reader:
+            validations = [inner for block in blocks for inner in block.body.blocks("validation")]
+            conditions = filter(None, [validation.body.get("condition") for validation in validations])
+            found[blocks[0].labels[0]] = Variable(
+                blocks[0].header,
+                types.read(argument(blocks, "type")),
+                argument(blocks, "default"),
+                is_nullable=not is_set_to(blocks, "nullable", "false"),
+                is_sensitive=is_set_to(blocks, "sensitive", "true"),
+                is_ephemeral=is_set_to(blocks, "ephemeral", "true"),
+                conditions={hcl.normalized(condition): condition for condition in conditions},
+            )
+    return found
+
+
+def outputs(module: Module) -> dict[str, Output]:
+    found = {}
+    for blocks in module.merged("output", 1):
+        with module.reader:
+            found[blocks[0].labels[0]] = Output(
+                blocks[0].header,
+                is_sensitive=is_set_to(blocks, "sensitive", "true"),
+                is_ephemeral=is_set_to(blocks, "ephemeral", "true"),
+            )
+    return found
+
+
+def changes(old: Module, new: Module) -> Iterator[Change]:
+    yield from _variable_changes(variables(old), variables(new))
+    yield from _output_changes(outputs(old), outputs(new))
+
+
+def _variable_changes(before: dict[str, Variable], after: dict[str, Variable]) -> Iterator[Change]:
+    for name in before.keys() - after.keys():
+        yield Change("variable-removed", name, is_certain=True)
+    for name, new in after.items():
+        if name in before:
+            for compare in (_type_changes, _default_changes, _flag_changes, _validation_changes):
+                for change in compare(name, before[name], new):
+                    yield change._replace(span=new.header)
+        elif new.default:
+            yield Change("added", f"var.{name}", span=new.header)
+        else:
+            yield Change("variable-required", name, "new", span=new.header, is_certain=True)
+
+
+def _type_changes(name: str, old: Variable, new: Variable) -> Iterator[Change]:
+    for path, effect, message, was, now in types.differences(name, old.type, new.type):
+        if effect == "default" and was and now:
+            values = defaults.plain(was.default, was), defaults.plain(now.default, now)
+            yield from _changed_defaults(path, *values, is_sensitive=old.is_sensitive or new.is_sensitive)
+            continue
+        detail = ""
+        if was and now:
+            detail = defaults.contrast(str(was), str(now))
+        if effect == "widens":
+            yield Change("variable-widened", path, message, detail)
+        else:
+            yield Change("variable-retyped", path, message, detail, is_certain=effect == "refuses")
+
+
+def _default_changes(name: str, old: Variable, new: Variable) -> Iterator[Change]:
+    if old.default and not new.default:
+        yield Change("variable-required", name, "lost its default", is_certain=True)
+    elif new.default and not old.default:
+        yield Change("variable-widened", name, "now has a default")
+    elif old.default and new.default and old.default.text != new.default.text:
+        values = defaults.plain(old.default, old.type), defaults.plain(new.default, new.type)
+        yield from _changed_defaults(name, *values, is_sensitive=old.is_sensitive or new.is_sensitive)
+
+
+def _changed_defaults(
+    path: str, old: defaults.Plain, new: defaults.Plain, *, is_sensitive: bool
+) -> Iterator[Change]:
+    for changed in defaults.differences(path, old, new):
+        yield Change("variable-default", changed.path, detail=changed.detail(is_sensitive=is_sensitive))
+
+
+def _flag_changes(name: str, old: Variable, new: Variable) -> Iterator[Change]:
+    if old.is_nullable != new.is_nullable:
+        yield _nullable_change(name, old, new)
+    if new.is_sensitive and not old.is_sensitive:
+        yield Change("variable-sensitive", name, "now sensitive, as is all that is derived from it")
+    if old.is_sensitive and not new.is_sensitive:
+        yield Change("variable-sensitive", name, "no longer sensitive, so plans show it")
+    if old.is_ephemeral and not new.is_ephemeral:
+        yield Change("variable-ephemeral", name, "refuses an ephemeral value", is_certain=True)
+    if new.is_ephemeral and not old.is_ephemeral:
+        yield Change("variable-widened", name, "accepts an ephemeral value")
+
+
+def _nullable_change(name: str, old: Variable, new: Variable) -> Change:
+    if new.is_nullable and old.default:
+        return Change("variable-nullable", name, "null no longer stands for the default")
+    if new.is_nullable:
+        return Change("variable-widened", name, "accepts null")
+    if new.default:
+        return Change("variable-nullable", name, "null now stands for the default")
+    return Change("variable-nullable", name, "refuses null", is_certain=True)
+
+
+def _validation_changes(name: str, old: Variable, new: Variable) -> Iterator[Change]:
+    added = [condition for code, condition in new.conditions.items() if code not in old.conditions]
+    for condition in added:
+        code = " ".join(redact(condition.text).split())
+        yield Change("variable-validation", name, detail=defaults.excerpt(code))
+    if not added and len(new.conditions) < len(old.conditions):
+        yield Change("variable-widened", name, "has fewer validations")
+
+
+def _output_changes(before: dict[str, Output], after: dict[str, Output]) -> Iterator[Change]:
+    for name in before.keys() - after.keys():
+        yield Change("output-removed", name, is_certain=True)
+    for name, new in after.items():
+        old = before.get(name)
+        if old is None:
+            yield Change("added", f"output.{name}", span=new.header)
+            continue
+        if new.is_sensitive and not old.is_sensitive:
+            yield Change("output-sensitive", name, "now sensitive", span=new.header, is_certain=True)
+        if old.is_sensitive and not new.is_sensitive:
+            yield Change("output-sensitive", name, "no longer sensitive, so plans show it", span=new.header)
+        if new.is_ephemeral and not old.is_ephemeral:
+            yield Change("output-ephemeral", name, span=new.header, is_certain=True)

@@ -1,0 +1,211 @@
+"""Describes a `module` block as a Caller."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from tfward import hcl
+from tfward.addresses.providers import implied_provider
+from tfward.model import ModuleCall, Span
+from tfward.review import interface, moves, requirements
+from tfward.review.caller import Argument, Caller, OutputUse
+from tfward.terraform.directories import Directory, Workspace
+from tfward.terraform.modules import Module, argument
+
+_REPEATERS = ("count", "for_each", "depends_on")
+_META_ARGUMENTS = ("source", "version", "providers", *_REPEATERS)
+# The blocks that can use an output, with the number of their labels.
+_USERS = {
+    "locals": 0,
+    "import": 0,
+    "output": 1,
+    "module": 1,
+    "provider": 1,
+    "variable": 1,
+    "check": 1,
+    "resource": 2,
+    "data": 2,
+    "ephemeral": 2,
+    "action": 2,
+}
+_LOCAL = re.compile(r"local\.([\w-]+)")
+_PASSED_PROVIDER = re.compile(r'([\w.-]+)"? [=:] "?([\w-]+)')
+
+
+class _Site(NamedTuple):
+    """An attribute, and the top-level block that it is in."""
+
+    kind: str
+    block: hcl.Block
+    name: str
+    value: Span
+    is_nested: bool
+
+
+def describe(
+    workspace: Workspace, directory: Directory, call: ModuleCall, roots: Sequence[Directory]
+) -> Caller:
+    """`roots` are the root modules that reach the directory, which may be one of them."""
+    module = directory.module
+    blocks = [block for block in module.blocks("module", 1) if block.labels[0] == call.name]
+    attributes = {name: found for block in blocks for name, found in block.body.attributes().items()}
+    arguments = {name: Argument(*found) for name, found in attributes.items() if name not in _META_ARGUMENTS}
+    # A `_` block passes variables that have the name of a meta-argument.
+    for block in blocks:
+        for escaped in block.body.blocks("_"):
+            arguments |= {name: Argument(*found) for name, found in escaped.body.attributes().items()}
+    is_repeated = "count" in attributes or "for_each" in attributes
+    code = _Code(module, call.name, is_repeated=is_repeated, is_root=directory in roots)
+    providers = argument(blocks, "providers")
+    passed = dict(_PASSED_PROVIDER.findall(hcl.normalized(providers))) if providers else {}
+    reached = [part for root in roots for part in workspace.local_modules(root.path, root.tool)]
+    return Caller(
+        block=call.block,
+        source=call.source.span if call.source else call.block,
+        arguments=arguments,
+        definition_of=code.definition_of,
+        is_ephemeral=code.is_ephemeral,
+        uses_of=code.uses_of,
+        passed_providers=dict.fromkeys(passed, providers or call.block),
+        provider_sources=_provider_sources(module, passed),
+        repeated_by=next((attributes[name].name for name in _REPEATERS if name in attributes), None),
+        constraints=requirements.constraints(dict.fromkeys([module, *reached])),
+        locks=[root.lock for root in roots if root.lock],
+        kept=frozenset(_kept(directory, call)),
+    )
+
+
+def _provider_sources(module: Module, passed: dict[str, str]) -> dict[str, str]:
+    sources = {}
+    for theirs, ours in passed.items():
+        declared = module.declared_providers.get(ours)
+        provider = declared.provider if declared else implied_provider(ours)
+        sources[theirs.partition(".")[0]] = provider.short
+    return sources
+
+
+def _kept(directory: Directory, call: ModuleCall) -> Iterator[moves.Names]:
+    origins = [moves.names(move.origin) for move in moves.moves_in(directory.module)]
+    origins += moves.removals_in(directory.module, directory.tool)
+    for origin in origins:
+        if len(origin) > 1 and origin[0] == call.subject:
+            yield origin[1:]
+
+
+class _Code:
+    """The expressions around one call."""
+
+    def __init__(self, module: Module, name: str, *, is_repeated: bool, is_root: bool) -> None:
+        self._module = module
+        self._name = name
+        self._is_repeated = is_repeated
+        self._is_root = is_root
+
+    def definition_of(self, value: Span) -> Span:
+        seen = set()
+        while (local := _LOCAL.fullmatch(value.text)) and local[1] not in seen:
+            seen.add(local[1])
+            value = self._module.local_values.get(local[1], value)
+        return value
+
+    def is_ephemeral(self, value: Span) -> bool:
+        value = self.definition_of(value)
+        if "ephemeralasnull" in value.text:
+            return False
+        variables = interface.variables(self._module)
+        ephemeral = {("var", name) for name, variable in variables.items() if variable.is_ephemeral}
+        references = hcl.references(value) or []
+        return any(found.parts[0] == "ephemeral" or found.parts[:2] in ephemeral for found in references)
+
+    @cached_property
+    def _sites(self) -> list[_Site]:
+        sites = []
+        for kind, labels in _USERS.items():
+            for block in self._module.blocks(kind, labels):
+                with self._module.reader:
+                    for name, value, is_nested in _attributes(block.body, is_nested=False):
+                        sites.append(_Site(kind, block, name, value, is_nested))
+        return sorted(sites, key=lambda site: (site.value.path, site.value.start))
+
+    def uses_of(self, output: str) -> list[OutputUse]:
+        uses: list[OutputUse] = []
+        for site in self._sites:
+            if self._name in site.value.text and output in site.value.text:
+                uses += self._uses_at(site, output)
+        return uses + self._indirect_uses(output)
+
+    def _uses_at(self, site: _Site, output: str) -> Iterator[OutputUse]:
+        references = hcl.references(site.value)
+        if references is None:
+            yield OutputUse(site.value, is_exact=False)
+            return
+        for reference in references:
+            if self._output_in(reference.parts) == output:
+                yield OutputUse(
+                    reference.span,
+                    is_guarded=reference.is_guarded,
+                    refuses_sensitive=self._refuses_sensitive(site),
+                    refuses_ephemeral=_refuses_ephemeral(site),
+                )
+
+    def _output_in(self, parts: tuple[str | None, ...]) -> str | None:
+        if parts[:2] != ("module", self._name):
+            return None
+        keys = parts[2:]
+        # The first key picks an instance. A splat also works on a call that has only one.
+        if self._is_repeated or keys[:1] == (None,):
+            keys = keys[1:]
+        return keys[0] if keys else None
+
+    def _indirect_uses(self, output: str) -> list[OutputUse]:
+        """Reads of the output from a local or a `for_each` that holds the call's whole value."""
+        holders: set[tuple[str, ...]] = set()
+        for site in self._sites:
+            if self._name in site.value.text and self._is_whole_in(site.value):
+                if site.kind == "locals":
+                    holders.add(("local", site.name))
+                elif site.name == "for_each":
+                    holders.add(("each", "value"))
+        uses: list[OutputUse] = []
+        for site in self._sites:
+            if holders and output in site.value.text:
+                for found in hcl.references(site.value) or []:
+                    if found.parts[:2] in holders and output in found.parts[2:]:
+                        uses.append(OutputUse(found.span, is_exact=False))
+        return uses
+
+    def _is_whole_in(self, value: Span) -> bool:
+        if not re.search(rf"\bmodule\.{re.escape(self._name)}(?![\w.-])", value.text):
+            return False
+        own = [found for found in hcl.references(value) or [] if found.parts[:2] == ("module", self._name)]
+        return any(self._output_in(found.parts) is None for found in own)
+
+    def _refuses_sensitive(self, site: _Site) -> bool:
+        if site.is_nested or "sensitive" in site.value.text:
+            return False
+        if site.name == "for_each":
+            # A map's values may be sensitive, though not its keys.
+            return "{" not in site.value.text and site.kind != "locals"
+        is_exported = self._is_root and (site.kind, site.name) == ("output", "value")
+        return is_exported and not interface.is_set_to([site.block], "sensitive", "true")
+
+
+def _refuses_ephemeral(site: _Site) -> bool:
+    if site.is_nested or "ephemeralasnull" in site.value.text:
+        return False
+    if site.kind == "output":
+        return site.name == "value" and not interface.is_set_to([site.block], "ephemeral", "true")
+    # By convention, the name of a write-only argument ends in _wo.
+    return site.kind in ("resource", "data") and not site.name.endswith("_wo")
+
+
+def _attributes(body: hcl.Body, *, is_nested: bool) -> Iterator[tuple[str, Span, bool]]:
+    attributes = body.attributes()
+    for name, attribute in attributes.items():
+        yield name, attribute.value, is_nested
+    # In JSON a nested block is also an attribute, and was given above.
+    for kind in body.block_kinds():
+        if kind not in attributes:
+            for block in body.blocks(kind, None):
+                yield from _attributes(block.body, is_nested=True)

@@ -1,0 +1,123 @@
+"""What a review finds."""
+
+from typing import NamedTuple
+
+from tfward.model import Span
+from tfward.versions import BUMPS, Version
+
+
+class Kind(NamedTuple):
+    heading: str
+    bump: str = "minor"  # what a change of this kind calls for, unless it certainly breaks a caller
+    may_break: bool = True
+
+
+# Most serious first.
+SUPPLY_CHAIN = {
+    "code-execution": Kind("Code execution", may_break=False),
+    "nested-refused": Kind("Nested modules that the policy refuses", "patch", may_break=False),
+    "not-reviewed": Kind("Nested modules that could not be reviewed", "patch", may_break=False),
+    "source-changed": Kind("Another source", "patch", may_break=False),
+    "new-provider": Kind("New providers", may_break=False),
+    "nested-module": Kind("Nested modules", "patch", may_break=False),
+}
+KINDS = SUPPLY_CHAIN | {
+    "submodule-removed": Kind("Removed submodules"),
+    "variable-removed": Kind("Removed variables"),
+    "variable-required": Kind("Newly required variables"),
+    "variable-retyped": Kind("Retyped variables"),
+    "variable-nullable": Kind("Variables that treat null differently"),
+    "variable-ephemeral": Kind("Variables that are no longer ephemeral"),
+    "output-removed": Kind("Removed outputs"),
+    "output-sensitive": Kind("Outputs whose sensitivity changed"),
+    "output-ephemeral": Kind("Outputs that are now ephemeral"),
+    "provider-source": Kind("Providers with another source"),
+    "provider-alias": Kind("Provider aliases"),
+    "provider-block": Kind("Provider blocks inside the module"),
+    "requirement-raised": Kind("Raised requirements"),
+    "requirement-capped": Kind("Requirements with a lower upper bound"),
+    "resource-removed": Kind("Resources removed or renamed with no moved block"),
+    "resource-rekeyed": Kind("Resources whose instance keys change with no moved block"),
+    "moved-removed": Kind("Removed moved blocks"),
+    "variable-default": Kind("New defaults"),
+    "variable-validation": Kind("New or changed validations"),
+    "variable-sensitive": Kind("Variables whose sensitivity changed"),
+    "variable-widened": Kind("Variables that accept more", may_break=False),
+    "added": Kind("Additions", may_break=False),
+}
+_RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
+
+
+class Change(NamedTuple):
+    kind: str
+    subject: str
+    message: str = ""  # tfward's own words
+    detail: str = ""  # text from the module
+    span: Span | None = None  # in the new release
+    is_certain: bool = False  # it certainly breaks some caller that worked, or destroys their resources
+    owner: str = ""  # the submodule or nested module that it is in, which also starts the subject
+
+    @property
+    def is_possible(self) -> bool:
+        return KINDS[self.kind].may_break and not self.is_certain
+
+    @property
+    def rank(self) -> tuple[bool, bool, int]:
+        """Sorts the supply chain first, then the certain breaks, then the rest."""
+        return self.kind not in SUPPLY_CHAIN, not self.is_certain, _RANKS[self.kind]
+
+    def within(self, owner: str) -> "Change":
+        """The same change, named as part of a submodule or a nested module."""
+        return self._replace(subject=f"{owner}: {self.subject}", owner=owner)
+
+
+class Break(NamedTuple):
+    """A line in a caller that the new release does not accept, or may not."""
+
+    span: Span
+    subject: str
+    message: str
+    is_certain: bool = True
+
+
+class FileChange(NamedTuple):
+    path: str
+    status: str
+    added: int
+    removed: int
+    patch: list[str]
+
+
+def breaking_bump(since: Version | None) -> str:
+    """The smallest version bump that may break a caller."""
+    if since and since.padded[0] == 0:
+        return "minor"
+    return "major"
+
+
+def bump_for(changes: list[Change], since: Version | None) -> str:
+    """The smallest version bump that is honest about the changes."""
+    if any(change.is_certain for change in changes):
+        return breaking_bump(since)
+    return min((KINDS[change.kind].bump for change in changes), key=BUMPS.index, default="patch")
+
+
+def is_smaller(bump: str, other: str) -> bool:
+    return BUMPS.index(bump) > BUMPS.index(other)
+
+
+class Review(NamedTuple):
+    source: str
+    old: str
+    new: str
+    changes: list[Change]
+    bump: str  # the one that the version numbers make: empty if they are unknown, or "downgrade"
+    needed_bump: str
+    files: list[FileChange]
+    changelog: list[str]
+    callers: tuple[Span, ...] = ()
+    breaks: tuple[Break, ...] = ()
+
+    @property
+    def is_understated(self) -> bool:
+        return self.bump in BUMPS and is_smaller(self.bump, self.needed_bump)

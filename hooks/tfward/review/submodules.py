@@ -1,0 +1,50 @@
+"""The directories below a module that a caller can name with `//`."""
+
+import posixpath
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from tfward import storage
+from tfward.repository.filenames import kind_of
+from tfward.review.release import Release
+
+_NOT_FOR_CALLERS = re.compile(r"(?:^|/)(?:\.[^/]*|examples?|tests?|testing|testdata|fixtures?|docs?)(?:/|$)")
+_NAMED_INTERNAL = re.compile(r"(?:^|/)(?:_|internal(?:/|$))")
+
+
+class Submodule(NamedTuple):
+    release: Release
+    is_public: bool
+
+
+def is_for_callers(directory: str) -> bool:
+    return not _NOT_FOR_CALLERS.search(directory)
+
+
+def directories(release: Release) -> list[str]:
+    """Those with configuration, relative to the module, apart from examples and tests."""
+    paths = (*release.tree.files, *release.tree.links)
+    found = {posixpath.dirname(path) for path in paths if kind_of(posixpath.basename(path)) == "config"}
+    below = [storage.relative(path, release.top) for path in found if path.startswith(f"{release.top}/")]
+    return sorted(filter(is_for_callers, below))
+
+
+def find(release: Release, apart: Collection[str] = ()) -> dict[str, Submodule]:
+    """`apart` names directories that have releases of their own."""
+    called = {module.path for module in release.modules}
+    found = {}
+    for name in directories(release):
+        path = f"{release.top}/{name}"
+        if any(storage.is_within(path, other) for other in apart):
+            continue
+        # A child outside modules/ is only a part of the module that calls it.
+        if path in called and "modules" not in name.split("/"):
+            continue
+        submodule = release.submodule(path)
+        if submodule.module.backend:
+            continue
+        has_readme = any(file.lower().startswith("readme") for file in release.tree.names(path))
+        is_internal = bool(_NAMED_INTERNAL.search(name)) or (path in called and not has_readme)
+        found[name] = Submodule(submodule, is_public=not is_internal)
+    return found
