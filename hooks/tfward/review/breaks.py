@@ -66,7 +66,9 @@ def _providers(caller: Caller, comparison: Comparison) -> Iterator[Break]:
     configured = requirements.configured_providers(new).keys() - requirements.configured_providers(old).keys()
     for name in sorted(configured):
         if refused := caller.repeated_by or caller.passed_providers.get(name):
-            yield Break(refused, name, "this is not allowed now that the module configures the provider itself")
+            yield Break(
+                refused, name, "this is not allowed now that the module configures the provider itself"
+            )
 
 
 def _constraints(caller: Caller, wanted: Constraints) -> Iterator[Break]:

@@ -63,7 +63,7 @@ def _primitive(value: Span, constraint: Type) -> str:
     read = hcl.read_value(value)
     text = read.text.replace("\r\n", "\n")
     if read.state != "known":
-        text = hcl.normalized(value)
+        return hcl.normalized(value)
     if constraint.name == "string" or (is_string and constraint.name not in ("number", "bool")):
         return json.dumps(text, ensure_ascii=False)
     return text

@@ -12,7 +12,7 @@ from tfward.review.release import Release
 from tfward.terraform.modules import Module, argument
 
 _MOST_CALLS = 10_000
-_AT_MOST_ONE = re.compile(r"1|[^?]*\? [01] : [01]")
+_AT_MOST_ONE = re.compile(r"[^?]*\? [01] : [01]")
 
 
 class Entry(NamedTuple):
@@ -20,8 +20,13 @@ class Entry(NamedTuple):
 
     address: Address
     block: hcl.Block
-    module: Module  # that holds the block
-    is_leaf: bool  # a resource, or a call of a module whose code is not at hand
+    keys: tuple[str, ...] | None  # all that it can have, where its `count` or `for_each` writes them out
+
+    def instances(self) -> list[Address]:
+        if self.keys is None:
+            return [self.address]
+        *calls, last = self.address
+        return [(*calls, Step(last.name, key)) for key in self.keys]
 
 
 class Inventory:
@@ -29,6 +34,7 @@ class Inventory:
         self.entries: dict[Names, Entry] = {}
         # By the full names of what they move, each with the depth of its module.
         self.moves: dict[Names, list[tuple[Move, int]]] = {}
+        self.named_in_moves: set[Names] = set()
         self.removals: dict[Names, bool] = {}
         self.modules: dict[Names, Module] = {}
         self._add(release, release.module, (), ())
@@ -42,53 +48,80 @@ class Inventory:
             raise Failure(f"{release.name} expands to more than the limit of {_MOST_CALLS:,} module calls")
         owner = moves.names(prefix)
         self.modules[owner] = module
-        for move in moves.moves_in(module):
+        # A block that moves every instance goes first, since it also covers the keys that are not known.
+        for move in sorted(moves.moves_in(module), key=lambda move: not move.is_whole):
+            self.named_in_moves |= {owner + moves.names(move.origin), owner + moves.names(move.target)}
             self.moves.setdefault(owner + moves.names(move.origin), []).append((move, len(prefix)))
         for names, destroys in moves.removals_in(module, release.tool).items():
             self.removals[owner + names] = destroys
-        for step, block in _steps(module, "resource", 2):
-            self.entries[(*owner, step.name)] = Entry((*prefix, step), block, module, is_leaf=True)
+        for entry in _entries(module, "resource", 2, prefix):
+            self.entries[moves.names(entry.address)] = entry
         children = release.local_children(module)
-        for step, block in _steps(module, "module", 1):
-            home, child = release, children.get(block.labels[0])
-            if fetched := release.nested.get((module.path, block.labels[0])):
+        for entry in _entries(module, "module", 1, prefix):
+            name = entry.block.labels[0]
+            home, child = release, children.get(name)
+            if fetched := release.nested.get((module.path, name)):
                 home, child = fetched, fetched.module
-            is_leaf = child is None or child in (*callers, module)
-            self.entries[(*owner, step.name)] = Entry((*prefix, step), block, module, is_leaf)
-            if child and not is_leaf:
-                self._add(home, child, (*prefix, step), (*callers, module))
+            self.entries[moves.names(entry.address)] = entry
+            if child and child not in (*callers, module):
+                self._add(home, child, entry.address, (*callers, module))
+
+    def is_leaf(self, entry: Entry) -> bool:
+        """Whether it is a resource, or a call of a module whose code is not at hand."""
+        return moves.names(entry.address) not in self.modules
 
     def destination(self, address: Address) -> Address:
         """Where the `moved` blocks put an address, following their chains."""
-        visited = {address}
-        while (moved := self._moved_once(address)) and moved not in visited:
-            visited.add(moved)
+        # Each block applies once, so that a cycle or a move into its own origin ends.
+        applied: set[tuple[Move, int]] = set()
+        while moved := self._moved_once(address, applied):
             address = moved
         return address
 
-    def _moved_once(self, address: Address) -> Address | None:
+    def _moved_once(self, address: Address, applied: set[tuple[Move, int]]) -> Address | None:
         names = moves.names(address)
         for length in range(len(names), 0, -1):
             for move, depth in self.moves.get(names[:length], ()):
-                if moved := move.apply(address, depth):
+                if (move, depth) not in applied and (moved := move.apply(address, depth)):
+                    applied.add((move, depth))
                     return moved
         return None
 
 
-def _steps(module: Module, kind: str, labels: int) -> Iterator[tuple[Step, hcl.Block]]:
+def _entries(module: Module, kind: str, labels: int, prefix: Address) -> Iterator[Entry]:
     for blocks in module.merged(kind, labels):
         name = ".".join(blocks[0].labels)
         if kind == "module":
             name = f"module.{name}"
         with module.reader:
-            yield Step(name, _key(argument(blocks, "count"), argument(blocks, "for_each"))), blocks[0]
+            key, keys = "", None
+            if for_each := argument(blocks, "for_each"):
+                key, keys = ANY_KEY, _written_keys(for_each)
+            elif count := argument(blocks, "count"):
+                key, keys = ANY_INDEX, _written_indexes(count)
+            # What is inside a call with one possible instance has that instance's key.
+            if keys and len(keys) == 1:
+                key = keys[0]
+            yield Entry((*prefix, Step(name, key)), blocks[0], keys)
 
 
-def _key(count: Span | None, for_each: Span | None) -> str:
-    if for_each:
-        return ANY_KEY
-    if not count:
-        return ""
-    if _AT_MOST_ONE.fullmatch(hcl.normalized(count)):
-        return "0"
-    return ANY_INDEX
+def _written_indexes(count: Span) -> tuple[str, ...] | None:
+    code = hcl.normalized(count)
+    if _AT_MOST_ONE.fullmatch(code):
+        return ("0",)
+    if re.fullmatch(r"[0-9]{1,2}", code):
+        return tuple(map(str, range(int(code))))
+    return None
+
+
+def _written_keys(for_each: Span) -> tuple[str, ...] | None:
+    members = hcl.entries(for_each)
+    if members is not None:
+        return tuple(f'"{key}"' for key in members)
+    function, arguments = hcl.function_call(for_each)
+    if function != "toset" or not arguments:
+        return None
+    items = hcl.elements(arguments[0])
+    if items is None or any(hcl.plain_string(item) is None for item in items):
+        return None
+    return tuple(item.text for item in items)

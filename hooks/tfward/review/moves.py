@@ -29,6 +29,10 @@ class Step(NamedTuple):
         return self.name.startswith("module.")
 
     @property
+    def is_open(self) -> bool:
+        return self.key in (ANY_INDEX, ANY_KEY)
+
+    @property
     def repetition(self) -> str:
         """The argument that gives a block keys such as this one."""
         if not self.key:
@@ -62,15 +66,18 @@ class Move(NamedTuple):
     origin: Address
     target: Address
 
+    @property
+    def is_whole(self) -> bool:
+        """With no key on either side, the block moves every instance and keeps their keys."""
+        return not self.origin[-1].key and not self.target[-1].key
+
     def apply(self, address: Address, depth: int) -> Address | None:
         """Where it puts an address, whose first `depth` steps lead to the block's module."""
         end = depth + len(self.origin)
         matched = address[depth:end]
-        # With no key on either side, the block moves every instance and keeps their keys.
-        is_whole = not self.origin[-1].key and not self.target[-1].key
         pairs = list(zip(self.origin, matched, strict=True))
         target = self.target
-        if is_whole:
+        if self.is_whole:
             pairs.pop()
             target = (*target[:-1], Step(target[-1].name, matched[-1].key))
         if all(_selects(written, step) for written, step in pairs):
@@ -79,7 +86,7 @@ class Move(NamedTuple):
 
 
 def _selects(written: Step, step: Step) -> bool:
-    if step.key in (ANY_INDEX, ANY_KEY):
+    if step.is_open:
         return written.repetition == step.repetition
     return written.key == step.key
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tfward.review import moves
 from tfward.review.inventory import Entry, Inventory
-from tfward.review.moves import ANY_INDEX, ANY_KEY, Address, Step
+from tfward.review.moves import Address
 from tfward.review.results import Change
 
 _SINGLE = "a single instance"
@@ -31,9 +31,10 @@ class Migration(NamedTuple):
 
 def migrate(old: Inventory, new: Inventory) -> Migration:
     found: dict[tuple[str, str], Loss] = {}
-    for entry in old.entries.values():
-        if entry.is_leaf and (loss := _loss(entry, old, new)):
-            found.setdefault((loss.change.kind, loss.change.subject), loss)
+    for entry in filter(old.is_leaf, old.entries.values()):
+        for instance in entry.instances():
+            if loss := _loss(entry._replace(address=instance), old, new):
+                found.setdefault((loss.change.kind, loss.change.subject), loss)
     return Migration(old, new, list(found.values()))
 
 
@@ -41,45 +42,52 @@ def _loss(entry: Entry, old: Inventory, new: Inventory) -> Loss | None:
     address = new.destination(entry.address)
     names = moves.names(address)
     for length in range(1, len(address) + 1):
-        successor = new.entries.get(names[:length])
+        step, successor = address[length - 1], new.entries.get(names[:length])
         if successor is None:
             return _removal(entry, address, length, old, new)
-        if not _keeps_key(address[length - 1], successor.address[-1]):
-            return _rekeying(old.entries.get(names[:length], entry), address[:length], successor)
-        if successor.is_leaf:
+        # Terraform moves a resource between no key and the index 0, unless a `moved` block names it.
+        has_implied_move = not step.is_call and names not in new.named_in_moves
+        if step.repetition != successor.address[-1].repetition:
+            if loss := _rekeying(entry, address[:length], successor, has_implied_move=has_implied_move):
+                return loss
+        elif successor.keys is not None and not step.is_open and step.key not in successor.keys:
+            subject = ".".join((*names[: length - 1], str(step)))
+            change = Change("resource-removed", subject, "this key is gone", "", successor.block.header, True)
+            return Loss(entry, address[:length], change, rekeyed=successor)
+        if new.is_leaf(successor):
             break
-    return _unmoved_instances(entry, address)
+    return _unmoved_instances(entry, address, new)
 
 
-def _keeps_key(old: Step, new: Step) -> bool:
-    if old.repetition == new.repetition:
-        return True
-    # Terraform itself moves a resource, though not a module, between no key and the index 0.
-    return not old.is_call and {old.key, new.key} <= {"", "0", ANY_INDEX} and old.key != ANY_INDEX
-
-
-def _rekeying(entry: Entry, address: Address, successor: Entry) -> Loss:
+def _rekeying(entry: Entry, address: Address, successor: Entry, *, has_implied_move: bool) -> Loss | None:
     was, now = address[-1], successor.address[-1]
     message = f"from {was.repetition or _SINGLE} to {now.repetition or _SINGLE}"
-    keeps_first = was.key == ANY_INDEX and not now.key and not was.is_call
-    if keeps_first:
+    is_certain = True
+    if has_implied_move and {was.repetition, now.repetition} == {"", "count"}:
+        if was.key in ("", "0"):
+            return None
         message += ", so only the first is kept"
+        is_certain = not was.is_open
     subject = ".".join(moves.names(address))
-    change = Change("resource-rekeyed", subject, message, "", successor.block.header, not keeps_first)
+    change = Change("resource-rekeyed", subject, message, "", successor.block.header, is_certain)
     return Loss(entry, address, change, rekeyed=successor)
 
 
-def _unmoved_instances(entry: Entry, address: Address) -> Loss | None:
+def _unmoved_instances(entry: Entry, address: Address, new: Inventory) -> Loss | None:
     """Blocks that move single instances cover only those, and a caller may have more."""
-
-    def open_keys(steps: Address) -> int:
-        return sum(step.key in (ANY_INDEX, ANY_KEY) for step in steps)
-
-    if open_keys(address) >= open_keys(entry.address):
+    if sum(step.is_open for step in address) >= sum(step.is_open for step in entry.address):
         return None
-    subject = ".".join(moves.names(entry.address))
+    names = moves.names(entry.address)
+    # If the block is still there with keys of the same sort, the other instances stay where they are.
+    home = new.entries.get(names) or new.entries.get(moves.names(address))
+    if home and _repetitions(home.address) == _repetitions(entry.address):
+        return None
     message = "only the instances that moved blocks name are kept"
-    return Loss(entry, entry.address, Change("resource-rekeyed", subject, message))
+    return Loss(entry, entry.address, Change("resource-rekeyed", ".".join(names), message))
+
+
+def _repetitions(address: Address) -> list[str]:
+    return [step.repetition for step in address]
 
 
 def _removal(entry: Entry, address: Address, length: int, old: Inventory, new: Inventory) -> Loss | None:
@@ -95,7 +103,7 @@ def _removal(entry: Entry, address: Address, length: int, old: Inventory, new: I
     message = ""
     if removals:
         message = "a removed block destroys it"
-    elif address != entry.address:
+    elif names != moves.names(entry.address):
         message = "a moved block leads to this address, which does not exist"
     # A call that goes as a whole is one change, and not one for each of its resources.
     call = old.entries.get(names[:length])

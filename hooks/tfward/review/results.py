@@ -55,6 +55,7 @@ class Change(NamedTuple):
     detail: str = ""  # text from the module
     span: Span | None = None  # in the new release
     is_certain: bool = False  # it certainly breaks some caller that worked, or destroys their resources
+    may_be_patch: bool = False  # whatever its kind calls for, as when a script gets a bug fix
     owner: str = ""  # the submodule or nested module that it is in, which also starts the subject
 
     @property
@@ -99,7 +100,8 @@ def bump_for(changes: list[Change], since: Version | None) -> str:
     """The smallest version bump that is honest about the changes."""
     if any(change.is_certain for change in changes):
         return breaking_bump(since)
-    return min((KINDS[change.kind].bump for change in changes), key=BUMPS.index, default="patch")
+    bumps = [KINDS[change.kind].bump for change in changes if not change.may_be_patch]
+    return min(bumps, key=BUMPS.index, default="patch")
 
 
 def is_smaller(bump: str, other: str) -> bool:

@@ -27,11 +27,14 @@ def changes(new: Release, commands: list[str], statuses: dict[str, str]) -> Iter
     for name, status in statuses.items():
         path = f"{new.root}/{name}"
         if path in named:
-            yield Change("code-execution", name, f"{status}; a command uses this file")
+            reason = "a command uses this file"
         elif status == "removed" or _is_configuration(path) or _side_directory(path, new):
             continue
         elif _is_script(path, new) or (reaches_any and not _INERT.search(path)):
-            yield Change("code-execution", name, f"{status}; the module's commands can reach this file")
+            reason = "the module's commands can reach this file"
+        else:
+            continue
+        yield Change("code-execution", name, f"{status}; {reason}", may_be_patch=True)
 
 
 def _is_script(path: str, release: Release) -> bool:

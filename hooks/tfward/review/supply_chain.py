@@ -32,7 +32,7 @@ def changes(old: Release, new: Release, statuses: dict[str, str]) -> Iterator[Ch
         if name not in before:
             yield Change("code-execution", name, f"new; {effect}", span=found.header)
         elif before[name].definition != definition:
-            yield Change("code-execution", name, f"changed; {effect}", span=found.header)
+            yield Change("code-execution", name, f"changed; {effect}", span=found.header, may_be_patch=True)
     commands = [definition for found, definition in after.values() if found.effect == execution.RUNS]
     yield from scripts.changes(new, commands, statuses)
     for path, status in statuses.items():

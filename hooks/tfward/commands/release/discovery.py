@@ -8,6 +8,7 @@ from tfward import storage
 from tfward.commands.release import tags
 from tfward.commands.release.tags import Tags
 from tfward.model import Failure
+from tfward.redaction import quote
 from tfward.repository.filenames import kind_of
 from tfward.review import changelog, submodules
 from tfward.terraform.project import Project
@@ -65,12 +66,15 @@ def chosen(
     for directory in project.named_directories:
         found += _in_directory(project, released, directory, is_named=is_named)
     components = {tag.component for name in tag_names if name and (tag := tags.parse(name))} - {""}
-    picked = [
-        module
-        for module in found
-        if not components.isdisjoint((module.component, posixpath.basename(module.path)))
-    ]
-    return list(dict.fromkeys(picked or found))
+    for component in sorted(components):
+        found = [module for module in found if _may_be_tagged(module, component)]
+        if not found:
+            raise Failure(f"no module here has tags that start with {quote(component)}; name its directory")
+    return list(dict.fromkeys(found))
+
+
+def _may_be_tagged(module: Released, component: str) -> bool:
+    return component in (module.component, posixpath.basename(module.path))
 
 
 def _in_directory(

@@ -9,7 +9,7 @@ from tfward.review import moves
 from tfward.review.comparison import Comparison
 from tfward.review.inventory import Entry, Inventory
 from tfward.review.moves import ANY_INDEX, ANY_KEY, Address, Step
-from tfward.review.resources import Loss
+from tfward.review.resources import Loss, Migration
 
 _RULE = "unmoved-resource"
 _PLACEHOLDER = '"KEY"'
@@ -25,10 +25,10 @@ def findings(comparison: Comparison, anchor: Span, *, may_remove: bool) -> Itera
             if loss.is_intended or not loss.change.is_certain:
                 continue
             successor = loss.rekeyed or successors.take(loss.entry)
-            if successor:
-                finding = _address_changed(loss, successor, migration.new, root)
-            elif may_remove:
+            if may_remove and (successor is None or _is_dropped_instance(loss, migration.old)):
                 continue
+            if successor:
+                finding = _address_changed(loss, successor, migration, root)
             else:
                 finding = _removed(loss, migration.new, root, anchor)
             if (loss.entry.block.header, finding.fix) not in reported:
@@ -51,38 +51,55 @@ def _directory(inventory: Inventory, calls: Address, root: str) -> str:
     return f"{storage.relative(path, root)}/"
 
 
-def _written(address: Address, *, keeps_keys: bool) -> str:
-    """An address for a `moved` block. Without a key on its last step, the block moves every instance."""
+def _new_keys(successor: Entry, old: Inventory) -> list[str]:
+    """The keys that are written out now, and that the same block did not have before."""
+    earlier = old.entries.get(moves.names(successor.address))
+    taken = earlier.keys if earlier else None
+    return [key for key in successor.keys or () if key not in (taken or ())]
+
+
+def _is_dropped_instance(loss: Loss, old: Inventory) -> bool:
+    if loss.rekeyed is None or loss.change.kind != "resource-removed":
+        return False
+    return not _new_keys(loss.rekeyed, old)
+
+
+def _written(address: Address, last_key: str) -> str:
     examples = {ANY_INDEX: "0", ANY_KEY: _PLACEHOLDER}
-    steps = [Step(step.name, examples.get(step.key, step.key)) for step in address]
-    if keeps_keys:
-        steps[-1] = Step(steps[-1].name)
-    return moves.spell(tuple(steps))
+    steps = [*address[:-1], Step(address[-1].name, last_key)]
+    return moves.spell(tuple(Step(step.name, examples.get(step.key, step.key)) for step in steps))
 
 
-def _address_changed(loss: Loss, successor: Entry, new: Inventory, root: str) -> Finding:
-    origin, target = loss.entry.address, successor.address
-    depth = _shared_calls(origin, target)
-    keeps_keys = origin[-1].repetition == target[-1].repetition
-    was, now = (
-        _written(origin[depth:], keeps_keys=keeps_keys),
-        _written(target[depth:], keeps_keys=keeps_keys),
-    )
-    advice = f"add this block in {_directory(new, target[:depth], root)}"
-    if _PLACEHOLDER in was + now:
-        advice += ", once for each instance, with its key for KEY"
+def _last_keys(loss: Loss, successor: Entry, old: Inventory) -> tuple[str, str]:
+    """The keys to write on each side. With none, a block moves every instance."""
+    was, now = loss.address[-1], successor.address[-1]
+    if not loss.rekeyed and was.repetition == now.repetition:
+        return "", ""
+    new_keys = _new_keys(successor, old)
+    if len(new_keys) == 1:
+        return was.key, new_keys[0]
+    if now.repetition == "for_each":
+        return was.key, ANY_KEY
+    return was.key, now.key
+
+
+def _address_changed(loss: Loss, successor: Entry, migration: Migration, root: str) -> Finding:
+    origin, target = loss.address, successor.address
     subject = loss.change.subject
     message = f"{subject} is now {'.'.join(moves.names(target))}"
     if loss.rekeyed:
-        message = f"{subject} changed {loss.change.message}"
-    return Finding(
-        _RULE,
-        successor.block.header,
-        subject,
-        f"{message} with no moved block, so callers' plans destroy it",
-        f"{advice}:\nmoved {{\n  from = {was}\n  to   = {now}\n}}",
-        now,
-    )
+        message = f"{subject} has another address ({loss.change.message})"
+    depth = _shared_calls(origin, target)
+    old_key, new_key = _last_keys(loss, successor, migration.old)
+    was, now = _written(origin[depth:], old_key), _written(target[depth:], new_key)
+    advice = f"add this block in {_directory(migration.new, target[:depth], root)}"
+    if _PLACEHOLDER in was + now:
+        advice += ", once for each instance, with its key for KEY"
+    fix = f"{advice}:\nmoved {{\n  from = {was}\n  to   = {now}\n}}"
+    if _is_dropped_instance(loss, migration.old):
+        message, fix = f"{subject} is gone", "restore the instance, or make a major release"
+    message += " with no moved block, so callers' plans destroy it"
+    return Finding(_RULE, successor.block.header, subject, message, fix, now)
 
 
 def _removed(loss: Loss, new: Inventory, root: str, anchor: Span) -> Finding:
