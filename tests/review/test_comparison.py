@@ -184,3 +184,8 @@ def test_calls_that_multiply_past_the_limit_are_refused():
     files["main.tf"] = call(source="./0")
     with pytest.raises(Failure, match="limit of 10,000 module calls"):
         compare(files, files)
+
+
+def test_a_wrapper_does_not_repeat_what_its_module_loses():
+    wrapper = {"wrappers/main.tf": call(source="../")}
+    assert summary(wrapper | {"main.tf": resource()}, wrapper) == [f"resource-removed {A}!"]

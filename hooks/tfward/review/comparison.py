@@ -74,9 +74,11 @@ class Comparison:
             # Its resources were followed as part of the module that calls it.
             return
         migration = resources.migrate(Inventory(old), Inventory(new))
+        # A wrapper loses what the module that it calls loses, and that is one change.
+        reported = {loss.entry.block.header for other in self.migrations.values() for loss in other.losses}
         self.migrations[new.top] = migration
         yield from resources.dropped_moves(migration.old, migration.new)
-        yield from (loss.change for loss in migration.losses)
+        yield from (loss.change for loss in migration.losses if loss.entry.block.header not in reported)
 
     def _submodule_changes(self, apart: Collection[str]) -> Iterator[Change]:
         before = submodules.find(self.old, apart)

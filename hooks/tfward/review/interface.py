@@ -85,7 +85,8 @@ def _type_changes(name: str, old: Variable, new: Variable) -> Iterator[Change]:
     for path, effect, message, was, now in types.differences(name, old.type, new.type):
         if effect == "default" and was and now:
             values = defaults.plain(was.default, was), defaults.plain(now.default, now)
-            yield from _changed_defaults(path, *values, is_sensitive=old.is_sensitive or new.is_sensitive)
+            for change in _changed_defaults(path, *values, is_sensitive=old.is_sensitive or new.is_sensitive):
+                yield change._replace(message="where it is left out")
             continue
         detail = ""
         if was and now:
