@@ -8,10 +8,11 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from tfward import hcl, storage, versions
-from tfward.installed import manifest
+from tfward.addresses.modules import is_archive
+from tfward.installed import local_copies, manifest
 from tfward.installed.manifest import ManifestEntry
-from tfward.installed.packages import Install, Package
-from tfward.model import REGISTRY_OF, Failure, ModuleCall, Tool, Value
+from tfward.installed.packages import Install, Package, fingerprint
+from tfward.model import REGISTRY_OF, Failure, ModuleCall, ModuleSource, Tool, Value
 from tfward.redaction import quote
 from tfward.repository.trees import FileTree
 from tfward.terraform.directories import Directory, Workspace
@@ -38,10 +39,23 @@ class InstalledModule(NamedTuple):
     directory: Directory
     install: Install | None  # None for the user's own code
     ancestors: frozenset[str] = frozenset()
+    copy: str = ""  # where `plan` loads it from, if `init` copied the user's own directory
+
+    @property
+    def chain(self) -> tuple[str, ...]:
+        if self.site is None:
+            return ()
+        return self.site.chain
+
+    @property
+    def key(self) -> str:
+        return ".".join(self.chain)
 
     @property
     def subdir(self) -> str:
-        return storage.relative(self.directory.path, self.install.twin.root) if self.install else "."
+        if self.install is None:
+            return "."
+        return storage.relative(self.directory.path, self.install.twin.root)
 
 
 class Fault(NamedTuple):
@@ -61,7 +75,7 @@ class Installations:
 
     def install(self, package: Package, others: list[Package]) -> Install:
         install = Install(package, others)
-        install.twin = self._first.setdefault(package.fingerprint, package)
+        install.twin = self._first.setdefault(fingerprint(package.on_disk), package)
         return install
 
 
@@ -75,12 +89,9 @@ class InstalledTree:
         self._packages = {
             key: Package(entry)
             for key, entry in self._entries.items()
-            if not entry.source.is_local and _is_directory(entry.package_root)
+            if not _is_own_code(entry.source) and _is_directory(entry.package_root)
         }
-        environment = {name[7:]: value for name, value in os.environ.items() if name.startswith("TF_VAR_")}
-        self._inputs: dict[tuple[str, ...], Mapping[str, hcl.Lazy]] = {
-            (): {name: partial(str, value) for name, value in environment.items()}
-        }
+        self._inputs: dict[tuple[str, ...], Mapping[str, hcl.Lazy]] = {(): _environment_inputs(self.root)}
         self._uninstalled: set[str] = set()
         self.sites: list[Site] = []
         self.faults: list[Fault] = []
@@ -93,7 +104,9 @@ class InstalledTree:
     @cached_property
     def tool(self) -> Tool:
         hosts = {entry.source.address.host for entry in self._entries.values() if entry.source.address}
-        return "tofu" if REGISTRY_OF["tofu"] in hosts else self.root.tool
+        if REGISTRY_OF["tofu"] in hosts:
+            return "tofu"
+        return self.root.tool
 
     def _view(self, parent: InstalledModule, chain: tuple[str, ...]) -> Module:
         """Where `.tofu` files make the tools differ, the view of the one that did the installing."""
@@ -103,27 +116,31 @@ class InstalledTree:
             return sum(not (entry and call.parsed and entry.is_from(call.parsed)) for call, entry in entries)
 
         views = parent.directory.views
-        modules = [
-            module.given(self._inputs[chain], is_root=not chain) if module.calls else module
-            for module in dict.fromkeys((views[self.tool], *views.values()))
-        ]
+        modules = []
+        for module in dict.fromkeys((views[self.tool], *views.values())):
+            if module.calls:
+                module = module.given(self._inputs[chain], is_root=not chain)
+            modules.append(module)
         return min(modules, key=lambda module: (misfits(module), -len(module.calls)))
 
     def _children(self, parent: InstalledModule) -> Iterator[InstalledModule]:
-        chain = parent.site.chain if parent.site else ()
+        chain = parent.chain
         module = self._view(parent, chain)
         for call in module.calls:
             entry = self._entries.get(".".join((*chain, call.name)))
-            anchor = parent.site.anchor if parent.site and parent.install else call
+            anchor = call
+            if parent.site and parent.install:
+                anchor = parent.site.anchor
             site = Site((*chain, call.name), _as_installed(call, entry), anchor, parent.install)
             self.sites.append(site)
             self._inputs[site.chain] = module.arguments.get(call.name, {})
             if entry and (difference := _difference(site.call, entry)):
-                is_indirect = any(value and value.indirect for value in (call.source, call.version))
-                hint = ". If you gave it -var, give the audit the same as TF_VAR_<name>" * is_indirect
-                self._fault("stale-install", site, difference, f"run `{self.tool} init`{hint}")
+                fix = f"run `{self.tool} init`"
+                if any(value and value.indirect for value in (call.source, call.version)):
+                    fix += ". If you gave it -var, give the audit the same as TF_VAR_<name>"
+                self._fault("stale-install", site, difference, fix)
             source = entry.source if entry else call.parsed
-            if source and source.is_local:
+            if source and _is_own_code(source):
                 yield from self._local(parent, site, entry, source.normalized.removeprefix("file://"))
             else:
                 yield from self._remote(site, entry)
@@ -143,40 +160,66 @@ class InstalledTree:
             cause = "is part of a cycle of local calls, so it can never be installed"
             self._fault("not-installed", site, cause, "remove one call of the cycle")
             return
-        if install and not storage.is_within(path, install.twin.root):
-            self._fault(
-                "escapes-package", site, "calls a path outside its package", "do not use this release"
-            )
+        if install and not install.package.covers(storage.relative(path, install.twin.root)):
+            cause = "calls a path outside its package"
+            if storage.is_within(path, install.twin.root):
+                cause = f"calls a path under {install.package.metadata}, where a change would go unseen"
+            self._fault("escapes-package", site, cause, "do not use this release")
             return
+        copy = ""
         if entry is None or not os.path.isdir(entry.directory):
             self._not_installed(site)
             # It is still followed, once, because a cycle is the likely reason why `init` failed.
             if path in self._uninstalled:
                 return
             self._uninstalled.add(path)
+        elif not install and local_copies.is_copy(entry, parent.copy):
+            copy = entry.directory
+            if not local_copies.is_current(copy, path):
+                cause = f"would be loaded from a copy that is no longer the same as {quote(path)}"
+                self._fault("stale-install", site, cause, manifest.REINSTALL)
         elif entry.directory != (install.own_path(path) if install else path):
             cause = f"would be loaded from {quote(entry.directory)}, which is not where its source points"
             self._fault("not-installed", site, cause, manifest.REINSTALL)
             return
         workspace = self._shared.remote if install else self._shared.own
-        yield InstalledModule(site, entry, workspace.directory(path), install, ancestors)
+        yield InstalledModule(site, entry, workspace.directory(path), install, ancestors, copy)
 
     def _remote(self, site: Site, entry: ManifestEntry | None) -> Iterator[InstalledModule]:
         if entry and not storage.is_within(entry.directory, entry.package_root):
             cause = f"would be loaded from {quote(entry.directory)}, which is outside its package"
             self._fault("escapes-package", site, cause, manifest.REINSTALL)
-        elif entry is None or not os.path.isdir(entry.directory):
+            return
+        if entry is None or not os.path.isdir(entry.directory):
             self._not_installed(site)
-        else:
-            install = self._shared.install(self._packages[site.key], list(self._packages.values()))
-            path = install.twin.root + entry.directory[len(entry.package_root) :]
-            yield InstalledModule(site, entry, self._shared.remote.directory(path), install)
+            return
+        package = self._packages[site.key]
+        subdir = entry.directory.removeprefix(entry.package_root)
+        if not package.covers(subdir.lstrip("/")):
+            cause = f"would be loaded from under {package.metadata}, where a change would go unseen"
+            self._fault("escapes-package", site, cause, "do not use this release")
+            return
+        install = self._shared.install(package, list(self._packages.values()))
+        yield InstalledModule(site, entry, self._shared.remote.directory(install.twin.root + subdir), install)
 
 
 def installed_trees(project: Project, installations: Installations) -> list[InstalledTree]:
     if project.named_files:
         raise Failure(f"{project.named_files[0]} is a file. Name the directory where `init` ran.")
     return [InstalledTree(installations, root) for root in project.named_directories]
+
+
+def _is_own_code(source: ModuleSource) -> bool:
+    """An archive on the local disk is unpacked like any other, so it is a package."""
+    return source.kind == "local" or (source.kind == "absolute-path" and not is_archive(source))
+
+
+def _environment_inputs(root: Directory) -> dict[str, hcl.Lazy]:
+    """Each variable is looked up by name, because on Windows Python lists the names in upper case."""
+    names = {block.labels[0] for module in root.modules for block in module.blocks("variable", 1)}
+    return {
+        name: partial(str, os.environ[f"TF_VAR_{name}"]) for name in names if f"TF_VAR_{name}" in os.environ
+    }
 
 
 def _is_directory(path: str) -> bool:
@@ -194,8 +237,10 @@ def _as_installed(call: ModuleCall, entry: ManifestEntry | None) -> ModuleCall:
 def _difference(call: ModuleCall, entry: ManifestEntry) -> str:
     if call.parsed and not entry.is_from(call.parsed):
         return f"names {quote(call.parsed.written)}, but {quote(entry.source.written)} is installed"
-    wanted, installed = call.pinned_by, versions.parse_version(entry.version)
-    clauses = versions.module_clauses(wanted.text) if wanted and entry.source.kind == "registry" else None
-    if wanted and clauses and not (installed and versions.module_clauses_admit(clauses, installed)):
+    wanted = call.pinned_by
+    if wanted is None or entry.source.kind != "registry":
+        return ""
+    clauses, installed = versions.module_clauses(wanted.text), versions.parse_version(entry.version)
+    if clauses and not (installed and versions.module_clauses_admit(clauses, installed)):
         return f"asks for version {quote(wanted.text)}, but {quote(entry.version)} is installed"
     return ""

@@ -1,4 +1,4 @@
-"""Every rule: which hook or command reports it, how much it weighs, and what it means in a line.
+"""Every rule: which hook or command reports it, its severity, and what it means in a line.
 
 The full page of each is its section in `manual/rules.md`, which `tfward explain` prints.
 """
@@ -19,6 +19,7 @@ CHECK_PLAN = "tfward check-plan"
 AUDIT = "tfward audit"
 LOCK_CHECK = "tfward lock --check"
 VERIFY = "tfward pin --verify"
+EVERY_HOOK = "every hook"
 ANY = "every hook and command"
 FILE_HOOKS = (NO_GIT_VERSION, PINNED_MODULES, LOCK_PLATFORMS, ALLOWED_SOURCES)
 
@@ -27,7 +28,7 @@ class Rule(NamedTuple):
     owner: str
     summary: str
     severity: str = "error"
-    # Something could not be checked: the exit code is 2, and no setting, comment or baseline excuses it.
+    # Something could not be checked: the exit code is 2, and no setting, comment or baseline suppresses it.
     fatal: bool = False
 
 
@@ -54,14 +55,17 @@ RULES = {
     "lock-removed": Rule(LOCK_KEPT, "A commit deletes a lock that is still needed"),
     "source-not-allowed": Rule(ALLOWED_SOURCES, "A module is not in `allow-modules`"),
     "provider-not-allowed": Rule(ALLOWED_SOURCES, "A provider is not in `allow-providers`"),
-    "lookalike-source": Rule(ALLOWED_SOURCES, "A namespace is one slip away from a trusted one"),
+    "lookalike-source": Rule(ALLOWED_SOURCES, "A namespace is one typo away from a trusted one"),
     "insecure-transport": Rule(
         ALLOWED_SOURCES, "A module is fetched in the clear, with nothing to verify it"
     ),
     "credential-in-source": Rule(ALLOWED_SOURCES, "A source holds a password, token or key"),
-    "unused-suppression": Rule(CHECK, "An ignore comment excuses nothing", "warning"),
-    "unused-baseline": Rule(CHECK, "A baseline entry excuses nothing", "warning"),
-    "label-wrong": Rule(LOCK_CHECK, "A committed platform label differs from its source"),
+    "not-checked": Rule(
+        EVERY_HOOK, "A local call leads to files that the repository does not hold", "warning"
+    ),
+    "unused-suppression": Rule(CHECK, "An ignore comment suppresses nothing", "warning"),
+    "unused-baseline": Rule(CHECK, "A baseline entry covers nothing", "warning"),
+    "label-wrong": Rule(LOCK_CHECK, "An entry in the platform record differs from its source"),
     "lock-foreign-hash": Rule(LOCK_CHECK, "A hash in a lock belongs to no published build"),
     "code-execution": Rule(AUDIT, "An installed module runs a command or sends data"),
     "new-provider": Rule(AUDIT, "An installed module brings in a provider"),
@@ -87,6 +91,8 @@ RULES = {
 
 
 def rules_of(*owners: str) -> frozenset[str]:
+    if not set(FILE_HOOKS).isdisjoint(owners):
+        owners += (EVERY_HOOK,)
     return frozenset(name for name, rule in RULES.items() if rule.owner in owners)
 
 
@@ -95,7 +101,9 @@ OFFLINE_RULES = rules_of(*FILE_HOOKS, CHECK)
 
 def page(rule: str) -> str:
     """The Markdown that explains a rule."""
-    return storage.read_packaged("manual/rules.md").split(f"\n## {rule}\n")[1].split("\n## ")[0].strip()
+    _, _, from_heading = storage.read_packaged("manual/rules.md").partition(f"\n## {rule}\n")
+    section, _, _ = from_heading.partition("\n## ")
+    return section.strip()
 
 
 def unknown(what: str, name: str, known: list[str]) -> Failure:

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from tfward.model import Document, Failure
+from tfward.model import Document, Failure, Unreadable
 from tfward.policy import catalogue
 from tfward.policy.settings import Override, PathTest, Policy, Settings
 
+_CORRECT = "correct the policy"
 PIN_POLICIES = ("tag", "sha")
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 _SEVERITIES = ("error", "warning", "off")
@@ -27,8 +28,10 @@ def parse(document: Document) -> Policy:
         exclude = _path_test("exclude", table.pop("exclude", []))
         settings = Settings(**_settings(table, "exclude", "override"))
         return Policy(posixpath.dirname(path), settings, tuple(map(_override, overrides)), exclude)
+    except tomli.TOMLDecodeError as error:
+        raise Unreadable(document, document.start + error.pos, str(error), _CORRECT) from error
     except (Failure, ValueError, RecursionError, re.error) as error:
-        raise Failure(f"{path}: {error}") from error
+        raise Unreadable(document, 0, str(error).removesuffix("."), _CORRECT) from error
 
 
 def platforms(key: str, value: object) -> tuple[str, ...]:

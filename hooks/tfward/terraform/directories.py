@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from tfward import hcl
 from tfward.model import LOCK_NAME, Lock, ModuleCall, Requirement, Tool, Unreadable
@@ -153,11 +153,22 @@ class Workspace:
     def __init__(self, tree: FileTree) -> None:
         self.tree = tree
         self.reader = Reader(tree)
-        # Bounded, so that memory does not grow with the repository; shared children stay in it.
-        self.directory = lru_cache(maxsize=256)(self._load)
+        # Roots are read once, so few are kept. Any directory that is called may be called again.
+        self._recent = lru_cache(maxsize=256)(partial(Directory, self.reader))
+        self._called: dict[str, Directory] = {}
 
-    def _load(self, path: str) -> Directory:
-        return Directory(self.reader, path)
+    def directory(self, path: str) -> Directory:
+        return self._called.get(path) or self._recent(path)
+
+    def local_target(self, call: ModuleCall) -> str | None:
+        """The directory that a call names by a path."""
+        source = call.parsed
+        if source is None or not source.is_local or call.dialect not in ("module", "test"):
+            return None
+        caller = posixpath.dirname(call.block.path)
+        if call.dialect == "test":  # a test under tests/ runs in the directory above
+            caller = caller.removesuffix("/tests")
+        return self.tree.resolve(posixpath.join(caller, source.normalized.removeprefix("file://")))
 
     def local_children(self, path: str, calls: Iterable[ModuleCall]) -> list[str]:
         sources = {call.parsed.normalized for call in calls if call.parsed and call.parsed.kind == "local"}
@@ -173,22 +184,22 @@ class Workspace:
             yield module
             calls = module.calls + (self.test_calls(path) if with_tests and current == path else [])
             children = [child for child in self.local_children(current, calls) if child not in seen]
+            self._called |= {child: self.directory(child) for child in children}
             seen.update(children)
             pending += children
 
     def test_calls(self, path: str) -> list[ModuleCall]:
-        places = self.directory(path), self.directory(f"{path}/tests")
-        return [call for place in places for name in place.names("test") for call in place.calls_in(name)]
+        directories = self.directory(path), self.directory(self.tree.resolve(f"{path}/tests"))
+        return [
+            call for found in directories for name in found.names("test") for call in found.calls_in(name)
+        ]
 
     def requirements(self, directory: Directory) -> Iterator[Requirement]:
         """The providers that `init` needs here, as far as the repository shows."""
         for module in self.local_modules(directory.path, directory.tool, with_tests=True):
             yield from module.requirements()
 
-    def readers_of(self, shared: set[str], units: Iterable[str]) -> Iterator[str]:
-        """The Terragrunt files whose source draws on one of the shared files."""
-        for unit in units:
-            aside = Workspace(self.tree)
-            aside.directory(posixpath.dirname(unit)).calls_in(posixpath.basename(unit))
-            if not shared.isdisjoint(aside.reader.seen - {unit}):
-                yield unit
+    def all_children(self, path: str) -> list[str]:
+        """What a directory and its tests call, for either tool."""
+        calls = [call for module in self.directory(path).modules for call in module.calls]
+        return self.local_children(path, calls + self.test_calls(path))
