@@ -189,3 +189,8 @@ def test_calls_that_multiply_past_the_limit_are_refused():
 def test_a_wrapper_does_not_repeat_what_its_module_loses():
     wrapper = {"wrappers/main.tf": call(source="../")}
     assert summary(wrapper | {"main.tf": resource()}, wrapper) == [f"resource-removed {A}!"]
+
+
+def test_a_broken_submodule_is_named_and_does_not_end_the_review():
+    old, new = {"modules/s/main.tf": variable()}, {"modules/s/main.tf": "variable {"}
+    assert summary(old, new) == ["not-compared modules/s"]

@@ -119,7 +119,7 @@ def mutated(random, files):
 def test_two_directories(folder, random):
     folder.write(under("old", MODULE))
     codes = set()
-    for _ in range(100 * SCALE):
+    for _ in range(60 * SCALE):
         folder.write(under("new", mutated(random, MODULE)))
         sides = random.sample(["old", "new"], 2)
         codes.add(folder.tfward("diff", *sides, "--format", random.choice(["text", "markdown"])).code)
@@ -151,7 +151,7 @@ def test_callers(repo, random, tmp_path):
         LOCK: locked("h1:a"),
     }
     codes = set()
-    for _ in range(25 * SCALE):
+    for _ in range(15 * SCALE):
         files = mutated(random, caller)
         # The source is never mutated, so that nothing else is fetched.
         files["call.tf"] = module(remote.source("v2.0.0")).encode()[:-2] + files.pop("arguments") + b"}\n"

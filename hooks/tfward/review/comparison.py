@@ -87,9 +87,17 @@ class Comparison:
             if not new.has_configuration:
                 yield Change("submodule-removed", name, is_certain=is_public)
                 continue
-            for change in self._module_changes(old, new, is_public=is_public):
+            changes = [
+                *self._module_changes(old, new, is_public=is_public),
+                *supply_chain.new_providers(old, new),
+            ]
+            # The module's callers do not load this directory, so a broken file does not end the review.
+            if problem := old.problem() or new.problem():
+                self.migrations.pop(new.top, None)
+                yield Change("not-compared", name, detail=problem)
+                continue
+            for change in changes:
                 yield change.within(name)._replace(is_certain=change.is_certain and is_public)
-            yield from (change.within(name) for change in supply_chain.new_providers(old, new))
         existing = set(submodules.directories(self.old))
         for name, submodule in submodules.find(self.new, apart).items():
             if submodule.is_public and name not in existing:

@@ -99,8 +99,16 @@ class Release:
             raise Failure(f"{self.name} has no Terraform configuration in {quote(self.subdir)}")
         raise Failure(f"{self.name} has no Terraform configuration")
 
-    def require_readable(self) -> None:
+    def problem(self) -> str:
+        """Why a file of this module or its children could not be read, among those read so far."""
         for release in self.with_nested():
-            for problem in release.workspace.reader.problems.values():
-                place = storage.path_and_line(problem.span, release.root)
-                raise Failure(f"{release.name} cannot be reviewed: {place}: {problem.cause}")
+            directories = {module.path for module in release.modules}
+            for path, problem in release.workspace.reader.problems.items():
+                if posixpath.dirname(path) in directories:
+                    place = storage.path_and_line(problem.span, release.root)
+                    return f"{release.name} cannot be reviewed: {place}: {problem.cause}"
+        return ""
+
+    def require_readable(self) -> None:
+        if problem := self.problem():
+            raise Failure(problem)

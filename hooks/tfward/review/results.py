@@ -43,6 +43,7 @@ KINDS = SUPPLY_CHAIN | {
     "variable-validation": Kind("New or changed validations"),
     "variable-sensitive": Kind("Variables whose sensitivity changed"),
     "variable-widened": Kind("Variables that accept more", may_break=False),
+    "not-compared": Kind("Submodules that could not be compared", "patch", may_break=False),
     "added": Kind("Additions", may_break=False),
 }
 _RANKS = {kind: rank for rank, kind in enumerate(KINDS)}

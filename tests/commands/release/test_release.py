@@ -241,6 +241,19 @@ def test_a_pre_release_is_not_the_last_release(repo):
     assert release(repo, "--version", "1.3.0").code == 1
 
 
+def test_a_changelog_that_fell_behind_the_tags_declares_nothing(repo):
+    assert release(changed(repo, {"CHANGELOG.md": FIRST}, variable(), "v2.0.0")).code == 0
+
+
+def test_a_new_entry_below_the_last_release_is_refused(repo):
+    assert release(changed(repo, "", {"CHANGELOG.md": FIRST}, "v2.0.0")).code == 1
+
+
+def test_a_nested_upgrade_is_named_as_not_fetched(repo):
+    old, new = (call(source=repo.source(tag)) for tag in ("v1.0.0", "v2.0.0"))
+    assert "module.c: changed, and not fetched" in changed(repo, old, new + output()).tfward("release").out
+
+
 def test_since(repo):
     changed(repo, variable(), "").commit(tag="v1.3.0")
     assert release(repo, "--version", "1.3.1").code == 0
@@ -257,6 +270,7 @@ def test_since(repo):
         ({"docs/a.md": ""}, ["docs"], "no module to check"),
         ({"main.tf": None}, [], "no module to check"),
         ({"main.tf": "variable {"}, [], "main.tf:1"),
+        ({"modules/s/main.tf": "variable {"}, [], "modules/s/main.tf:1"),
     ],
 )
 def test_what_cannot_be_checked_is_exit_2(repo, files, arguments, cause):

@@ -78,6 +78,8 @@ def examine(
     configuration = _configuration(new, apart)
     notes, entries = _changelog(new, module)
     version = request.version or _untagged(entries, known.of(module.component), last)
+    if not request.version and last and comparison and _is_abandoned(version, last, comparison.old, module):
+        version = None
     entry = next((entry for entry in entries if version and entry.version.order == version.order), None)
     taken_by = same[0] if same and not own_tag else None
     is_changed = comparison is None or _is_changed(comparison)
@@ -103,7 +105,8 @@ def _named_tag(known: Tags, module: Released, since: str) -> Tag:
 def _configuration(release: Release, apart: list[str]) -> list[File]:
     parts = [release, *(submodule.release for submodule in submodules.find(release, apart).values())]
     found = [file for part in parts for module in part.modules for file in module.files]
-    release.require_readable()
+    for part in parts:
+        part.require_readable()
     if not found:
         raise Failure(f"there is no module to check in {release.subdir or 'this repository'}")
     return found
@@ -132,6 +135,12 @@ def _untagged(entries: list[Entry], released: list[Tag], last: Tag | None) -> Ve
     if any(tag.version.order == top.order for tag in [*released, *filter(None, [last])]):
         return None
     return top
+
+
+def _is_abandoned(top: Version | None, last: Tag, old: Release, module: Released) -> bool:
+    """A changelog that had already fallen behind the tags at the last release declares nothing."""
+    _, entries = _changelog(old, module)
+    return any(entry.version == top and top.order < last.version.order for entry in entries if top)
 
 
 def _is_changed(comparison: Comparison) -> bool:

@@ -133,5 +133,6 @@ def summary(name: str, candidate: Candidate) -> Iterator[str]:
     needed = bump_for(_changes(candidate), last.version)
     least = _least_version(candidate, last)
     yield f"{name}: the changes since {last.name} call for a {needed} release, {least} or higher."
-    for change in _reasons(candidate, last):
+    skipped = [change for change in _changes(candidate) if change.kind in ("nested-module", "not-compared")]
+    for change in dict.fromkeys(_reasons(candidate, last) + skipped):
         yield f"  {_describe(change)}"
