@@ -1,0 +1,127 @@
+"""Every address that a release can have in a caller's state."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfward import hcl
+from tfward.model import Failure, Span
+from tfward.review import moves
+from tfward.review.moves import ANY_INDEX, ANY_KEY, Address, Move, Names, Step
+from tfward.review.release import Release
+from tfward.terraform.modules import Module, argument
+
+_MOST_CALLS = 10_000
+_AT_MOST_ONE = re.compile(r"[^?]*\? [01] : [01]")
+
+
+class Entry(NamedTuple):
+    """A resource or a module call."""
+
+    address: Address
+    block: hcl.Block
+    keys: tuple[str, ...] | None  # all that it can have, where its `count` or `for_each` writes them out
+
+    def instances(self) -> list[Address]:
+        if self.keys is None:
+            return [self.address]
+        *calls, last = self.address
+        return [(*calls, Step(last.name, key)) for key in self.keys]
+
+
+class Inventory:
+    def __init__(self, release: Release) -> None:
+        self.entries: dict[Names, Entry] = {}
+        # By the full names of what they move, each with the depth of its module.
+        self.moves: dict[Names, list[tuple[Move, int]]] = {}
+        self.named_in_moves: set[Names] = set()
+        self.removals: dict[Names, bool] = {}
+        self.modules: dict[Names, Module] = {}
+        self._add(release, release.module, (), ())
+        # The calls that have a `moved` or `removed` block for something inside them.
+        self.partly_moved = {
+            names[:length] for names in (*self.moves, *self.removals) for length in range(1, len(names))
+        }
+
+    def _add(self, release: Release, module: Module, prefix: Address, callers: tuple[Module, ...]) -> None:
+        if len(self.modules) >= _MOST_CALLS:
+            raise Failure(f"{release.name} expands to more than the limit of {_MOST_CALLS:,} module calls")
+        owner = moves.names(prefix)
+        self.modules[owner] = module
+        # A block that moves every instance goes first, since it also covers the keys that are not known.
+        for move in sorted(moves.moves_in(module), key=lambda move: not move.is_whole):
+            self.named_in_moves |= {owner + moves.names(move.origin), owner + moves.names(move.target)}
+            self.moves.setdefault(owner + moves.names(move.origin), []).append((move, len(prefix)))
+        for names, destroys in moves.removals_in(module, release.tool).items():
+            self.removals[owner + names] = destroys
+        for entry in _entries(module, "resource", 2, prefix):
+            self.entries[moves.names(entry.address)] = entry
+        children = release.local_children(module)
+        for entry in _entries(module, "module", 1, prefix):
+            name = entry.block.labels[0]
+            home, child = release, children.get(name)
+            if fetched := release.nested.get((module.path, name)):
+                home, child = fetched, fetched.module
+            self.entries[moves.names(entry.address)] = entry
+            if child and child not in (*callers, module):
+                self._add(home, child, entry.address, (*callers, module))
+
+    def is_leaf(self, entry: Entry) -> bool:
+        """Whether it is a resource, or a call of a module whose code is not at hand."""
+        return moves.names(entry.address) not in self.modules
+
+    def destination(self, address: Address) -> Address:
+        """Where the `moved` blocks put an address, following their chains."""
+        # Each block applies once, so that a cycle or a move into its own origin ends.
+        applied: set[tuple[Move, int]] = set()
+        while moved := self._moved_once(address, applied):
+            address = moved
+        return address
+
+    def _moved_once(self, address: Address, applied: set[tuple[Move, int]]) -> Address | None:
+        names = moves.names(address)
+        for length in range(len(names), 0, -1):
+            for move, depth in self.moves.get(names[:length], ()):
+                if (move, depth) not in applied and (moved := move.apply(address, depth)):
+                    applied.add((move, depth))
+                    return moved
+        return None
+
+
+def _entries(module: Module, kind: str, labels: int, prefix: Address) -> Iterator[Entry]:
+    for blocks in module.merged(kind, labels):
+        name = ".".join(blocks[0].labels)
+        if kind == "module":
+            name = f"module.{name}"
+        with module.reader:
+            key, keys = "", None
+            if for_each := argument(blocks, "for_each"):
+                key, keys = ANY_KEY, _written_keys(for_each)
+            elif count := argument(blocks, "count"):
+                key, keys = ANY_INDEX, _written_indexes(count)
+            # What is inside a call with one possible instance has that instance's key.
+            if keys and len(keys) == 1:
+                key = keys[0]
+            yield Entry((*prefix, Step(name, key)), blocks[0], keys)
+
+
+def _written_indexes(count: Span) -> tuple[str, ...] | None:
+    code = hcl.normalized(count)
+    if _AT_MOST_ONE.fullmatch(code):
+        return ("0",)
+    if re.fullmatch(r"[0-9]{1,2}", code):
+        return tuple(map(str, range(int(code))))
+    return None
+
+
+def _written_keys(for_each: Span) -> tuple[str, ...] | None:
+    members = hcl.entries(for_each)
+    if members is not None:
+        return tuple(f'"{key}"' for key in members)
+    function, arguments = hcl.function_call(for_each)
+    if function != "toset" or not arguments:
+        return None
+    items = hcl.elements(arguments[0])
+    if items is None or any(hcl.plain_string(item) is None for item in items):
+        return None
+    return tuple(item.text for item in items)
