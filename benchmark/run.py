@@ -11,7 +11,11 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import commits
+import expressions
 import generated
+import patches
+import pinning
+import plans
 from support.environment import isolated_environment
 from support.registry import PLATFORMS, Registry, point_tools_at, signing_key
 from support.repositories import LOCK, Folder, Repository, locked, module, requires
@@ -120,7 +124,11 @@ def pin(work: Path, given: Path | None) -> None:
 
 SCENARIOS: dict[str, Callable[[Path, Path | None], None]] = {
     scenario.__name__: scenario
-    for scenario in (commits.commit, commits.hook, check, regression, scaling, lock, audit, pin)
+    for scenario in (
+        *(commits.commit, commits.hook, check, regression, expressions.units),
+        *(scaling, expressions.expressions, patches.patches, pinning.pin_scaling),
+        *(lock, audit, pin, plans.plans),
+    )
 }
 
 

@@ -99,3 +99,8 @@ def test_a_token_is_hidden_in_every_text_of_a_finding(folder, field):
 
 def test_a_password_that_only_starts_with_an_interpolation_is_a_secret():
     assert "${var.a}hunter2" in secrets_in("https://deploy:${var.a}hunter2@git.example.com/dns.git")
+
+
+@pytest.mark.parametrize("length", [5000, 50_000])
+def test_a_very_long_password_is_hidden(length):
+    assert "ppp" not in quote(f"git::https://me:{'p' * length}@example.com/a.git")

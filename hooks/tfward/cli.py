@@ -27,6 +27,8 @@ COMMANDS = {
     "pin": "write, upgrade or verify module pins",
     "diff": "review a module upgrade",
     "check-plan": "refuse a plan that destroys something, and name the line that causes it",
+    "vendor": "copy remote modules into the repository, and keep their provenance",
+    "list": "say which modules and providers are used, and where",
     "release": "check a module's next version against its changes",
 }
 

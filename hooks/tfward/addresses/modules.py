@@ -23,7 +23,8 @@ _KINDS: dict[str, SourceKind] = {
     "file": "absolute-path",
 }
 _ARCHIVE_SUFFIXES = (".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.tbz2")
-_CHECKSUM = r"(?:(?:md5|sha1|sha256|sha512):)?[0-9a-fA-F]{32,128}"
+_CHECKSUM_DIGITS = {"md5": 32, "sha1": 40, "sha256": 64, "sha512": 128}
+_CHECKSUM = "|".join(f"(?:{name}:)?[0-9a-fA-F]{{{digits}}}" for name, digits in _CHECKSUM_DIGITS.items())
 _FORMS = 'write "./path", "namespace/name/system" with a version, or "git::https://host/repo.git?ref=v1.2.3"'
 
 

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, HelpFormatter, Namespace
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from tfward import storage
 from tfward.console.terminal import show
@@ -53,16 +53,23 @@ def add_format_option(parser: ArgumentParser) -> None:
 
 
 def open_project(
-    options: Namespace, paths: Sequence[str], *, as_hook: bool = False, from_disk: bool = False
+    options: Namespace,
+    paths: Sequence[str],
+    *,
+    as_hook: bool = False,
+    from_disk: bool = False,
+    extends: str | None = None,
 ) -> Project:
-    flags: dict[str, object] = {}
+    flags: dict[str, Any] = {}
     if options.pin:
         flags["pin"] = options.pin
     if options.platform:
         flags["platforms"] = configuration.platforms("--platform", options.platform)
     if not paths and not as_hook:
         paths = [os.curdir]
-    return Project(paths, as_hook=as_hook, from_disk=from_disk, config=options.config, **flags)
+    return Project(
+        paths, as_hook=as_hook, from_disk=from_disk, config=options.config, extends=extends, **flags
+    )
 
 
 def publish(report: Report, project: Project, output_format: str, *, as_hook: bool = False) -> int:

@@ -60,6 +60,7 @@ RULES = {
         ALLOWED_SOURCES, "A module is fetched in the clear, with nothing to verify it"
     ),
     "credential-in-source": Rule(ALLOWED_SOURCES, "A source holds a password, token or key"),
+    "vendored-changed": Rule(ALLOWED_SOURCES, "A vendored copy differs from its record"),
     "not-checked": Rule(
         EVERY_HOOK, "Code that runs is not in the repository, so it was not checked", "warning"
     ),

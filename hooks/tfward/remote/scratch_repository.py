@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from tfward import git, storage
-from tfward.terraform.project import git_root
+from tfward.repository.root import git_root
 
 
 @contextmanager

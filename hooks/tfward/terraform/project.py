@@ -11,12 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from tfward import storage
 from tfward.model import LOCK_NAME, Failure
-from tfward.policy import configuration
-from tfward.policy.settings import Policy
+from tfward.repository import policy_files
 from tfward.repository.commit import Commit
-from tfward.repository.filenames import CONFIG_NAME, RECORDS_DIRECTORY, SKIPPED_DIRECTORIES, kind_of
+from tfward.repository.filenames import CONFIG_NAME, SKIPPED_DIRECTORIES, kind_of
 from tfward.repository.index import Index
-from tfward.repository.record_set import Records
 from tfward.repository.root import git_root, top_directory, upwards
 from tfward.repository.snapshots import Snapshot
 from tfward.repository.trees import DISK, FileTree, WorkingTree
@@ -47,6 +45,7 @@ class Project:
         as_hook: bool = False,
         from_disk: bool = False,
         config: str | None = None,
+        extends: str | None = None,
         **flags: Any,
     ) -> None:
         """`from_disk` takes in what git ignores, as `plan` does. Flags replace top-level settings."""
@@ -58,7 +57,8 @@ class Project:
         self._common = os.path.commonpath(directories or [self.cwd]).replace(os.sep, "/")
         self.git_root = git_root(self._common)
         self._is_own = self.git_root == git_root(self.cwd)
-        self.named_config = _absolute(config) if config else None
+        self._imposed = extends
+        self._named_config = _absolute(config) if config else None
         self._flags = flags
 
         self.commit: Commit | None = None
@@ -90,17 +90,13 @@ class Project:
 
     def _open(self, tree: FileTree) -> None:
         self.tree = tree
-        self.config_path: str | None = None
         starts = self._search_starts()
-        policy = Policy(self.git_root or starts[0])
         candidates = [f"{directory}/{CONFIG_NAME}" for start in starts for directory in upwards(start)]
-        for path in [self.named_config] if self.named_config else candidates:
-            if (content := self._tree_with(path).read(path)) is not None:
-                self.config_path = path
-                policy = configuration.parse(storage.decode(path, content))
-                break
-        self.policy = policy._replace(defaults=policy.defaults._replace(**self._flags))
-        self.records = Records(f"{policy.base}/{RECORDS_DIRECTORY}", self._tree_with(policy.base))
+        if self._named_config:
+            candidates = [self._named_config]
+        found = policy_files.load(tree, candidates, self.git_root or starts[0], self._flags, self._imposed)
+        self.config_path, self.policy, self.records = found.config_path, found.policy, found.records
+        self.policy_files = found.paths  # a change to one of them can change any verdict
 
     def _search_starts(self) -> list[str]:
         """The directories from which `.tfward.toml` is looked for, upwards."""
@@ -113,12 +109,6 @@ class Project:
         if self.git_root:
             return [self._common]
         return [self._common, self.cwd]
-
-    def _tree_with(self, path: str) -> FileTree:
-        """`--config` can name a policy in a submodule or outside the repository, which no commit holds."""
-        if isinstance(self.tree, Snapshot) and self.tree.why_elsewhere(path):
-            return DISK
-        return self.tree
 
     @cached_property
     def workspace(self) -> Workspace:

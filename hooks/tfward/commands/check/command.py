@@ -3,9 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from tfward import storage
+from tfward.checking import baseline
+from tfward.checking.run import Check
 from tfward.commands import common
-from tfward.commands.check import baseline, hook
-from tfward.commands.check.run import Check
+from tfward.commands.check import hook
 from tfward.console.terminal import complain, counted
 from tfward.model import Failure, Unreadable
 from tfward.policy import catalogue

@@ -2,8 +2,8 @@
 
 import os
 
-from tfward.commands.check import impact
-from tfward.commands.check.run import Check
+from tfward.checking import impact
+from tfward.checking.run import Check
 from tfward.findings.report import Report
 from tfward.model import Finding, Unreadable
 from tfward.repository.commit import Commit

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from tfward import storage
-from tfward.commands.check.run import Check
+from tfward.checking.run import Check
 from tfward.commands.init import hook_config, origin, survey, templates
 from tfward.commands.init.origin import Origin
 from tfward.findings.report import Report

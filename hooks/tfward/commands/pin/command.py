@@ -43,7 +43,7 @@ def run(options: Namespace) -> int:
     selection = Selection(project, options.source, without=options.like)
     if options.to or options.like:
         _check_selection(options, selection)
-    lookup = ModuleLookup()
+    lookup = ModuleLookup(project)
     pins = PinRun(project, selection, lookup)
     if options.verify:
         code = common.publish(pins.verify(), project, options.format)

@@ -54,9 +54,9 @@ def _lines(group: Group, start: str) -> list[str]:
         lines.append(
             f"  and {total - _PLACES_SHOWN:,} more with the same cause; --format json lists them all"
         )
-    # Only this rule's fix has several lines. In any other, a line break came from the user's file.
+    # Only these rules' fixes have several lines. In any other, a line break came from the user's file.
     first, more = group.fix, list[str]()
-    if group.findings[0].rule == "lock-platform-unpublished":
+    if group.findings[0].rule in ("lock-platform-unpublished", "unmoved-resource"):
         first, *more = group.fix.split("\n")
     if total > 1:
         first = f"for all {total:,}, {first}"

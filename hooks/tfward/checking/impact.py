@@ -119,7 +119,7 @@ def _reaches_everything(project: Project, past: Snapshot, changed: set[str], fil
 
 
 def _applies_everywhere(project: Project, path: str) -> bool:
-    if path == project.named_config or posixpath.basename(path) in (CONFIG_NAME, IGNORE_NAME):
+    if path in project.policy_files or posixpath.basename(path) in (CONFIG_NAME, IGNORE_NAME):
         return True
     return storage.is_within(path, project.tree.resolve(f"{project.policy.base}/{RECORDS_DIRECTORY}"))
 

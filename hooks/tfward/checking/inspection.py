@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tfward.addresses.providers import BUILT_IN
-from tfward.commands.check import unseen
+from tfward.checking import unseen
 from tfward.model import Finding, Lock, ModuleCall, Provider, Requirement, Span, Unreadable
 from tfward.policy import catalogue
 from tfward.rules import allowed_sources, lock_platforms

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from tfward import processes
-from tfward.commands.check import baseline, impact, unused
-from tfward.commands.check.inspection import Inspection, Tally
+from tfward.checking import baseline, impact, unused
+from tfward.checking.inspection import Inspection, Tally
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
 from tfward.model import Finding
