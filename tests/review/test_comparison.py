@@ -147,6 +147,7 @@ REMOTE = module("a/b/c", "1.0.0")
         (resource(count=0), "", []),
         (resource("b") + moved(A, B), resource("b"), [f"moved-removed {A}"]),
         (resource(), resource() + moved(A, B) + moved(B, A), []),
+        (resource() + moved(A, B), resource() + moved(A, B), []),
         (REMOTE, "", ["resource-removed module.m!"]),
         (REMOTE, REMOTE.replace('"m"', '"n"') + moved("module.m", "module.n"), []),
         (REMOTE, resource() + moved(f"module.m.{A}", A), ["resource-removed module.m"]),

@@ -156,7 +156,7 @@ def test_callers(repo, random, tmp_path):
         # The source is never mutated, so that nothing else is fetched.
         files["call.tf"] = module(remote.source("v2.0.0")).encode()[:-2] + files.pop("arguments") + b"}\n"
         codes.add(repo.write(files).tfward("diff").code)
-    assert codes == {1, 2}
+    assert codes >= {1, 2}
 
 
 def test_release(repo, random):

@@ -70,19 +70,23 @@ class Inventory:
         """Whether it is a resource, or a call of a module whose code is not at hand."""
         return moves.names(entry.address) not in self.modules
 
-    def destination(self, address: Address) -> Address:
-        """Where the `moved` blocks put an address, following their chains."""
+    def destination(self, address: Address, old: "Inventory") -> Address:
+        """Where the `moved` blocks put an address of the old release, following their chains."""
         # Each block applies once, so that a cycle or a move into its own origin ends.
         applied: set[tuple[Move, int]] = set()
-        while moved := self._moved_once(address, applied):
+        while moved := self._moved_once(address, old, applied):
             address = moved
         return address
 
-    def _moved_once(self, address: Address, applied: set[tuple[Move, int]]) -> Address | None:
+    def _moved_once(
+        self, address: Address, old: "Inventory", applied: set[tuple[Move, int]]
+    ) -> Address | None:
         names = moves.names(address)
         for length in range(len(names), 0, -1):
+            # A block that the old release had has done its work on the caller's state.
+            done = applied.union(old.moves.get(names[:length], ()))
             for move, depth in self.moves.get(names[:length], ()):
-                if (move, depth) not in applied and (moved := move.apply(address, depth)):
+                if (move, depth) not in done and (moved := move.apply(address, depth)):
                     applied.add((move, depth))
                     return moved
         return None

@@ -39,7 +39,7 @@ def migrate(old: Inventory, new: Inventory) -> Migration:
 
 
 def _loss(entry: Entry, old: Inventory, new: Inventory) -> Loss | None:
-    address = new.destination(entry.address)
+    address = new.destination(entry.address, old)
     names = moves.names(address)
     for length in range(1, len(address) + 1):
         step, successor = address[length - 1], new.entries.get(names[:length])

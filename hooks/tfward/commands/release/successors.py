@@ -33,7 +33,7 @@ def _likeness(old: _Settings, new: _Settings) -> float:
 class Successors:
     def __init__(self, migration: Migration) -> None:
         old, new = migration.old, migration.new
-        occupied = {moves.names(new.destination(entry.address)) for entry in old.entries.values()}
+        occupied = {moves.names(new.destination(entry.address, old)) for entry in old.entries.values()}
         self._unclaimed: dict[str, dict[Names, Entry]] = {}
         self._identical: dict[tuple[str, _Settings], list[Names]] = {}
         self._namesakes: dict[str, list[Names]] = {}
