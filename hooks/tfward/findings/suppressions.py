@@ -1,21 +1,38 @@
-"""`# tfward: ignore[rule] reason` comments."""
+"""`# tfward: ignore[rule] until=DATE reason` comments."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import date
 from typing import NamedTuple
 
 from tfward import hcl
 from tfward.model import Document, Finding, Span, Unreadable
 
 _DIRECTIVE = r"tfward:[ \t]*+ignore\[(?P<rules>[^\]\n]{0,400}+)\](?P<reason>[^\n]*+)"
+_UNTIL = r"(?i)(?<!\w)until[ \t]*+=[ \t]*+(\S*+)"
 
 
 class Suppression(NamedTuple):
     rule: str
-    has_reason: bool
+    reason: str  # empty if the comment gives none
+    until: str | None  # as it is written
     span: Span
     is_alone: bool  # on a line of its own
+
+    @property
+    def last_day(self) -> date | None:
+        """None if it has no end, or if that is not written as a date."""
+        if self.until and re.fullmatch("[0-9]{4}-[0-9]{2}-[0-9]{2}", self.until):
+            with suppress(ValueError):
+                return date.fromisoformat(self.until)
+        return None
+
+    def is_expired(self, today: date) -> bool:
+        """A mistyped date counts as past, or it would last for ever."""
+        if self.until is None:
+            return False
+        return self.last_day is None or self.last_day < today
 
 
 class Suppressions:
@@ -75,7 +92,18 @@ def _read(document: Document) -> Iterator[Suppression]:
         if directive is None:
             continue
         span = Span(document, directive.start(), directive.start("reason"))
-        has_reason = bool(re.search(r"\w", directive["reason"]))
+        reason, until = _reason_and_end(directive["reason"])
         code_before = document.text[document.line_around(comment.start).start : comment.start]
         for rule in directive["rules"].split(","):
-            yield Suppression(rule.strip(), has_reason, span, is_alone=not code_before.strip())
+            yield Suppression(rule.strip(), reason, until, span, is_alone=not code_before.strip())
+
+
+def _reason_and_end(text: str) -> tuple[str, str | None]:
+    text = text.strip().removesuffix("*/")
+    until = None
+    if found := re.search(_UNTIL, text):
+        until = found[1].rstrip(",;:.)")
+        text = text[: found.start()] + text[found.end() :]
+    if not re.search(r"\w", text):
+        return "", until
+    return " ".join(text.split()), until

@@ -55,7 +55,7 @@ class Triage:
             if severity == "off" or policy.excludes(finding.span.path):
                 continue
             severity = finding.severity or severity  # a rule can lower one of its findings to a warning
-            if any(comment.has_reason for comment in comments):
+            if any(comment.reason for comment in comments):
                 self.suppressed += 1
                 continue
             fix = finding.fix
