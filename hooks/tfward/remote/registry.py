@@ -19,6 +19,10 @@ from tfward.terraform.project import Project
 Claims = dict[str, list[str]]
 
 
+class NotOffered(Failure):
+    """The host is a registry, but lacks the service that was asked for."""
+
+
 class ProviderPackage(NamedTuple):
     url: str
     zh: str  # what the server says that the zip hashes to; a mirror may not say
@@ -33,7 +37,7 @@ class ModuleLocation(NamedTuple):
 
 
 @contextmanager
-def _protocol(host: str) -> Iterator[None]:
+def protocol_errors(host: str) -> Iterator[None]:
     """Turns an answer of the wrong shape into a message."""
     try:
         yield
@@ -59,7 +63,8 @@ class Registries:
         self._project = project
         self._once = Once()
 
-    def _real_host(self, host: str) -> str:
+    def real_host(self, host: str) -> str:
+        """The same host, unless it is `localterraform.com`."""
         if host != backend_host.ALIAS or host in self.config.services:
             return host
         if found := self._once(host, lambda: backend_host.find(self._project or Project(["."]))):
@@ -67,8 +72,8 @@ class Registries:
         cause = "it stands for the host of a cloud or remote backend, and none was found"
         raise Failure(f"{host}: {cause}. Add one, or a host block for it to the CLI configuration")
 
-    def _get(self, host: str, service: str, path: str) -> Reply:
-        host = self._real_host(host)
+    def get(self, host: str, service: str, path: str) -> Reply:
+        host = self.real_host(host)
         token, origin = self.config.token(host), f"https://{host}/.well-known/terraform.json"
         services = self.config.services.get(host)
         if services is None:
@@ -78,7 +83,7 @@ class Registries:
                 raise fault(origin, "HTTP 404 for service discovery, so it is not a registry") from error
             origin, services = reply.url, reply.json
         if service not in services:
-            raise Failure(f"{host}: it does not offer the service {service}")
+            raise NotOffered(f"{host}: it does not offer the service {service}")
         try:
             return self.client.get(f"{urljoin(origin, services[service]).rstrip('/')}/{path}", token)
         except Failure as failure:
@@ -86,10 +91,15 @@ class Registries:
                 raise
             raise type(failure)(f"{host} at {failure}") from failure
 
+    def provider_versions(self, address: Address) -> list[str]:
+        with protocol_errors(address.host):
+            reply = self.get(address.host, "providers.v1", "/".join((*address.segments, "versions")))
+            return [str(release["version"]) for release in reply.json["versions"]]
+
     def provider_platforms(self, provider: Provider, version: str) -> list[str]:
         """The platforms that the registry lists for a version. The protocol lets it list none."""
-        with _protocol(provider.host):
-            reply = self._get(provider.host, "providers.v1", f"{provider.namespace}/{provider.name}/versions")
+        with protocol_errors(provider.host):
+            reply = self.get(provider.host, "providers.v1", f"{provider.namespace}/{provider.name}/versions")
             for release in reply.json["versions"]:
                 if release["version"] == version:
                     return [f"{build['os']}_{build['arch']}" for build in release.get("platforms") or ()]
@@ -98,9 +108,9 @@ class Registries:
     def provider_package(self, provider: Provider, version: str, platform: str) -> ProviderPackage | None:
         """None if that version has no build for the platform."""
         route = f"{provider.namespace}/{provider.name}/{version}/download/{platform.replace('_', '/')}"
-        with _protocol(provider.host):
+        with protocol_errors(provider.host):
             try:
-                reply = self._get(provider.host, "providers.v1", route)
+                reply = self.get(provider.host, "providers.v1", route)
             except NotFound as absent:
                 # An unknown version looks the same as an unpublished platform.
                 if platform in self.provider_platforms(provider, version):
@@ -126,7 +136,7 @@ class Registries:
     def mirrored_packages(self, mirror: str, provider: Provider, version: str) -> dict[str, ProviderPackage]:
         """What a network mirror holds of one version, by platform."""
         token = self.config.token(registry_host(host_of(mirror)) or "")
-        with _protocol(host_of(mirror)):
+        with protocol_errors(host_of(mirror)):
             try:
                 reply = self.client.get(f"{mirror.rstrip('/')}/{provider}/{version}.json", token)
             except NotFound:
@@ -140,21 +150,21 @@ class Registries:
             return packages
 
     def module_versions(self, address: Address) -> list[str]:
-        with _protocol(address.host):
-            reply = self._get(address.host, "modules.v1", "/".join((*address.segments, "versions")))
+        with protocol_errors(address.host):
+            reply = self.get(address.host, "modules.v1", "/".join((*address.segments, "versions")))
             return [str(release["version"]) for release in reply.json["modules"][0]["versions"]]
 
     def module_location(self, address: Address, version: str) -> ModuleLocation:
         """The source that a registry version stands for."""
-        with _protocol(address.host):
-            reply = self._get(address.host, "modules.v1", "/".join((*address.segments, version, "download")))
+        with protocol_errors(address.host):
+            reply = self.get(address.host, "modules.v1", "/".join((*address.segments, version, "download")))
             fields = _json_object(reply)
             # With this field, true or false, OpenTofu takes the location to be the archive itself.
             use_credentials = fields.get("use_registry_credentials")
             if self._tool == "tofu" and isinstance(use_credentials, bool):
                 location = ModuleLocation(urljoin(reply.url, fields["location"]), is_archive=True)
                 if use_credentials:
-                    return location._replace(token=self.config.token(self._real_host(address.host)))
+                    return location._replace(token=self.config.token(self.real_host(address.host)))
                 return location
             source = reply.headers.get("X-Terraform-Get") or reply.json["location"]
             return ModuleLocation(module_pages.resolved(source, reply.url))

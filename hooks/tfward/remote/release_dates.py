@@ -11,12 +11,12 @@ from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
 from tfward import versions
-from tfward.model import REGISTRY_OF, Address, Failure, ModuleSource, Provider, Tool
+from tfward.model import REGISTRY_OF, Address, ModuleSource, Provider, Tool
 from tfward.remote.git_remotes import Remote
 from tfward.remote.http import NotFound
 from tfward.remote.modules import ModuleLookup
 from tfward.remote.parallel import Once
-from tfward.remote.registry import Registries, _protocol
+from tfward.remote.registry import NotOffered, Registries, protocol_errors
 
 _Kind = Literal["module", "provider"]
 _OPENTOFU_API = "https://api.opentofu.org/registry/docs"
@@ -52,6 +52,10 @@ class ReleaseDates:
 
     def of_provider(self, provider: Provider, tool: Tool) -> History:
         return self._history(self._provider(provider, tool))
+
+    def provider_versions(self, provider: Provider, tool: Tool) -> list[str]:
+        package = self._provider(provider, tool)
+        return package.registries.provider_versions(package.address)
 
     def module_notices(self, source: ModuleSource, tool: Tool) -> list[Notice]:
         if source.kind != "registry":
@@ -97,10 +101,10 @@ class _Package(NamedTuple):
         return "/".join(self.address.segments)
 
     def _get(self, service: str, path: str) -> Any:
-        return self.registries._get(self.address.host, service, path).json
+        return self.registries.get(self.address.host, service, path).json
 
     def notices(self) -> list[Notice]:
-        with _protocol(self.address.host):
+        with protocol_errors(self.address.host):
             listing = self._get(f"{self.kind}s.v1", f"{self.path}/versions")
             found = [Notice("", str(warning)) for warning in listing.get("warnings") or ()]
             if self.kind == "module":
@@ -114,7 +118,7 @@ class _Package(NamedTuple):
     def terraform_dates(self) -> dict[str, datetime]:
         # Service discovery does not name this API. It stands beside /v1/modules/ and /v1/providers/.
         route = f"../../v2/{self.kind}s/{self.path}?include={self.kind}-versions"
-        with _protocol(self.address.host), suppress(NotFound):
+        with protocol_errors(self.address.host), suppress(NotFound):
             included = self._get(f"{self.kind}s.v1", route).get("included") or ()
             return _by_version((entry["attributes"] for entry in included), "version", "published-at")
         return {}
@@ -124,7 +128,7 @@ class _Package(NamedTuple):
         if redirected is not None and _OPENTOFU_API_SERVICE not in redirected:
             return {}  # Someone who uses a mirror does not want the public service to be asked.
         route = f"{self.kind}s/{self.path}/index.json"
-        with _protocol(self.address.host), suppress(NotFound):
+        with protocol_errors(self.address.host), suppress(NotFound):
             if redirected:
                 index = self._get(_OPENTOFU_API_SERVICE, route)
             else:
@@ -140,12 +144,10 @@ class _Package(NamedTuple):
         else:
             route += f"/versions/{quote(version)}"
         try:
-            with _protocol(self.address.host):
+            with protocol_errors(self.address.host):
                 return _parse_date(self._get("tfe.v2", route)["data"]["attributes"].get("created-at"))
-        except Failure as failure:
-            if isinstance(failure, NotFound) or "does not offer the service" in str(failure):
-                return None
-            raise
+        except (NotFound, NotOffered):
+            return None
 
 
 def _normalized(version: str) -> str:
