@@ -1,0 +1,157 @@
+"""Say which modules and providers are used, at which versions and where, in one checkout or many."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tfward import storage, versions
+from tfward.addresses.patterns import matches_any, problem_with
+from tfward.commands import common
+from tfward.commands.list import exceptions, formats, roots
+from tfward.commands.list.checkouts import Checkout
+from tfward.commands.list.formats import Cell, Listing
+from tfward.commands.list.rows import Row
+from tfward.commands.list.scan import Scan
+from tfward.commands.list.usage import Usage
+from tfward.console.terminal import complain, printable, show
+from tfward.findings.report import CLEAN, COULD_NOT_CHECK
+from tfward.model import Failure
+from tfward.redaction import quote
+from tfward.terraform.project import Project
+
+_WHAT = "kind", "source", "version", "constraint", "version_comment"
+_NEWEST = "status", "newest", "age_days"
+_WHERE = "checkout", "path", "line", "name", "unit"
+
+
+def configure(parser: ArgumentParser) -> None:
+    common.add_paths(parser, "files, directories, checkouts, or directories of checkouts")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument(
+        "--outdated",
+        action="store_true",
+        help="add the newest releases, their age and the registry's notices",
+    )
+    mode.add_argument("--exceptions", action="store_true", help="list suppressions and baseline entries")
+    mode.add_argument("--roots", action="store_true", help="list the roots: kind, tool and path")
+    parser.add_argument(
+        "--source", action="append", default=[], metavar="PATTERN", help="only these modules and providers"
+    )
+    parser.add_argument("--config", metavar="FILE", help="one configuration file (default: each checkout's)")
+    parser.add_argument("--format", choices=list(formats.FORMATS), default="table", help="how to print it")
+
+
+def run(options: Namespace) -> int:
+    _check_patterns(options)
+    options.paths = options.paths or [os.curdir]
+    render = formats.FORMATS[options.format]
+    if options.roots:
+        listing = _roots(options)
+        if options.format == "table":
+            render = formats.as_lines
+    elif options.exceptions:
+        listing = _exceptions(options)
+    else:
+        listing = _uses(options)
+    listing = listing._replace(problems=sorted(set(listing.problems)), notes=sorted(set(listing.notes)))
+    show(render(listing))
+    for note in listing.notes:
+        complain(f"note: {note}")
+    for problem in listing.problems:
+        complain(problem)
+    if listing.problems:
+        return COULD_NOT_CHECK
+    if not listing.rows:
+        complain(f"found no {listing.name}")
+    return CLEAN
+
+
+def _check_patterns(options: Namespace) -> None:
+    if options.source and (options.roots or options.exceptions):
+        raise Failure("--source does not go with --roots or --exceptions")
+    for pattern in options.source:
+        problem = problem_with(pattern, "module")
+        if problem and problem_with(pattern, "provider"):
+            raise Failure(f"--source {quote(pattern)} can never match: {problem}")
+
+
+def _cells(fields: Mapping[str, Any], checkout: Checkout, cwd: str) -> dict[str, Cell]:
+    """Paths count from the working directory."""
+    cells = {**fields, "checkout": checkout.top}
+    for name in ("checkout", "path", "unit"):
+        if cells.get(name):
+            cells[name] = storage.relative(cells[name], cwd)
+    return cells
+
+
+def _uses(options: Namespace) -> Listing:
+    scan: Scan[Row] = Scan()
+    patterns = tuple(options.source)
+
+    def rows_of(project: Project) -> Iterator[Row]:
+        usage = Usage(project)
+        for finding in usage.unseen:
+            scan.notes.append(f"{storage.path_and_line(finding.span, scan.cwd)}: {finding.message}")
+        for row in usage.rows:
+            if not patterns or (row.address and matches_any(patterns, row.address)):
+                yield row
+            elif not row.is_source_known:
+                scan.notes.append(
+                    f"{scan.relative(row.path)}:{row.line}: {row.name} may match, but {row.note}"
+                )
+
+    scan.read(options.paths, options.config, rows_of)
+    cells = {row: _cells(row._asdict(), scan.rows[row], scan.cwd) for row in sorted(scan.rows, key=_order)}
+    columns: tuple[str, ...] = (*_WHAT, *_WHERE, "note")
+    if options.outdated:
+        from tfward.commands.list.outdated import Outdated
+
+        outdated = Outdated(scan.rows, options.config)
+        scan.problems += outdated.problems
+        columns = (*_WHAT, *_NEWEST, *_WHERE, "notices", "note")
+        for row, newest in outdated.answers.items():
+            cells[row].update(newest._asdict(), note="; ".join(filter(None, (row.note, newest.note))))
+    return Listing("uses", columns, list(cells.values()), scan.problems, scan.notes)
+
+
+def _order(row: Row) -> tuple[object, ...]:
+    """The uses of one release stand together, with the oldest release first."""
+    version = versions.parse_version(row.version_comment or row.version) or versions.Version(())
+    return row.kind, row.source, version.order, row.version, row.constraint, row.path, row.line, row.unit
+
+
+def _exceptions(options: Namespace) -> Listing:
+    scan: Scan[exceptions.ExceptionRow] = Scan()
+
+    def rows_of(project: Project) -> Iterator[exceptions.ExceptionRow]:
+        Usage(project)  # reads the files, and finds those that are broken
+        yield from exceptions.suppressions(project)
+        yield from exceptions.baseline_entries(project)
+
+    scan.read(options.paths, options.config, rows_of)
+    ordered = sorted(scan.rows, key=lambda row: (row.path, row.line or 0, row.rule, row.subject))
+    rows = [_cells(row._asdict(), scan.rows[row], scan.cwd) for row in ordered]
+    columns = "kind", "rule", "checkout", "path", "line", "subject", "status", "added", "until", "reason"
+    return Listing("exceptions", columns, rows, scan.problems, scan.notes)
+
+
+def _roots(options: Namespace) -> Listing:
+    scan: Scan[roots.RootRow] = Scan()
+
+    def rows_of(project: Project) -> Iterator[roots.RootRow]:
+        found = roots.find(project)
+        for path in found.uncertain:
+            cause = "nothing calls it, but it has no backend, lock, provider block or tfvars file"
+            scan.notes.append(f"{scan.relative(path)} is taken for a module: {cause}")
+        for row in found.rows:
+            name = scan.relative(row.path)
+            if options.format == "table" and (printable(name) != name or "\t" in name):
+                scan.problems.append(f"the root {quote(name)} cannot be named on a line. Use --format json")
+            else:
+                yield row
+
+    scan.read(options.paths, options.config, rows_of)
+    ordered = sorted(scan.rows, key=lambda row: (row.path, row.kind))
+    rows = [_cells(row._asdict(), scan.rows[row], scan.cwd) for row in ordered]
+    return Listing("roots", ("kind", "tool", "checkout", "path"), rows, scan.problems, scan.notes)

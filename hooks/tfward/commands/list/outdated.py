@@ -1,0 +1,216 @@
+"""Finds the newest release for each row. Each source is asked once, however many checkouts use it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import timedelta
+from typing import NamedTuple
+
+from tfward import versions
+from tfward.addresses import refs
+from tfward.commands.list.checkouts import Checkout
+from tfward.commands.list.rows import Row
+from tfward.console.progress import Progress
+from tfward.model import Address, Failure, ModuleSource, Provider
+from tfward.remote import backend_host, module_tags, newest_release, parallel
+from tfward.remote.git_remotes import Remote
+from tfward.remote.http import Client
+from tfward.remote.modules import ModuleLookup
+from tfward.remote.registry import Registries
+from tfward.remote.release_dates import History, Notice, ReleaseDates
+from tfward.versions import Version
+
+
+class Newest(NamedTuple):
+    status: str = ""  # outdated, held-back, current or unknown; empty for a local module
+    newest: str = ""
+    age_days: int | None = None
+    notices: str = ""
+    note: str = ""
+
+
+class _Releases(NamedTuple):
+    offered: Mapping[str, Version]
+    current: str  # the one in use, or that `init` would install; empty if that is not known
+    history: History
+    notices: list[Notice]
+
+
+class _Source(NamedTuple):
+    kind: str  # git, module or provider
+    address: Address
+
+
+class Outdated:
+    def __init__(self, rows: Mapping[Row, Checkout], config: str | None) -> None:
+        self.answers: dict[Row, Newest] = {}
+        self.problems: set[str] = set()
+        self._checkouts = rows
+        self._config = config
+        self._lookup = ModuleLookup()
+        self._dates = ReleaseDates(self._lookup)
+        self._once = parallel.Once()
+        self._rows: dict[_Source, list[Row]] = {}
+        for row in rows:
+            self._sort(row)
+        with Progress("Sources") as progress:
+            for done, (source, result) in enumerate(parallel.each(self._ask, self._rows), 1):
+                progress.advance(done, len(self._rows))
+                if isinstance(result, Failure):
+                    self._fail(self._rows[source], result)
+
+    def _sort(self, row: Row) -> None:
+        package, address = row.package, row.address
+        if not row.is_source_known:
+            self.answers[row] = Newest("unknown")
+        elif package is None or address is None:
+            self.answers[row] = Newest()
+        elif isinstance(package, Provider) or package.kind == "registry":
+            try:
+                self._rows.setdefault(_Source(row.kind, self._real_address(row, address)), []).append(row)
+            except Failure as failure:
+                self._fail([row], failure)
+        elif package.kind == "git":
+            self._rows.setdefault(_Source("git", address), []).append(row)
+        else:
+            self.answers[row] = Newest("unknown", note="this kind of source has no list of releases")
+
+    def _real_address(self, row: Row, address: Address) -> Address:
+        """`localterraform.com` can stand for another host in each checkout."""
+        if address.host != backend_host.ALIAS:
+            return address
+        checkout = self._checkouts[row]
+        registries = self._once(
+            (checkout, row.tool), lambda: Registries(Client(), row.tool, checkout.open(self._config))
+        )
+        return address._replace(host=registries.real_host(address.host))
+
+    def _fail(self, rows: list[Row], failure: Failure) -> None:
+        self.problems.add(f"{rows[0].address}: {failure}")
+        self.answers.update(dict.fromkeys(rows, Newest("unknown", note="the lookup failed")))
+
+    def _ask(self, source: _Source) -> None:
+        rows = self._rows[source]
+        repository = None
+        if source.kind == "git":
+            repository = self._repository(rows)
+        known: dict[Row, Newest] = {}
+        for row in rows:
+            question = row._replace(path="", line=0, name="", unit="")
+            if question not in known:
+                if repository:
+                    releases = _in_repository(row, *repository)
+                else:
+                    releases = self._in_registry(row, source.address)
+                known[question] = self._newest(row, releases)
+            self.answers[row] = known[question]
+
+    def _repository(self, rows: list[Row]) -> tuple[Remote, History]:
+        """One repository can have several URLs, such as SSH and HTTPS. The first that answers is used."""
+        by_url = {row.package.url: row for row in rows if isinstance(row.package, ModuleSource)}
+        *others, last = by_url.values()
+        for row in others:
+            with suppress(Failure):
+                return self._open_repository(row)
+        return self._open_repository(last)
+
+    def _open_repository(self, row: Row) -> tuple[Remote, History]:
+        assert isinstance(row.package, ModuleSource)
+        lookup = ModuleLookup(self._checkouts[row].open(self._config))  # for that checkout's git settings
+        return lookup.remote(row.package), ReleaseDates(lookup).of_module(row.package, row.tool)
+
+    def _in_registry(self, row: Row, address: Address) -> _Releases:
+        dates, tool = self._dates, row.tool
+        if isinstance(row.package, ModuleSource):
+            source = row.package._replace(address=address, default_host=False)
+            names = self._lookup.versions(source, tool)
+            history, notices = dates.of_module(source, tool), dates.module_notices(source, tool)
+        else:
+            provider = Provider(address.host, *address.segments)
+            names = dates.provider_versions(provider, tool)
+            history, notices = dates.of_provider(provider, tool), dates.provider_notices(provider, tool)
+        offered = {str(version): version for version in map(versions.parse_version, names) if version}
+        return _Releases(offered, row.version or _installable(row, offered), history, notices)
+
+    def _newest(self, row: Row, releases: _Releases) -> Newest:
+        """The newest release is chosen here."""
+        offered, current, history, notices = releases
+        release = refs.parse_release(current)
+        names = newest_release.candidates(offered, release.version if release else None)
+        choice = newest_release.first_old_enough(names, row.min_age, history)
+        newest, notes = choice.name or current, choice.notes
+        if not release:
+            status = "unknown"
+            notes.insert(0, _why_not_compared(row, offered))
+        elif choice.name:
+            status = "outdated"
+        elif names:
+            status = "held-back"
+        elif current in offered:
+            status = "current"
+        else:
+            status, newest = "unknown", ""
+        if release and current not in offered:
+            notes.insert(0, f"its source has no release {current}")
+        return Newest(
+            status, newest, self._days(row, newest, history), _about(notices, current), "; ".join(notes)
+        )
+
+    def _days(self, row: Row, name: str, history: History) -> int | None:
+        """Without `min-age`, the release is still worth showing when its date cannot be had."""
+        if not name:
+            return None
+        try:
+            age = newest_release.age_of(name, history)
+        except Failure as failure:
+            self.problems.add(f"{row.address}: {failure}")
+            return None
+        if age is None:
+            return None
+        return max(age, timedelta()).days
+
+
+def _installable(row: Row, offered: Mapping[str, Version]) -> str:
+    """The newest version that a constraint admits."""
+    if not row.is_version_known:
+        return ""
+    if row.kind == "module":
+        return versions.newest_module_version(row.constraint or None, offered) or ""
+    clauses = versions.provider_clauses(row.constraint)
+    if clauses is None:
+        return ""
+    fitting = [name for name, version in offered.items() if versions.provider_clauses_admit(clauses, version)]
+    return max(fitting, key=lambda name: offered[name].order, default="")
+
+
+def _in_repository(row: Row, remote: Remote, history: History) -> _Releases:
+    source = row.package
+    assert isinstance(source, ModuleSource)
+    current = refs.tag_name(row.version)
+    if refs.is_full_commit(current):
+        # The comment is believed only if the repository agrees.
+        commit, current = current.lower(), remote.tag_called(row.version_comment)
+        if remote.tags.get(current) != commit:
+            current = module_tags.release_on(commit, source, remote)
+    if not refs.parse_release(current) or current in remote.branches:
+        current = ""
+    line = refs.parse_release(current or module_tags.best_release(list(remote.releases), source, remote))
+    if line is None:
+        return _Releases({}, "", history, [])
+    return _Releases(module_tags.same_line(line, remote), current, history, [])
+
+
+def _why_not_compared(row: Row, offered: Mapping[str, Version]) -> str:
+    if not offered:
+        return "its source has no release"
+    if row.constraint and row.is_version_known:
+        return "no release fits its constraint"
+    return "it names no release to compare with"
+
+
+def _about(notices: list[Notice], version: str) -> str:
+    """What the registry says of the whole package, or of the version in use."""
+    texts = []
+    for notice in notices:
+        if not notice.version or str(versions.parse_version(notice.version)) == version:
+            texts.append(f"{notice.text} {notice.link}".strip())
+    return "; ".join(texts)

@@ -1,0 +1,162 @@
+"""The modules and providers that a project uses, as rows."""
+
+from collections.abc import Iterable, Iterator
+
+from tfward import storage
+from tfward.checking import unseen
+from tfward.commands.list.rows import Row, why_unknown, with_ref, with_registry_version, with_unknown_source
+from tfward.model import (
+    REGISTRY_OF,
+    UNKNOWN_TEXT,
+    Finding,
+    Lock,
+    ModuleSource,
+    Provider,
+    Requirement,
+    Span,
+    Tool,
+    Unreadable,
+)
+from tfward.repository.filenames import kind_of
+from tfward.terraform.directories import Directory
+from tfward.terraform.inventory import Use
+from tfward.terraform.project import Project
+from tfward.terraform.roots import Root, UnitRoot
+
+
+def tool_of(root: Root, project: Project) -> Tool:
+    """The repository's usual tool, unless the directory shows which it needs."""
+    is_chosen = isinstance(root, UnitRoot) and root.unit.tool
+    if root.lock or root.tool == "tofu" or is_chosen:
+        return root.tool
+    return project.inventory.tool
+
+
+class Usage:
+    """Files that cannot be read are left with the project's reader."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._workspace = project.workspace
+        self.rows: list[Row] = []
+        self.unseen: list[Finding] = []  # files that could name more, and are not there to be read
+        for path, names in project.selection.items():
+            directory = self._workspace.directory(path)
+            self._add_calls(project.inventory.uses_in(directory, names))
+            self._add_providers(directory, names)
+        for unit in project.inventory.units_reading(project.selection):
+            if not project.policy.excludes(unit.unit.path):
+                self._add_unit(unit)
+
+    def _add_calls(self, uses: Iterable[Use]) -> None:
+        for use in uses:
+            if not self._project.policy.excludes(use.call.block.path):
+                self.rows.append(self._module_row(use))
+                self._add_beyond_git(unseen.behind_call(self._workspace, use.call))
+
+    def _add_unit(self, root: UnitRoot) -> None:
+        self._add_calls(self._project.inventory.uses_of(root))
+        self._add_beyond_git(unseen.behind_unit(root))
+        for generated, module in root.generated_modules():
+            needs = [need for need in module.requirements() if need.span.document is generated.document]
+            self.rows += self._unlocked_rows(needs, root, root.path)
+
+    def _add_beyond_git(self, found: Iterable[Finding | Directory]) -> None:
+        for item in found:
+            if isinstance(item, Finding):
+                self.unseen.append(item)
+            else:
+                self.rows += [self._module_row(Use(call, item)) for call in item.calls]
+                self._add_providers(item, set(item.names("config")))
+
+    def _module_row(self, use: Use) -> Row:
+        """Every call becomes a row here."""
+        call, source = use.call, use.call.parsed
+        place = use.generated_by or call.block
+        tool = tool_of(use.unit or Root(self._workspace, use.directory.path), self._project)
+        row = Row("module", "", place.path, place.line, call.subject, tool=tool)
+        unit_file = ""
+        if use.unit:
+            row, unit_file = row._replace(unit=use.unit.path), use.unit.unit.path
+        if source is None or source.kind == "invalid":
+            return with_unknown_source(row, call)
+        if call.source and call.source.reason:  # Terragrunt's source can be known in part
+            row = row._replace(note=why_unknown("source", call.source))
+        if source.is_local:
+            return row._replace(source=self._local_path(use, source))
+        if source.address is None or UNKNOWN_TEXT in str(source.address):
+            return with_unknown_source(row, call)._replace(version=source.ref)
+        settings = self._project.policy.settings(call.block.path, source.address, unit_file)
+        address = source.address
+        if source.default_host:
+            address = address._replace(host=REGISTRY_OF[tool])
+        row = row._replace(
+            source="//".join(filter(None, (str(address), source.subdir))),
+            note=source.problem or row.note,
+            address=address,
+            package=source,
+            min_age=settings.min_age,
+        )
+        if source.kind == "registry":
+            return with_registry_version(row, call)
+        return with_ref(row, call, source, settings.tag_patterns)
+
+    def _local_path(self, use: Use, source: ModuleSource) -> str:
+        """It counts from the top of the checkout, so that all calls of one directory have one source."""
+        target = self._workspace.local_target(use.call)
+        if use.unit and not use.generated_by and len(use.unit.unit.local_sources) == 1:
+            target = use.unit.unit.local_sources[0].directory
+        if target is None:
+            return source.written
+        path = storage.relative(target, self._project.root)
+        if path.startswith("../"):
+            return path
+        return f"./{path}".removesuffix("/.")
+
+    def _add_providers(self, directory: Directory, names: set[str]) -> None:
+        root, lock = Root(self._workspace, directory.path), directory.lock
+        needs = [need for module in directory.modules for need in module.requirements()]
+        needs += directory.stack_providers
+        named = [need for need in needs if need.span.path.rpartition("/")[2] in names]
+        if "lock" not in map(kind_of, names):
+            self.rows += self._requirement_rows(named, root)
+            return
+        if isinstance(lock, Unreadable):
+            self._workspace.reader.problems[directory.lock_path] = lock
+        self.rows += self._unlocked_rows(named, root)
+        if isinstance(lock, Lock):
+            for locked in lock.providers:
+                own = [need for need in needs if lock.entry_for(need.provider) is locked]
+                row = self._provider_row(locked.provider, locked.block, own, lock.tool)
+                self.rows.append(row._replace(version=locked.version))
+
+    def _unlocked_rows(self, needs: list[Requirement], root: Root, unit: str = "") -> Iterator[Row]:
+        """A provider that is in the lock has its row there."""
+        lock = root.lock
+        if isinstance(lock, Lock):
+            needs = [need for need in needs if not lock.entry_for(need.provider)]
+        return (row._replace(unit=unit) for row in self._requirement_rows(needs, root))
+
+    def _requirement_rows(self, needs: list[Requirement], root: Root) -> Iterator[Row]:
+        by_provider: dict[Provider, list[Requirement]] = {}
+        for need in needs:
+            by_provider.setdefault(need.provider, []).append(need)
+        for provider, own in by_provider.items():
+            yield self._provider_row(provider, own[0].span, own, tool_of(root, self._project))
+
+    def _provider_row(self, provider: Provider, place: Span, needs: list[Requirement], tool: Tool) -> Row:
+        """Every provider becomes a row here."""
+        settings = self._project.policy.settings(place.path, provider.address)
+        provider = provider.for_tool(tool)
+        constraints = dict.fromkeys(need.constraint for need in needs if need.constraint)
+        return Row(
+            "provider",
+            str(provider),
+            place.path,
+            place.line,
+            constraint=", ".join(constraints),
+            address=provider.address,
+            package=provider,
+            tool=tool,
+            min_age=settings.min_age,
+        )

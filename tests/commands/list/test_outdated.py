@@ -1,0 +1,140 @@
+"""`tfward list --outdated`."""
+
+import os
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from support.repositories import LOCK, Repository, locked, module, requires
+
+VPC = "acme/vpc/aws"
+AGES = {"1.0.0": 90, "1.1.0": 8, "2.0.0": 3, "3.0.0-rc1": 1}
+
+
+def ago(days):
+    return (datetime.now(UTC) - timedelta(days=days)).isoformat(timespec="seconds")
+
+
+@pytest.fixture
+def registry(registry):
+    dates = [{"attributes": {"version": name, "published-at": ago(days)}} for name, days in AGES.items()]
+    for name in AGES:
+        registry.add_module(VPC, name, {})
+    registry.routes["/providers/acme/x/versions"] = {"versions": [{"version": name} for name in AGES]}
+    registry.routes[f"/v2/modules/{VPC}"] = registry.routes["/v2/providers/acme/x"] = {"included": dates}
+    return registry
+
+
+@pytest.fixture
+def remote(tmp_path, monkeypatch):
+    remote = Repository(tmp_path / "remote")
+    for tag, days in {"v1.0.0": 90, "v1.1.0": 8, "db/v5.0.0": 6, "db/v5.1.0": 5}.items():
+        monkeypatch.setenv("GIT_COMMITTER_DATE", ago(days))
+        remote.commit(tag=tag)
+    return remote
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"main.tf": module(VPC, "1.0.0")}, "outdated 2.0.0 3"),
+        ({"main.tf": module(VPC, "2.0.0")}, "current 2.0.0 3"),
+        ({"main.tf": module(VPC, "~> 1.0")}, "outdated 2.0.0 3"),
+        ({"main.tf": module(VPC, ">= 1.0")}, "current 2.0.0 3"),
+        ({"main.tf": module(VPC, "9.0.0")}, "unknown None None"),
+        ({"main.tf": module(VPC, "${var.v}")}, "unknown 2.0.0 3"),
+        ({LOCK: locked(provider="acme/x")}, "outdated 2.0.0 3"),
+        ({"main.tf": requires("acme/x", "< 2")}, "outdated 2.0.0 3"),
+        ({"main.tf": requires("acme/x")}, "current 2.0.0 3"),
+        ({"main.tf": module("https://example.invalid/a.zip")}, "unknown None None"),
+        ({"main.tf": module("./lib")}, "None None None"),
+    ],
+)
+def test_the_newest_release(repo, registry, listed, files, expected):
+    assert listed(repo.write(files), "status newest age_days", "--outdated") == [expected]
+
+
+@pytest.mark.parametrize(
+    ("ref", "subdir", "expected"),
+    [
+        ("v1.0.0", "", "outdated v1.1.0 8"),
+        ("refs/tags/v1.1.0", "", "current v1.1.0 8"),
+        ("db/v5.0.0", "db", "outdated db/v5.1.0 5"),
+        ("main", "", "unknown v1.1.0 8"),
+        ("main", "db", "unknown db/v5.1.0 5"),
+    ],
+)
+def test_the_newest_tag_of_the_same_component(repo, remote, listed, ref, subdir, expected):
+    repo.write({"main.tf": module(remote.source(ref, subdir))})
+    assert listed(repo, "status newest age_days", "--outdated") == [expected]
+
+
+def test_a_commit_goes_by_its_tag_and_not_by_its_comment(repo, remote, listed):
+    source = remote.source(remote.git("rev-parse", "v1.0.0^{}"))
+    repo.write({"main.tf": f'module "m" {{\n  source = "{source}" # v1.1.0\n}}\n'})
+    assert listed(repo, "status", "--outdated") == ["outdated"]
+
+
+def test_each_checkout_has_its_own_min_age(folder, checkout, registry, listed):
+    for name, age in {"a": "0d", "b": "7d", "c": "30d"}.items():
+        checkout(name, {"main.tf": module(VPC, "1.0.0"), ".tfward.toml": f'min-age = "{age}"\n'})
+    assert listed(folder, "status newest", "--outdated") == [
+        "outdated 2.0.0",
+        "outdated 1.1.0",
+        "held-back 1.0.0",
+    ]
+    assert "2.0.0 is held back: it is 3 days old" in folder.tfward("list", "--outdated", "b").out
+
+
+def test_notices_are_for_the_version_in_use(repo, registry, listed):
+    first = registry.routes[f"/modules/{VPC}/versions"]["modules"][0]["versions"][0]
+    first["deprecation"] = {"reason": "It leaks.", "link": "https://example.com/why"}
+    registry.routes["/providers/acme/x/versions"]["warnings"] = ["Use acme/y."]
+    repo.write({"main.tf": module(VPC, "1.0.0") + module(VPC, "1.1.0", "n") + requires("acme/x")})
+    assert listed(repo, "notices", "--outdated") == [
+        "It leaks. https://example.com/why",
+        "None",
+        "Use acme/y.",
+    ]
+
+
+def test_each_source_is_asked_once(folder, checkout, registry, remote, listed, tmp_path, monkeypatch):
+    for number, version in enumerate(["1.0.0", "1.1.0", "1.0.0"]):
+        spelling = remote.source(f"v{version}").replace("?", "/" * (number % 2) + "?")
+        text = module(VPC, version) + module(spelling, name="n")
+        checkout(str(number), {"main.tf": text, LOCK: locked(provider="acme/x", version=version)})
+    monkeypatch.setenv("GIT_TRACE", str(tmp_path / "trace"))
+    assert listed(folder, "status", "--outdated").count("outdated") == 8
+    assert list(Counter(registry.asked("/")).values()) == [1] * 4  # versions and dates, for each of two
+    trace = (tmp_path / "trace").read_text()
+    assert trace.count("git ls-remote") == 1
+    assert trace.count("git clone") == 1
+
+
+def test_a_failed_lookup_hides_no_other(repo, registry):
+    repo.write({"main.tf": module(VPC, "1.0.0") + module("acme/gone/aws", "1.0.0", "n")})
+    result = repo.tfward("list", "--outdated")
+    assert result.code == 2
+    assert "acme/gone/aws" in result.err
+    assert "the lookup failed" in result.out
+    assert "2.0.0" in result.out
+
+
+def test_failed_dates_leave_the_newest_release(repo, registry):
+    registry.routes[f"/v2/modules/{VPC}"] = b"not JSON"
+    result = repo.write({"main.tf": module(VPC, "1.0.0")}).tfward("list", "--outdated")
+    assert result.code == 2
+    assert "2.0.0" in result.out
+
+
+def test_the_local_alias_is_each_checkouts_own_backend(folder, checkout, registry, listed):
+    config = Path(os.environ["TF_CLI_CONFIG_FILE"])
+    for name, version in {"a": "4.0.0", "b": "5.0.0"}.items():
+        services = f'services = {{ "modules.v1" = "{registry.url}/{name}/" }}'
+        config.write_text(config.read_text() + f'host "{name}.example.com" {{\n  {services}\n}}\n')
+        registry.routes[f"/{name}/{VPC}/versions"] = {"modules": [{"versions": [{"version": version}]}]}
+        cloud = f'terraform {{\n  cloud {{\n    hostname = "{name}.example.com"\n  }}\n}}\n'
+        checkout(name, {"main.tf": cloud + module(f"localterraform.com/{VPC}", "1.0.0")})
+    assert listed(folder, "newest", "--outdated") == ["4.0.0", "5.0.0"]
