@@ -71,3 +71,11 @@ def test_a_broken_checkout_hides_no_other(folder, checkout, damage, cause):
     assert result.code == 2
     assert cause in result.err
     assert "b/main.tf:1" in result.out
+
+
+def test_enough_checkouts_to_share_among_processes(folder):
+    for number in range(40):
+        folder.write({f"{number}/.tfward.toml": "", f"{number}/main.tf": module(GIT)})
+    result = folder.write({"0/bad.tf": "x {", "39/bad.tf": "x {"}).run("tfward", "list", check=False)
+    assert result.out.count("module.m") == 40
+    assert result.err.count("bad.tf") == 2

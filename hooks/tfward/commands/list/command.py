@@ -12,7 +12,7 @@ from tfward.commands.list import exceptions, formats, roots
 from tfward.commands.list.checkouts import Checkout
 from tfward.commands.list.formats import Cell, Listing
 from tfward.commands.list.rows import Row
-from tfward.commands.list.scan import Scan
+from tfward.commands.list.scan import Scan, read
 from tfward.commands.list.usage import Usage
 from tfward.console.terminal import complain, printable, show
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK
@@ -86,11 +86,11 @@ def _cells(fields: Mapping[str, Any], checkout: Checkout, cwd: str) -> dict[str,
 
 
 def _uses(options: Namespace) -> Listing:
-    scan: Scan[Row] = Scan()
     patterns = tuple(options.source)
 
-    def rows_of(project: Project) -> Iterator[Row]:
+    def rows_of(project: Project, scan: Scan[Row]) -> Iterator[Row]:
         usage = Usage(project)
+        scan.problems += map(scan.cause, usage.invalid_locks)
         for finding in usage.unseen:
             scan.notes.append(f"{storage.path_and_line(finding.span, scan.cwd)}: {finding.message}")
         for row in usage.rows:
@@ -101,7 +101,7 @@ def _uses(options: Namespace) -> Listing:
                     f"{scan.relative(row.path)}:{row.line}: {row.name} may match, but {row.note}"
                 )
 
-    scan.read(options.paths, options.config, rows_of)
+    scan = read(options.paths, options.config, rows_of)
     cells = {row: _cells(row._asdict(), scan.rows[row], scan.cwd) for row in sorted(scan.rows, key=_order)}
     columns: tuple[str, ...] = (*_WHAT, *_WHERE, "note")
     if options.outdated:
@@ -122,14 +122,13 @@ def _order(row: Row) -> tuple[object, ...]:
 
 
 def _exceptions(options: Namespace) -> Listing:
-    scan: Scan[exceptions.ExceptionRow] = Scan()
-
-    def rows_of(project: Project) -> Iterator[exceptions.ExceptionRow]:
-        Usage(project)  # reads the files, and finds those that are broken
+    def rows_of(project: Project, scan: Scan[exceptions.ExceptionRow]) -> Iterator[exceptions.ExceptionRow]:
+        usage = Usage(project)  # reads the files, and finds those that are broken
+        scan.problems += map(scan.cause, usage.invalid_locks)
         yield from exceptions.suppressions(project)
         yield from exceptions.baseline_entries(project)
 
-    scan.read(options.paths, options.config, rows_of)
+    scan = read(options.paths, options.config, rows_of)
     ordered = sorted(scan.rows, key=lambda row: (row.path, row.line or 0, row.rule, row.subject))
     rows = [_cells(row._asdict(), scan.rows[row], scan.cwd) for row in ordered]
     columns = "kind", "rule", "checkout", "path", "line", "subject", "status", "added", "until", "reason"
@@ -137,9 +136,7 @@ def _exceptions(options: Namespace) -> Listing:
 
 
 def _roots(options: Namespace) -> Listing:
-    scan: Scan[roots.RootRow] = Scan()
-
-    def rows_of(project: Project) -> Iterator[roots.RootRow]:
+    def rows_of(project: Project, scan: Scan[roots.RootRow]) -> Iterator[roots.RootRow]:
         found = roots.find(project)
         for path in found.uncertain:
             cause = "nothing calls it, but it has no backend, lock, provider block or tfvars file"
@@ -151,7 +148,7 @@ def _roots(options: Namespace) -> Listing:
             else:
                 yield row
 
-    scan.read(options.paths, options.config, rows_of)
+    scan = read(options.paths, options.config, rows_of)
     ordered = sorted(scan.rows, key=lambda row: (row.path, row.kind))
     rows = [_cells(row._asdict(), scan.rows[row], scan.cwd) for row in ordered]
     return Listing("roots", ("kind", "tool", "checkout", "path"), rows, scan.problems, scan.notes)

@@ -1,10 +1,12 @@
 """Reads every checkout. One that is broken does not stop the others."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Generic, TypeVar
 
-from tfward import storage
+from tfward import processes, storage
 from tfward.commands.list import checkouts
 from tfward.commands.list.checkouts import Checkout
 from tfward.console.terminal import counted
@@ -13,71 +15,93 @@ from tfward.repository.filenames import kind_of
 from tfward.terraform.project import Project
 
 _Row = TypeVar("_Row")
+# Work is shared among processes by the number of directories, and a checkout costs about this many.
+_DIRECTORIES_PER_CHECKOUT = 10
 
 
 class Scan(Generic[_Row]):
+    """What was found in some checkouts. It can pass between processes."""
+
     def __init__(self) -> None:
         self.cwd = storage.absolute(os.curdir)
         self.rows: dict[_Row, Checkout] = {}
         self.problems: list[str] = []
         self.notes: list[str] = []
-        self._has_files = False
+        self.inner: list[Checkout] = []  # those that lie in the ones that were read
+        self.has_files = False
 
-    def read(
-        self, paths: Sequence[str], config: str | None, rows_of: Callable[[Project], Iterator[_Row]]
-    ) -> None:
-        self.problems += [f"{path}: no such file or directory" for path in paths if not os.path.exists(path)]
-        pending = checkouts.holding(filter(os.path.exists, paths))
-        seen = set()
-        while pending:
-            checkout = pending.pop(0)
-            identity = checkout.top, *map(storage.absolute, checkout.paths)
-            if identity in seen:
-                continue
-            seen.add(identity)
-            try:
-                project = checkout.open(config)
-                pending += self._checkouts_within(project)
-                self._read_project(project, checkout, rows_of)
-            except (Failure, OSError) as failure:
-                self.problems.append(
-                    f"{self.relative(checkout.top)} was not read in full: {self._cause(failure)}"
-                )
-                pending += checkouts.below_broken(checkout)
-        if not self._has_files and not self.problems:
-            self.problems.append(f"there is no Terraform, OpenTofu or Terragrunt file in {', '.join(paths)}")
+    def add(self, other: "Scan[_Row]") -> None:
+        self.rows |= other.rows
+        self.problems += other.problems
+        self.notes += other.notes
+        self.has_files |= other.has_files
 
     def relative(self, path: str) -> str:
         return storage.relative(path, self.cwd)
 
-    def _checkouts_within(self, project: Project) -> Iterator[Checkout]:
-        for checkout in checkouts.within(project):
-            name = self.relative(checkout.top)
-            if project.policy.excludes(f"{checkout.top}/") and project.git_root:
-                self.notes.append(f"{name} is a checkout that the policy around it excludes")
-            elif checkouts.is_checkout(checkout.top):
-                yield checkout
-            else:
-                self.notes.append(f"{name} is a submodule that is not checked out")
-
-    def _read_project(
-        self, project: Project, checkout: Checkout, rows_of: Callable[[Project], Iterator[_Row]]
-    ) -> None:
-        for row in rows_of(project):
-            self.rows[row] = checkout
-        problems = project.workspace.reader.problems
-        self.problems += [
-            self._cause(problems[path]) for path in problems if not project.policy.excludes(path)
-        ]
-        files = [path for path in project.named() if kind_of(path.rpartition("/")[2])]
-        self._has_files |= bool(files)
-        name = self.relative(checkout.top)
-        if excluded := sum(map(project.policy.excludes, files)):
-            self.notes.append(f"{name}: its policy excludes {counted(excluded, 'file')}")
-        if absent := sum(bool(kind_of(path.rpartition("/")[2])) for path in project.tree.left_off_disk()):
-            self.notes.append(f"{name}: a sparse checkout leaves out {counted(absent, 'file')}")
-
-    def _cause(self, failure: Exception) -> str:
+    def cause(self, failure: Exception) -> str:
         if isinstance(failure, Unreadable):
             return f"{storage.path_and_line(failure.span, self.cwd)}: {failure.cause}"
         return str(failure)
+
+
+RowFinder = Callable[[Project, Scan[_Row]], Iterable[_Row]]
+
+
+def read(paths: Sequence[str], config: str | None, rows_of: RowFinder[_Row]) -> Scan[_Row]:
+    scan: Scan[_Row] = Scan()
+    scan.problems += [f"{path}: no such file or directory" for path in paths if not os.path.exists(path)]
+    pending = checkouts.holding(filter(os.path.exists, paths))
+    seen = set(pending)
+    while pending:
+        slots = [slot for checkout in pending for slot in (checkout, *[None] * _DIRECTORIES_PER_CHECKOUT)]
+        pending = []
+        for share in processes.in_shares(partial(_read_share, config, rows_of), slots):
+            scan.add(share)
+            pending += [checkout for checkout in share.inner if checkout not in seen]
+            seen.update(share.inner)
+    if not scan.has_files and not scan.problems:
+        scan.problems.append(f"there is no Terraform, OpenTofu or Terragrunt file in {', '.join(paths)}")
+    return scan
+
+
+def _read_share(config: str | None, rows_of: RowFinder[_Row], slots: list[Checkout | None]) -> Scan[_Row]:
+    scan: Scan[_Row] = Scan()
+    for checkout in filter(None, slots):
+        try:
+            project = checkout.open(config)
+            scan.inner += _checkouts_within(project, scan)
+            for row in rows_of(project, scan):
+                scan.rows[row] = checkout
+            _note_gaps(project, scan.relative(checkout.top), scan)
+        except (Failure, OSError) as failure:
+            scan.problems.append(f"{scan.relative(checkout.top)} was not read in full: {scan.cause(failure)}")
+            scan.inner += checkouts.below_broken(checkout)
+    return scan
+
+
+def _checkouts_within(project: Project, scan: Scan[_Row]) -> Iterator[Checkout]:
+    for checkout in checkouts.within(project):
+        name = scan.relative(checkout.top)
+        if project.git_root and project.policy.excludes(f"{checkout.top}/"):
+            scan.notes.append(f"{name} is a checkout that the policy around it excludes")
+        elif checkouts.is_checkout(checkout.top):
+            yield checkout
+        else:
+            scan.notes.append(f"{name} is a submodule that is not checked out")
+
+
+def _note_gaps(project: Project, name: str, scan: Scan[_Row]) -> None:
+    for path, problem in project.workspace.reader.problems.items():
+        if not project.policy.excludes(path):
+            scan.problems.append(scan.cause(problem))
+    files = _of_known_kinds(project.named())
+    scan.has_files |= bool(files)
+    if excluded := sum(map(project.policy.excludes, files)):
+        scan.notes.append(f"{name}: its policy excludes {counted(excluded, 'file')}")
+    if absent := _of_known_kinds(project.tree.left_off_disk()):
+        scan.notes.append(f"{name}: a sparse checkout leaves out {counted(len(absent), 'file')}")
+
+
+def _of_known_kinds(paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if kind_of(posixpath.basename(path))]

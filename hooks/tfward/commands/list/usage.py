@@ -33,12 +33,13 @@ def tool_of(root: Root, project: Project) -> Tool:
 
 
 class Usage:
-    """Files that cannot be read are left with the project's reader."""
+    """Files that cannot be read, locks aside, are left with the project's reader."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
         self._workspace = project.workspace
         self.rows: list[Row] = []
+        self.invalid_locks: list[Unreadable] = []
         self.unseen: list[Finding] = []  # files that could name more, and are not there to be read
         for path, names in project.selection.items():
             directory = self._workspace.directory(path)
@@ -122,7 +123,7 @@ class Usage:
             self.rows += self._requirement_rows(named, root)
             return
         if isinstance(lock, Unreadable):
-            self._workspace.reader.problems[directory.lock_path] = lock
+            self.invalid_locks.append(lock)
         self.rows += self._unlocked_rows(named, root)
         if isinstance(lock, Lock):
             for locked in lock.providers:
