@@ -1,29 +1,27 @@
+<<workflow>>
+.tfward:
+  stage: <<stage>>
+  <<rules>>
+  # The project's defaults are for its own images.
+  before_script: []
+  after_script: []
+
 tfward-hooks:
-  stage: test
+  extends: .tfward
   image: python:3.13
   variables:
     GIT_DEPTH: "0"
-  rules: &tfward-rules
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
     - pip install pre-commit
     - pre-commit run --all-files tfward
     - |
-      if [ -n "${CI_MERGE_REQUEST_DIFF_BASE_SHA:-}" ]; then
-        pre-commit run --from-ref "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --to-ref HEAD tfward-lock-kept
+      base="${CI_MERGE_REQUEST_DIFF_BASE_SHA:-}"
+      # A branch pipeline knows of no merge request, so it compares with the default branch.
+      if [ -z "$base" ] && [ "${CI_COMMIT_BRANCH:-$CI_DEFAULT_BRANCH}" != "$CI_DEFAULT_BRANCH" ]; then
+        git fetch origin "refs/heads/$CI_DEFAULT_BRANCH" || exit
+        base="$(git rev-parse FETCH_HEAD)"
       fi
-
-tfward-audit:
-  stage: test
-  image:
-    name: <<image>>
-    entrypoint: [""]
-  rules: *tfward-rules
-  script:
-    - apk add --no-cache git python3
-    - python3 -m venv /tmp/tfward && . /tmp/tfward/bin/activate
-    # Keep this revision the same as the one in .pre-commit-config.yaml.
-    - pip install '<<requirement>>'
-    - |
-      <<roots>>
+      if [ -n "$base" ]; then
+        pre-commit run --from-ref "$base" --to-ref HEAD tfward-lock-kept
+      fi
+<<audit>>

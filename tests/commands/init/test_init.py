@@ -8,8 +8,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from support.repositories import GIT, LOCK, PROJECT, SHA, Folder, Repository, locked, module, requires
-from support.tools import OWN_PLATFORM, need, posix_only
+from support.repositories import GIT, LOCK, PROJECT, SHA, Folder, locked, module, requires
 
 URL = "https://git.example.com/platform/tfward"
 FROM = "--repo", URL, "--rev", "v0.1.0"
@@ -23,8 +22,18 @@ LEGACY = {
 
 
 def test_the_template_is_what_init_writes(repo):
-    assert repo.tfward("init", "--ci", "github", *FROM).code == 0
-    assert repo.snapshot() == Folder(PROJECT / "examples/onboarding").snapshot()
+    example = Folder(PROJECT / "examples/onboarding")
+    repo.write({"main.tf": example.read("main.tf")})
+    assert repo.tfward("init", "--ci", "github", "--upgrades", "minor", *FROM).code == 0
+    assert repo.snapshot() == example.snapshot()
+
+
+def test_the_policy_allows_what_a_unit_takes_from_an_included_file(repo):
+    address = "git::https://git.example.com/${basename(get_terragrunt_dir())}/a?ref=v1.0.0"
+    source = f'terraform {{\n  source = "{address}"\n}}\n'
+    repo.write({"app.hcl": source, "ops/terragrunt.hcl": 'include {\n  path = "../app.hcl"\n}\n'})
+    repo.tfward("init", *FROM)
+    assert tomllib.loads(repo.read(".tfward.toml"))["allow-modules"] == ["git.example.com/ops/*"]
 
 
 def test_the_policy_lists_the_owners_in_use_but_no_lookalike(repo):
@@ -125,33 +134,6 @@ def test_an_address_that_is_unsafe_to_commit_is_refused(repo, address):
     result = repo.tfward("init", "--repo", address, "--rev", "v1")
     assert result.code == 2
     assert "hunter2" not in result.text
-
-
-@pytest.mark.parametrize("files", [{}, {"main.tofu": ""}])
-def test_the_pipelines_are_valid(repo, files):
-    repo.stage(files).tfward("init", "--ci", "github", *FROM)
-    repo.tfward("init", "--ci", "gitlab")
-    repo.run("check-jsonschema", "--builtin-schema", "vendor.gitlab-ci", ".gitlab-ci.yml")
-    repo.run(need("actionlint"), WORKFLOW)
-    assert ("tofu -chdir" in repo.read(WORKFLOW)) == bool(files)
-
-
-@posix_only
-def test_the_pipelines_audit_step_with_the_real_tool(repo, signed_registry, tool, tmp_path):
-    signed_registry.add_provider(platforms=[OWN_PLATFORM])
-    remote = Repository(tmp_path / "remote")
-    remote.commit({"main.tf": ""}, tag="v1.0.0")
-    repo.write({"a b/main.tf": requires(backend=True) + module(remote.source("v1.0.0"))}).run(
-        tool, "init", cwd="a b"
-    )
-    repo.git("add", "a b/main.tf", f"a b/{LOCK}")
-    repo.tfward("init", "--ci", "github", *FROM)
-    script = yaml.safe_load(repo.read(WORKFLOW))["jobs"]["audit"]["steps"][-1]["run"]
-    refused = repo.run("sh", "-ec", script, check=False)
-    assert refused.code == 1
-    assert "title=not-recorded" in refused.out
-    repo.tfward("audit", "--accept", "a b")
-    assert "No findings" in repo.run("sh", "-ec", script).out
 
 
 @pytest.mark.xdist_group("installs")

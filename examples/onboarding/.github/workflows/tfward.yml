@@ -38,11 +38,37 @@ jobs:
           terraform_wrapper: false
       # Keep this revision the same as the one in .pre-commit-config.yaml.
       - run: pip install 'git+https://git.example.com/platform/tfward@v0.1.0'
-      - name: Install and audit each root that has a lock
+      - name: Install and audit every root
         run: |
-          git -c core.quotePath=off ls-files ':(glob)**/.terraform.lock.hcl' | while IFS= read -r lock; do
-            root="$(dirname "./$lock")"
-            if [ -e "$root/terragrunt.hcl" ]; then continue; fi
-            terraform -chdir="$root" init -backend=false -input=false -lockfile=readonly </dev/null || exit
-            tfward audit --format github "$root" || exit
-          done
+          # A Terraform Stack or a Terragrunt stack cannot be audited, and fails the job unless this is true.
+          skip_stacks=false
+
+          audit() {
+            kind=$1 tool=$2 directory="./$3"
+            set -- init -backend=false -input=false
+            if [ -e "$directory/.terraform.lock.hcl" ]; then set -- "$@" -lockfile=readonly; fi
+            if [ "$kind" = terragrunt ]; then
+              (cd "$directory" && TG_TF_PATH="$tool" TG_NON_INTERACTIVE=true terragrunt "$@") || return
+            else
+              "$tool" -chdir="$directory" "$@" || return
+            fi
+            tfward audit --format github "$directory"
+          }
+
+          roots="$(mktemp)" failures="$(mktemp)" count=0
+          tfward list --roots >"$roots" || echo "Failed: tfward list --roots" >>"$failures"
+          while IFS="$(printf '\t')" read -r kind tool root; do
+            if [ "$kind" = plain ] || [ "$kind" = terragrunt ]; then
+              count=$((count + 1))
+              printf 'Auditing %s\n' "$root"
+              audit "$kind" "$tool" "$root" </dev/null || printf 'Failed: %s\n' "$root" >>"$failures"
+            elif [ "$skip_stacks" = true ]; then
+              printf 'Skipped the stack in %s\n' "$root"
+            else
+              printf 'Failed: %s is a stack. To pass over it, set skip_stacks=true\n' "$root" >>"$failures"
+            fi
+          done <"$roots"
+          if [ "$count" -eq 0 ]; then echo "Failed: there is no root to audit" >>"$failures"; fi
+          echo "Roots audited: $count"
+          cat "$failures"
+          test ! -s "$failures"

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import chdir
 
-from tfward import storage
+from tfward import storage, versions
 from tfward.commands import common
 from tfward.commands.init.plan import FileWrite, Plan
 from tfward.console import patch
-from tfward.console.terminal import say
+from tfward.console.terminal import counted, say
 from tfward.findings.report import CLEAN
+from tfward.model import Failure
 from tfward.policy import catalogue
 from tfward.repository import records
 from tfward.terraform.project import Project, top_directory
@@ -18,6 +19,11 @@ from tfward.terraform.project import Project, top_directory
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--ci", choices=("github", "gitlab"), help="also write a pipeline")
+    parser.add_argument(
+        "--upgrades",
+        choices=versions.BUMPS[::-1],
+        help="with --ci github, also write a weekly workflow that proposes upgrades within this version bump",
+    )
     parser.add_argument(
         "--repo", metavar="URL", help="tfward's repository (default: where it was installed from)"
     )
@@ -28,10 +34,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    if options.upgrades and options.ci != "github":
+        raise Failure("--upgrades goes with --ci github. There is no such pipeline for GitLab")
     # pre-commit reads its file from the git root, and runs the hooks there.
     with chdir(top_directory()):
         project = common.open_project(options, [])
-        plan = Plan(project, options.repo, options.rev, options.ci)
+        plan = Plan(project, options.repo, options.rev, options.ci, options.upgrades)
     for change in plan.changes:
         _write(change, project, is_dry_run=options.dry_run)
     fatal = [finding for finding in plan.report.findings if catalogue.RULES[finding.rule].fatal]
@@ -84,5 +92,8 @@ def _next_tasks(plan: Plan, project: Project, options: Namespace) -> Iterator[st
         yield "Run `tfward lock --add` to prove and complete the locks."
     if rules & catalogue.rules_of(catalogue.PINNED_MODULES):
         yield "Run `tfward pin` to fix the module pins."
-    if options.ci:
-        yield "In each root, run `init` and `tfward audit --accept`. The audit job fails until then."
+    if plan.audited_roots:
+        yield (
+            f"The audit job has {counted(plan.audited_roots, 'root')} (`tfward list --roots`). "
+            "In each, run `init` and `tfward audit --accept`. The job fails until then."
+        )

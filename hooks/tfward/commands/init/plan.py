@@ -7,15 +7,13 @@ from tfward import storage
 from tfward.checking.run import Check
 from tfward.commands.init import hook_config, origin, survey, templates
 from tfward.commands.init.origin import Origin
+from tfward.commands.init.pipelines import GITLAB_MAIN, Pipelines
 from tfward.findings.report import Report
 from tfward.model import Document
 from tfward.policy import catalogue, configuration
 from tfward.repository import records
 from tfward.repository.filenames import CONFIG_NAME
 from tfward.terraform.project import Project
-
-GITHUB_WORKFLOW = ".github/workflows/tfward.yml"
-GITLAB_MAIN, GITLAB_INCLUDE = ".gitlab-ci.yml", ".gitlab/tfward.yml"
 
 
 class FileWrite(NamedTuple):
@@ -24,10 +22,13 @@ class FileWrite(NamedTuple):
 
 
 class Plan:
-    def __init__(self, project: Project, repo: str | None, rev: str | None, ci: str | None) -> None:
+    def __init__(
+        self, project: Project, repo: str | None, rev: str | None, ci: str | None, upgrades: str | None
+    ) -> None:
         self._project = project
         self.changes: list[FileWrite] = []
         self.notes: list[str] = []
+        self.audited_roots = 0
         self._survey = survey.take(project)
         if project.config_path is None:
             self._add_policy()
@@ -45,7 +46,7 @@ class Plan:
         # Later findings are new ones, which running `init` again must not add to the baseline.
         self.report = self._add_baseline(is_first_run=bool(self.changes))
         if ci:
-            self._add_pipeline(ci, templates.pipeline(ci, origin.find(*asked), self._survey.tool))
+            self._add_pipelines(ci, upgrades, origin.find(*asked))
         if entry:
             self._note_existing(entry, asked, ci)
         for key in hook_config.filters(hooks):
@@ -88,21 +89,17 @@ class Plan:
             self.changes.append(FileWrite(Document(path), records.render_baseline(entries)))
         return report
 
-    def _gitlab_file(self) -> str:
-        """The main file, unless it holds the user's own jobs."""
-        main = self._current(GITLAB_MAIN).text
-        if not main or "tfward-hooks:" in main:
-            return GITLAB_MAIN
-        if GITLAB_INCLUDE not in main:
-            self.notes.append(f"Add `include: [local: {GITLAB_INCLUDE}]` to {GITLAB_MAIN}.")
-        return GITLAB_INCLUDE
-
-    def _add_pipeline(self, system: str, text: str) -> None:
-        name = GITHUB_WORKFLOW
+    def _add_pipelines(self, system: str, upgrades: str | None, source: Origin) -> None:
+        generated = Pipelines(self._project, self._survey.roots, source)
         if system == "gitlab":
-            name = self._gitlab_file()
-        current = self._current(name)
-        if not os.path.lexists(current.path):
-            self.changes.append(FileWrite(current, text))
-        elif current.text.replace("\r\n", "\n") != text:
-            self.notes.append(f"{name} exists and was left as it is. To get a fresh one, move it away.")
+            generated.add_gitlab(self._current(GITLAB_MAIN))
+        else:
+            generated.add_github(upgrades)
+        self.notes += generated.notes
+        self.audited_roots = len(generated.audited)
+        for name, text in generated.files.items():
+            current = self._current(name)
+            if not os.path.lexists(current.path):
+                self.changes.append(FileWrite(current, text))
+            elif current.text.replace("\r\n", "\n") != text:
+                self.notes.append(f"{name} exists and was left as it is. To get a fresh one, move it away.")

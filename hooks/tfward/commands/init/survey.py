@@ -1,10 +1,11 @@
 """What a repository uses today."""
 
-from collections import Counter
 from typing import NamedTuple
 
 from tfward.addresses.patterns import PatternKind, matches_any, namespace_pattern, problem_with
-from tfward.model import Address, Lock, Tool
+from tfward.commands.list import roots
+from tfward.commands.list.usage import Usage
+from tfward.model import Address
 from tfward.redaction import secrets_in
 from tfward.repository.filenames import kind_of
 from tfward.rules.lookalikes import imitated_namespace
@@ -14,29 +15,23 @@ from tfward.terraform.project import Project
 class Survey(NamedTuple):
     modules: set[str]  # patterns for the owners in use
     providers: set[str]
-    tool: Tool
+    roots: roots.Roots
     has_configuration: bool
 
 
 def take(project: Project) -> Survey:
     modules, providers = set(), set()
-    tools: Counter[Tool] = Counter()
-    has_configuration = False
-    for path, names in project.selection.items():
-        directory = project.workspace.directory(path)
-        sources = [call.parsed for call in directory.calls_affected_by(names)]
-        if sources or any(kind_of(name) == "config" for name in names):
-            has_configuration = True
-        modules |= {source.address for source in sources if source and source.address and not source.is_local}
-        providers |= {need.provider.address for module in directory.modules for need in module.requirements()}
-        if isinstance(directory.lock, Lock):
-            providers |= {locked.provider.address for locked in directory.lock.providers}
-        if directory.lock or directory.tool == "tofu":
-            tools[directory.tool] += 1
-    tool: Tool = "terraform"
-    if tools["tofu"] > tools["terraform"]:
-        tool = "tofu"
-    return Survey(_patterns(modules, "module"), _patterns(providers, "provider"), tool, has_configuration)
+    rows = Usage(project).rows
+    for row in rows:
+        if row.address and row.kind == "module":
+            modules.add(row.address)
+        elif row.address:
+            providers.add(row.address)
+    names = (name for names in project.selection.values() for name in names)
+    has_configuration = bool(rows) or "config" in map(kind_of, names)
+    return Survey(
+        _patterns(modules, "module"), _patterns(providers, "provider"), roots.find(project), has_configuration
+    )
 
 
 def _patterns(addresses: set[Address], kind: PatternKind) -> set[str]:

@@ -2,34 +2,34 @@
 
 import json
 import re
+import textwrap
 
 from tfward import storage
 from tfward.commands.init.origin import Origin
 from tfward.commands.init.survey import Survey
-from tfward.model import Tool
 from tfward.policy.settings import Settings
 
-_ACTIONS = {
-    "terraform": "hashicorp/setup-terraform@dfe3c3f87815947d99a8997f908cb6525fc44e9e # v4.0.1",
-    "tofu": "opentofu/setup-opentofu@a1320f892987e89d278cc92dc5adc984fb93aca4 # v2.0.2",
-}
-_FORMATS = {"github": "github", "gitlab": "text"}
-_IMAGES = {"terraform": "hashicorp/terraform:1.15", "tofu": "ghcr.io/opentofu/opentofu:1.11"}
 
+def fill(name: str, **values: str) -> str:
+    """A value takes the indent of its mark. A line with only the mark of an empty value is dropped."""
 
-def _fill(name: str, **values: str) -> str:
-    def value(mark: re.Match[str]) -> str:
-        indent, key = mark.groups()
-        return indent + values[key].rstrip("\n").replace("\n", f"\n{indent}")
+    def filled(line: str) -> str:
+        whole = re.fullmatch(r"( *)<<(\w+)>>\n", line)
+        if not whole:
+            return re.sub(r"<<(\w+)>>", lambda mark: values[mark[1]], line)
+        indent, key = whole.groups()
+        if not values[key]:
+            return ""
+        return textwrap.indent(values[key].removesuffix("\n"), indent) + "\n"
 
-    return re.sub(r"( *)<<(\w+)>>", value, storage.read_packaged(f"templates/{name}"))
+    return "".join(map(filled, storage.read_packaged(f"templates/{name}").splitlines(keepends=True)))
 
 
 def policy(settings: Settings, survey: Survey) -> str:
     modules = _allowlist("allow-modules", survey.modules, "terraform-aws-modules/*")
     if survey.has_configuration and not survey.modules:
         modules = "allow-modules = []"
-    return _fill(
+    return fill(
         "tfward.toml",
         platforms=json.dumps(settings.platforms),
         pin=settings.pin,
@@ -51,17 +51,4 @@ def hook_entry(origin: Origin) -> str:
             return text
         return json.dumps(text, ensure_ascii=False)
 
-    return _fill("pre-commit.yaml", repo=scalar(origin.repo), rev=scalar(origin.rev))
-
-
-def pipeline(system: str, origin: Origin, tool: Tool) -> str:
-    roots = _fill("roots.sh", tool=tool, format=_FORMATS[system])
-    requirement = origin.requirement.replace(" ", "%20")
-    return _fill(
-        f"{system}.yml",
-        tool=tool,
-        action=_ACTIONS[tool],
-        image=_IMAGES[tool],
-        requirement=requirement,
-        roots=roots,
-    )
+    return fill("pre-commit.yaml", repo=scalar(origin.repo), rev=scalar(origin.rev))

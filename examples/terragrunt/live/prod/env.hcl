@@ -1,0 +1,4 @@
+locals {
+  name        = "prod"
+  dns_version = "v3.1.0"
+}

@@ -1,0 +1,4 @@
+locals {
+  name        = "stage"
+  dns_version = "v3.2.0"
+}

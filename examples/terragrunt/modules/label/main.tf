@@ -1,0 +1,7 @@
+variable "environment" {
+  type = string
+}
+
+output "label" {
+  value = "app-${var.environment}"
+}

@@ -1,0 +1,4 @@
+- name: Install Terragrunt
+  run: |
+    <<install>>
+    echo "$bin" >>"$GITHUB_PATH"

@@ -1,0 +1,3 @@
+- uses: <<action>>
+  with:
+    <<tool>>_wrapper: false

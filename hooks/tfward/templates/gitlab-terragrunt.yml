@@ -1,0 +1,3 @@
+- |
+  <<install>>
+  export PATH="$bin:$PATH"
