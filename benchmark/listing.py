@@ -52,7 +52,7 @@ def _outdated(work: Path, estate: Path) -> None:
         timing = once(["tfward", "list", "--outdated"], estate)
         trace = Path(os.environ.pop("GIT_TRACE")).read_text()
     listings = len(registry.asked("/versions")) + trace.count("git ls-remote")
-    dates = len(registry.asked("/v2/")) + trace.count("git clone")
+    dates = len(registry.asked("/v2/")) + trace.count("git fetch")
     distinct = 2 * SOURCES + 1
     row(
         f"tfward list --outdated, {distinct} sources",

@@ -3,7 +3,6 @@
 The registry protocols have no dates, so each kind of registry is asked in its own way.
 """
 
-import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,6 +11,7 @@ from urllib.parse import quote
 
 from tfward import versions
 from tfward.model import REGISTRY_OF, Address, ModuleSource, Provider, Tool
+from tfward.remote import scratch_repository
 from tfward.remote.git_remotes import Remote
 from tfward.remote.http import NotFound
 from tfward.remote.modules import ModuleLookup
@@ -175,9 +175,15 @@ def _parse_date(text: object) -> datetime | None:
 def _read_tag_dates(remote: Remote) -> dict[str, datetime]:
     """For each tag, the later of its own date and its commit's."""
     fields = "%(refname:lstrip=2) %(creatordate:iso-strict) %(*committerdate:iso-strict)"
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as clone:
-        remote._git(clone, "clone", "-q", "--bare", "--template=", "--filter=tree:0", "--", remote._url, ".")
-        listing = remote._git(clone, "--git-dir=.", "for-each-ref", f"--format={fields}", "refs/tags")
+    object_format = "sha1"
+    if any(len(commit) == 64 for commit in remote.tags.values()):
+        object_format = "sha256"
+    # `git clone` would write the URL, with any password, to a file.
+    with scratch_repository.created(remote._near, object_format) as clone:
+        remote._git(
+            clone, "fetch", "-q", "--no-auto-gc", "--filter=tree:0", "origin", "+refs/tags/*:refs/tags/*"
+        )
+        listing = remote._git(clone, "for-each-ref", f"--format={fields}", "refs/tags")
     dates = {}
     for line in listing.splitlines():
         tag, *written = line.decode(errors="replace").split(" ")

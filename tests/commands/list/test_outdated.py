@@ -110,7 +110,7 @@ def test_each_source_is_asked_once(folder, checkout, registry, remote, listed, t
     assert list(Counter(registry.asked("/")).values()) == [1] * 4  # versions and dates, for each of two
     trace = (tmp_path / "trace").read_text()
     assert trace.count("git ls-remote") == 1
-    assert trace.count("git clone") == 1
+    assert trace.count("git fetch") == 1
 
 
 def test_a_failed_lookup_hides_no_other(repo, registry):
@@ -138,3 +138,14 @@ def test_the_local_alias_is_each_checkouts_own_backend(folder, checkout, registr
         cloud = f'terraform {{\n  cloud {{\n    hostname = "{name}.example.com"\n  }}\n}}\n'
         checkout(name, {"main.tf": cloud + module(f"localterraform.com/{VPC}", "1.0.0")})
     assert listed(folder, "newest", "--outdated") == ["4.0.0", "5.0.0"]
+
+
+def test_git_is_asked_with_the_checkouts_own_settings(
+    folder, checkout, remote, listed, tmp_path, monkeypatch
+):
+    absent = (tmp_path / "absent").as_uri()
+    inside = checkout("a", {"main.tf": module(f"git::{absent}?ref=v1.0.0")}).path.as_posix()
+    (tmp_path / "work").write_text(f'[url "{remote.path.as_uri()}"]\ninsteadOf = {absent}\n')
+    (tmp_path / ".gitconfig").write_text(f'[includeIf "gitdir:{inside}/"]\npath = work\n')
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert listed(folder, "newest age_days", "--outdated") == ["v1.1.0 8"]
