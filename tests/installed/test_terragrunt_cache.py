@@ -9,9 +9,11 @@ import trustme
 from support.registry import Registry
 from support.repositories import LOCK, Folder, Repository
 from support.tools import need, posix_only
-from tfward.addresses.terragrunt import parse_terragrunt_source
 from tfward.installed import terragrunt_cache
-from tfward.installed.terragrunt_cache import Unit
+from tfward.installed.downloaded_source import DownloadedSource
+from tfward.repository.trees import DISK
+from tfward.terraform.reader import Reader
+from tfward.terraform.terragrunt import Estate
 
 pytestmark = posix_only
 
@@ -27,84 +29,101 @@ def upstream(tmp_path):
     return repository
 
 
-def described(folder, source, **fields):
-    parsed = source and parse_terragrunt_source(source, in_stack=False)
-    return Unit(folder.path.as_posix(), parsed, frozenset({"made.tf"}), **fields)
+def unit_in(folder):
+    return Estate(Reader(DISK), os.environ).unit(folder.path.as_posix())
 
 
-def initialised(folder, source, files=None, settings=""):
+def cache_in(folder):
+    return terragrunt_cache.find(unit_in(folder))
+
+
+def package_in(folder):
+    cache = cache_in(folder)
+    return DownloadedSource(cache.call.parsed, cache)
+
+
+def outdated(folder):
+    cache = cache_in(folder)
+    return cache.outdated_files(cache.working_directory)
+
+
+def configured(folder, source, files=None, settings=""):
     block = f'terraform {{\n  source = "{source}"\n{settings}}}\n' if source else ""
-    folder.write({"terragrunt.hcl": block + GENERATE, **(files or {})})
-    folder.run(need("terragrunt"), "init", "--tf-path", need("tofu"))
-    return described(folder, source)
+    return folder.write({"terragrunt.hcl": block + GENERATE, **(files or {})})
+
+
+def initialised(folder, *arguments):
+    configured(folder, *arguments).run(need("terragrunt"), "init", "--tf-path", need("tofu"))
+    return folder
 
 
 def test_two_units_of_one_source_have_the_packages_own_files(tmp_path, upstream):
     one = initialised(Folder(tmp_path / "one"), upstream.source("v1.0.0", "net"), OWN_FILES)
     two = initialised(Folder(tmp_path / "two"), upstream.source("v1.0.0", "db"))
-    first, second = terragrunt_cache.find(one), terragrunt_cache.find(two)
-    assert os.path.isfile(f"{first.working_directory}/made.tf")
-    assert first.staleness == ""
-    assert sorted(first.package.files) == ["db/main.tf", "net/.rc", "net/data/a", "net/main.tf"]
-    assert first.package.fingerprint == second.package.fingerprint
-    assert first.package.commit == upstream.git("rev-parse", "HEAD")
-    assert not first.package.covers("net/.terraform/modules")
+    assert os.path.isfile(f"{cache_in(one).working_directory}/made.tf")
+    assert outdated(one) == []
+    package = package_in(one)
+    assert sorted(package.files) == ["db/main.tf", "net/.rc", "net/data/a", "net/main.tf"]
+    assert package.fingerprint == package_in(two).fingerprint
+    assert package.commit == upstream.git("rev-parse", "HEAD")
+    assert not package.covers("net/.terraform/modules")
 
 
 def test_what_makes_an_install_stale(folder, upstream):
-    unit = initialised(folder, upstream.source("v1.0.0", "net"), OWN_FILES)
-    repinned = described(folder, upstream.source("v1.1.0", "net"))
-    assert "another version is installed" in terragrunt_cache.find(repinned).staleness
-    assert terragrunt_cache.find(described(folder, "git::https://example.com/other.git//net")) is None
-    for name, content in [("data/é", "changed"), ("deep/er/file", None), ("own.tf", None)]:
-        folder.write({name: content})
-        assert terragrunt_cache.find(unit).staleness.endswith(f'"{name}"')
-        folder.write(OWN_FILES)
-    folder.write({"notes.txt": ""})
-    assert terragrunt_cache.find(unit).staleness == ""
-    folder.write({"new.tf": ""})
-    assert terragrunt_cache.find(unit).staleness.endswith('"new.tf"')
+    initialised(folder, upstream.source("v1.0.0", "net"), OWN_FILES)
+    assert outdated(folder.write({"notes.txt": "", "data/é": "changed"})) == []
+    assert outdated(folder.write({"own.tf": None})) == ["net/own.tf"]
+    assert outdated(folder.write({"own.tf": "", "new.tf": ""})) == ["net/new.tf"]
+    assert not cache_in(configured(folder, upstream.source("v1.1.0", "net"))).has_version
+    assert cache_in(configured(folder, "git::https://example.com/other.git//net")) is None
 
 
 def test_a_file_that_is_excluded_from_the_copy_stays_the_packages(folder, upstream):
     source = upstream.source("v1.0.0", "net")
     initialised(folder, source, {"main.tf": "# mine"}, '  exclude_from_copy = ["main.tf"]\n')
-    cache = terragrunt_cache.find(described(folder, source, exclude_from_copy=("main.tf",)))
-    assert cache.staleness == ""
-    assert "net/main.tf" in cache.package.files
+    assert outdated(folder) == []
+    assert "net/main.tf" in package_in(folder).files
 
 
-@pytest.mark.parametrize("source", ["../upstream//net", "../upstream/net"])
-def test_a_local_source(folder, upstream, source):
-    unit = initialised(folder, source, OWN_FILES)
-    assert terragrunt_cache.find(unit).package is None
-    assert terragrunt_cache.find(unit).staleness == ""
+@pytest.mark.parametrize(
+    ("source", "name"), [("../upstream//net", "net/main.tf"), ("../upstream/net", "main.tf")]
+)
+def test_a_local_source(folder, upstream, source, name):
+    initialised(folder, source, OWN_FILES)
+    assert not cache_in(folder).is_downloaded
+    assert outdated(folder) == []
     upstream.write({"net/main.tf": "# changed"})
-    assert terragrunt_cache.find(unit).staleness.endswith('main.tf"')
+    assert outdated(folder) == [name]
 
 
 def test_a_unit_with_no_source_reached_through_a_link(tmp_path, folder, monkeypatch):
     os.symlink(folder.path, tmp_path / "link")
     monkeypatch.chdir(folder.path)
     monkeypatch.setenv("PWD", str(tmp_path / "link"))
-    unit = initialised(folder, None, OWN_FILES)
-    assert terragrunt_cache.find(unit).staleness == ""
-    folder.write({"own.tf": "# changed"})
-    assert terragrunt_cache.find(unit).staleness.endswith('"own.tf"')
+    assert outdated(initialised(folder, None, OWN_FILES)) == []
+    assert outdated(folder.write({"own.tf": "# changed"})) == ["own.tf"]
 
 
 def test_another_download_directory(tmp_path, folder, upstream, monkeypatch):
     monkeypatch.setenv("TG_DOWNLOAD_DIR", str(tmp_path / "downloads"))
-    unit = initialised(folder, upstream.source("v1.0.0", "net"))
-    assert terragrunt_cache.find(unit).root.startswith(f"{tmp_path}/downloads/")
+    initialised(folder, upstream.source("v1.0.0", "net"))
+    assert cache_in(folder).root.startswith(f"{tmp_path}/downloads/")
+
+
+def test_a_download_directory_that_the_unit_sets(folder):
+    initialised(
+        folder,
+        None,
+        {"terragrunt.hcl": 'download_dir = "${get_terragrunt_dir()}/../downloads"\n', "main.tf": ""},
+    )
+    assert cache_in(folder).root.startswith(f"{folder.path.parent}/downloads/")
 
 
 def test_an_archive(folder, registry):
     registry.add_module("acme/net/aws", "1.0.0", PACKAGE)
-    unit = initialised(folder, f"{registry.url}/files/acme/net/aws/1.0.0.zip//net?b=x/y&a=1")
-    cache = terragrunt_cache.find(unit)
-    assert cache.staleness == ""
-    assert "net/.rc" in cache.package.files
+    initialised(folder, f"{registry.url}/files/acme/net/aws/1.0.0.zip//net?b=x/y&a=1")
+    assert cache_in(folder).has_version
+    assert "net/.rc" in package_in(folder).files
 
 
 def test_a_registry_module(tmp_path, folder, monkeypatch):
@@ -114,10 +133,9 @@ def test_a_registry_module(tmp_path, folder, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     with Registry(tls=context) as server:
         server.add_module("acme/net/aws", "1.0.0", PACKAGE)
-        unit = initialised(folder, f"tfr://{server.host}/acme/net/aws//net?version=1.0.0")
-    cache = terragrunt_cache.find(unit)
-    assert cache.staleness == ""
-    assert cache.package.identity == (f"{server.host}/acme/net/aws", "1.0.0")
+        initialised(folder, f"tfr://{server.host}/acme/net/aws//net?version=1.0.0")
+    assert cache_in(folder).has_version
+    assert package_in(folder).identity == (f"{server.host}/acme/net/aws", "1.0.0")
 
 
 @pytest.mark.parametrize(
@@ -135,5 +153,5 @@ def test_each_spelling_of_a_git_source(folder, upstream, monkeypatch, address, c
     monkeypatch.setenv("GIT_CONFIG_COUNT", "1")
     monkeypatch.setenv("GIT_CONFIG_KEY_0", f"url.{upstream.path.as_uri()}.insteadOf")
     monkeypatch.setenv("GIT_CONFIG_VALUE_0", cloned)
-    unit = initialised(folder, f"{address}//net?ref=v1.0.0")
-    assert terragrunt_cache.find(unit).staleness == ""
+    initialised(folder, f"{address}//net?ref=v1.0.0")
+    assert cache_in(folder).has_version

@@ -122,11 +122,14 @@ def without_assumptions(work: Lazy) -> object:
 
 
 class Deferred:
-    __slots__ = ("_round", "_shared", "_work", "key")
+    __slots__ = ("_round", "_shared", "_work", "code", "key")
 
-    def __init__(self, work: Lazy, key: Span | None = None, *, is_kept: bool = False) -> None:
+    def __init__(
+        self, work: Lazy, key: Span | None = None, code: Span | None = None, *, is_kept: bool = False
+    ) -> None:
         """`is_kept` says that its owner stores it, and does not make it anew each time it is asked for."""
         self.key = key  # the name that it is set under
+        self.code = code  # the expression that it evaluates
         self._work = work
         self._shared: Outcome | None = None
         self._round = -1 if is_kept else _state.round

@@ -58,12 +58,12 @@ class Evaluator(NamedTuple):
     def _span(self, start: int, end: int) -> Span:
         return Span(self.code.document, self.code.start + start, self.code.start + end)
 
-    def _member(self, node: nodes.Node, key: Span | None = None) -> Lazy:
+    def _member(self, node: nodes.Node, key: Span | None = None, code: Span | None = None) -> Lazy:
         def work() -> object:
             note_file(self.code.path)
             return self.value(node)
 
-        member = Deferred(work, key)
+        member = Deferred(work, key, code)
         if self.is_guarded and (error := calling.error_in(attempt(member))):
             raise error
         return member
@@ -209,9 +209,10 @@ class Evaluator(NamedTuple):
 
     def _object(self, node: nodes.Object) -> object:
         members = {}
-        for key, member in node.members:
-            name = self.value(key)
-            members[as_text(name)] = self._member(member, _written_at(name))
+        for member in node.members:
+            name = self.value(member.key)
+            code = self._span(member.start, member.end)
+            members[as_text(name)] = self._member(member.value, _written_at(name), code)
         return members
 
     def _for(self, node: nodes.For) -> object:

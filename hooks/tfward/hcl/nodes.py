@@ -76,8 +76,15 @@ class Sequence(NamedTuple):
     items: tuple[Node, ...]
 
 
+class Member(NamedTuple):
+    key: Node
+    value: Node
+    start: int  # of the value
+    end: int
+
+
 class Object(NamedTuple):
-    members: tuple[tuple[Node, Node], ...]
+    members: tuple[Member, ...]
 
 
 class For(NamedTuple):

@@ -104,11 +104,14 @@ class _Converter:
         span = self._span(tree)
         return nodes.Text(span.text, span.start, span.end)
 
-    def _member(self, member: Syntax) -> tuple[nodes.Node, nodes.Node]:
+    def _member(self, member: Syntax) -> nodes.Member:
         key, value = branches(member)
         if self._span(key).text.replace("-", "_").isidentifier():
-            return self._word(key), self.node(value)
-        return self.node(branches(key)[0]), self.node(value)
+            name: nodes.Node = self._word(key)
+        else:
+            name = self.node(branches(key)[0])
+        span = self._span(value)
+        return nodes.Member(name, self.node(value), span.start, span.end)
 
     def _call(self, inner: list[Syntax]) -> nodes.Call:
         name = "::".join(self._span(part).text for part in inner if part.data == "identifier")

@@ -26,7 +26,7 @@ from tfward.model import Piece, Span, Value
 
 def lazy(value: Span, scope: Scope | None, key: Span | None = None) -> Lazy:
     """Evaluates once, on first use. With no scope, a JSON string is text and not a template."""
-    return Deferred(partial(evaluate, value, scope, {}), key, is_kept=True)
+    return Deferred(partial(evaluate, value, scope, {}), key, value, is_kept=True)
 
 
 def lazy_members(attributes: Iterable[tuple[str, Attribute]], scope: Scope | None) -> dict[str, Lazy]:

@@ -109,7 +109,7 @@ def _children(node: nodes.Node) -> Iterable[nodes.Node | None]:
         case nodes.Sequence(items):
             return items
         case nodes.Object(members):
-            return [part for member in members for part in member]
+            return [part for member in members for part in (member.key, member.value)]
         case nodes.Unparsed():
             raise _Unparsed
     return []

@@ -48,8 +48,16 @@ def is_tag_of(root: str, tag_id: str, commit_id: str) -> bool:
 
 def links(root: str) -> set[str]:
     """The paths that git tracks as symbolic links, in submodules too, whatever they are on disk."""
+    return {path for path, mode in _tracked_modes(root) if mode == _LINK_MODE}
+
+
+def tracked(root: str) -> set[str]:
+    return {path for path, _ in _tracked_modes(root)}
+
+
+def _tracked_modes(root: str) -> Iterator[tuple[str, int]]:
     id_bytes = len(commit(root)) // 2 or 20
-    found, seen = set(), set()
+    seen = set()
     pending = [("", f"{root}/.git")]
     while pending:
         prefix, git_directory = pending.pop()
@@ -58,12 +66,10 @@ def links(root: str) -> set[str]:
         seen.add(git_directory)
         for name, mode in _index_entries(_bytes(f"{git_directory}/index"), id_bytes):
             path = prefix + name
-            if mode == _LINK_MODE:
-                found.add(path)
-            elif mode == _SUBMODULE_MODE:
+            yield path, mode
+            if mode == _SUBMODULE_MODE:
                 pointer = _text(f"{root}/{path}/.git").removeprefix("gitdir: ").replace("\0", "")
                 pending.append((f"{path}/", storage.absolute(f"{root}/{path}/{pointer}")))
-    return found
 
 
 def _index_entries(index: bytes, id_bytes: int) -> Iterator[tuple[str, int]]:

@@ -4,9 +4,10 @@ import json
 import os
 from typing import NamedTuple
 
-from tfward import storage
+from tfward import storage, versions
 from tfward.addresses.modules import parse_source
-from tfward.model import PUBLIC_REGISTRIES, Failure, ModuleSource
+from tfward.model import PUBLIC_REGISTRIES, Failure, ModuleCall, ModuleSource
+from tfward.redaction import quote
 
 REINSTALL = "delete .terraform/modules and run `terraform init`"
 
@@ -25,6 +26,18 @@ class ManifestEntry(NamedTuple):
             is_same_name = installed.address.segments == source.address.segments
             return is_public and is_same_name and installed.subdir == source.subdir
         return installed.normalized == source.normalized
+
+    def difference_from(self, call: ModuleCall) -> str:
+        """How a call asks for something else than this, or nothing if it does not."""
+        if call.parsed and not self.is_from(call.parsed):
+            return f"names {quote(call.parsed.written)}, but {quote(self.source.written)} is installed"
+        wanted = call.pinned_by
+        if wanted is None or self.source.kind != "registry":
+            return ""
+        clauses, installed = versions.module_clauses(wanted.text), versions.parse_version(self.version)
+        if clauses and not (installed and versions.module_clauses_admit(clauses, installed)):
+            return f"asks for version {quote(wanted.text)}, but {quote(self.version)} is installed"
+        return ""
 
 
 def _is_call_key(key: str) -> bool:

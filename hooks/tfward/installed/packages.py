@@ -81,6 +81,10 @@ class Package:
             return False
         return not (self.is_checkout and self.metadata in segments)
 
+    def is_hidden(self, name: str) -> bool:
+        """Whether someone else's file may stand at a path, so that the package's own cannot be seen."""
+        return False
+
     def _is_content(self, name: str, entry: os.DirEntry[str]) -> bool:
         if not self.is_checkout or entry.name != self.metadata:
             return True

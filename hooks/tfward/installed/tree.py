@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from tfward import hcl, storage, versions
+from tfward import hcl, storage
 from tfward.addresses.modules import is_archive
 from tfward.installed import local_copies, manifest
 from tfward.installed.manifest import ManifestEntry
@@ -134,7 +134,7 @@ class InstalledTree:
             site = Site((*chain, call.name), _as_installed(call, entry), anchor, parent.install)
             self.sites.append(site)
             self._inputs[site.chain] = module.arguments.get(call.name, {})
-            if entry and (difference := _difference(site.call, entry)):
+            if entry and (difference := entry.difference_from(site.call)):
                 fix = f"run `{self.tool} init`"
                 if any(value and value.indirect for value in (call.source, call.version)):
                     fix += ". If you gave it -var, give the audit the same as TF_VAR_<name>"
@@ -232,15 +232,3 @@ def _as_installed(call: ModuleCall, entry: ManifestEntry | None) -> ModuleCall:
     if entry and source and source.state == "dynamic":
         return call._replace(source=Value(source.span, "known", entry.source.written), parsed=entry.source)
     return call
-
-
-def _difference(call: ModuleCall, entry: ManifestEntry) -> str:
-    if call.parsed and not entry.is_from(call.parsed):
-        return f"names {quote(call.parsed.written)}, but {quote(entry.source.written)} is installed"
-    wanted = call.pinned_by
-    if wanted is None or entry.source.kind != "registry":
-        return ""
-    clauses, installed = versions.module_clauses(wanted.text), versions.parse_version(entry.version)
-    if clauses and not (installed and versions.module_clauses_admit(clauses, installed)):
-        return f"asks for version {quote(wanted.text)}, but {quote(entry.version)} is installed"
-    return ""

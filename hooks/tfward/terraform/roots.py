@@ -110,8 +110,10 @@ class UnitRoot(Root):
     def modules(self) -> list[Module]:
         """The root module, once for each branch of the source that is in the repository."""
         sources = [self.workspace.shared_directory(source.directory) for source in self.unit.local_sources]
-        certain = [found for found in self.generated_code if found.is_certain]
-        return [self._composed(source, certain) for source in sources or [self.directory]]
+        return [self.module_from(source) for source in sources or [self.directory]]
+
+    def module_from(self, source: Directory) -> Module:
+        return self._composed(source, [found for found in self.generated_code if found.is_certain])
 
     def _composed(self, source: Directory, generated: list[Generated]) -> Module:
         files = {file.name: file for directory in (source, self.directory) for file in directory.config_files}

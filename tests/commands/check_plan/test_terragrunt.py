@@ -1,6 +1,5 @@
 """Plans that are made through the real Terragrunt."""
 
-import os
 import shutil
 
 import pytest
@@ -105,11 +104,29 @@ def test_a_unit_without_its_cache_is_still_reported(planned, tmp_path):
     assert "cannot be traced: the unit has no working directory" in message
 
 
-def test_the_working_directory_of_an_earlier_source_is_not_read(planned, tmp_path):
-    copy = Repository(shutil.copytree(planned.path, tmp_path / "copy"))
-    marker = "remote/.terragrunt-cache/a/b/.terragrunt-module-manifest"
-    os.utime(copy.write({marker: ""}).path / marker, (0, 0))
-    assert "from: input name" in findings(copy, cwd="remote")["terraform_data.named"]["message"]
+def test_the_working_directory_of_another_release_is_not_read(planned):
+    unit = planned.read("remote/terragrunt.hcl")
+    planned.write({"remote/terragrunt.hcl": unit.replace("v2.0.0", "v3.0.0")})
+    message = findings(planned, cwd="remote")["terraform_data.named"]["message"]
+    planned.write({"remote/terragrunt.hcl": unit})
+    assert "cannot be traced: another release of the unit's module is installed" in message
+
+
+def test_a_stacks_unit_is_traced_to_its_template(repo, monkeypatch):
+    monkeypatch.setenv("TG_TF_PATH", need_version("terraform", 1, 4))
+    template = UNIT.replace("SOURCE", "${get_repo_root()}/modules//db")
+    stack = 'unit "db" {\n  source = "../template"\n  path = "db"\n}\n'
+    files = {"root.hcl": SHARED, "modules/db/main.tf": MODULE, "live/terragrunt.stack.hcl": stack}
+    repo.commit({**files, "template/terragrunt.hcl": template, ".gitignore": f"{IGNORED}\n.terragrunt-stack"})
+    unit = "live/.terragrunt-stack/db"
+    repo.run(need("terragrunt"), "stack", "generate", cwd="live")
+    repo.run("terragrunt", "apply", "-auto-approve", cwd=unit)
+    for directory in ("template", unit):
+        repo.write({f"{directory}/terragrunt.hcl": template.replace("name-1", "name-2")})
+    save_plan(repo, "terragrunt", cwd=unit)
+    finding = findings(repo, "--base", "HEAD", cwd=unit)["terraform_data.named"]
+    assert finding["path"] == "../../../template/terragrunt.hcl"
+    assert "cause: the caller's value" in finding["message"]
 
 
 def test_a_broken_unit_is_named(planned, folder):

@@ -7,14 +7,17 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from tfward import hcl, storage, versions
-from tfward.commands.check_plan import terragrunt
 from tfward.commands.check_plan.plans import Plan
-from tfward.installed import manifest
+from tfward.installed import manifest, terragrunt_cache
+from tfward.installed.cache_contents import Cache
 from tfward.installed.manifest import ManifestEntry
 from tfward.model import Document, Failure, ModuleCall, Span
 from tfward.repository.trees import FileTree
 from tfward.terraform.directories import Workspace
 from tfward.terraform.modules import Module
+from tfward.terraform.roots import UnitRoot
+from tfward.terraform.terragrunt import Estate, Unit
+from tfward.terraform.terragrunt.files import UNIT_NAMES
 
 # Who wrote a line: the root's author, the author of a module in the same repository, or someone else.
 Owner = Literal["caller", "local-module", "package"]
@@ -71,20 +74,27 @@ class ModuleCode:
 class Code:
     """`workspace` has the user's own files, on disk or at a revision. Packages always come from the disk."""
 
-    def __init__(self, plan: Plan, directory: str, workspace: Workspace, *, is_past: bool = False) -> None:
+    def __init__(self, plan: Plan, directory: str, workspace: Workspace, present: Code | None = None) -> None:
+        """For an old revision, `present` tells what is installed."""
         self.plan = plan
         self.directory = directory
         self.workspace = workspace
-        self.unit = terragrunt.Unit(workspace, directory)
-        self._is_past = is_past
+        self._present = present
+        self._is_past = present is not None
         self._installed = Workspace(FileTree())
         self._modules: dict[tuple[str, ...], ModuleCode | Failure] = {}
 
     @cached_property
+    def unit(self) -> Unit | None:
+        return Estate(self.workspace.reader, os.environ).unit_run_in(self.directory)
+
+    @cached_property
     def start(self) -> Span:
         """The top of the file that stands for the root, where no line is to blame."""
+        if self.unit:
+            return Span(Document(self.unit.path))
         names = self.workspace.directory(self.directory).names("config")
-        for name in (*terragrunt.NAMES, "main.tf", *names):
+        for name in (*UNIT_NAMES, "main.tf", *names):
             if self.workspace.tree.exists(f"{self.directory}/{name}"):
                 return Span(Document(f"{self.directory}/{name}"))
         return Span(Document(f"{self.directory}/main.tf"))
@@ -102,38 +112,48 @@ class Code:
         return found
 
     @cached_property
-    def _working_directory(self) -> str:
-        if not self.unit.files:
-            return self.directory
-        return terragrunt.working_directory(self.directory) or self.directory
+    def _cache(self) -> Cache | None:
+        if self._present:
+            return self._present._cache
+        return terragrunt_cache.find(self.unit) if self.unit else None
 
     @cached_property
     def _manifest(self) -> dict[str, ManifestEntry]:
-        return manifest.read(self._working_directory)
+        return manifest.read(self._cache.working_directory if self._cache else self.directory)
 
     def _load(self, calls: tuple[str, ...]) -> ModuleCode:
         if calls:
             return self._child(self.module(calls[:-1]), calls)
-        if self.unit.files:
-            return self._unit_root()
+        if self.unit:
+            return self._unit_root(self.unit)
+        for name in UNIT_NAMES:
+            if problem := self.workspace.reader.problems.get(f"{self.directory}/{name}"):
+                raise problem
         directory = self.workspace.directory(self.directory)
         if not directory.names("config"):
             raise Untraceable("there is no configuration here. Name the directory where `plan` ran")
         return ModuleCode(directory.views[self.plan.tool], "caller", (), None)
 
-    def _unit_root(self) -> ModuleCode:
-        path = self.unit.local_module()
-        if path and self.workspace.directory(path).names("config"):
-            module = self.workspace.directory(path).views[self.plan.tool]
-            if path == self.directory:
-                return ModuleCode(module, "caller", (), None)
-            return ModuleCode(module, "local-module", (), None)
-        if self.unit.call is None or self._working_directory == self.directory:
-            raise Untraceable(
-                f"the unit has no working directory in {terragrunt.CACHE}. Run `terragrunt init`"
-            )
-        module = self._installed.directory(self._working_directory).views[self.plan.tool]
-        return ModuleCode(module, "package", (), Package((), self.unit.call))
+    def _unit_root(self, unit: Unit) -> ModuleCode:
+        cache = self._cache
+        installed = [call for call in unit.calls if cache and cache.call and call.pin == cache.call.pin]
+        call = next(iter(installed or unit.calls), None)
+        if call is None and not unit.unresolved_includes:
+            return self._own_root(unit, os.path.dirname(unit.path), "caller")
+        if call and unit.is_local(call):
+            return self._own_root(unit, unit.local_source_of(call).directory, "local-module")
+        if call is None or cache is None:
+            reason = terragrunt_cache.why_unknown(unit)
+            reason = reason or f"has no working directory in {terragrunt_cache.NAME}. Run `terragrunt init`"
+            raise Untraceable(f"the unit {reason}")
+        if not cache.has_version:
+            raise Untraceable("another release of the unit's module is installed. Run `terragrunt init`")
+        module = self._installed.directory(cache.working_directory).views[self.plan.tool]
+        return ModuleCode(module, "package", (), Package((), call))
+
+    def _own_root(self, unit: Unit, path: str, owner: Owner) -> ModuleCode:
+        root = UnitRoot(self.workspace, unit)
+        return ModuleCode(root.module_from(self.workspace.directory(path)), owner, (), None)
 
     def _child(self, parent: ModuleCode, calls: tuple[str, ...]) -> ModuleCode:
         call = next((call for call in parent.module.calls if call.name == calls[-1]), None)
@@ -159,7 +179,7 @@ class Code:
         entry = self._manifest.get(".".join(calls))
         if entry is None:
             raise Untraceable(f"{module_name(calls)} is not installed. Run `init`")
-        if not self._is_past and _is_stale(call, entry):
+        if not self._is_past and _is_fixed(call) and entry.difference_from(call):
             raise Untraceable(f"another release of {module_name(calls)} is installed. Run `init`")
         return storage.absolute(entry.directory)
 
@@ -185,13 +205,3 @@ def _differs_from_plan(call: ModuleCall, planned: dict[str, Any]) -> bool:
         return True
     constraint = str(planned.get("version_constraint", ""))
     return versions.module_clauses(call.constraint or "") != versions.module_clauses(constraint)
-
-
-def _is_stale(call: ModuleCall, entry: ManifestEntry) -> bool:
-    if call.parsed is None or not _is_fixed(call):
-        return False
-    if not entry.is_from(call.parsed):
-        return True
-    wanted = versions.module_clauses(call.constraint or "")
-    installed = versions.parse_version(entry.version)
-    return bool(wanted and installed and not versions.module_clauses_admit(wanted, installed))

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 
 from tfward import storage
 from tfward.commands import common
-from tfward.commands.check_plan import layout, markdown, plans, terragrunt, text
+from tfward.commands.check_plan import layout, markdown, plans, text
 from tfward.commands.check_plan.code import Code
 from tfward.commands.check_plan.gate import Allowances, Entry, Outcome, judge
 from tfward.commands.check_plan.history import History
@@ -14,12 +14,14 @@ from tfward.commands.check_plan.trace import Sources
 from tfward.commands.check_plan.upstream import Upstream
 from tfward.commands.check_plan.variables import RootVariables
 from tfward.console.terminal import complain, show
+from tfward.installed import terragrunt_cache
 from tfward.model import Failure, Finding
 from tfward.redaction import redact
 from tfward.repository.filenames import kind_of
 from tfward.repository.trees import DISK
 from tfward.terraform.directories import Workspace
 from tfward.terraform.project import Project
+from tfward.terraform.terragrunt.files import UNIT_NAMES
 
 _FORMATS = ("text", "markdown", "json", "sarif", "github", "gitlab")
 
@@ -88,12 +90,11 @@ def _root_directory(options: Namespace) -> str:
     beside_plan = os.path.dirname(options.plan) or os.curdir
     if not options.directory and not _is_root(directory) and _is_root(beside_plan):
         directory = beside_plan
-    # Terragrunt's working directory stands for its unit.
-    return storage.absolute(directory).partition(f"/{terragrunt.CACHE}/")[0]
+    return terragrunt_cache.unit_directory(storage.absolute(directory))
 
 
 def _is_root(directory: str) -> bool:
-    return any(kind_of(name) == "config" or name in terragrunt.NAMES for name in DISK.names(directory))
+    return any(kind_of(name) == "config" or name in UNIT_NAMES for name in DISK.names(directory))
 
 
 def _publish(outcome: Outcome, project: Project, output_format: str) -> None:

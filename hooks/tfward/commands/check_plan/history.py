@@ -14,10 +14,11 @@ from tfward.commands.check_plan.trace import Sources, trace
 from tfward.commands.check_plan.values import Selector
 from tfward.commands.check_plan.variables import RootVariables
 from tfward.model import Failure, ModuleCall
-from tfward.redaction import quote
 from tfward.repository import revisions
 from tfward.repository.filenames import kind_of
 from tfward.repository.root import git_root
+from tfward.review.history import commit_of
+from tfward.terraform.data_files import is_data_file
 from tfward.terraform.directories import Workspace
 
 
@@ -40,14 +41,13 @@ class History:
         root = git_root(directory)
         if root is None:
             raise Failure(f"--base needs a git repository, and {directory} is in none")
-        command = "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
-        commit = git.run(root, *command, accept=(0, 1)).decode().strip()
-        if not commit:
-            raise Failure(f"this repository has no commit {quote(revision)}. In CI, fetch it first.")
+        commit = commit_of(root, revision)
         self._root = root
-        self._tree = revisions.read(git.run, root, commit, root, _is_traced)
+        wanted = _is_read_by_units if present.code.unit else _is_traced
+        self._tree = revisions.read(git.run, root, commit, root, wanted)
+        self._tree.root = root
         self._is_comparable = cache(self._is_in_git)
-        code = Code(present.code.plan, directory, Workspace(self._tree), is_past=True)
+        code = Code(present.code.plan, directory, Workspace(self._tree), present.code)
         self._past = Sources(code, RootVariables(code, present.variables), present.upstream)
 
     def compare(self, change: Change, attribute: Selector | None, now: Trace) -> Difference:
@@ -103,6 +103,10 @@ class History:
 def _is_traced(path: str) -> bool:
     name = posixpath.basename(path)
     return kind_of(name) in ("config", "terragrunt") or name.endswith((".tfvars", ".tfvars.json"))
+
+
+def _is_read_by_units(path: str) -> bool:
+    return _is_traced(path) or is_data_file(path)
 
 
 def _has_changed(identity: Identity, step: Step, before: Trace) -> bool:

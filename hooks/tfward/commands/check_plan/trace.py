@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tfward import hcl
 from tfward.commands.check_plan import values
 from tfward.commands.check_plan.code import Blocks, Code
 from tfward.commands.check_plan.nested_blocks import arguments_at
@@ -115,7 +116,7 @@ class _Tracer:
             self._resource(step, f"{root}.{name}", rest)
 
     def _terragrunt_name(self, step: Step, root: str, name: str, rest: Selector) -> None:
-        if root == "local" and (value := self._code.unit.local(step.span, name)):
+        if root == "local" and (value := _terragrunt_local(step.span, name)):
             self._walk.add(step, step.context, f"Terragrunt's local.{name}", "written", value, rest)
         else:
             self._walk.trace.outside.append(f"{root}.{name}")
@@ -164,7 +165,7 @@ class _Tracer:
     def _root_value(self, step: Step, context: Context, name: str, rest: Selector, header: Span) -> Step:
         context = context._replace(owner="caller")
         label = f"var.{name}"
-        if self._code.unit.files:
+        if self._code.unit:
             label, header = f"input {name}", self._code.start
         if self._variables.is_set_outside(name):
             self._walk.trace.outside.append(label)
@@ -225,6 +226,11 @@ class _Tracer:
         if self._attribute is None or not attribute or not values.is_unknown(other, attribute):
             return True
         return values.is_unknown(self._change, self._attribute)
+
+
+def _terragrunt_local(used_at: Span, name: str) -> Span | None:
+    """A local belongs to the file that uses it."""
+    return argument(hcl.outline(used_at.document).blocks("locals"), name)
 
 
 def _is_repeated(blocks: Blocks) -> bool:

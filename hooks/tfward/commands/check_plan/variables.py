@@ -44,7 +44,7 @@ class RootVariables:
         if found := _first(self._automatic_files, name):
             return found
         # Terragrunt passes its inputs in the environment, which every tfvars file overrides.
-        if value := self._code.unit.input(name):
+        if self._code.unit and (value := self._code.unit.input_code(name)):
             return Assignment(value, is_terragrunt_input=True)
         return None
 

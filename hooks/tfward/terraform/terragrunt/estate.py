@@ -2,17 +2,18 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
-from tfward import hcl
+from tfward import hcl, storage
 from tfward.hcl.deferred import Context, within
 from tfward.model import LOCK_NAME, ModuleCall, Span
+from tfward.repository.root import upwards
 from tfward.terraform.reader import File, Reader
 from tfward.terraform.terragrunt.configs import Config, Configs, Site
-from tfward.terraform.terragrunt.files import STACK_NAME, UNIT_NAMES, Files
+from tfward.terraform.terragrunt.files import STACK_DIRECTORY, STACK_NAME, UNIT_NAMES, Files
 from tfward.terraform.terragrunt.generated import Generator
 from tfward.terraform.terragrunt.sources import calls_of
-from tfward.terraform.terragrunt.stacks import Stacks
+from tfward.terraform.terragrunt.stacks import Copy, GeneratedUnit, Stacks
 from tfward.terraform.terragrunt.units import Unit
 
 _NAMES_A_MODULE = re.compile(
@@ -22,14 +23,16 @@ _NAMES_A_MODULE = re.compile(
 
 
 class Estate:
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, environment: Mapping[str, str] | None = None) -> None:
+        """Give the environment only where it is the one that Terragrunt ran in. A hook never does."""
         self._reader = reader
-        self._files = Files(reader)
+        self._files = Files(reader, environment)
         self._configs = Configs(self._files)
         self._generator = Generator(reader)
         self._at: dict[str, Unit | None] = {}
         self._judged_in_units: set[str] = set()
         self._stacks = Stacks(self._configs)
+        self._generated: dict[str, list[GeneratedUnit]] = {}
 
     def units(self, paths: Iterable[str]) -> list[Unit]:
         """The units that are really run, given all the Terragrunt files of the repository."""
@@ -43,7 +46,7 @@ class Estate:
             if posixpath.basename(path) in UNIT_NAMES and path not in copied
         ]
         found = [self.unit(directory) for directory in dict.fromkeys(directories)]
-        found += [self._unit(copy.path, copy.site, is_template=True) for copy in copies]
+        found += map(self.unit_of, copies)
         candidates = [unit for unit in found if unit]
         included = {path for unit in candidates for path in unit.included if path != unit.path}
         units = [unit for unit in candidates if unit.path not in included or self._has_lock(unit)]
@@ -61,6 +64,31 @@ class Estate:
             path = next(filter(self._files.outline, paths), None)
             self._at[directory] = self._unit(path, Site(directory), is_template=False) if path else None
         return self._at[directory]
+
+    def unit_of(self, copy: Copy) -> Unit | None:
+        return self._unit(copy.path, copy.site, is_template=True)
+
+    def generated_by(self, directory: str) -> list[GeneratedUnit]:
+        """The units of the stack in a directory. There are none if it has no stack."""
+        if directory not in self._generated:
+            self._generated[directory] = list(self._stacks.generated(f"{directory}/{STACK_NAME}"))
+        return self._generated[directory]
+
+    def generated_within(self, directory: str) -> Iterator[GeneratedUnit]:
+        """The units that the stacks above a directory generate in it or below it."""
+        for parent in upwards(posixpath.dirname(directory)):
+            if STACK_DIRECTORY in parent.split("/"):
+                continue
+            for found in self.generated_by(parent):
+                if found.block.site and storage.is_within(found.block.site.directory, directory):
+                    yield found
+
+    def unit_run_in(self, directory: str) -> Unit | None:
+        """The unit that Terragrunt runs in a directory, which a stack may generate."""
+        for found in self.generated_within(directory):
+            if found.copy and found.copy.site.directory == directory:
+                return self.unit_of(found.copy)
+        return self.unit(directory)
 
     def _unit(self, path: str, site: Site, *, is_template: bool) -> Unit | None:
         file = self._files.outline(path)

@@ -1,6 +1,7 @@
 """The Terragrunt files of a repository, each outlined once, and the copies that stacks will make of them."""
 
 import posixpath
+from collections.abc import Mapping
 
 from tfward.hcl.deferred import note_file
 from tfward.hcl.values import Dynamic, Invalid
@@ -10,11 +11,13 @@ from tfward.terraform.reader import File, Reader
 
 UNIT_NAMES = ("terragrunt.hcl.json", "terragrunt.hcl")  # in Terragrunt's order of preference
 STACK_NAME = "terragrunt.stack.hcl"
+STACK_DIRECTORY = ".terragrunt-stack"
 
 
 class Files:
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, environment: Mapping[str, str] | None) -> None:
         self.reader = reader
+        self.environment = environment
         self.data = DataFiles(reader, self.original)
         self.copies: dict[str, str] = {}  # a directory that a stack will generate -> its template
         self._outlines: dict[str, File | None] = {}

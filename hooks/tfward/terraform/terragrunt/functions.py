@@ -1,4 +1,4 @@
-"""Terragrunt's own functions. Nothing is run, and the environment is never consulted."""
+"""Terragrunt's own functions. Nothing is run."""
 
 from __future__ import annotations
 
@@ -63,9 +63,13 @@ class _Functions:
 
     def get_env(self, name: object, default: object = _NO_DEFAULT) -> object:
         reason = f"it depends on get_env({quote(as_text(name))})"
+        environment = self._files.environment
+        if environment is not None and as_text(name) in environment:
+            return as_string(environment[as_text(name)])
         if default is _NO_DEFAULT:
             raise Dynamic(reason)
-        note_assumption(reason)
+        if environment is None:
+            note_assumption(reason)
         return default if isinstance(default, String) else as_string(default)
 
     def get_terragrunt_dir(self) -> str:

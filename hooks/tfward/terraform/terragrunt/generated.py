@@ -96,6 +96,7 @@ class Generated(NamedTuple):
     body: hcl.Body | None = None  # set if its name makes it Terraform code or variables
     reason: str = ""  # why it is unknown, or why it may have more blocks than `body` shows
     is_certain: bool = True  # False if it is one of several branches, or may be disabled
+    may_skip: bool = False  # an existing file of that name may be left as it is
 
 
 class Generator:
@@ -110,7 +111,7 @@ class Generator:
         branches = options_of(Deferred(settings).outcome().value)
         found = [file for branch in branches for file in self._from_settings(branch.value, block, exists)]
         if len(branches) > 1:
-            return [file._replace(is_certain=False) for file in found]
+            return [file._replace(is_certain=False, may_skip=True) for file in found]
         return found
 
     def _from_settings(self, value: object, block: Span, exists: Callable[[str], bool]) -> list[Generated]:
@@ -122,13 +123,16 @@ class Generator:
             if is_disabled is True:
                 return []
             name = as_text(settings.get("path", known(None))()).removeprefix("./")
-            if as_text(settings.get("if_exists", known(""))()) == "skip" and exists(name):
+            skips = as_text(settings.get("if_exists", known(""))()) == "skip"
+            if skips and exists(name):
                 return []
         except Dynamic as problem:
             return [Generated("", block, reason=problem.reason)]
         contents = options_of(Deferred(settings.get("contents", known(None))).outcome().value)
         is_certain = is_disabled is False and len(contents) == 1
-        return [self._file(name, block, text.value)._replace(is_certain=is_certain) for text in contents]
+        may_skip = skips or is_disabled is not False
+        files = [self._file(name, block, text.value) for text in contents]
+        return [file._replace(is_certain=is_certain, may_skip=may_skip) for file in files]
 
     def _file(self, name: str, block: Span, contents: object) -> Generated:
         try:

@@ -1,26 +1,60 @@
 """Follows the `unit` and `stack` blocks of stack files to the templates that they copy."""
 
 import posixpath
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfward import hcl
 from tfward.hcl.deferred import Context, within
 from tfward.hcl.values import Dynamic, as_bool, as_text
-from tfward.model import Document, ModuleCall, Unreadable
+from tfward.model import Document, ModuleCall, Span, Unreadable
 from tfward.terraform.data_files import absolute
 from tfward.terraform.terragrunt.configs import Config, Configs, Site
-from tfward.terraform.terragrunt.files import STACK_NAME, UNIT_NAMES
+from tfward.terraform.terragrunt.files import STACK_DIRECTORY, STACK_NAME, UNIT_NAMES
 from tfward.terraform.terragrunt.sources import calls_of
 
 _MOST_COPIES = 20_000
 
 
 class Copy(NamedTuple):
-    """A directory that a `unit` or `stack` block generates from a template in this repository."""
+    """A directory that a `unit` or `stack` block generates from a template."""
 
     path: str  # of the template's own file
     site: Site
+
+
+class StackBlock(NamedTuple):
+    """A `unit` or `stack` block, worked out for one copy of its file."""
+
+    keyword: str
+    header: Span
+    calls: list[ModuleCall]
+    site: Site | None  # what it generates
+    templates: list[str]  # the files in this repository that it can copy there
+    reason: str = ""  # why the site is unknown
+
+    @property
+    def file_names(self) -> tuple[str, ...]:
+        return UNIT_NAMES if self.keyword == "unit" else (STACK_NAME,)
+
+
+class GeneratedUnit(NamedTuple):
+    block: StackBlock
+    copy: Copy | None  # None if its file cannot be had. Then the block can be a whole stack.
+    downloads: tuple[ModuleCall, ...]  # the remote templates on the way to it
+
+
+# A stack, the files of those that lead to it, and the remote templates among them.
+_Pending = tuple[Copy, tuple[str, ...], tuple[ModuleCall, ...]]
+
+
+def _too_many(stack: str) -> Unreadable:
+    cause = f"it generates more than the limit of {_MOST_COPIES:,} units and stacks"
+    return Unreadable(Document(stack), 0, cause, "split the stack")
+
+
+def _is_local(call: ModuleCall) -> bool:
+    return call.parsed is not None and call.parsed.is_local
 
 
 class Stacks:
@@ -51,8 +85,7 @@ class Stacks:
         while pending:
             if len(found) > _MOST_COPIES:
                 with self._files.reader:
-                    cause = f"it generates more than the limit of {_MOST_COPIES:,} units and stacks"
-                    raise Unreadable(Document(stack.path), 0, cause, "split the stack")
+                    raise _too_many(stack.path)
                 break
             current, ancestors = pending.pop()
             for copy in self._copies_in(current):
@@ -63,37 +96,76 @@ class Stacks:
                     pending.append((copy, (*ancestors, copy.path)))
         return found
 
-    def _copies_in(self, stack: Copy) -> list[Copy]:
+    def generated(self, path: str) -> Iterator[GeneratedUnit]:
+        """Every unit that a stack file generates, at any depth.
+
+        A template from elsewhere is read where Terragrunt has put it, so this needs the disk.
+        """
+        pending: list[_Pending] = [(Copy(path, Site(posixpath.dirname(path))), (path,), ())]
+        count = 0
+        while pending:
+            stack, ancestors, downloads = pending.pop()
+            for block in self.blocks_in(stack):
+                count += 1
+                if count > _MOST_COPIES:
+                    raise _too_many(path)
+                copy = self._copy_by(block)
+                remote = (*downloads, *(call for call in block.calls if not _is_local(call)))
+                if copy is None or block.keyword == "unit":
+                    yield GeneratedUnit(block, copy, remote)
+                elif copy.path in ancestors:
+                    yield GeneratedUnit(block._replace(reason="the stack contains itself"), None, remote)
+                else:
+                    pending.append((copy, (*ancestors, copy.path), remote))
+
+    def _copy_by(self, block: StackBlock) -> Copy | None:
+        if block.site is None:
+            return None
+        if len(block.calls) == len(block.templates) == 1:
+            return Copy(block.templates[0], block.site)
+        self._files.copies.pop(block.site.directory, None)
+        for name in block.file_names:
+            if self._files.data.exists(f"{block.site.directory}/{name}"):
+                return Copy(f"{block.site.directory}/{name}", block.site)
+        return None
+
+    def _copies_in(self, stack: Copy) -> Iterator[Copy]:
+        for block in self.blocks_in(stack):
+            if block.site:
+                yield from (Copy(path, block.site) for path in block.templates)
+
+    def blocks_in(self, stack: Copy) -> list[StackBlock]:
         file = self._files.outline(stack.path)
         if file is None:
             return []
         config = Config(self._configs, file, f"{stack.site.directory}/{file.name}", stack.site)
-        copies: list[Copy] = []
+        found: list[StackBlock] = []
         with self._files.reader, within(Context(stack.site)):
             for keyword in ("unit", "stack"):
                 for block in file.body.blocks(keyword, 1):
-                    with suppress(Dynamic):
-                        copies += self._copies_by(keyword, block, config)
-        return copies
+                    try:
+                        found.append(self._worked_out(keyword, block, config))
+                    except Dynamic as problem:
+                        found.append(StackBlock(keyword, block.header, [], None, [], problem.reason))
+        return found
 
-    def _copies_by(self, keyword: str, block: hcl.Block, config: Config) -> list[Copy]:
+    def _worked_out(self, keyword: str, block: hcl.Block, config: Config) -> StackBlock:
         parent = config.directory
         if not as_bool(config.attribute(block.body, "no_dot_terragrunt_stack", False)()):
-            parent += "/.terragrunt-stack"
+            parent += f"/{STACK_DIRECTORY}"
         target = absolute(as_text(config.attribute(block.body, "path")()), parent)
         site = Site(target, config.attribute(block.body, "values", {}))
-        copies = []
-        for call in calls_of(keyword, block, config.scope):
-            if path := self._template_file(call, config):
+        found = StackBlock(keyword, block.header, calls_of(keyword, block, config.scope), site, [])
+        for call in found.calls:
+            if path := self._template_file(call, found.file_names, config):
                 self._files.copies[target] = posixpath.dirname(path)
-                copies.append(Copy(path, site))
-        return copies
+                found.templates.append(path)
+        return found
 
-    def _template_file(self, call: ModuleCall, stack: Config) -> str | None:
+    def _template_file(self, call: ModuleCall, names: tuple[str, ...], stack: Config) -> str | None:
         if not (call.parsed and call.parsed.is_local and call.source) or call.source.reason:
             return None
         location, _, _ = call.parsed.written.removeprefix("file://").partition("?")
-        names = UNIT_NAMES if call.keyword == "unit" else (STACK_NAME,)
         # Terragrunt 1.0 counts from the copy of a nested stack. A path may also be meant from its original.
         for start in (stack.directory, posixpath.dirname(stack.file.document.path)):
             for name in names:

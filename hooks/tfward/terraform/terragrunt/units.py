@@ -10,7 +10,7 @@ from tfward import hcl
 from tfward.addresses.modules import split_subdir
 from tfward.hcl.branching import options_of
 from tfward.hcl.deferred import Context, Deferred, within
-from tfward.hcl.values import Choice, Dynamic, Lazy, as_map, as_text
+from tfward.hcl.values import Choice, Dynamic, Lazy, as_list, as_map, as_text
 from tfward.model import ModuleCall, Span, Tool, Value
 from tfward.terraform.data_files import absolute
 from tfward.terraform.reader import File
@@ -105,14 +105,19 @@ class Unit:
 
     @cached_property
     def local_sources(self) -> list[LocalSource]:
-        found = []
-        for call in self.calls:
-            if call.parsed and call.parsed.is_local and call.source and not call.source.reason:
-                location, _, _ = call.parsed.written.removeprefix("file://").partition("?")
-                package, subdir = split_subdir(location)
-                package = self._resolve(package)
-                found.append(LocalSource(package, subdir, self._resolve(f"{package}/{subdir}")))
-        return found
+        return [self.local_source_of(call) for call in self.calls if self.is_local(call)]
+
+    @staticmethod
+    def is_local(call: ModuleCall) -> bool:
+        """Whether a source is a path that can be worked out."""
+        return bool(call.parsed and call.parsed.is_local and call.source and not call.source.reason)
+
+    def local_source_of(self, call: ModuleCall) -> LocalSource:
+        assert call.parsed is not None
+        location, _, _ = call.parsed.written.removeprefix("file://").partition("?")
+        package, subdir = split_subdir(location)
+        package = self._resolve(package)
+        return LocalSource(package, subdir, self._resolve(f"{package}/{subdir}"))
 
     def _resolve(self, path: str) -> str:
         return self._files.reader.tree.resolve(self._files.original(absolute(path, self.directory)))
@@ -167,6 +172,15 @@ class Unit:
                         merged[name] = merged[name]._replace(value=both[name])
         return {name: Input(key, self._for_this_unit(value)) for name, (key, value) in merged.items()}
 
+    def input_code(self, name: str) -> Span | None:
+        """The expression that gives an input, in whichever file it is written."""
+        with self._evaluating():
+            for config in self._layers:
+                code = config.body.get("inputs")
+                if found := _inputs_in(code, config).get(name):
+                    return getattr(found.value, "code", None) or code
+        return None
+
     def _for_this_unit(self, lazy: Lazy) -> Lazy:
         def force() -> object:
             with within(Context(self._site)):
@@ -203,11 +217,28 @@ class Unit:
     @cached_property
     def tool(self) -> Tool | None:
         """The tool that `terraform_binary` names, if it is set."""
+        program = self.setting("terraform_binary")
+        return _tool_named(program.text) if program else None
+
+    def setting(self, name: str) -> Value | None:
+        """A top-level string attribute, if it is set."""
         with self._evaluating():
             for config in self._layers:
-                if span := config.body.get("terraform_binary"):
-                    return _tool_named(hcl.read_value(span, config.scope).text)
+                if span := config.body.get(name):
+                    return hcl.read_value(span, config.scope)
         return None
+
+    @cached_property
+    def exclude_from_copy(self) -> list[str]:
+        """The patterns that can be worked out."""
+        patterns: list[str] = []
+        with self._evaluating():
+            for config in self._layers:
+                for block in config.body.blocks("terraform"):
+                    with suppress(Dynamic):
+                        listed = config.attribute(block.body, "exclude_from_copy", [])()
+                        patterns += (as_text(item()) for item in as_list(listed))
+        return patterns
 
 
 def _tool_named(program: str) -> Tool | None:
