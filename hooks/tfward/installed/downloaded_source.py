@@ -7,7 +7,7 @@ from tfward import storage
 from tfward.installed import terragrunt_manifest
 from tfward.installed.cache_contents import VERSION_FILE, Cache
 from tfward.installed.manifest import ManifestEntry
-from tfward.installed.packages import Package
+from tfward.installed.packages import Install, Package
 from tfward.model import LOCK_NAME, ModuleSource
 
 STATE_FILES = ("terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d")
@@ -38,3 +38,14 @@ class DownloadedSource(Package):
         if entry.name in _UNIT_FILES and entry.is_file(follow_symlinks=False):
             return False
         return name not in self._foreign and super()._is_content(name, entry)
+
+
+class SourceInstall(Install):
+    """Terragrunt downloads for each unit, so this is never a copy that lacks its dot files."""
+
+    def __init__(self, package: DownloadedSource) -> None:
+        super().__init__(package, [])
+
+    @property
+    def is_orphaned_copy(self) -> bool:
+        return False

@@ -2,14 +2,13 @@
 
 import json
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tfward import storage, versions
 from tfward.addresses.modules import parse_source
 from tfward.model import PUBLIC_REGISTRIES, Failure, ModuleCall, ModuleSource
 from tfward.redaction import quote
-
-REINSTALL = "delete .terraform/modules and run `terraform init`"
 
 
 class ManifestEntry(NamedTuple):
@@ -45,7 +44,11 @@ def _is_call_key(key: str) -> bool:
     return bool(key) and os.path.basename(key) == key.strip(".")
 
 
-def read(root: str) -> dict[str, ManifestEntry]:
+def _reinstall() -> str:
+    return "delete it and run `init` again"
+
+
+def read(root: str, fix: Callable[[], str] = _reinstall) -> dict[str, ManifestEntry]:
     """The entries by key, leftovers included. There are none before the first `init`."""
     data = os.path.join(root, os.environ.get("TF_DATA_DIR") or ".terraform")
     modules = storage.absolute(os.path.join(data, "modules"))
@@ -67,4 +70,4 @@ def read(root: str) -> dict[str, ManifestEntry]:
             raise ValueError
         return entries
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-        raise Failure(f"{path} is damaged: {REINSTALL}") from error
+        raise Failure(f"{path} is damaged: {fix()}") from error

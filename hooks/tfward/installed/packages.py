@@ -206,7 +206,8 @@ class Install:
 
     def expected(self, recorded: dict[str, str]) -> dict[str, str]:
         """The recorded files, as they should be here."""
-        package, expected = self.original, dict(recorded)
+        package = self.original
+        expected = {name: digest for name, digest in recorded.items() if not package.is_hidden(name)}
         for name in package.flattened_links & recorded.keys():
             if recorded[name] == package.on_disk[name]:  # older records have such a link as a file
                 expected[name] = package.files[name]
@@ -219,6 +220,8 @@ class Install:
         return expected
 
     def own_path(self, in_twin: str) -> str:
+        if not storage.is_within(in_twin, self.twin.root):
+            return in_twin
         return self.package.root + in_twin.removeprefix(self.twin.root)
 
 

@@ -1,112 +1,85 @@
 """The tree of modules that `plan` would load, found by following the calls from a root."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from tfward import hcl, storage
 from tfward.addresses.modules import is_archive
 from tfward.installed import local_copies, manifest
+from tfward.installed.installations import Installations
 from tfward.installed.manifest import ManifestEntry
-from tfward.installed.packages import Install, Package, fingerprint
-from tfward.model import REGISTRY_OF, Failure, ModuleCall, ModuleSource, Tool, Value
+from tfward.installed.nodes import Fault, InstalledModule, Site
+from tfward.installed.packages import Install, Package
+from tfward.model import REGISTRY_OF, Lock, ModuleCall, ModuleSource, Tool, Unreadable, Value
 from tfward.redaction import quote
-from tfward.repository.trees import FileTree
-from tfward.terraform.directories import Directory, Workspace
+from tfward.terraform.directories import Directory
 from tfward.terraform.modules import Module
-from tfward.terraform.project import Project
-
-
-class Site(NamedTuple):
-    """One call in the tree."""
-
-    chain: tuple[str, ...]
-    call: ModuleCall
-    anchor: ModuleCall  # the last call in the chain that the user wrote
-    within: Install | None  # the package whose code makes the call
-
-    @property
-    def key(self) -> str:
-        return ".".join(self.chain)
-
-
-class InstalledModule(NamedTuple):
-    site: Site | None  # None for the root
-    entry: ManifestEntry | None
-    directory: Directory
-    install: Install | None  # None for the user's own code
-    ancestors: frozenset[str] = frozenset()
-    copy: str = ""  # where `plan` loads it from, if `init` copied the user's own directory
-
-    @property
-    def chain(self) -> tuple[str, ...]:
-        if self.site is None:
-            return ()
-        return self.site.chain
-
-    @property
-    def key(self) -> str:
-        return ".".join(self.chain)
-
-    @property
-    def subdir(self) -> str:
-        if self.install is None:
-            return "."
-        return storage.relative(self.directory.path, self.install.twin.root)
-
-
-class Fault(NamedTuple):
-    rule: str
-    site: Site
-    cause: str
-    fix: str
-
-
-class Installations:
-    """What the trees of one run share, so that equal packages are read once."""
-
-    def __init__(self, own: Workspace) -> None:
-        self.own = own
-        self.remote = Workspace(FileTree())
-        self._first: dict[str, Package] = {}
-
-    def install(self, package: Package, others: list[Package]) -> Install:
-        install = Install(package, others)
-        install.twin = self._first.setdefault(fingerprint(package.on_disk), package)
-        return install
+from tfward.terraform.roots import Root
 
 
 class InstalledTree:
-    def __init__(self, installations: Installations, root: str) -> None:
+    """That of a plain root. It is empty until `load` has run."""
+
+    def __init__(self, installations: Installations, root: Root) -> None:
         self._shared = installations
-        self.root = installations.own.directory(root)
-        if not self.root.names("config"):
-            raise Failure(f"{root} has no Terraform configuration. Name the directory where `init` ran.")
-        self._entries = manifest.read(root)
+        self.root = root
+        self.path = root.path  # where the user runs it
+        self.unit_file = ""  # set for a Terragrunt unit
+        self.sites: list[Site] = []
+        self.faults: list[Fault] = []
+        self.nodes: list[InstalledModule] = []
+        self._entries: dict[str, ManifestEntry] = {}
+        self._packages: dict[str, Package] = {}
+        self._inputs: dict[tuple[str, ...], Mapping[str, hcl.Lazy]] = {}
+        self._uninstalled: set[str] = set()
+
+    def load(self) -> None:
+        self._walk(InstalledModule(None, None, self.root.directory, None), {})
+
+    def _walk(self, top: InstalledModule, inputs: dict[str, hcl.Lazy]) -> None:
+        self._entries = manifest.read(top.directory.path, lambda: self.reinstall)
         self._packages = {
             key: Package(entry)
             for key, entry in self._entries.items()
             if not _is_own_code(entry.source) and _is_directory(entry.package_root)
         }
-        self._inputs: dict[tuple[str, ...], Mapping[str, hcl.Lazy]] = {(): _environment_inputs(self.root)}
-        self._uninstalled: set[str] = set()
-        self.sites: list[Site] = []
-        self.faults: list[Fault] = []
-        self.nodes: list[InstalledModule] = []
-        pending = [InstalledModule(None, None, self.root, None)]
+        self._inputs[()] = inputs | _environment_inputs(top.directory)
+        pending = [top]
         while pending:
             self.nodes.append(pending.pop())
             pending += reversed(list(self._children(self.nodes[-1])))
 
     @cached_property
+    def lock(self) -> Lock | Unreadable | None:
+        return self.root.lock
+
+    @property
+    def _registry_hosts(self) -> set[str]:
+        return {entry.source.address.host for entry in self._entries.values() if entry.source.address}
+
+    @cached_property
     def tool(self) -> Tool:
-        hosts = {entry.source.address.host for entry in self._entries.values() if entry.source.address}
-        if REGISTRY_OF["tofu"] in hosts:
+        if REGISTRY_OF["tofu"] in self._registry_hosts:
             return "tofu"
+        if isinstance(self.lock, Lock):
+            return self.lock.tool
         return self.root.tool
+
+    @property
+    def program(self) -> str:
+        """What the user runs here. Where the root gives no sign, it is what the repository uses."""
+        if self.tool == "tofu" or self.lock or REGISTRY_OF["terraform"] in self._registry_hosts:
+            return self.tool
+        return self._shared.tool
+
+    @property
+    def init(self) -> str:
+        return f"run `{self.program} init`"
+
+    @property
+    def reinstall(self) -> str:
+        return f"delete .terraform/modules and {self.init}"
 
     def _view(self, parent: InstalledModule, chain: tuple[str, ...]) -> Module:
         """Where `.tofu` files make the tools differ, the view of the one that did the installing."""
@@ -128,14 +101,11 @@ class InstalledTree:
         module = self._view(parent, chain)
         for call in module.calls:
             entry = self._entries.get(".".join((*chain, call.name)))
-            anchor = call
-            if parent.site and parent.install:
-                anchor = parent.site.anchor
-            site = Site((*chain, call.name), _as_installed(call, entry), anchor, parent.install)
+            site = self._site(parent, _as_installed(call, entry))
             self.sites.append(site)
             self._inputs[site.chain] = module.arguments.get(call.name, {})
             if entry and (difference := entry.difference_from(site.call)):
-                fix = f"run `{self.tool} init`"
+                fix = self.init
                 if any(value and value.indirect for value in (call.source, call.version)):
                     fix += ". If you gave it -var, give the audit the same as TF_VAR_<name>"
                 self._fault("stale-install", site, difference, fix)
@@ -145,16 +115,23 @@ class InstalledTree:
             else:
                 yield from self._remote(site, entry)
 
+    def _site(self, parent: InstalledModule, call: ModuleCall) -> Site:
+        chain = (*parent.chain, call.name)
+        # An override file can set the source of a block that someone else wrote.
+        if parent.site and parent.is_remote(call.source.span if call.source else call.block):
+            return Site(chain, call, parent.site.anchor, parent.install)
+        return Site(chain, call, call, None)
+
     def _fault(self, rule: str, site: Site, cause: str, fix: str) -> None:
         self.faults.append(Fault(rule, site, cause, fix))
 
     def _not_installed(self, site: Site) -> None:
-        self._fault("not-installed", site, "is called but not installed", f"run {self.tool} init first")
+        self._fault("not-installed", site, "is called but not installed", f"{self.init} first")
 
     def _local(
         self, parent: InstalledModule, site: Site, entry: ManifestEntry | None, relative_path: str
     ) -> Iterator[InstalledModule]:
-        install, ancestors = parent.install, parent.ancestors | {parent.directory.path}
+        install, ancestors = site.within, parent.ancestors | {parent.directory.path}
         path = self._shared.own.tree.resolve(os.path.join(parent.directory.path, relative_path))
         if path in ancestors:
             cause = "is part of a cycle of local calls, so it can never be installed"
@@ -162,7 +139,9 @@ class InstalledTree:
             return
         if install and not install.package.covers(storage.relative(path, install.twin.root)):
             cause = "calls a path outside its package"
-            if storage.is_within(path, install.twin.root):
+            if install.package.is_hidden(storage.relative(path, install.twin.root)):
+                cause = "calls a path that Terragrunt or `init` fills, where a change would go unseen"
+            elif storage.is_within(path, install.twin.root):
                 cause = f"calls a path under {install.package.metadata}, where a change would go unseen"
             self._fault("escapes-package", site, cause, "do not use this release")
             return
@@ -177,18 +156,25 @@ class InstalledTree:
             copy = entry.directory
             if not local_copies.is_current(copy, path):
                 cause = f"would be loaded from a copy that is no longer the same as {quote(path)}"
-                self._fault("stale-install", site, cause, manifest.REINSTALL)
+                self._fault("stale-install", site, cause, self.reinstall)
         elif entry.directory != (install.own_path(path) if install else path):
             cause = f"would be loaded from {quote(entry.directory)}, which is not where its source points"
-            self._fault("not-installed", site, cause, manifest.REINSTALL)
+            self._fault("not-installed", site, cause, self.reinstall)
             return
+        directory, install = self._local_directory(parent, path, install)
+        yield InstalledModule(site, entry, directory, install, ancestors, copy)
+
+    def _local_directory(
+        self, parent: InstalledModule, path: str, install: Install | None
+    ) -> tuple[Directory, Install | None]:
+        """What a local call leads to, and the package that it is part of."""
         workspace = self._shared.remote if install else self._shared.own
-        yield InstalledModule(site, entry, workspace.directory(path), install, ancestors, copy)
+        return workspace.directory(path), install
 
     def _remote(self, site: Site, entry: ManifestEntry | None) -> Iterator[InstalledModule]:
         if entry and not storage.is_within(entry.directory, entry.package_root):
             cause = f"would be loaded from {quote(entry.directory)}, which is outside its package"
-            self._fault("escapes-package", site, cause, manifest.REINSTALL)
+            self._fault("escapes-package", site, cause, self.reinstall)
             return
         if entry is None or not os.path.isdir(entry.directory):
             self._not_installed(site)
@@ -200,13 +186,8 @@ class InstalledTree:
             self._fault("escapes-package", site, cause, "do not use this release")
             return
         install = self._shared.install(package, list(self._packages.values()))
-        yield InstalledModule(site, entry, self._shared.remote.directory(install.twin.root + subdir), install)
-
-
-def installed_trees(project: Project, installations: Installations) -> list[InstalledTree]:
-    if project.named_files:
-        raise Failure(f"{project.named_files[0]} is a file. Name the directory where `init` ran.")
-    return [InstalledTree(installations, root) for root in project.named_directories]
+        directory = self._shared.remote.directory(install.twin.root + subdir)
+        yield InstalledModule(site, entry, directory, install, starts_package=True)
 
 
 def _is_own_code(source: ModuleSource) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tfward.model import Lock, ModuleCall, Requirement, Span, Tool, Unreadable
+from tfward.model import LOCK_NAME, Lock, ModuleCall, Requirement, Span, Tool, Unreadable
 from tfward.repository.filenames import is_tofu, kind_of
 from tfward.terraform.directories import Directory, Workspace, views_of
 from tfward.terraform.modules import Module
@@ -43,6 +43,11 @@ class Root:
     @property
     def lock(self) -> Lock | Unreadable | None:
         return self.directory.lock
+
+    @property
+    def lock_paths(self) -> list[str]:
+        """Where a lock would be used."""
+        return [self.directory.lock_path]
 
     def requirements(self) -> Iterator[Requirement]:
         """The providers that its lock must have, as far as the repository shows."""
@@ -100,6 +105,13 @@ class UnitRoot(Root):
         if isinstance(self.lock, Lock):
             return self.lock.tool
         return self.unit.tool or super().tool
+
+    @property
+    def lock_paths(self) -> list[str]:
+        return [
+            *super().lock_paths,
+            *(f"{source.directory}/{LOCK_NAME}" for source in self.unit.local_sources),
+        ]
 
     @cached_property
     def generated_code(self) -> list[Generated]:
@@ -170,11 +182,21 @@ class UnitRoot(Root):
 
     @property
     def needs_lock(self) -> bool:
-        if any(
-            self.workspace.directory(source.directory).names("lock") for source in self.unit.local_sources
-        ):
-            return False  # Terragrunt copies that lock along with the source
+        sources = [self.workspace.directory(source.directory) for source in self.unit.local_sources]
+        if sources and all(source.names("lock") for source in sources):
+            # Terragrunt copies that lock along with the source.
+            return not all(map(self._is_locked_by, sources))
         return any(any(module.requirements()) for module in self.modules) or super().needs_lock
+
+    def _is_locked_by(self, source: Directory) -> bool:
+        """Whether a source's lock has the providers that the unit adds. The rest is judged at that lock."""
+        lock = source.lock
+        if not isinstance(lock, Lock):
+            return True
+        of_source = {need.provider for need in self.workspace.requirements(source)}
+        return all(
+            need.provider in of_source or lock.entry_for(need.provider) for need in self.requirements()
+        )
 
 
 def _is_loaded(name: str) -> bool:

@@ -119,7 +119,7 @@ def test_leftovers_do_not_count_and_new_calls_need_init(site):
     assert site.write({"main.tf": "", RECORD: None}).audit().code == 0
     result = site.write({"main.tf": module("acme/eks/aws", "1.0.0", name="other")}).accept()
     assert result.code == 2
-    assert f"run {site.tool} init first" in result.out
+    assert f"run `{site.tool} init` first" in result.out
     assert RECORD not in site.snapshot()
 
 

@@ -7,11 +7,12 @@ from tfward.commands import common
 from tfward.commands.audit.rules import differences
 from tfward.commands.audit.run import Acceptance, Audit
 from tfward.console.terminal import complain, counted, say
+from tfward.installed.named_roots import outside_caches
 from tfward.model import Failure
 
 
 def configure(parser: ArgumentParser) -> None:
-    common.add_paths(parser, "root modules", "DIR")
+    common.add_paths(parser, "root modules, or Terragrunt units or stacks", "DIR")
     parser.add_argument("--accept", action="store_true", help="record new packages in .tfward/modules.json")
     parser.add_argument(
         "--accept-changed", action="store_true", help="with --accept, also other content under the same pin"
@@ -23,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     if options.accept_changed and not options.accept:
         raise Failure("--accept-changed goes with --accept")
-    project = common.open_project(options, options.paths, from_disk=True)
+    project = common.open_project(options, outside_caches(options.paths), from_disk=True)
     audit = Audit(project)
     if options.accept:
         for acceptance in audit.accept(changed=options.accept_changed):

@@ -5,9 +5,8 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from tfward.addresses.refs import is_full_commit, is_short_commit
-from tfward.installed.manifest import REINSTALL
+from tfward.installed.nodes import Fault, InstalledModule, Site
 from tfward.installed.packages import Install
-from tfward.installed.tree import Fault, InstalledModule, Site
 from tfward.model import Finding, Provider, Span
 from tfward.policy.settings import Policy
 from tfward.redaction import quote, redact
@@ -21,7 +20,7 @@ _ACCEPT_COMMAND = re.compile(r"`(tfward audit --accept[^`]*)`")
 
 
 def subject(site: Site) -> str:
-    return ".".join(f"module.{name}" for name in site.chain)
+    return ".".join(f"module.{name}" for name in site.chain) or site.call.subject
 
 
 def about(rule: str, site: Site, predicate: str, fix: str, offence: str = "") -> Finding:
@@ -32,7 +31,7 @@ def about(rule: str, site: Site, predicate: str, fix: str, offence: str = "") ->
     blocks = [anchor.block, *anchor.overrides]
     if anchor.source:
         blocks.append(anchor.source.span)
-    message = f"{' > '.join(site.chain)} {predicate}"
+    message = f"{site.title} {predicate}"
     address = source.address if source else None
     return Finding(rule, anchor.block, subject(site), message, fix, redact(offence), tuple(blocks), address)
 
@@ -89,7 +88,7 @@ def new_provider(site: Site, provider: Provider, where: str) -> Finding:
     return about("new-provider", site, predicate, f"decide whether you trust it, {ACCEPT}", provider.short)
 
 
-def intact(site: Site, install: Install) -> Iterator[Finding]:
+def intact(site: Site, install: Install, reinstall: str) -> Iterator[Finding]:
     package, original = install.package, install.original
     for name in package.escaping_links:
         predicate = f"has a symbolic link, {quote(name)}, that leads outside its package"
@@ -97,7 +96,7 @@ def intact(site: Site, install: Install) -> Iterator[Finding]:
     ref = package.source.ref if package.source.kind == "git" else ""
     if (is_full_commit(ref) or is_short_commit(ref)) and original.commit and not original.is_at(ref):
         predicate = f"is pinned to {ref}, but {original.commit} is checked out"
-        fix = f"{REINSTALL}. If it stays, a branch or tag in that repository is named like the commit"
+        fix = f"{reinstall}. If it stays, a branch or tag in that repository is named like the commit"
         yield about("commit-mismatch", site, predicate, fix, original.commit)
 
 
@@ -124,17 +123,17 @@ def within_fingerprint(
         yield about("escapes-package", site, predicate, "use a release that does not", user)
 
 
-def recorded(site: Site, install: Install, record: PackageRecord | None) -> Iterator[Finding]:
+def recorded(site: Site, install: Install, record: PackageRecord | None, reinstall: str) -> Iterator[Finding]:
     name, fingerprint = " ".join(install.package.identity), install.original.fingerprint
     if record is None:
         fix = "review it"
         if install.is_orphaned_copy:
-            fix = f"{REINSTALL}, as this copy lacks its dot files"
+            fix = f"{reinstall}, as this copy lacks its dot files"
         yield about("not-recorded", site, f"installs {name}, which has no record", f"{fix}, {ACCEPT}", name)
     elif changes := differences(install.expected(record.files), install.original.files):
         predicate = f"has other content than was accepted for {name}: {changes}"
         fix = (
-            f"a module may have written into its own directory, so reinstall: {REINSTALL}. If it stays, the "
+            f"a module may have written into its own directory, so reinstall: {reinstall}. If it stays, the "
             "source changed under the same pin: review it, then run `tfward audit --accept --accept-changed`"
         )
         yield about("content-changed", site, predicate, fix, fingerprint)

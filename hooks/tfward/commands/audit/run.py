@@ -5,11 +5,15 @@ from functools import cache
 from typing import NamedTuple
 
 from tfward import storage
-from tfward.commands.audit import locks, rules
+from tfward.commands.audit import locks, rules, units
 from tfward.findings.report import COULD_NOT_CHECK, Report
 from tfward.findings.triage import Triage, unreadable
-from tfward.installed.packages import Install
-from tfward.installed.tree import Installations, InstalledModule, InstalledTree, Site, installed_trees
+from tfward.installed.installations import Installations
+from tfward.installed.named_roots import installed_trees
+from tfward.installed.nodes import InstalledModule, Site
+from tfward.installed.packages import Install, Package, fingerprint
+from tfward.installed.tree import InstalledTree
+from tfward.installed.unit_tree import UnitTree
 from tfward.model import Failure, Finding
 from tfward.repository import records
 from tfward.repository.records import PackageRecord, PackageRecords
@@ -45,8 +49,18 @@ def _is_local(site: Site) -> bool:
     return site.call.parsed is not None and site.call.parsed.is_local
 
 
-def _executions_in(directory: Directory) -> list[execution.Execution]:
-    return list(dict.fromkeys(found for module in directory.modules for found in execution.find(module)))
+def _executions_in(directory: Directory, is_root: bool) -> list[execution.Execution]:
+    found = (execution.find(module, is_downloaded_root=is_root) for module in directory.modules)
+    return list(dict.fromkeys(one for in_module in found for one in in_module))
+
+
+def _joined(downloads: list[Package]) -> dict[str, str] | None:
+    """The files of a package, from installs that may each hide a few. None if they disagree."""
+    files = {name: digest for package in downloads for name, digest in package.files.items()}
+    for package in downloads:
+        if package.files != {name: digest for name, digest in files.items() if not package.is_hidden(name)}:
+            return None
+    return files
 
 
 class Audit:
@@ -56,53 +70,70 @@ class Audit:
         self._policy = project.policy = project.policy._replace(exclude=None)
         self._path = project.record_path(records.PACKAGES)
         self._records = records.load_packages(self._path)
-        self._installations = Installations(project.workspace)
+        self._installations = Installations(project)
         project.named_directories.sort()  # so that the order of the arguments cannot matter
-        self._trees = installed_trees(project, self._installations)
-        self._executions = cache(_executions_in)
+        self._trees = installed_trees(self._installations)
+        self._executions_in = cache(_executions_in)
 
     def report(self) -> Report:
-        findings = [finding for tree in self._trees for finding in self._findings(tree)]
+        findings = [finding for tree in self._trees for finding in self._with_units(tree)]
         findings += locks.missing(self._trees, self._project)
         roots = [storage.relative(path, self._project.cwd) for path in self._project.named_directories]
         findings = [rules.with_roots(finding, roots) for finding in findings]
         calls = sum(len(tree.sites) for tree in self._trees)
-        return Triage(self._project).report(findings, module_calls=calls)
+        files = 0
+        if not calls:  # then the files are all that shows what was looked at
+            files = sum(len(node.directory.config_files) for tree in self._trees for node in tree.nodes)
+        return Triage(self._project).report(findings, files=files, module_calls=calls)
+
+    def _with_units(self, tree: InstalledTree) -> Iterator[Finding]:
+        if not isinstance(tree, UnitTree):
+            yield from self._findings(tree)
+            return
+        yield from units.remote_templates(tree, self._policy)
+        for finding in (*self._findings(tree), *units.doubtful_files(tree)):
+            yield finding._replace(units=(tree.unit_file,))
+
+    def _executions(self, node: InstalledModule) -> list[execution.Execution]:
+        found = self._executions_in(node.directory, not node.chain)
+        return [one for one in found if node.is_remote(one.header)]
 
     def _findings(self, tree: InstalledTree) -> Iterator[Finding]:
         for fault in tree.faults:
             yield rules.of_fault(fault, self._policy)
         for site in tree.sites:
-            for finding in judge_call(site.call, self._policy, site.anchor.block.path):
+            for finding in judge_call(site.call, self._policy, site.anchor.block.path, unit=tree.unit_file):
                 if site.within:
                     finding = rules.relocated(finding, site, site.within, self._policy)
                 yield finding
-        own_providers = {name for node in tree.nodes if not node.install for name in node.directory.providers}
+        own_providers = {name for node in tree.nodes for name in node.own_providers}
         for use in _uses_in(tree):
             record = self._records.get(use.install.package.identity)
-            if use.install is not use.site.within:
-                yield from rules.intact(use.site, use.install)
-                yield from rules.recorded(use.site, use.install, record)
+            if use.node.starts_package:
+                yield from rules.intact(use.site, use.install, tree.reinstall)
+                yield from rules.recorded(use.site, use.install, record, tree.reinstall)
             yield from self._code(use, record)
-            yield from self._providers(use, record, own_providers)
+            yield from self._providers(use, record, own_providers, tree.unit_file)
             yield from self._unreadable_files(use)
 
     def _code(self, use: _Use, record: PackageRecord | None) -> Iterator[Finding]:
         node, site, install = use
-        executions = self._executions(node.directory)
+        executions = self._executions(node)
         yield from rules.within_fingerprint(site, install, node.directory, executions)
         for found in executions:
             if not record or rules.recorded_name(node, found) not in record.constructs:
                 yield rules.code_execution(site, found, rules.place(install, found.header, self._policy))
 
-    def _providers(self, use: _Use, record: PackageRecord | None, own: set[str]) -> Iterator[Finding]:
+    def _providers(
+        self, use: _Use, record: PackageRecord | None, own: set[str], unit: str
+    ) -> Iterator[Finding]:
         node, site, install = use
-        for name, needed in node.directory.providers.items():
+        for name, needed in node.remote_providers.items():
             if name not in own and not (record and name in record.providers):
                 yield rules.new_provider(
                     site, needed.provider, rules.place(install, needed.span, self._policy)
                 )
-            settings = self._policy.settings(site.anchor.block.path, needed.provider.address)
+            settings = self._policy.settings(site.anchor.block.path, needed.provider.address, unit)
             for finding in allowed_sources.allowed_provider(
                 needed.provider, needed.span, needed.block, settings
             ):
@@ -177,16 +208,18 @@ class Audit:
         downloads = [install.original for install in installs if not install.is_orphaned_copy]
         if not downloads or (before and not changed):
             return None
-        if len({package.fingerprint for package in downloads}) > 1:
+        files = _joined(downloads)
+        if files is None:
             roots = " and ".join(sorted({self._policy.relative(package.root) for package in downloads})[:4])
             raise Failure(f"{roots} have one pin but differ. Reinstall them, then accept.")
-        return PackageRecord(downloads[0].fingerprint, downloads[0].files, (), ())
+        for name, digest in before.files.items() if before else ():
+            if all(package.is_hidden(name) for package in downloads):  # another root still sees it
+                files[name] = digest
+        return PackageRecord(fingerprint(files), files, (), ())
 
     def _with_code_of(self, uses: list[_Use], record: PackageRecord) -> PackageRecord:
         names, providers = set(record.constructs), set(record.providers)
         for use in uses:
-            names.update(
-                rules.recorded_name(use.node, found) for found in self._executions(use.node.directory)
-            )
-            providers.update(use.node.directory.providers)
+            names.update(rules.recorded_name(use.node, found) for found in self._executions(use.node))
+            providers.update(use.node.remote_providers)
         return record._replace(constructs=tuple(sorted(names)), providers=tuple(sorted(providers)))

@@ -3,23 +3,28 @@
 from tfward import storage
 from tfward.commands.bom import purls
 from tfward.commands.bom.formats import Bill, BilledModule, BilledProvider
-from tfward.installed.tree import Installations, InstalledTree, installed_trees
-from tfward.model import Failure
+from tfward.installed.assembly import AssembledDirectory
+from tfward.installed.installations import Installations
+from tfward.installed.named_roots import installed_trees
+from tfward.installed.nodes import InstalledModule
+from tfward.installed.tree import InstalledTree
+from tfward.model import Failure, ModuleSource, Span
 from tfward.redaction import redact
 from tfward.terraform.project import Project
 
+_SOURCE = "(source)"  # the key of a unit's source, which no module can be named
+
 
 def bills(project: Project) -> list[Bill]:
-    installations = Installations(project.workspace)
-    trees = installed_trees(project, installations)
+    installations = Installations(project)
+    trees = installed_trees(installations)
     found = [
-        Bill(storage.relative(tree.root.path, project.cwd), _modules(tree), _providers(tree))
-        for tree in trees
+        Bill(storage.relative(tree.path, project.cwd), _modules(tree), _providers(tree)) for tree in trees
     ]
     # An incomplete bill would be mistaken for a complete one.
     for tree in trees:
         for fault in tree.faults:
-            raise Failure(f"{' > '.join(fault.site.chain)} {fault.cause}: {fault.fix}")
+            raise Failure(f"{fault.site.title} {fault.cause}: {fault.fix}")
     for workspace in (installations.own, installations.remote):
         for problem in workspace.reader.problems.values():
             raise problem
@@ -28,24 +33,43 @@ def bills(project: Project) -> list[Bill]:
 
 def _modules(tree: InstalledTree) -> list[BilledModule]:
     modules = []
+    by_chain = {node.chain: node for node in tree.nodes}
     for node in tree.nodes:
-        if not node.site or not node.entry:
-            continue
-        commit = fingerprint = ""
-        if node.install and node.install is not node.site.within:
-            commit, fingerprint = node.install.original.commit, node.install.original.fingerprint
-        source = node.entry.source
-        parent = ".".join(node.site.chain[:-1])
-        version = node.entry.version or redact(source.ref)
-        purl = purls.of_module(source, version, commit)
-        modules.append(
-            BilledModule(node.site.key, parent, redact(source.written), version, commit, fingerprint, purl)
-        )
+        if node.site and node.entry:
+            parent = _key_of(by_chain[node.chain[:-1]], node.site.call.block)
+            modules.append(_module(node, node.key, parent, node.entry.source, node.entry.version))
+        elif node.site and node.site.call.parsed and not node.chain:
+            call = node.site.call
+            source = node.site.call.parsed
+            if source.is_local and call.source:  # a computed path differs from one clone to the next
+                source = source._replace(written=call.source.text.strip('"'))
+            version = source.parameter("version") if source.is_tfr else ""
+            modules.append(_module(node, _SOURCE, "", source, version))
     return modules
 
 
+def _module(node: InstalledModule, key: str, parent: str, source: ModuleSource, version: str) -> BilledModule:
+    commit = fingerprint = ""
+    if node.install and node.starts_package:
+        commit, fingerprint = node.install.original.commit, node.install.original.fingerprint
+    version = version or redact(source.ref)
+    purl = purls.of_module(source, version, commit)
+    return BilledModule(key, parent, redact(source.written), version, commit, fingerprint, purl)
+
+
+def _key_of(node: InstalledModule, code: Span) -> str:
+    """Which module some code belongs to. A unit's root holds both its source and its own files."""
+    if (
+        isinstance(node.directory, AssembledDirectory)
+        and not node.chain
+        and code.path in node.directory.from_source
+    ):
+        return _SOURCE
+    return node.key
+
+
 def _providers(tree: InstalledTree) -> list[BilledProvider]:
-    lock = tree.root.lock
+    lock = tree.lock
     if isinstance(lock, Failure):
         raise lock
     providers: dict[str, BilledProvider] = {}
@@ -55,5 +79,5 @@ def _providers(tree: InstalledTree) -> list[BilledProvider]:
             if lock and (locked := lock.entry_for(requirement.provider)):
                 address, version = locked.key
             providers.setdefault(address, BilledProvider(address, version, []))
-            providers[address].needed_by.append(node.key)
+            providers[address].needed_by.append(_key_of(node, requirement.span))
     return sorted(providers.values())

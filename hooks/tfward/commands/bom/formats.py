@@ -36,13 +36,15 @@ def tree(bills: list[Bill]) -> str:
     lines = []
     for bill in bills:
         lines.append(bill.path)
+        depths = {"": 0}
         for module in bill.modules:
-            *callers, name = module.key.split(".")
+            depths[module.key] = depths[module.parent] + 1
+            _, _, name = module.key.rpartition(".")
             version = module.version
             if module.source.endswith(f"={version}"):  # the source shows it already
                 version = ""
             facts = (name, module.source, version, module.commit[:12], module.fingerprint[:19])
-            lines.append("  " * (len(callers) + 1) + "  ".join(filter(None, facts)))
+            lines.append("  " * depths[module.key] + "  ".join(filter(None, facts)))
         for address, version, needed_by in bill.providers:
             users = ", ".join(key or "(root)" for key in needed_by)
             lines.append(f"  provider {address} {version or '(not locked)'}  needed by {users}")

@@ -39,6 +39,7 @@ class StackBlock(NamedTuple):
 
 
 class GeneratedUnit(NamedTuple):
+    stack: str  # the directory of the outermost stack
     block: StackBlock
     copy: Copy | None  # None if its file cannot be had. Then the block can be a whole stack.
     downloads: tuple[ModuleCall, ...]  # the remote templates on the way to it
@@ -101,7 +102,8 @@ class Stacks:
 
         A template from elsewhere is read where Terragrunt has put it, so this needs the disk.
         """
-        pending: list[_Pending] = [(Copy(path, Site(posixpath.dirname(path))), (path,), ())]
+        top = posixpath.dirname(path)
+        pending: list[_Pending] = [(Copy(path, Site(top)), (path,), ())]
         count = 0
         while pending:
             stack, ancestors, downloads = pending.pop()
@@ -112,9 +114,9 @@ class Stacks:
                 copy = self._copy_by(block)
                 remote = (*downloads, *(call for call in block.calls if not _is_local(call)))
                 if copy is None or block.keyword == "unit":
-                    yield GeneratedUnit(block, copy, remote)
+                    yield GeneratedUnit(top, block, copy, remote)
                 elif copy.path in ancestors:
-                    yield GeneratedUnit(block._replace(reason="the stack contains itself"), None, remote)
+                    yield GeneratedUnit(top, block._replace(reason="the stack contains itself"), None, remote)
                 else:
                     pending.append((copy, (*ancestors, copy.path), remote))
 

@@ -1,0 +1,38 @@
+"""What the trees of one run share."""
+
+from functools import cached_property
+
+from tfward.installed.packages import Install, Package, fingerprint
+from tfward.model import Tool
+from tfward.repository.filenames import SKIPPED_DIRECTORIES
+from tfward.repository.index import Index
+from tfward.repository.root import git_root
+from tfward.repository.trees import FileTree, WorkingTree
+from tfward.terraform.directories import Workspace
+from tfward.terraform.inventory import Inventory
+from tfward.terraform.project import Project
+
+
+class Installations:
+    """Equal packages are read once."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.own = project.workspace
+        self.remote = Workspace(FileTree())
+        self._first: dict[str, Package] = {}
+
+    @cached_property
+    def tool(self) -> Tool:
+        """The repository's. git lists its files, since a walk of the disk could lead into a package."""
+        top = self.project.git_root
+        # git must not run in a package, whose configuration it would obey.
+        if top is None or not SKIPPED_DIRECTORIES.isdisjoint(top.split("/")):
+            return "terraform"
+        files = WorkingTree(Index(top, is_own=top == git_root(self.project.cwd)))
+        return Inventory(Workspace(files), top).tool
+
+    def install(self, package: Package, others: list[Package]) -> Install:
+        install = Install(package, others)
+        install.twin = self._first.setdefault(fingerprint(package.on_disk), package)
+        return install
