@@ -2,13 +2,13 @@
 
 import json
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
-from tfward import storage
+from tfward import storage, versions
 from tfward.addresses.modules import parse_source
-from tfward.model import PUBLIC_REGISTRIES, Failure, ModuleSource
-
-REINSTALL = "delete .terraform/modules and run `terraform init`"
+from tfward.model import PUBLIC_REGISTRIES, Failure, ModuleCall, ModuleSource
+from tfward.redaction import quote
 
 
 class ManifestEntry(NamedTuple):
@@ -26,13 +26,29 @@ class ManifestEntry(NamedTuple):
             return is_public and is_same_name and installed.subdir == source.subdir
         return installed.normalized == source.normalized
 
+    def difference_from(self, call: ModuleCall) -> str:
+        """How a call asks for something else than this, or nothing if it does not."""
+        if call.parsed and not self.is_from(call.parsed):
+            return f"names {quote(call.parsed.written)}, but {quote(self.source.written)} is installed"
+        wanted = call.pinned_by
+        if wanted is None or self.source.kind != "registry":
+            return ""
+        clauses, installed = versions.module_clauses(wanted.text), versions.parse_version(self.version)
+        if clauses and not (installed and versions.module_clauses_admit(clauses, installed)):
+            return f"asks for version {quote(wanted.text)}, but {quote(self.version)} is installed"
+        return ""
+
 
 def _is_call_key(key: str) -> bool:
     """The root's key is empty, and a key that is a path would name a directory outside `modules`."""
     return bool(key) and os.path.basename(key) == key.strip(".")
 
 
-def read(root: str) -> dict[str, ManifestEntry]:
+def _reinstall() -> str:
+    return "delete it and run `init` again"
+
+
+def read(root: str, fix: Callable[[], str] = _reinstall) -> dict[str, ManifestEntry]:
     """The entries by key, leftovers included. There are none before the first `init`."""
     data = os.path.join(root, os.environ.get("TF_DATA_DIR") or ".terraform")
     modules = storage.absolute(os.path.join(data, "modules"))
@@ -54,4 +70,4 @@ def read(root: str) -> dict[str, ManifestEntry]:
             raise ValueError
         return entries
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-        raise Failure(f"{path} is damaged: {REINSTALL}") from error
+        raise Failure(f"{path} is damaged: {fix()}") from error
