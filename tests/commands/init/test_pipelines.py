@@ -58,7 +58,9 @@ def test_each_tool_in_use_is_installed_or_named(repo):
     assert "Install terraform in the audit job" in onboard(repo, "gitlab", {})
 
 
-@pytest.mark.parametrize(("files", "cause"), [({"main.tf": ""}, "has no root"), (STACK, "is a stack")])
+@pytest.mark.parametrize(
+    ("files", "cause"), [({"main.tf": ""}, "has no root"), (STACK, "is a Terraform Stack")]
+)
 def test_with_no_root_the_audit_job_is_left_out(repo, system, files, cause):
     assert cause in onboard(repo, system, files)
     assert "audit" not in repo.read(FILES[system])
@@ -81,17 +83,18 @@ def test_an_unreadable_file_could_be_a_root(repo, system):
 
 def test_a_stack_fails_the_job_until_it_is_accepted(repo, system):
     need("terraform")
-    assert "fails for 1 stack" in onboard(repo, system, {"a/main.tf": BACKEND} | STACK)
+    assert "fails for 1 Terraform Stack" in onboard(repo, system, {"a/main.tf": BACKEND} | STACK)
     assert run_audit(repo, system).code == 1
     repo.write({FILES[system]: repo.read(FILES[system]).replace("skip_stacks=false", "skip_stacks=true")})
     result = run_audit(repo, system)
     assert result.code == 0
-    assert "Skipped the stack in s\n" in result.out
+    assert "Skipped the Stack in s\n" in result.out
 
 
 @pytest.fixture
 def estate(repo, system, signed_registry, tmp_path, tool):
     """A root with a lock, one with none and a unit, each reviewed. It returns the source of each."""
+    need(tool)
     need("terragrunt")
     signed_registry.add_provider(platforms=[OWN_PLATFORM])
     remotes = {root: Repository(tmp_path / str(n)) for n, root in enumerate((PLAIN, UNLOCKED, UNIT))}
@@ -115,6 +118,7 @@ def estate(repo, system, signed_registry, tmp_path, tool):
     return remotes
 
 
+@pytest.mark.parametrize(("system", "tool"), [("github", "terraform"), ("gitlab", "tofu")])
 def test_a_fault_in_any_kind_of_root_fails_the_job(repo, system, estate):
     def audit_of_a_fresh_clone():
         repo.git("clean", "-ffdx")
@@ -130,6 +134,23 @@ def test_a_fault_in_any_kind_of_root_fails_the_job(repo, system, estate):
         assert failed(result) == [root]
         assert "content-changed" in result.out
         remote.git("tag", "-f", "v1.0.0", "HEAD~")
+
+
+def test_a_terragrunt_stack_is_generated_and_audited(repo, tmp_path):
+    need("terraform")
+    need("terragrunt")
+    remote = Repository(tmp_path / "remote")
+    remote.commit({"main.tf": ""}, tag="v1.0.0")
+    files = {
+        "live/terragrunt.stack.hcl": 'unit "a" {\n  source = "../template"\n  path = "a"\n}\n',
+        "template/terragrunt.hcl": f'terraform {{\n  source = "{remote.source("v1.0.0")}"\n}}\n',
+    }
+    onboard(repo, "gitlab", files)
+    assert "not-recorded" in run_audit(repo, "gitlab").out
+    repo.tfward("audit", "--accept", "live")
+    result = run_audit(repo, "gitlab")
+    assert result.code == 0, result.text
+    assert "Roots audited: 1\n" in result.out
 
 
 def test_every_root_whose_init_fails_is_reported(repo, system, signed_registry):

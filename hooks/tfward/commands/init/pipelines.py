@@ -25,10 +25,10 @@ class Pipelines:
     def __init__(self, project: Project, roots: Roots, origin: Origin) -> None:
         self.files: dict[str, str] = {}
         self.notes: list[str] = []
-        self.audited = [root for root in roots.rows if root.kind in ("plain", "terragrunt")]
+        self.audited = [root for root in roots.rows if root.kind != "stack"]
         self._requirement = origin.requirement.replace(" ", "%20")
         self._tools = [tool for tool, _ in Counter(root.tool for root in self.audited).most_common()]
-        self._has_units = any(root.kind == "terragrunt" for root in self.audited)
+        self._has_units = any(root.kind != "plain" for root in self.audited)
         self._note_what_is_not_audited(roots, project.root)
 
     def _note_what_is_not_audited(self, roots: Roots, top: str) -> None:
@@ -36,14 +36,14 @@ class Pipelines:
         if not self.audited:
             cause = "this repository has no root"
             if stacks:
-                cause = "every root here is a stack, which cannot be audited"
+                cause = "every root here is a Terraform Stack, which cannot be audited"
             self.notes.append(
                 f"The audit job was left out: {cause}. "
                 "When that changes, move the pipeline away and run this again."
             )
         elif stacks:
             self.notes.append(
-                f"The audit job fails for {counted(stacks, 'stack')} that it cannot audit. "
+                f"The audit job fails for {counted(stacks, 'Terraform Stack')} that it cannot audit. "
                 "To accept that, set skip_stacks=true in its script."
             )
         if roots.uncertain:
