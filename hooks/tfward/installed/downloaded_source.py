@@ -18,10 +18,15 @@ _WORKING_FILES = (".terraform", ".terragrunt-init-required", *STATE_FILES)
 _UNIT_FILES = (LOCK_NAME, "terragrunt.hcl")
 
 
+def registry_version(source: ModuleSource) -> str:
+    if source.is_tfr:
+        return source.parameter("version")
+    return ""
+
+
 class DownloadedSource(Package):
     def __init__(self, source: ModuleSource, cache: Cache) -> None:
-        version = source.parameter("version") if source.is_tfr else ""
-        super().__init__(ManifestEntry(source, version, cache.working_directory, cache.root))
+        super().__init__(ManifestEntry(source, registry_version(source), cache.working_directory, cache.root))
         manifests = [prefix + terragrunt_manifest.NAME for prefix in cache.copied_directories]
         working = [*_WORKING_FILES, *manifests, os.environ.get("TF_DATA_DIR") or ".terraform"]
         self._foreign = {VERSION_FILE, *map(cache.name_of, working), *cache.copied, *cache.generated}

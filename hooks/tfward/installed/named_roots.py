@@ -48,7 +48,7 @@ def installed_trees(installations: Installations) -> list[InstalledTree]:
 
 
 def _trees_in(directory: str, estate: Estate, installations: Installations) -> Iterator[InstalledTree]:
-    """A stack's units come first, since each is also on disk as a unit that may be out of date."""
+    """A stack's units come first, and so count in place of their copies on disk, which may be old."""
     own = installations.own.directory(directory)
     is_stack = STACK_NAME in own.names("terragrunt")
     is_unit = not set(UNIT_NAMES).isdisjoint(own.names("terragrunt"))
@@ -59,7 +59,7 @@ def _trees_in(directory: str, estate: Estate, installations: Installations) -> I
     generated = list(estate.generated_within(directory))
     if is_stack and not generated:
         generated = estate.generated_by(directory)
-    for found in sorted(generated, key=lambda found: found.block.site.directory if found.block.site else ""):
+    for found in generated:
         yield _generated_tree(found, estate, installations)
     # `terragrunt stack run` also runs what an earlier version of the stack left behind.
     for path in (directory, *_units_under(f"{directory}/{STACK_DIRECTORY}")):

@@ -46,6 +46,8 @@ def _dynamic(call: ModuleCall, value: Value, argument: str) -> Finding:
         predicate += f": {value.reason}"
     if call.dialect in ("terragrunt", "stack"):
         fix = "end it in a ?ref= or ?version= that is written in this repository"
+        if value.reason and not value.reason.startswith("it depends on"):
+            fix = f"correct that, or {fix}"
     elif call.dialect == "module":
         fix = "write it as a string, or build it only from locals and variables with defaults"
     else:

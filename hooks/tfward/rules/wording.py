@@ -8,6 +8,7 @@ from tfward.model import Finding, ModuleCall, Span, Value
 from tfward.redaction import quote, redact, secrets_in
 
 _ABOUT_THE_PIN = ("moving-ref", "short-sha", "sha-required", "floating-version", "invalid-version")
+_GIVEN_TO_HOOKS = (".hcl", ".json", ".tf", ".tfvars", ".tofu", ".yaml", ".yml")
 
 
 def title(call: ModuleCall) -> str:
@@ -60,6 +61,8 @@ def _pin_literal(call: ModuleCall) -> Span | None:
         literal.path == source.span.path and source.span.start <= literal.start < source.span.end
     ):
         return None
+    if not literal.path.endswith(_GIVEN_TO_HOOKS):
+        return None  # a hook would leave a finding there to a batch that never comes
     return literal
 
 

@@ -108,6 +108,12 @@ def test_a_dynamic_source_says_why(repo):
     assert "run_cmd" in finding["message"]
 
 
+def test_a_key_that_the_repository_does_not_set_is_a_mistake_to_correct(repo):
+    (finding,) = repo.stage({UNIT: env("v1.0.0") + source(f"{GIT}?ref=${{local.rfe}}")}).check().findings
+    assert finding["message"].endswith('it uses "rfe", which is not set')
+    assert finding["fix"].startswith("correct that")
+
+
 def test_a_source_that_many_units_include_is_reported_once(repo):
     units = {f"u{number}/terragrunt.hcl": INCLUDE for number in range(7)}
     (finding,) = repo.stage({"root.hcl": source(GIT), **units}).check().findings

@@ -212,9 +212,10 @@ class Audit:
         if files is None:
             roots = " and ".join(sorted({self._policy.relative(package.root) for package in downloads})[:4])
             raise Failure(f"{roots} have one pin but differ. Reinstall them, then accept.")
-        for name, digest in before.files.items() if before else ():
-            if all(package.is_hidden(name) for package in downloads):  # another root still sees it
-                files[name] = digest
+        if before:  # other roots may see what all of these hide
+            for name, digest in before.files.items():
+                if all(package.is_hidden(name) for package in downloads):
+                    files[name] = digest
         return PackageRecord(fingerprint(files), files, (), ())
 
     def _with_code_of(self, uses: list[_Use], record: PackageRecord) -> PackageRecord:

@@ -13,7 +13,9 @@ from tfward.rules.wording import finding
 
 def remote_templates(tree: UnitTree, policy: Policy) -> Iterator[Finding]:
     """Terragrunt keeps no record of which release of a template it copied, so none can be accepted."""
-    for call in tree.origin.downloads if tree.origin else ():
+    if tree.origin is None:
+        return
+    for call in tree.origin.downloads:
         yield from judge_call(call, policy)
         if not (call.parsed and is_full_commit(call.parsed.ref)):
             predicate = "copies a remote template, whose own files and hooks were not checked for a change"
@@ -22,7 +24,9 @@ def remote_templates(tree: UnitTree, policy: Policy) -> Iterator[Finding]:
 
 
 def doubtful_files(tree: UnitTree) -> Iterator[Finding]:
-    for file in tree.cache.doubtful if tree.cache else ():
+    if tree.cache is None:
+        return
+    for file in tree.cache.doubtful:
         message = (
             f"{quote(file.name)} was not checked, though the source may have brought it in this one's place"
         )

@@ -4,6 +4,7 @@ from tfward import storage
 from tfward.commands.bom import purls
 from tfward.commands.bom.formats import Bill, BilledModule, BilledProvider
 from tfward.installed.assembly import AssembledDirectory
+from tfward.installed.downloaded_source import registry_version
 from tfward.installed.installations import Installations
 from tfward.installed.named_roots import installed_trees
 from tfward.installed.nodes import InstalledModule
@@ -43,8 +44,7 @@ def _modules(tree: InstalledTree) -> list[BilledModule]:
             source = node.site.call.parsed
             if source.is_local and call.source:  # a computed path differs from one clone to the next
                 source = source._replace(written=call.source.text.strip('"'))
-            version = source.parameter("version") if source.is_tfr else ""
-            modules.append(_module(node, _SOURCE, "", source, version))
+            modules.append(_module(node, _SOURCE, "", source, registry_version(source)))
     return modules
 
 

@@ -2,7 +2,8 @@
 
 from tfward.terraform.terragrunt.estate import Estate
 from tfward.terraform.terragrunt.generated import Generated, GeneratedDocument
+from tfward.terraform.terragrunt.inputs import Input
 from tfward.terraform.terragrunt.stacks import GeneratedUnit
-from tfward.terraform.terragrunt.units import Input, LocalSource, Unit
+from tfward.terraform.terragrunt.units import LocalSource, Unit
 
 __all__ = ["Estate", "Generated", "GeneratedDocument", "GeneratedUnit", "Input", "LocalSource", "Unit"]

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from tfward import hcl
 from tfward.addresses.modules import split_subdir
-from tfward.hcl.branching import options_of
 from tfward.hcl.deferred import Context, Deferred, within
 from tfward.hcl.values import Choice, Dynamic, Lazy, as_list, as_map, as_text
 from tfward.model import ModuleCall, Span, Tool, Value
@@ -16,6 +15,7 @@ from tfward.terraform.data_files import absolute
 from tfward.terraform.reader import File
 from tfward.terraform.terragrunt.configs import Config, Site
 from tfward.terraform.terragrunt.generated import Generated, Generator, backend_settings
+from tfward.terraform.terragrunt.inputs import Input, inputs_in
 from tfward.terraform.terragrunt.merging import deep_merge
 from tfward.terraform.terragrunt.sources import calls_of
 
@@ -24,11 +24,6 @@ class LocalSource(NamedTuple):
     package: str  # the directory that Terragrunt copies
     subdir: str  # the module's place in it
     directory: str  # the two together
-
-
-class Input(NamedTuple):
-    key: Span
-    value: Lazy  # raises Dynamic if it is unknown, or has several branches
 
 
 class _Includes(NamedTuple):
@@ -164,7 +159,7 @@ class Unit:
         merged: dict[str, Input] = {}
         with self._evaluating():
             for config, strategy in [(self._config, ""), *reversed(self._includes.merged)]:
-                for name, found in _inputs_in(config.body.get("inputs"), config).items():
+                for name, found in inputs_in(config.body.get("inputs"), config).items():
                     if name not in merged:
                         merged[name] = found
                     elif strategy == "deep":
@@ -177,7 +172,7 @@ class Unit:
         with self._evaluating():
             for config in self._layers:
                 code = config.body.get("inputs")
-                if found := _inputs_in(code, config).get(name):
+                if found := inputs_in(code, config).get(name):
                     return getattr(found.value, "code", None) or code
         return None
 
@@ -246,20 +241,3 @@ def _tool_named(program: str) -> Tool | None:
     if "tofu" in name:
         return "tofu"
     return "terraform" if "terraform" in name else None
-
-
-def _inputs_in(code: Span | None, config: Config) -> dict[str, Input]:
-    if code is None:
-        return {}
-    found: dict[str, Input] = {}
-    try:
-        for branch in options_of(hcl.lazy(code, config.scope)()):
-            for name, value in as_map(branch.value).items():
-                found[name] = Input(getattr(value, "key", None) or code, value)
-    except Dynamic:
-        # One unknown argument of merge() still leaves the names in the others.
-        function, arguments = hcl.function_call(code)
-        if function == "merge":
-            for argument in arguments:
-                found.update(_inputs_in(argument, config))
-    return found
