@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tfward import versions
 from tfward.model import Lock, Span
-from tfward.review import arguments, interface, moves, requirements
+from tfward.review import interface, moves, passed_values, requirements
 from tfward.review.caller import Caller, OutputUse
 from tfward.review.comparison import Comparison
 from tfward.review.requirements import Constraints
@@ -17,7 +17,7 @@ def find(caller: Caller, comparison: Comparison) -> list[Break]:
         return [Break(caller.source, new.subdir, "the new release has no module in this directory")]
     wanted = requirements.of_release(new)
     return [
-        *arguments.breaks(caller, comparison),
+        *passed_values.breaks(caller, comparison),
         *_outputs(caller, comparison),
         *_providers(caller, comparison),
         *_constraints(caller, wanted),

@@ -8,7 +8,7 @@ from tfward.review.moves import Names
 from tfward.review.requirements import Constraint
 
 
-class Argument(NamedTuple):
+class PassedValue(NamedTuple):
     name: Span
     value: Span
 
@@ -26,7 +26,7 @@ class Caller(NamedTuple):
 
     block: Span
     source: Span
-    arguments: Mapping[str, Argument] | None = None
+    arguments: Mapping[str, PassedValue] | None = None
     definition_of: Callable[[Span], Span] = lambda value: value  # follows a name to its value
     is_ephemeral: Callable[[Span], bool] = lambda value: False
     uses_of: Callable[[str], Sequence[OutputUse]] = (

@@ -17,7 +17,7 @@ _HEADING = re.compile(
 )
 
 
-class Entry(NamedTuple):
+class ChangelogEntry(NamedTuple):
     version: Version
     component: str  # as in `## vpc/v1.2.0`, where several modules share a changelog
     span: Span  # of the version in its heading
@@ -39,7 +39,7 @@ def in_directory(release: Release, directory: str) -> Document | None:
     return None
 
 
-def entries(changelog: Document) -> list[Entry]:
+def entries(changelog: Document) -> list[ChangelogEntry]:
     """From the top down."""
     headings = list(_HEADING.finditer(changelog.text))
     # In Markdown, a line of prose that starts with a version is no heading.
@@ -51,7 +51,9 @@ def entries(changelog: Document) -> list[Entry]:
             text = changelog.text[heading.start() : end].removeprefix("\ufeff")
             lines = [line for line in text.splitlines() if line.strip()]
             found.append(
-                Entry(version, heading["component"] or "", Span(changelog, *heading.span("version")), lines)
+                ChangelogEntry(
+                    version, heading["component"] or "", Span(changelog, *heading.span("version")), lines
+                )
             )
     return found
 

@@ -7,7 +7,7 @@ from tfward.addresses import refs
 from tfward.model import Failure, Unreadable
 from tfward.review import (
     changelog,
-    files,
+    file_changes,
     interface,
     nested,
     requirements,
@@ -15,10 +15,10 @@ from tfward.review import (
     submodules,
     supply_chain,
 )
-from tfward.review.inventory import Inventory
 from tfward.review.release import Release
 from tfward.review.resources import Migration
 from tfward.review.results import Change, Review, bump_for
+from tfward.review.state_layout import StateLayout
 from tfward.versions import Version
 
 
@@ -60,7 +60,7 @@ class Comparison:
         self.changes += self._submodule_changes(apart)
 
     def _supply_chain(self, old: Release, new: Release, depth: int) -> Iterator[Change]:
-        yield from supply_chain.changes(old, new, files.statuses(old, new))
+        yield from supply_chain.changes(old, new, file_changes.statuses(old, new))
         changes, upgrades = self._loader.load(old, new, depth)
         yield from changes
         for upgrade in upgrades:
@@ -73,7 +73,7 @@ class Comparison:
         if not is_public:
             # Its resources were followed as part of the module that calls it.
             return
-        migration = resources.migrate(Inventory(old), Inventory(new))
+        migration = resources.migrate(StateLayout(old), StateLayout(new))
         # A wrapper loses what the module that it calls loses, and that is one change.
         reported = {loss.entry.block.header for other in self.migrations.values() for loss in other.losses}
         self.migrations[new.top] = migration
@@ -107,7 +107,7 @@ class Comparison:
         """The changes with the files, the changelog and the version bump. `known` adds to the changes."""
         changes = sorted([*known, *self.changes], key=lambda change: change.rank)
         since, until = _version_of(self.old), _version_of(self.new)
-        changed_files = files.changed(self.old, self.new)
+        changed_files = file_changes.changed(self.old, self.new)
         return Review(
             source,
             self.old.name,

@@ -9,7 +9,7 @@ from tfward import hcl
 from tfward.addresses.providers import implied_provider
 from tfward.model import ModuleCall, Span
 from tfward.review import interface, moves, requirements
-from tfward.review.caller import Argument, Caller, OutputUse
+from tfward.review.caller import Caller, OutputUse, PassedValue
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.modules import Module, argument
 
@@ -50,13 +50,15 @@ def describe(
     module = directory.module
     blocks = [block for block in module.blocks("module", 1) if block.labels[0] == call.name]
     attributes = {name: found for block in blocks for name, found in block.body.attributes().items()}
-    arguments = {name: Argument(*found) for name, found in attributes.items() if name not in _META_ARGUMENTS}
+    arguments = {
+        name: PassedValue(*found) for name, found in attributes.items() if name not in _META_ARGUMENTS
+    }
     # A `_` block passes variables that have the name of a meta-argument.
     for block in blocks:
         for escaped in block.body.blocks("_"):
-            arguments |= {name: Argument(*found) for name, found in escaped.body.attributes().items()}
+            arguments |= {name: PassedValue(*found) for name, found in escaped.body.attributes().items()}
     is_repeated = "count" in attributes or "for_each" in attributes
-    code = _Code(module, call.name, is_repeated=is_repeated, is_root=directory in roots)
+    code = _Surroundings(module, call.name, is_repeated=is_repeated, is_root=directory in roots)
     providers = argument(blocks, "providers")
     passed = dict(_PASSED_PROVIDER.findall(hcl.normalized(providers))) if providers else {}
     reached = [part for root in roots for part in workspace.local_modules(root.path, root.tool)]
@@ -93,7 +95,7 @@ def _kept(directory: Directory, call: ModuleCall) -> Iterator[moves.Names]:
             yield origin[1:]
 
 
-class _Code:
+class _Surroundings:
     """The expressions around one call."""
 
     def __init__(self, module: Module, name: str, *, is_repeated: bool, is_root: bool) -> None:

@@ -15,7 +15,7 @@ ANY_INDEX, ANY_KEY = "<index>", '"<key>"'
 _STEP = re.compile(r'([\w-]+)\s*\.\s*([\w-]+)\s*(?:\[\s*("(?:[^"\\]|\\.)*"|\d+)\s*\])?')
 
 
-class Step(NamedTuple):
+class AddressStep(NamedTuple):
     name: str  # "module.network" or "aws_vpc.this"
     key: str = ""  # as written between the brackets
 
@@ -42,36 +42,38 @@ class Step(NamedTuple):
         return "count"
 
 
-Address = tuple[Step, ...]
+StateAddress = tuple[AddressStep, ...]
 Names = tuple[str, ...]  # an address without its keys
 
 
-def names(address: Address) -> Names:
+def names(address: StateAddress) -> Names:
     return tuple(step.name for step in address)
 
 
-def spell(address: Address) -> str:
+def spell(address: StateAddress) -> str:
     return ".".join(map(str, address))
 
 
-def _parse(value: Span | None) -> Address:
+def _parse(value: Span | None) -> StateAddress:
     if value is None:
         return ()
-    return tuple(Step(f"{kind}.{name}", key) for kind, name, key in _STEP.findall(hcl.as_native(value).text))
+    return tuple(
+        AddressStep(f"{kind}.{name}", key) for kind, name, key in _STEP.findall(hcl.as_native(value).text)
+    )
 
 
 class Move(NamedTuple):
     """A `moved` block. Its addresses count from the module that holds it."""
 
-    origin: Address
-    target: Address
+    origin: StateAddress
+    target: StateAddress
 
     @property
     def is_whole(self) -> bool:
         """With no key on either side, the block moves every instance and keeps their keys."""
         return not self.origin[-1].key and not self.target[-1].key
 
-    def apply(self, address: Address, depth: int) -> Address | None:
+    def apply(self, address: StateAddress, depth: int) -> StateAddress | None:
         """Where it puts an address, whose first `depth` steps lead to the block's module."""
         end = depth + len(self.origin)
         matched = address[depth:end]
@@ -79,13 +81,13 @@ class Move(NamedTuple):
         target = self.target
         if self.is_whole:
             pairs.pop()
-            target = (*target[:-1], Step(target[-1].name, matched[-1].key))
+            target = (*target[:-1], AddressStep(target[-1].name, matched[-1].key))
         if all(_selects(written, step) for written, step in pairs):
             return (*address[:depth], *target, *address[end:])
         return None
 
 
-def _selects(written: Step, step: Step) -> bool:
+def _selects(written: AddressStep, step: AddressStep) -> bool:
     if step.is_open:
         return written.repetition == step.repetition
     return written.key == step.key

@@ -32,7 +32,7 @@ class RemoteCall(NamedTuple):
         return self.call.parsed and self.call.parsed.address
 
 
-class Upgrade(NamedTuple):
+class NestedUpgrade(NamedTuple):
     """A nested module in both of its releases. The old one is empty if the call is new."""
 
     name: str
@@ -65,7 +65,7 @@ class Loader:
         self._judge = judge
         self._fetches = 0
 
-    def load(self, old: Release, new: Release, depth: int) -> tuple[list[Change], list[Upgrade]]:
+    def load(self, old: Release, new: Release, depth: int) -> tuple[list[Change], list[NestedUpgrade]]:
         before, after = _remote_calls(old), _remote_calls(new)
         vanished = {name: remote for name, remote in before.items() if name not in after}
         changes: list[Change] = []
@@ -83,7 +83,7 @@ class Loader:
                 continue
             try:
                 was = self._attach(old, earlier, depth)
-                upgrades.append(Upgrade(name, remote.call, was, self._attach(new, remote, depth)))
+                upgrades.append(NestedUpgrade(name, remote.call, was, self._attach(new, remote, depth)))
             except Failure as failure:
                 changes.append(Change("not-reviewed", name, "", str(failure), remote.call.block))
         for remote in vanished.values():

@@ -21,7 +21,7 @@ class Options(NamedTuple):
     with_patch: bool = False
 
 
-class _Item(NamedTuple):
+class _Bullet(NamedTuple):
     subject: str  # this and the last two come from files, and are shown as code
     message: str = ""
     detail: str = ""
@@ -36,7 +36,7 @@ class _Item(NamedTuple):
 
 class _Section(NamedTuple):
     heading: str
-    items: list[_Item]
+    items: list[_Bullet]
     verbatim: tuple[str, ...] = ()
     language: str = "text"
     may_fold: bool = True
@@ -77,14 +77,14 @@ def _heading(change: Change) -> str:
 
 def _change_sections(changes: list[Change]) -> Iterator[_Section]:
     for heading, group in groupby(changes, key=_heading):
-        items = [_Item(change.subject, change.message, change.detail, _place(change)) for change in group]
+        items = [_Bullet(change.subject, change.message, change.detail, _place(change)) for change in group]
         yield _Section(f"{heading} ({len(items)})", items)
 
 
 def _break_sections(review: Review, options: Options) -> Iterator[_Section]:
     for verb, is_certain in (("change", True), ("check", False)):
         items = [
-            _Item(storage.path_and_line(found.span, options.cwd), found.message, found.subject)
+            _Bullet(storage.path_and_line(found.span, options.cwd), found.message, found.subject)
             for found in review.breaks
             if found.is_certain == is_certain
         ]
@@ -96,9 +96,9 @@ def _sections(review: Review, options: Options) -> Iterator[_Section]:
     yield from _change_sections([change for change in review.changes if change.kind in SUPPLY_CHAIN])
     yield from _break_sections(review, options)
     yield from _change_sections([change for change in review.changes if change.kind not in SUPPLY_CHAIN])
-    yield _Section("Version bump", [_Item("", _verdict(review))])
+    yield _Section("Version bump", [_Bullet("", _verdict(review))])
     added, removed = sum(file.added for file in review.files), sum(file.removed for file in review.files)
-    items = [_Item(file.path, f"{file.status}, +{file.added} -{file.removed}") for file in review.files]
+    items = [_Bullet(file.path, f"{file.status}, +{file.added} -{file.removed}") for file in review.files]
     yield _Section(f"{counted(len(items), 'file')} changed, +{added} -{removed}", items)
     if review.changelog:
         yield _Section("Changelog", [], tuple(review.changelog))

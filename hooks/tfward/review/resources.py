@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfward.review import moves
-from tfward.review.inventory import Entry, Inventory
-from tfward.review.moves import Address
+from tfward.review.moves import StateAddress
 from tfward.review.results import Change
+from tfward.review.state_layout import StateEntry, StateLayout
 
 _SINGLE = "a single instance"
 
@@ -14,22 +14,22 @@ _SINGLE = "a single instance"
 class Loss(NamedTuple):
     """A resource or a module call whose state the new release has no address for."""
 
-    entry: Entry  # in the old release
-    address: Address  # where the `moved` blocks leave it
+    entry: StateEntry  # in the old release
+    address: StateAddress  # where the `moved` blocks leave it
     change: Change
-    rekeyed: Entry | None = None  # the new block of that address, if only the keys differ
+    rekeyed: StateEntry | None = None  # the new block of that address, if only the keys differ
     is_intended: bool = False  # a `removed` block destroys it
 
 
 class Migration(NamedTuple):
     """What becomes of the resources of one module that callers can name."""
 
-    old: Inventory
-    new: Inventory
+    old: StateLayout
+    new: StateLayout
     losses: list[Loss]
 
 
-def migrate(old: Inventory, new: Inventory) -> Migration:
+def migrate(old: StateLayout, new: StateLayout) -> Migration:
     found: dict[tuple[str, str], Loss] = {}
     for entry in filter(old.is_leaf, old.entries.values()):
         for instance in entry.instances():
@@ -38,7 +38,7 @@ def migrate(old: Inventory, new: Inventory) -> Migration:
     return Migration(old, new, list(found.values()))
 
 
-def _loss(entry: Entry, old: Inventory, new: Inventory) -> Loss | None:
+def _loss(entry: StateEntry, old: StateLayout, new: StateLayout) -> Loss | None:
     address = new.destination(entry.address, old)
     names = moves.names(address)
     for length in range(1, len(address) + 1):
@@ -59,7 +59,9 @@ def _loss(entry: Entry, old: Inventory, new: Inventory) -> Loss | None:
     return _unmoved_instances(entry, address, new)
 
 
-def _rekeying(entry: Entry, address: Address, successor: Entry, *, has_implied_move: bool) -> Loss | None:
+def _rekeying(
+    entry: StateEntry, address: StateAddress, successor: StateEntry, *, has_implied_move: bool
+) -> Loss | None:
     was, now = address[-1], successor.address[-1]
     message = f"from {was.repetition or _SINGLE} to {now.repetition or _SINGLE}"
     is_certain = True
@@ -73,7 +75,7 @@ def _rekeying(entry: Entry, address: Address, successor: Entry, *, has_implied_m
     return Loss(entry, address, change, rekeyed=successor)
 
 
-def _unmoved_instances(entry: Entry, address: Address, new: Inventory) -> Loss | None:
+def _unmoved_instances(entry: StateEntry, address: StateAddress, new: StateLayout) -> Loss | None:
     """Blocks that move single instances cover only those, and a caller may have more."""
     if sum(step.is_open for step in address) >= sum(step.is_open for step in entry.address):
         return None
@@ -86,11 +88,13 @@ def _unmoved_instances(entry: Entry, address: Address, new: Inventory) -> Loss |
     return Loss(entry, entry.address, Change("resource-rekeyed", ".".join(names), message))
 
 
-def _repetitions(address: Address) -> list[str]:
+def _repetitions(address: StateAddress) -> list[str]:
     return [step.repetition for step in address]
 
 
-def _removal(entry: Entry, address: Address, length: int, old: Inventory, new: Inventory) -> Loss | None:
+def _removal(
+    entry: StateEntry, address: StateAddress, length: int, old: StateLayout, new: StateLayout
+) -> Loss | None:
     """`length` counts the steps of the address up to the first one that the new release lacks."""
     names = moves.names(address)
     removals = [new.removals[names[:end]] for end in range(1, len(names) + 1) if names[:end] in new.removals]
@@ -113,7 +117,7 @@ def _removal(entry: Entry, address: Address, length: int, old: Inventory, new: I
     return Loss(entry, address, change, is_intended=bool(removals))
 
 
-def dropped_moves(old: Inventory, new: Inventory) -> Iterator[Change]:
+def dropped_moves(old: StateLayout, new: StateLayout) -> Iterator[Change]:
     """Without an old `moved` block, a caller who skips the release that had it loses the resource."""
     for origin, listed in old.moves.items():
         _, depth = listed[0]

@@ -6,7 +6,7 @@ from tfward.model import Span
 from tfward.versions import BUMPS, Version
 
 
-class Kind(NamedTuple):
+class ChangeKind(NamedTuple):
     heading: str
     bump: str = "minor"  # what a change of this kind calls for, unless it certainly breaks a caller
     may_break: bool = True
@@ -14,37 +14,37 @@ class Kind(NamedTuple):
 
 # Most serious first.
 SUPPLY_CHAIN = {
-    "code-execution": Kind("Code execution", may_break=False),
-    "nested-refused": Kind("Nested modules that the policy refuses", "patch", may_break=False),
-    "not-reviewed": Kind("Nested modules that could not be reviewed", "patch", may_break=False),
-    "source-changed": Kind("Another source", "patch", may_break=False),
-    "new-provider": Kind("New providers", may_break=False),
-    "nested-module": Kind("Nested modules", "patch", may_break=False),
+    "code-execution": ChangeKind("Code execution", may_break=False),
+    "nested-refused": ChangeKind("Nested modules that the policy refuses", "patch", may_break=False),
+    "not-reviewed": ChangeKind("Nested modules that could not be reviewed", "patch", may_break=False),
+    "source-changed": ChangeKind("Another source", "patch", may_break=False),
+    "new-provider": ChangeKind("New providers", may_break=False),
+    "nested-module": ChangeKind("Nested modules", "patch", may_break=False),
 }
 KINDS = SUPPLY_CHAIN | {
-    "submodule-removed": Kind("Removed submodules"),
-    "variable-removed": Kind("Removed variables"),
-    "variable-required": Kind("Newly required variables"),
-    "variable-retyped": Kind("Retyped variables"),
-    "variable-nullable": Kind("Variables that treat null differently"),
-    "variable-ephemeral": Kind("Variables that are no longer ephemeral"),
-    "output-removed": Kind("Removed outputs"),
-    "output-sensitive": Kind("Outputs whose sensitivity changed"),
-    "output-ephemeral": Kind("Outputs that are now ephemeral"),
-    "provider-source": Kind("Providers with another source"),
-    "provider-alias": Kind("Provider aliases"),
-    "provider-block": Kind("Provider blocks inside the module"),
-    "requirement-raised": Kind("Raised requirements"),
-    "requirement-capped": Kind("Requirements with a lower upper bound"),
-    "resource-removed": Kind("Resources removed or renamed with no moved block"),
-    "resource-rekeyed": Kind("Resources whose instance keys change with no moved block"),
-    "moved-removed": Kind("Removed moved blocks"),
-    "variable-default": Kind("New defaults"),
-    "variable-validation": Kind("New or changed validations"),
-    "variable-sensitive": Kind("Variables whose sensitivity changed"),
-    "variable-widened": Kind("Variables that accept more", may_break=False),
-    "not-compared": Kind("Submodules that could not be compared", "patch", may_break=False),
-    "added": Kind("Additions", may_break=False),
+    "submodule-removed": ChangeKind("Removed submodules"),
+    "variable-removed": ChangeKind("Removed variables"),
+    "variable-required": ChangeKind("Newly required variables"),
+    "variable-retyped": ChangeKind("Retyped variables"),
+    "variable-nullable": ChangeKind("Variables that treat null differently"),
+    "variable-ephemeral": ChangeKind("Variables that are no longer ephemeral"),
+    "output-removed": ChangeKind("Removed outputs"),
+    "output-sensitive": ChangeKind("Outputs whose sensitivity changed"),
+    "output-ephemeral": ChangeKind("Outputs that are now ephemeral"),
+    "provider-source": ChangeKind("Providers with another source"),
+    "provider-alias": ChangeKind("Provider aliases"),
+    "provider-block": ChangeKind("Provider blocks inside the module"),
+    "requirement-raised": ChangeKind("Raised requirements"),
+    "requirement-capped": ChangeKind("Requirements with a lower upper bound"),
+    "resource-removed": ChangeKind("Resources removed or renamed with no moved block"),
+    "resource-rekeyed": ChangeKind("Resources whose instance keys change with no moved block"),
+    "moved-removed": ChangeKind("Removed moved blocks"),
+    "variable-default": ChangeKind("New defaults"),
+    "variable-validation": ChangeKind("New or changed validations"),
+    "variable-sensitive": ChangeKind("Variables whose sensitivity changed"),
+    "variable-widened": ChangeKind("Variables that accept more", may_break=False),
+    "not-compared": ChangeKind("Submodules that could not be compared", "patch", may_break=False),
+    "added": ChangeKind("Additions", may_break=False),
 }
 _RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
 

@@ -16,7 +16,7 @@ from tfward.terraform.modules import Module
 # Blocks that only pass on what the module wrote into them. Any other's attributes come from outside.
 _CARRIERS = ("local_file", "local_sensitive_file", "null_resource", "template_file", "terraform_data")
 
-_Code = tuple[Module, Span]
+_ModuleCode = tuple[Module, Span]
 
 
 class _Defined(NamedTuple):
@@ -74,7 +74,7 @@ def _definition(release: Release, module: Module, found: Execution) -> str:
     Names are matched in the text, so that code which the parser refuses hides nothing.
     """
     texts = []
-    pending: list[_Code] = [(module, found.whole)]
+    pending: list[_ModuleCode] = [(module, found.whole)]
     seen = set(pending)
     for owner, span in pending:
         text = owner.definition(span)
@@ -90,7 +90,7 @@ def _definition(release: Release, module: Module, found: Execution) -> str:
     return "\n".join(texts)
 
 
-def _arguments(release: Release, module: Module, code: str) -> Iterator[_Code]:
+def _arguments(release: Release, module: Module, code: str) -> Iterator[_ModuleCode]:
     """What the package's own calls of a module pass for the variables in some code."""
     variables = sorted(set(re.findall(r"\bvar\.([\w-]+)", code)))
     if not variables:
@@ -103,7 +103,7 @@ def _arguments(release: Release, module: Module, code: str) -> Iterator[_Code]:
                 yield from ((caller, value) for value in map(block.body.get, variables) if value)
 
 
-def _outputs(release: Release, module: Module, code: str) -> Iterator[_Code]:
+def _outputs(release: Release, module: Module, code: str) -> Iterator[_ModuleCode]:
     for name, child in release.local_children(module).items():
         used = re.findall(rf"\bmodule\.{re.escape(name)}\b(?: ?\[.*?\] ?)?(?:\.([\w-]+))?", code)
         uses_all = "" in used
@@ -112,7 +112,7 @@ def _outputs(release: Release, module: Module, code: str) -> Iterator[_Code]:
                 yield child, value
 
 
-def _carriers(module: Module, code: str) -> Iterator[_Code]:
+def _carriers(module: Module, code: str) -> Iterator[_ModuleCode]:
     for block in (*module.blocks("resource", 2), *module.blocks("data", 2)):
         if block.labels[0] in _CARRIERS and ".".join(block.labels) in code:
             yield module, block.whole

@@ -43,7 +43,7 @@ class Type(NamedTuple):
 ANY = Type("any")
 
 
-class Difference(NamedTuple):
+class TypeDifference(NamedTuple):
     path: str
     effect: str  # "refuses" certainly, "may-refuse", "widens", or "default"
     message: str
@@ -91,19 +91,19 @@ def path_to(path: str, parent: Type, key: str) -> str:
     return f"{path}.{key}"
 
 
-def differences(path: str, old: Type, new: Type) -> Iterator[Difference]:
+def differences(path: str, old: Type, new: Type) -> Iterator[TypeDifference]:
     if _never_converts(old, new):
-        yield Difference(path, "refuses", "", old, new)
+        yield TypeDifference(path, "refuses", "", old, new)
         return
     if old.name != new.name:
-        yield Difference(path, _effect_of_conversion(old, new), "", old, new)
+        yield TypeDifference(path, _effect_of_conversion(old, new), "", old, new)
     if new.element:
         yield from _element_differences(path, old, new.element)
     for key, member in new.members.items():
         yield from _member_differences(path_to(path, new, key), old, old.member(key), member)
     if old.name == new.name == "object":
         for key in old.members.keys() - new.members.keys():
-            yield Difference(f"{path}.{key}", "refuses", "removed, so its value is dropped", None, None)
+            yield TypeDifference(f"{path}.{key}", "refuses", "removed, so its value is dropped", None, None)
 
 
 def _never_converts(old: Type, new: Type) -> bool:
@@ -121,7 +121,7 @@ def _effect_of_conversion(old: Type, new: Type) -> str:
     return "may-refuse"
 
 
-def _element_differences(path: str, old: Type, element: Type) -> Iterator[Difference]:
+def _element_differences(path: str, old: Type, element: Type) -> Iterator[TypeDifference]:
     if old.element:
         yield from differences(f"{path}[*]", old.element, element)
     elif old.members:
@@ -131,28 +131,28 @@ def _element_differences(path: str, old: Type, element: Type) -> Iterator[Differ
         yield from _newly_declared(f"{path}[*]", element)
 
 
-def _newly_declared(path: str, new: Type) -> Iterator[Difference]:
+def _newly_declared(path: str, new: Type) -> Iterator[TypeDifference]:
     """Under what was `any`, only required attributes and defaults are worth a line of their own."""
     for difference in differences(path, ANY, new):
         if difference.message or difference.effect == "default":
             yield difference
 
 
-def _member_differences(path: str, parent: Type, old: Type | None, new: Type) -> Iterator[Difference]:
+def _member_differences(path: str, parent: Type, old: Type | None, new: Type) -> Iterator[TypeDifference]:
     if old is None and new.is_optional:
-        yield Difference(path, "widens", "a new optional attribute", None, None)
+        yield TypeDifference(path, "widens", "a new optional attribute", None, None)
         return
     if old is None:
-        yield Difference(path, "refuses", "a new required attribute", None, None)
+        yield TypeDifference(path, "refuses", "a new required attribute", None, None)
         return
     if old.is_optional and not new.is_optional:
-        yield Difference(path, "refuses", "no longer optional", None, None)
+        yield TypeDifference(path, "refuses", "no longer optional", None, None)
     elif not parent.members and not new.is_optional:
-        yield Difference(path, "may-refuse", "now required", None, None)
+        yield TypeDifference(path, "may-refuse", "now required", None, None)
     elif parent.members and new.is_optional and not old.is_optional:
-        yield Difference(path, "widens", "now optional", None, None)
+        yield TypeDifference(path, "widens", "now optional", None, None)
     elif old.default or new.default:
-        yield Difference(path, "default", "", old, new)
+        yield TypeDifference(path, "default", "", old, new)
     if old == ANY and not parent.members:
         yield from _newly_declared(path, new)
     else:

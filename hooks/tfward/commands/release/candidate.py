@@ -11,8 +11,8 @@ from tfward.commands.release.snapshots import Snapshots
 from tfward.commands.release.tags import Tag, Tags
 from tfward.model import Document, Failure, Span
 from tfward.redaction import quote
-from tfward.review import changelog, files, history, submodules
-from tfward.review.changelog import Entry
+from tfward.review import changelog, file_changes, history, submodules
+from tfward.review.changelog import ChangelogEntry
 from tfward.review.comparison import Comparison
 from tfward.review.release import Release
 from tfward.terraform.project import Project
@@ -38,7 +38,7 @@ class Candidate(NamedTuple):
     version: Version | None  # the declared one
     taken_by: Tag | None  # a tag on another commit that already has that version
     changelog: Document | None
-    entry: Entry | None  # of the declared version
+    entry: ChangelogEntry | None  # of the declared version
 
     @property
     def anchor(self) -> Span:
@@ -112,7 +112,7 @@ def _configuration(release: Release, apart: list[str]) -> list[File]:
     return found
 
 
-def _changelog(release: Release, module: Released) -> tuple[Document | None, list[Entry]]:
+def _changelog(release: Release, module: Released) -> tuple[Document | None, list[ChangelogEntry]]:
     """The module's own changelog, or else the repository's if that has entries for the module."""
     if own := changelog.in_directory(release, module.path):
         return own, changelog.entries(own)
@@ -128,7 +128,7 @@ def _changelog(release: Release, module: Released) -> tuple[Document | None, lis
     return shared, entries
 
 
-def _untagged(entries: list[Entry], released: list[Tag], last: Tag | None) -> Version | None:
+def _untagged(entries: list[ChangelogEntry], released: list[Tag], last: Tag | None) -> Version | None:
     if not entries:
         return None
     top = entries[0].version
@@ -146,5 +146,5 @@ def _is_abandoned(top: Version | None, last: Tag, old: Release, module: Released
 def _is_changed(comparison: Comparison) -> bool:
     new = comparison.new
     directories = {new.top, *(module.path for module in new.modules)}
-    changed = [f"{new.root}/{name}" for name in files.statuses(comparison.old, new)]
+    changed = [f"{new.root}/{name}" for name in file_changes.statuses(comparison.old, new)]
     return any(storage.is_within(path, directory) for path in changed for directory in directories)

@@ -4,20 +4,20 @@ from itertools import islice
 
 from tfward import hcl
 from tfward.review import moves
-from tfward.review.inventory import Entry
 from tfward.review.moves import Names
 from tfward.review.resources import Migration
+from tfward.review.state_layout import StateEntry
 
 _MOST_COMPARED = 50
 _Settings = frozenset[tuple[str, str]]
 
 
-def _family(entry: Entry) -> str:
+def _family(entry: StateEntry) -> str:
     """The resource type, or "module". State can only move within it."""
     return entry.address[-1].name.partition(".")[0]
 
 
-def _settings(entry: Entry) -> _Settings:
+def _settings(entry: StateEntry) -> _Settings:
     body = entry.block.body
     settings = {(name, hcl.normalized(attribute.value)) for name, attribute in body.attributes().items()}
     return frozenset(settings | {(kind, "") for kind in body.block_kinds()})
@@ -34,7 +34,7 @@ class Successors:
     def __init__(self, migration: Migration) -> None:
         old, new = migration.old, migration.new
         occupied = {moves.names(new.destination(entry.address, old)) for entry in old.entries.values()}
-        self._unclaimed: dict[str, dict[Names, Entry]] = {}
+        self._unclaimed: dict[str, dict[Names, StateEntry]] = {}
         self._identical: dict[tuple[str, _Settings], list[Names]] = {}
         self._namesakes: dict[str, list[Names]] = {}
         for names, entry in new.entries.items():
@@ -43,7 +43,7 @@ class Successors:
                 self._identical.setdefault((_family(entry), _settings(entry)), []).append(names)
                 self._namesakes.setdefault(names[-1], []).append(names)
 
-    def take(self, lost: Entry) -> Entry | None:
+    def take(self, lost: StateEntry) -> StateEntry | None:
         """A new block with the same settings, the same name in another module, or similar settings."""
         unclaimed = self._unclaimed.get(_family(lost), {})
         settings = _settings(lost)

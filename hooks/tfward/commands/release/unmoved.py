@@ -7,9 +7,9 @@ from tfward.commands.release.successors import Successors
 from tfward.model import Finding, Span
 from tfward.review import moves
 from tfward.review.comparison import Comparison
-from tfward.review.inventory import Entry, Inventory
-from tfward.review.moves import ANY_INDEX, ANY_KEY, Address, Step
+from tfward.review.moves import ANY_INDEX, ANY_KEY, AddressStep, StateAddress
 from tfward.review.resources import Loss, Migration
+from tfward.review.state_layout import StateEntry, StateLayout
 
 _RULE = "unmoved-resource"
 _PLACEHOLDER = '"KEY"'
@@ -36,7 +36,7 @@ def findings(comparison: Comparison, anchor: Span, *, may_remove: bool) -> Itera
                 yield finding
 
 
-def _shared_calls(old: Address, new: Address) -> int:
+def _shared_calls(old: StateAddress, new: StateAddress) -> int:
     """How many module calls both addresses start with. The block goes into the last of them."""
     depth = 0
     while depth < min(len(old), len(new)) - 1 and old[depth].name == new[depth].name:
@@ -44,33 +44,33 @@ def _shared_calls(old: Address, new: Address) -> int:
     return depth
 
 
-def _directory(inventory: Inventory, calls: Address, root: str) -> str:
-    path = inventory.modules[moves.names(calls)].path
+def _directory(layout: StateLayout, calls: StateAddress, root: str) -> str:
+    path = layout.modules[moves.names(calls)].path
     if path == root:
         return "the top directory"
     return f"{storage.relative(path, root)}/"
 
 
-def _new_keys(successor: Entry, old: Inventory) -> list[str]:
+def _new_keys(successor: StateEntry, old: StateLayout) -> list[str]:
     """The keys that are written out now, and that the same block did not have before."""
     earlier = old.entries.get(moves.names(successor.address))
     taken = earlier.keys if earlier else None
     return [key for key in successor.keys or () if key not in (taken or ())]
 
 
-def _is_dropped_instance(loss: Loss, old: Inventory) -> bool:
+def _is_dropped_instance(loss: Loss, old: StateLayout) -> bool:
     if loss.rekeyed is None or loss.change.kind != "resource-removed":
         return False
     return not _new_keys(loss.rekeyed, old)
 
 
-def _written(address: Address, last_key: str) -> str:
+def _written(address: StateAddress, last_key: str) -> str:
     examples = {ANY_INDEX: "0", ANY_KEY: _PLACEHOLDER}
-    steps = [*address[:-1], Step(address[-1].name, last_key)]
-    return moves.spell(tuple(Step(step.name, examples.get(step.key, step.key)) for step in steps))
+    steps = [*address[:-1], AddressStep(address[-1].name, last_key)]
+    return moves.spell(tuple(AddressStep(step.name, examples.get(step.key, step.key)) for step in steps))
 
 
-def _last_keys(loss: Loss, successor: Entry, old: Inventory) -> tuple[str, str]:
+def _last_keys(loss: Loss, successor: StateEntry, old: StateLayout) -> tuple[str, str]:
     """The keys to write on each side. With none, a block moves every instance."""
     was, now = loss.address[-1], successor.address[-1]
     if not loss.rekeyed and was.repetition == now.repetition:
@@ -83,7 +83,7 @@ def _last_keys(loss: Loss, successor: Entry, old: Inventory) -> tuple[str, str]:
     return was.key, now.key
 
 
-def _address_changed(loss: Loss, successor: Entry, migration: Migration, root: str) -> Finding:
+def _address_changed(loss: Loss, successor: StateEntry, migration: Migration, root: str) -> Finding:
     origin, target = loss.address, successor.address
     subject = loss.change.subject
     message = f"{subject} is now {'.'.join(moves.names(target))}"
@@ -102,7 +102,7 @@ def _address_changed(loss: Loss, successor: Entry, migration: Migration, root: s
     return Finding(_RULE, successor.block.header, subject, message, fix, now)
 
 
-def _removed(loss: Loss, new: Inventory, root: str, anchor: Span) -> Finding:
+def _removed(loss: Loss, new: StateLayout, root: str, anchor: Span) -> Finding:
     address = loss.address
     depth = max(end for end in range(len(address)) if moves.names(address[:end]) in new.modules)
     origin = ".".join(moves.names(address[depth:]))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tfward import hcl
 from tfward.model import Failure, Span
 from tfward.review import moves
-from tfward.review.moves import ANY_INDEX, ANY_KEY, Address, Move, Names, Step
+from tfward.review.moves import ANY_INDEX, ANY_KEY, AddressStep, Move, Names, StateAddress
 from tfward.review.release import Release
 from tfward.terraform.modules import Module, argument
 
@@ -15,23 +15,23 @@ _MOST_CALLS = 10_000
 _AT_MOST_ONE = re.compile(r"[^?]*\? [01] : [01]")
 
 
-class Entry(NamedTuple):
+class StateEntry(NamedTuple):
     """A resource or a module call."""
 
-    address: Address
+    address: StateAddress
     block: hcl.Block
     keys: tuple[str, ...] | None  # all that it can have, where its `count` or `for_each` writes them out
 
-    def instances(self) -> list[Address]:
+    def instances(self) -> list[StateAddress]:
         if self.keys is None:
             return [self.address]
         *calls, last = self.address
-        return [(*calls, Step(last.name, key)) for key in self.keys]
+        return [(*calls, AddressStep(last.name, key)) for key in self.keys]
 
 
-class Inventory:
+class StateLayout:
     def __init__(self, release: Release) -> None:
-        self.entries: dict[Names, Entry] = {}
+        self.entries: dict[Names, StateEntry] = {}
         # By the full names of what they move, each with the depth of its module.
         self.moves: dict[Names, list[tuple[Move, int]]] = {}
         self.named_in_moves: set[Names] = set()
@@ -43,7 +43,9 @@ class Inventory:
             names[:length] for names in (*self.moves, *self.removals) for length in range(1, len(names))
         }
 
-    def _add(self, release: Release, module: Module, prefix: Address, callers: tuple[Module, ...]) -> None:
+    def _add(
+        self, release: Release, module: Module, prefix: StateAddress, callers: tuple[Module, ...]
+    ) -> None:
         if len(self.modules) >= _MOST_CALLS:
             raise Failure(f"{release.name} expands to more than the limit of {_MOST_CALLS:,} module calls")
         owner = moves.names(prefix)
@@ -66,11 +68,11 @@ class Inventory:
             if child and child not in (*callers, module):
                 self._add(home, child, entry.address, (*callers, module))
 
-    def is_leaf(self, entry: Entry) -> bool:
+    def is_leaf(self, entry: StateEntry) -> bool:
         """Whether it is a resource, or a call of a module whose code is not at hand."""
         return moves.names(entry.address) not in self.modules
 
-    def destination(self, address: Address, old: "Inventory") -> Address:
+    def destination(self, address: StateAddress, old: "StateLayout") -> StateAddress:
         """Where the `moved` blocks put an address of the old release, following their chains."""
         # Each block applies once, so that a cycle or a move into its own origin ends.
         applied: set[tuple[Move, int]] = set()
@@ -79,8 +81,8 @@ class Inventory:
         return address
 
     def _moved_once(
-        self, address: Address, old: "Inventory", applied: set[tuple[Move, int]]
-    ) -> Address | None:
+        self, address: StateAddress, old: "StateLayout", applied: set[tuple[Move, int]]
+    ) -> StateAddress | None:
         names = moves.names(address)
         for length in range(len(names), 0, -1):
             # A block that the old release had has done its work on the caller's state.
@@ -92,7 +94,7 @@ class Inventory:
         return None
 
 
-def _entries(module: Module, kind: str, labels: int, prefix: Address) -> Iterator[Entry]:
+def _entries(module: Module, kind: str, labels: int, prefix: StateAddress) -> Iterator[StateEntry]:
     for blocks in module.merged(kind, labels):
         name = ".".join(blocks[0].labels)
         if kind == "module":
@@ -106,7 +108,7 @@ def _entries(module: Module, kind: str, labels: int, prefix: Address) -> Iterato
             # What is inside a call with one possible instance has that instance's key.
             if keys and len(keys) == 1:
                 key = keys[0]
-            yield Entry((*prefix, Step(name, key)), blocks[0], keys)
+            yield StateEntry((*prefix, AddressStep(name, key)), blocks[0], keys)
 
 
 def _written_indexes(count: Span) -> tuple[str, ...] | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tfward import hcl
 from tfward.model import Span
 from tfward.review import interface, types
-from tfward.review.caller import Argument, Caller
+from tfward.review.caller import Caller, PassedValue
 from tfward.review.comparison import Comparison
 from tfward.review.interface import Variable
 from tfward.review.results import Break
@@ -43,7 +43,9 @@ class _Values:
         self._old_words = old_words
         self._retyped = retyped
 
-    def breaks(self, name: str, argument: Argument, old: Variable | None, new: Variable) -> Iterator[Break]:
+    def breaks(
+        self, name: str, argument: PassedValue, old: Variable | None, new: Variable
+    ) -> Iterator[Break]:
         is_null = self._caller.definition_of(argument.value).text == "null"
         if is_null and not new.is_nullable and not new.default:
             yield Break(argument.name, name, "this variable no longer accepts null")
