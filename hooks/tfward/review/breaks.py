@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tfward import versions
 from tfward.model import Lock, Span
-from tfward.review import interface, moves, passed_values, requirements
+from tfward.review import interface, moves, overlays, passed_values, requirements
 from tfward.review.caller import Caller, OutputUse
 from tfward.review.comparison import Comparison
 from tfward.review.requirements import Constraints
@@ -16,10 +16,13 @@ def find(caller: Caller, comparison: Comparison) -> list[Break]:
     if not new.has_configuration:
         return [Break(caller.source, new.subdir, "the new release has no module in this directory")]
     wanted = requirements.of_release(new)
+    if caller.overlay:
+        wanted = overlays.in_force(wanted, new, caller.overlay)
     return [
         *passed_values.breaks(caller, comparison),
         *_outputs(caller, comparison),
         *_providers(caller, comparison),
+        *overlays.breaks(caller, comparison),
         *_constraints(caller, wanted),
         *_locks(caller, wanted),
         *_resources(caller, comparison),
@@ -28,6 +31,8 @@ def find(caller: Caller, comparison: Comparison) -> list[Break]:
 
 def _outputs(caller: Caller, comparison: Comparison) -> Iterator[Break]:
     after = interface.outputs(comparison.new.module)
+    if caller.overlay:
+        after |= interface.outputs(caller.overlay)
     for name, old in sorted(interface.outputs(comparison.old.module).items()):
         new = after.get(name)
         if new is None:
@@ -104,9 +109,8 @@ def _refuses(constraint: str, locked: str) -> bool:
 
 
 def _outdated(lock: Lock, span: Span, need: str) -> Break:
-    return Break(
-        span, need, f"the module does not accept the locked version; run `{lock.command} init -upgrade`"
-    )
+    command = f"{lock.command} init -upgrade"
+    return Break(span, need, f"the module does not accept the locked version; run `{command}`")
 
 
 def _resources(caller: Caller, comparison: Comparison) -> Iterator[Break]:

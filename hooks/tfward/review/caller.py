@@ -6,11 +6,13 @@ from typing import NamedTuple
 from tfward.model import Lock, Span, Unreadable
 from tfward.review.moves import Names
 from tfward.review.requirements import Constraint
+from tfward.terraform.modules import Module
 
 
 class PassedValue(NamedTuple):
     name: Span
     value: Span
+    is_from_environment: bool = False  # as a Terragrunt input is
 
 
 class OutputUse(NamedTuple):
@@ -27,6 +29,7 @@ class Caller(NamedTuple):
     block: Span
     source: Span
     arguments: Mapping[str, PassedValue] | None = None
+    may_set_more: bool = False  # in a way that the repository does not show
     definition_of: Callable[[Span], Span] = lambda value: value  # follows a name to its value
     is_ephemeral: Callable[[Span], bool] = lambda value: False
     uses_of: Callable[[str], Sequence[OutputUse]] = (
@@ -38,3 +41,4 @@ class Caller(NamedTuple):
     constraints: Mapping[str, Sequence[Constraint]] = {}
     locks: Sequence[Lock | Unreadable] = ()
     kept: frozenset[Names] = frozenset()  # the module's addresses that the caller itself moves or forgets
+    overlay: Module | None = None  # a unit's own and generated files, which are laid over the release

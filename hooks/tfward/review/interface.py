@@ -14,6 +14,7 @@ from tfward.terraform.modules import Module, argument
 class Variable(NamedTuple):
     header: Span
     type: types.Type
+    has_type: bool
     default: Span | None
     is_nullable: bool
     is_sensitive: bool
@@ -41,7 +42,8 @@ def variables(module: Module) -> dict[str, Variable]:
             found[blocks[0].labels[0]] = Variable(
                 blocks[0].header,
                 types.read(argument(blocks, "type")),
-                argument(blocks, "default"),
+                has_type=argument(blocks, "type") is not None,
+                default=argument(blocks, "default"),
                 is_nullable=not is_set_to(blocks, "nullable", "false"),
                 is_sensitive=is_set_to(blocks, "sensitive", "true"),
                 is_ephemeral=is_set_to(blocks, "ephemeral", "true"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tfward import hcl
 from tfward.addresses.providers import implied_provider
-from tfward.model import ModuleCall, Span
+from tfward.model import ModuleCall, Span, Tool
 from tfward.review import interface, moves, requirements
 from tfward.review.caller import Caller, OutputUse, PassedValue
 from tfward.terraform.directories import Directory, Workspace
@@ -44,10 +44,17 @@ class _Site(NamedTuple):
 
 
 def describe(
-    workspace: Workspace, directory: Directory, call: ModuleCall, roots: Sequence[Directory]
+    workspace: Workspace,
+    directory: Directory,
+    call: ModuleCall,
+    roots: Sequence[Directory],
+    module: Module | None = None,
 ) -> Caller:
-    """`roots` are the root modules that reach the directory, which may be one of them."""
-    module = directory.module
+    """`roots` are the root modules that reach the directory, which may be one of them.
+
+    `module` is the one that has the call, where that is generated and so not the directory's own.
+    """
+    module = module or directory.module
     blocks = [block for block in module.blocks("module", 1) if block.labels[0] == call.name]
     attributes = {name: found for block in blocks for name, found in block.body.attributes().items()}
     arguments = {
@@ -58,7 +65,8 @@ def describe(
         for escaped in block.body.blocks("_"):
             arguments |= {name: PassedValue(*found) for name, found in escaped.body.attributes().items()}
     is_repeated = "count" in attributes or "for_each" in attributes
-    code = _Surroundings(module, call.name, is_repeated=is_repeated, is_root=directory in roots)
+    is_root = any(root.path == directory.path for root in roots)
+    code = _Surroundings(module, call.name, is_repeated=is_repeated, is_root=is_root)
     providers = argument(blocks, "providers")
     passed = dict(_PASSED_PROVIDER.findall(hcl.normalized(providers))) if providers else {}
     reached = [part for root in roots for part in workspace.local_modules(root.path, root.tool)]
@@ -74,7 +82,7 @@ def describe(
         repeated_by=next((attributes[name].name for name in _REPEATERS if name in attributes), None),
         constraints=requirements.constraints(dict.fromkeys([module, *reached])),
         locks=[root.lock for root in roots if root.lock],
-        kept=frozenset(_kept(directory, call)),
+        kept=frozenset(_kept(module, directory.tool, call)),
     )
 
 
@@ -87,9 +95,9 @@ def _provider_sources(module: Module, passed: dict[str, str]) -> dict[str, str]:
     return sources
 
 
-def _kept(directory: Directory, call: ModuleCall) -> Iterator[moves.Names]:
-    origins = [moves.names(move.origin) for move in moves.moves_in(directory.module)]
-    origins += moves.removals_in(directory.module, directory.tool)
+def _kept(module: Module, tool: Tool, call: ModuleCall) -> Iterator[moves.Names]:
+    origins = [moves.names(move.origin) for move in moves.moves_in(module)]
+    origins += moves.removals_in(module, tool)
     for origin in origins:
         if len(origin) > 1 and origin[0] == call.subject:
             yield origin[1:]

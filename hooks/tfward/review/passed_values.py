@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from tfward import hcl
 from tfward.model import Span
-from tfward.review import interface, types
+from tfward.review import environment, interface, types
 from tfward.review.caller import Caller, PassedValue
 from tfward.review.comparison import Comparison
 from tfward.review.interface import Variable
+from tfward.review.release import Release
 from tfward.review.results import Break
 from tfward.review.types import ANY, Type
+from tfward.terraform.modules import Module
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
@@ -24,17 +26,35 @@ def breaks(caller: Caller, comparison: Comparison) -> Iterator[Break]:
         for change in comparison.changes
         if change.kind == "variable-retyped" and not change.owner
     }
+    if caller.overlay:
+        after |= interface.variables(caller.overlay)
     values = _Values(caller, comparison.old.words, retyped)
     for name, argument in caller.arguments.items():
         if name in after:
             yield from values.breaks(name, argument, before.get(name), after[name])
+        elif caller.overlay:
+            # A root module ignores such a value, so units often pass more than it has.
+            if name in before:
+                yield Break(argument.name, name, "this variable no longer exists, so its value is dropped")
         elif name in before:
             yield Break(argument.name, name, "this variable no longer exists")
         else:
             yield Break(argument.name, name, "the new release has no such variable")
-    for name, variable in sorted(after.items()):
-        if not variable.default and name not in caller.arguments:
+    unset = {name for name, variable in after.items() if not variable.default} - caller.arguments.keys()
+    if caller.overlay:
+        unset -= _set_elsewhere(caller.overlay, comparison.new, before)
+    for name in sorted(unset):
+        if caller.may_set_more:
+            yield Break(caller.block, name, "this variable is now required, and may not be set", False)
+        else:
             yield Break(caller.block, name, "this variable is now required, and is not set")
+
+
+def _set_elsewhere(overlay: Module, new: Release, before: dict[str, Variable]) -> set[str]:
+    """A unit that worked has a value for each variable that was required, perhaps from the environment."""
+    names = {name for name, variable in before.items() if not variable.default}
+    tfvars = new.workspace.directory(new.top).files("tfvars")
+    return names.union(overlay.variable_defaults, *(file.body.attributes() for file in tfvars))
 
 
 class _Values:
@@ -50,18 +70,34 @@ class _Values:
         if is_null and not new.is_nullable and not new.default:
             yield Break(argument.name, name, "this variable no longer accepts null")
         if old is None:
-            yield from (
-                found for found in self._misfits(name, argument.value, ANY, new.type) if found.is_certain
-            )
+            yield from (found for found in self._type_breaks(name, argument, ANY, new) if found.is_certain)
             return
-        if name in self._retyped:
-            yield from self._misfits(name, argument.value, old.type, new.type)
+        is_read_anew = argument.is_from_environment and environment.is_parsed(old) != environment.is_parsed(
+            new
+        )
+        found = []
+        if name in self._retyped or is_read_anew:
+            found = list(self._type_breaks(name, argument, old.type, new))
+        if is_read_anew and not found and not is_null:
+            found = list(_other_reading(name, argument, new))
+        yield from found
         if is_null and new.default and old.is_nullable != new.is_nullable:
             yield Break(argument.name, name, "null now has another meaning", is_certain=False)
         if old.is_ephemeral and not new.is_ephemeral and self._caller.is_ephemeral(argument.value):
             yield Break(argument.name, name, "this variable no longer accepts an ephemeral value")
         if new.conditions.keys() - old.conditions.keys():
             yield Break(argument.name, name, "this value must pass a new validation", is_certain=False)
+
+    def _type_breaks(self, name: str, argument: PassedValue, old: Type, new: Variable) -> Iterator[Break]:
+        value: Span | None = argument.value
+        if argument.is_from_environment:
+            value = environment.received(argument.value, new)
+        if value:
+            yield from self._misfits(name, value, old, new.type)
+        else:
+            yield Break(
+                argument.name, name, "Terraform now parses this string as HCL, and it is no valid value"
+            )
 
     def _misfits(self, path: str, written: Span, old: Type, new: Type) -> Iterator[Break]:
         value = self._caller.definition_of(written)
@@ -94,6 +130,16 @@ class _Values:
                 yield Break(member, f"{path}.{key}", message, is_certain=mattered)
 
 
+def _other_reading(name: str, argument: PassedValue, new: Variable) -> Iterator[Break]:
+    """Terraform accepts these, but the module gets another value than before."""
+    value = argument.value
+    if environment.is_parsed(new):
+        if not environment.is_known(value):
+            yield Break(argument.name, name, "if this is a string, Terraform now parses it as HCL", False)
+    elif value.text.startswith(("[", "{")) or not environment.is_known(value):
+        yield Break(argument.name, name, "a list or a map now reaches the module as JSON text", False)
+
+
 def _fits(value: Span, members: dict[str, Span] | None, new: Type) -> bool | None:
     """Whether a value has the right shape at its top level. None if it is computed."""
     if not new.shape:
@@ -108,9 +154,12 @@ def _fits(value: Span, members: dict[str, Span] | None, new: Type) -> bool | Non
         return new.name in ("bool", "string")
     if _NUMBER.fullmatch(value.text):
         return new.name in ("number", "string")
-    text = hcl.plain_string(value)
-    if text is None:
+    if not value.text.startswith(('"', "<<")):
         return None
+    read = hcl.read_value(value)
+    if read.state != "known" or (value.document.is_json and "${" in read.text):
+        return None
+    text = read.text
     if new.name == "number":
         return _NUMBER.fullmatch(text) is not None
     if new.name == "bool":

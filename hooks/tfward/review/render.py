@@ -1,19 +1,21 @@
 """A review as text, as JSON, and as Markdown for a pull request."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from tfward import storage
 from tfward.console.terminal import counted, paint, printable
 from tfward.findings.formats.json_report import dump
+from tfward.model import Span
 from tfward.redaction import redact
 from tfward.repository.revisions import PACKAGE
 from tfward.review.results import KINDS, SUPPLY_CHAIN, Change, Review
 
 _NOTHING = "No module pin has changed."
 _FOLDED_FROM = 12
+_UNITS_NAMED = 20
 
 
 class Options(NamedTuple):
@@ -49,7 +51,23 @@ def _place(change: Change) -> str:
 
 
 def _callers(review: Review, options: Options) -> list[str]:
-    return [storage.path_and_line(span, options.cwd) for span in review.callers]
+    return _places(review.callers, options)
+
+
+def _places(spans: Iterable[Span], options: Options) -> list[str]:
+    return list(dict.fromkeys(storage.path_and_line(span, options.cwd) for span in spans))
+
+
+def _units(review: Review, options: Options) -> list[str]:
+    return [storage.relative(path, options.cwd) for path in review.units]
+
+
+def _unit_list(review: Review, options: Options, code: Callable[[str], str]) -> str:
+    names = _units(review, options)
+    listed = ", ".join(map(code, names[:_UNITS_NAMED]))
+    if len(names) > _UNITS_NAMED:
+        listed += f" and {len(names) - _UNITS_NAMED:,} more"
+    return f"{counted(len(names), 'unit')}: {listed}"
 
 
 def _verdict(review: Review) -> str:
@@ -115,6 +133,9 @@ def as_text(reviews: list[Review], options: Options) -> str:
     for review in reviews:
         lines = [paint("bold", printable(_title(review)))]
         lines += [printable(f"  called at {place}") for place in _callers(review, options)]
+        lines += [printable(f"  pinned at {place}") for place in _places(review.pins, options)]
+        if review.units:
+            lines.append(f"  run by {_unit_list(review, options, printable)}")
         for section in _sections(review, options):
             lines += ["", paint("bold", section.heading)]
             lines += [printable(f"  {line}") for line in section.verbatim]
@@ -155,6 +176,10 @@ def as_markdown(reviews: list[Review], options: Options) -> str:
         parts.append(f"## {_code(_title(review))}")
         if review.callers:
             parts.append(f"Called at {', '.join(map(_code, _callers(review, options)))}.")
+        if review.pins:
+            parts.append(f"Pinned at {', '.join(map(_code, _places(review.pins, options)))}.")
+        if review.units:
+            parts.append(f"Run by {_unit_list(review, options, _code)}.")
         for number, section in enumerate(_sections(review, options)):
             parts.append(_markdown_section(section, is_first=number == 0))
     return "\n\n".join(parts) or _NOTHING
@@ -200,6 +225,8 @@ def _fields(review: Review, options: Options) -> dict[str, Any]:
         "old": review.old,
         "new": review.new,
         "callers": _callers(review, options),
+        "pins": _places(review.pins, options),
+        "units": _units(review, options),
         "changes": changes,
         "breaks": breaks,
         "step": review.bump,

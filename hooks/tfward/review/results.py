@@ -120,6 +120,8 @@ class Review(NamedTuple):
     changelog: list[str]
     callers: tuple[Span, ...] = ()
     breaks: tuple[Break, ...] = ()
+    pins: tuple[Span, ...] = ()  # where the new pin is written, if that is outside the call
+    units: tuple[str, ...] = ()  # the directories of the Terragrunt units that it concerns
 
     @property
     def is_understated(self) -> bool:

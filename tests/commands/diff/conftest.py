@@ -17,3 +17,23 @@ def upgrade(repo, tmp_path):
         return remote
 
     return make
+
+
+@pytest.fixture
+def move_pin(repo, tmp_path):
+    """Commits files in which PIN is v1.0.0, and moves it to v1.0.1. REMOTE is the source without a ref."""
+
+    def make(files, old="", new=""):
+        remote = Repository(tmp_path / "remote")
+        remote.commit(files_of(old), tag="v1.0.0")
+        remote.commit(files_of(new), tag="v1.0.1")
+        for write, tag in ((repo.commit, "v1.0.0"), (repo.write, "v1.0.1")):
+            write(
+                {
+                    name: text.replace("REMOTE", remote.source()).replace("PIN", tag)
+                    for name, text in files.items()
+                }
+            )
+        return remote
+
+    return make

@@ -6,15 +6,7 @@ import pytest
 
 from support.releases import block, call, moved, output, resource, reviews, validation, variable
 from support.repositories import LOCK, locked, requires
-
-
-def breaks(repo):
-    """Each as "place subject", with "!" after a certain one."""
-    result = repo.tfward("diff", "--format", "json")
-    (review,) = reviews(result)
-    assert result.code == int(any(found["is_certain"] for found in review["breaks"]))
-    marks = {True: "!", False: ""}
-    return [f"{found['place']} {found['subject']}{marks[found['is_certain']]}" for found in review["breaks"]]
+from support.upgrades import breaks
 
 
 def test_the_lines_that_break_in_the_caller(repo, upgrade):

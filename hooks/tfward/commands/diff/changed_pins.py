@@ -1,114 +1,164 @@
 """Finds the calls whose pin differs from the one at a base revision."""
 
 import posixpath
+from collections.abc import Iterable
+from itertools import product
 from typing import NamedTuple
 
-from tfward import git, storage
+from tfward import storage
+from tfward.commands.diff.call_sites import CallSite, CallSites, is_indirect, values_of
 from tfward.model import Failure, ModuleCall
-from tfward.repository import revisions
-from tfward.repository.filenames import TERRAGRUNT_NAMES, kind_of
-from tfward.repository.trees import MemoryTree
+from tfward.repository.index import Index
+from tfward.repository.root import git_root
+from tfward.repository.snapshots import Snapshot
 from tfward.review import history
-from tfward.terraform.directories import Directory, Workspace
+from tfward.terraform.directories import Workspace
+from tfward.terraform.inventory import Inventory
 from tfward.terraform.project import Project
+from tfward.terraform.roots import UnitRoot
 
 
 class ChangedPin(NamedTuple):
     old: ModuleCall
-    new: ModuleCall
-    directory: Directory
+    site: CallSite
+
+    @property
+    def new(self) -> ModuleCall:
+        return self.site.call
 
 
-def since(project: Project, base: str) -> tuple[list[ChangedPin], list[ModuleCall]]:
-    """The changed pins in the project's selection, and the remote calls that are new."""
+def present_sites(project: Project) -> CallSites:
+    return CallSites(project.workspace, project.inventory, project.selection | project.everything())
+
+
+def since(project: Project, base: str) -> tuple[list[ChangedPin], list[CallSite]]:
+    """The changed pins that the project's paths ask about, and the remote calls that are new."""
     root = project.git_root
     if root is None:
         raise Failure("outside a git repository, name two directories: tfward diff OLD_DIR NEW_DIR")
-    commit = history.commit_of(root, base)
-    changed = {*history.changed_since(root, commit), *history.untracked(root)}
-    tree = _base_tree(root, commit, changed)
-    touched = _touched_directories(project, tree, changed)
-    past, present = Workspace(tree), project.workspace
-    old = [
-        call
-        for path in sorted(touched)
-        for call in past.directory(path).calls_affected_by(set(tree.names(path)))
-    ]
+    index = Index(root, is_own=root == git_root(project.cwd))
+    differences = index.differences(history.commit_of(root, base))
+    snapshot = Snapshot(index, differences, base)
+    changed = {*differences, *history.untracked(root)}
+    changed |= {link for link in snapshot.links if snapshot.resolve(link) in changed}
+    touched = set(map(posixpath.dirname, changed))
+    if not changed:
+        return [], []
+    # A pin that is written out in its block can only change along with that directory.
     new = [
-        (call, present.directory(path))
-        for path in sorted(touched & project.selection.keys())
-        for call in present.directory(path).calls_affected_by(project.selection[path])
+        site
+        for site in present_sites(project)
+        if site.root or site.directory.path in touched or is_indirect(site.call)
     ]
-    for problem in present.reader.problems.values():
-        raise problem
-    for problem in past.reader.problems.values():
-        if project.covers(problem.span.path) and not project.policy.excludes(problem.span.path):
+    past = Workspace(snapshot.with_untracked(_outside_git(project, new)))
+    directories = touched | {site.directory.path for site in new}
+    files = project.select(f"{path}/{name}" for path in directories for name in past.tree.names(path))
+    old = list(CallSites(past, Inventory(past, project.top), files))
+    _require_readable(project, past, touched, base)
+    pins, added = _pair(old, new)
+    pins = [pin for pin in pins if _is_asked(project, pin.site)]
+    return pins, [site for site in added if _is_asked(project, site)]
+
+
+def _files_of(site: CallSite) -> set[str]:
+    """Those that its pin is worked out from."""
+    files = {site.call.block.path}.union(*(value.files for value in values_of(site.call)))
+    if isinstance(site.root, UnitRoot):
+        files |= {site.root.unit.path, *site.root.unit.included}
+    return files
+
+
+def _outside_git(project: Project, sites: list[CallSite]) -> list[str]:
+    """No commit has an ignored file or one of a submodule, so both revisions read it as it is now."""
+    read = {path for site in sites for path in _files_of(site) if not project.tree.is_tracked(path)}
+    return [path for path in read if project.tree.why_not_held(path)]
+
+
+def _is_asked(project: Project, site: CallSite) -> bool:
+    if project.policy.excludes(site.call.block.path):
+        return False
+    if isinstance(site.root, UnitRoot) and project.policy.excludes(site.root.unit.path):
+        return False
+    return any(map(project.covers, (site.runs_in, *_files_of(site))))
+
+
+def _require_readable(project: Project, past: Workspace, touched: set[str], base: str) -> None:
+    def matters(path: str) -> bool:
+        is_asked = project.covers(path) and not project.policy.excludes(path)
+        return is_asked and posixpath.dirname(path) in touched
+
+    for path, problem in project.workspace.reader.problems.items():
+        if matters(path):
+            raise problem
+    for path, problem in past.reader.problems.items():
+        if matters(path):
             place = storage.path_and_line(problem.span, project.policy.base)
             raise Failure(f"at {base}, {place}: {problem.cause}")
-    # A call outside the selection has not vanished, so a new call cannot be its renamed self.
-    old = [call for call in old if _is_selected(project, call) or not present.tree.exists(call.block.path)]
-    return _pair(old, new)
 
 
-def _is_selected(project: Project, call: ModuleCall) -> bool:
-    return project.covers(call.block.path) or posixpath.dirname(call.block.path) in project.selection
+def _block(site: CallSite) -> object:
+    call = site.call
+    home = call.block.path
+    if site.is_generated or (site.root and call.dialect == "terragrunt"):
+        # What a unit runs keeps its identity when it moves to a file that the unit includes.
+        home = site.runs_in
+    elif call.dialect in ("module", "component"):
+        # So does a block that moves to another file of its directory.
+        home = posixpath.dirname(home)
+    return call.subject, call.only_for, home
 
 
-def _base_tree(root: str, commit: str, changed: set[str]) -> MemoryTree:
-    directories = set(map(posixpath.dirname, changed))
-
-    def is_wanted(path: str) -> bool:
-        directory, name = posixpath.split(path)
-        if kind_of(name) == "yaml":
-            return directory in directories
-        return kind_of(name) is not None
-
-    return revisions.read(git.run, root, commit, root, is_wanted)
+def _identity(site: CallSite) -> object:
+    return _block(site), site.runs_in, site.via
 
 
-def _touched_directories(project: Project, base: MemoryTree, changed: set[str]) -> set[str]:
-    touched = set(map(posixpath.dirname, changed))
-    touched |= {posixpath.dirname(link) for link in base.links if base.resolve(link) in changed}
-    # A Terragrunt unit can take its pin from a file anywhere else.
-    if any(kind_of(posixpath.basename(path)) == "terragrunt" for path in changed):
-        touched |= {
-            path for path, names in project.selection.items() if not names.isdisjoint(TERRAGRUNT_NAMES)
-        }
-    return touched
-
-
-def _identity(call: ModuleCall) -> object:
-    path = call.block.path
-    # A module block keeps its identity when it moves to another file of its directory.
-    if call.dialect == "module":
-        path = posixpath.dirname(path)
-    return call.subject, call.only_for, path
-
-
-def _likenesses(call: ModuleCall) -> list[object]:
+def _likenesses(site: CallSite) -> list[object]:
     """What still ties a call to its old self after a move or a new name, surest first."""
+    call = site.call
     module = call.parsed and (call.parsed.address, call.parsed.subdir)
     return [(call.subject, call.pin), (call.subject, module), module]
 
 
-def _is_local(call: ModuleCall) -> bool:
-    return call.parsed is not None and call.parsed.is_local
+def _is_remote(call: ModuleCall) -> bool:
+    return call.parsed is None or not call.parsed.is_local
 
 
-def _pair(
-    old: list[ModuleCall], new: list[tuple[ModuleCall, Directory]]
-) -> tuple[list[ChangedPin], list[ModuleCall]]:
-    by_identity = {_identity(call): call for call in old}
-    current = {_identity(call) for call, _ in new}
-    vanished = {mark: call for call in old if _identity(call) not in current for mark in _likenesses(call)}
+def _by_identity(sites: Iterable[CallSite]) -> dict[object, list[CallSite]]:
+    """A call has several pins where an unknown condition chooses between them."""
+    grouped: dict[object, list[CallSite]] = {}
+    for site in sites:
+        grouped.setdefault(_identity(site), []).append(site)
+    return grouped
+
+
+def _pair(old: list[CallSite], new: list[CallSite]) -> tuple[list[ChangedPin], list[CallSite]]:
+    before, after = _by_identity(old), _by_identity(new)
+    vanished: dict[object, list[CallSite]] = {}
+    for site in old:
+        if _identity(site) not in after:
+            vanished.setdefault(_block(site), []).append(site)
+            vanished |= {mark: [site] for mark in _likenesses(site)}
     changed, added = [], []
-    for call, directory in new:
-        if _is_local(call):
-            continue
-        candidates = [by_identity.get(_identity(call)), *map(vanished.get, _likenesses(call))]
-        before = next(filter(None, candidates), None)
-        if before is None or _is_local(before):
-            added.append(call)
-        elif before.pin != call.pin:
-            changed.append(ChangedPin(before, call, directory))
+    for identity, branches in after.items():
+        remote = [site for site in branches if _is_remote(site.call)]
+        marks = [mark for site in remote for mark in (_block(site), *_likenesses(site))]
+        earlier = before.get(identity) or next(filter(None, map(vanished.get, marks)), [])
+        if calls := [site.call for site in earlier if _is_remote(site.call)]:
+            changed += _changed_branches(calls, remote)
+        else:
+            added += remote
     return changed, added
+
+
+def _changed_branches(old: list[ModuleCall], new: list[CallSite]) -> list[ChangedPin]:
+    before, after = {call.pin for call in old}, {site.call.pin for site in new}
+    pairs: Iterable[tuple[ModuleCall, CallSite]]
+    if before == after:
+        return []
+    if len(old) == len(new):
+        pairs = zip(old, new, strict=True)
+    else:
+        gone = [call for call in old if call.pin not in after]
+        come = [site for site in new if site.call.pin not in before]
+        pairs = product(gone or old, come or new)
+    return [ChangedPin(call, site) for call, site in pairs if call.pin != site.call.pin]

@@ -11,7 +11,7 @@ from tfward.findings.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
 from tfward.model import Failure
 from tfward.review import render, verdict
 from tfward.review.results import Review
-from tfward.rules.wording import title
+from tfward.terraform.data_files import is_data_file
 from tfward.terraform.project import Project, top_directory
 
 
@@ -74,11 +74,11 @@ def _names_two_releases(options: Namespace) -> bool:
 
 def _review_changed_pins(options: Namespace) -> tuple[list[Review], list[str]]:
     project = Project(options.paths or [top_directory()], config=options.config)
-    if options.paths and not project.selection:
+    reads_data = any(map(is_data_file, project.named_files))
+    if options.paths and not project.selection and not reads_data:
         raise Failure(f"there is no configuration to review in {', '.join(options.paths)}")
     changed, added = changed_pins.since(project, options.base or "HEAD")
-    for call in added:
-        place = storage.path_and_line(call.block, project.cwd)
-        complain(f"{place}: {title(call)} is new, so it has no upgrade to review. `tfward audit` checks it.")
+    for call in dict.fromkeys(upgrades.label(site, project.cwd) for site in added):
+        complain(f"{call} is new, so it has no upgrade to review. `tfward audit` checks it.")
     with Progress("Upgrades") as progress:
         return upgrades.review_all(project, changed, progress.advance)

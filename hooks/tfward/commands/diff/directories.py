@@ -21,9 +21,9 @@ def review(old_directory: str, new_directory: str, config: str | None, *, fetche
             f"comparing {old.name} with {new.name} as two releases of one module. "
             "To review the changed pins in both, add --base HEAD."
         )
-    policy = Project([], config=config).policy
-    judge = nested.judge_under(policy, [f"{storage.absolute(new_directory)}/main.tf"])
-    fetch = Fetcher().release if fetches else None
+    project = Project([], config=config)
+    judge = nested.judge_under(project.policy, [f"{storage.absolute(new_directory)}/main.tf"])
+    fetch = Fetcher(project).release if fetches else None
     return Comparison(old, new, fetch=fetch, judge=judge).review()
 
 

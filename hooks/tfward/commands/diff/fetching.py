@@ -5,12 +5,13 @@ from tfward.model import Failure, ModuleCall, ModuleSource, Tool
 from tfward.redaction import quote
 from tfward.remote.modules import ModuleLookup
 from tfward.review.release import Release
+from tfward.terraform.project import Project
 from tfward.terraform.version_comments import version_comment
 
 
 class Fetcher:
-    def __init__(self) -> None:
-        self._lookup = ModuleLookup()
+    def __init__(self, project: Project) -> None:
+        self._lookup = ModuleLookup(project)
 
     def release(self, call: ModuleCall, tool: Tool) -> Release:
         source = call.parsed

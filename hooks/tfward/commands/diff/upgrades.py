@@ -1,56 +1,83 @@
 """Reviews the upgrades that a repository's changed pins make."""
 
-from collections.abc import Callable
+import posixpath
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from tfward import storage, versions
 from tfward.addresses import refs
 from tfward.addresses.modules import parse_source
 from tfward.addresses.urls import with_parameters
+from tfward.commands.diff.call_sites import CallSite, values_of
 from tfward.commands.diff.callers import Callers
 from tfward.commands.diff.changed_pins import ChangedPin
 from tfward.commands.diff.fetching import Fetcher
 from tfward.installed.in_use import InUse
-from tfward.model import Failure, ModuleCall, Value
+from tfward.model import Failure, ModuleCall, Span, Tool, Value
 from tfward.policy.settings import Policy
 from tfward.remote import parallel
+from tfward.repository.filenames import kind_of
 from tfward.review import breaks, nested
 from tfward.review.comparison import Comparison
-from tfward.review.results import Change, Review
+from tfward.review.results import Break, Change, Review
 from tfward.rules.wording import title
 from tfward.terraform.project import Project
+
+
+class _SharedUpgrade(NamedTuple):
+    """Callers that make the same upgrade share one review."""
+
+    tool: Tool
+    pins: list[ChangedPin]
 
 
 def review_all(
     project: Project, changed: list[ChangedPin], progress: Callable[[int, int], None]
 ) -> tuple[list[Review], list[str]]:
     """The reviews, most serious first, and why any upgrade has none."""
-    upgrades = _grouped(project, changed)
-    fetcher, callers = Fetcher(), Callers(project)
+    if not changed:
+        return [], []
+    fetcher, callers = Fetcher(project), Callers(project)
+    upgrades = _grouped(project, changed, callers)
     reviews, failures = [], []
-    results = parallel.each(lambda pins: _compare(pins, fetcher, project.policy), upgrades)
-    for done, (pins, result) in enumerate(results, 1):
+    results = parallel.each(lambda upgrade: _compare(upgrade, fetcher, project.policy), upgrades)
+    for done, (upgrade, result) in enumerate(results, 1):
         progress(done, len(upgrades))
         if isinstance(result, Failure):
-            call = pins[0].new
-            place = storage.path_and_line(call.block, project.cwd)
-            failures.append(f"{place}: {title(call)} was not reviewed: {result}")
+            failures.append(f"{label(upgrade.pins[0].site, project.cwd)} was not reviewed: {result}")
         else:
-            reviews.append(_review(pins, result, callers))
-    # A file that cannot be read may hide a use of the module.
-    directories = {pin.directory.path for pin in changed}
+            reviews.append(_review(upgrade.pins, result, callers))
+    return sorted(reviews, key=_seriousness), failures + _unreadable(project, changed)
+
+
+def label(site: CallSite, cwd: str) -> str:
+    """The place and the name of a call, with its root if that is elsewhere."""
+    named = f"{storage.path_and_line(site.call.block, cwd)}: {title(site.call)}"
+    if site.runs_in == posixpath.dirname(site.call.block.path):
+        return named
+    return f"{named} (in {storage.relative(site.runs_in, cwd)})"
+
+
+def _unreadable(project: Project, changed: list[ChangedPin]) -> list[str]:
+    """A file that cannot be read may hide a use of the module. Any unit can use another one's outputs."""
+    directories = {pin.site.directory.path for pin in changed}
+    has_units = any(pin.new.dialect == "terragrunt" for pin in changed)
+    failures = []
     for path, problem in project.workspace.reader.problems.items():
-        if path.rpartition("/")[0] in directories:
+        directory, name = posixpath.split(path)
+        is_of_units = has_units and kind_of(name) == "terragrunt" and not project.policy.excludes(path)
+        if directory in directories or is_of_units:
             failures.append(f"{storage.path_and_line(problem.span, project.cwd)}: {problem.cause}")
-    return sorted(reviews, key=_seriousness), failures
+    return failures
 
 
-def _grouped(project: Project, changed: list[ChangedPin]) -> list[list[ChangedPin]]:
-    """Callers that make the same upgrade share one review."""
-    upgrades: dict[object, list[ChangedPin]] = {}
+def _grouped(project: Project, changed: list[ChangedPin], callers: Callers) -> list[_SharedUpgrade]:
+    upgrades: dict[object, _SharedUpgrade] = {}
     in_use = InUse(project)
     for pin in changed:
-        old = _as_in_use(pin.old, in_use, project.policy)
-        upgrades.setdefault((old.pin, pin.new.pin, pin.directory.tool), []).append(pin._replace(old=old))
+        old, tool = _as_in_use(pin.old, in_use, project.policy), callers.tool_of(pin.site)
+        upgrade = upgrades.setdefault((old.pin, pin.new.pin, tool), _SharedUpgrade(tool, []))
+        upgrade.pins.append(pin._replace(old=old))
     return list(upgrades.values())
 
 
@@ -70,10 +97,9 @@ def _as_in_use(call: ModuleCall, in_use: InUse, policy: Policy) -> ModuleCall:
     return call._replace(source=call.source._replace(text=written), parsed=parse_source(written))
 
 
-def _compare(pins: list[ChangedPin], fetcher: Fetcher, policy: Policy) -> Comparison:
-    first = pins[0]
-    old = fetcher.release(first.old, first.directory.tool)
-    new = fetcher.release(first.new, first.directory.tool)
+def _compare(upgrade: _SharedUpgrade, fetcher: Fetcher, policy: Policy) -> Comparison:
+    tool, pins = upgrade
+    old, new = fetcher.release(pins[0].old, tool), fetcher.release(pins[0].new, tool)
     old.require_configuration()
     # A subdirectory that is gone is a break, which the comparison reports.
     if not new.subdir:
@@ -87,11 +113,30 @@ def _review(pins: list[ChangedPin], comparison: Comparison, callers: Callers) ->
     known = []
     if was != now:
         known.append(Change("source-changed", now, "was", was))
-    found = []
+    # A line in a file that many units include is named once.
+    lines: dict[object, Break] = {}
     for pin in pins:
-        found += breaks.find(callers.describe(pin.new, pin.directory), comparison)
-    review = comparison.review(now, known)
-    return review._replace(callers=tuple(pin.new.block for pin in pins), breaks=tuple(dict.fromkeys(found)))
+        for found in breaks.find(callers.describe(pin.site), comparison):
+            lines.setdefault((found.span.path, found.span.line, found.subject, found.message), found)
+    return comparison.review(now, known)._replace(
+        callers=tuple(pin.new.block for pin in pins),
+        breaks=tuple(lines.values()),
+        pins=tuple(span for pin in pins for span in _written_elsewhere(pin)),
+        units=tuple(sorted({unit for pin in pins for unit in callers.units_of(pin.site)})),
+    )
+
+
+def _written_elsewhere(pin: ChangedPin) -> Iterator[Span]:
+    """The changed parts of a pin that come from a local, a variable or another file."""
+    unchanged = {piece.text for value in values_of(pin.old) for piece in value.pieces}
+    for value in values_of(pin.new):
+        for piece in value.pieces:
+            if piece.span and piece.text not in unchanged and not _is_inside(piece.span, value.span):
+                yield piece.span
+
+
+def _is_inside(inner: Span, outer: Span) -> bool:
+    return inner.document is outer.document and outer.start <= inner.start < outer.end
 
 
 def _source_of(call: ModuleCall) -> str:
