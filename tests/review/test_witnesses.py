@@ -88,6 +88,9 @@ FAIL = {
         TOKEN,
         "Ephemeral value",
     ),
+    "constant": Case(
+        variable(), variable(const="true"), "variable-const", f"a = {A}.id", resource(), "Const variables"
+    ),
     "output-removed": Case(output(), "", "output-removed", "", USE, "Unsupported attribute"),
     "output-sensitive": Case(
         output(), output(sensitive="true"), "output-sensitive", "", USE, "sensitive values"
@@ -140,6 +143,7 @@ DESTROY = {
     "call-gains-count": Case(with_child(call()), with_child(call(count=1)), "resource-rekeyed"),
     "call-loses-count": Case(with_child(call(count=1)), with_child(call()), "resource-rekeyed"),
     "key-renamed": Case(resource(for_each=KEYS), resource(for_each="{ y = 1 }"), "resource-removed"),
+    "count-of-zero": Case(resource(), resource(count=0), "resource-removed"),
     "second-dropped": Case(resource(count=2), resource(), "resource-rekeyed"),
     "one-of-two-moved": Case(
         resource(count=2), resource(for_each=KEYS) + moved(f"{A}[0]", f'{A}["x"]'), "resource-rekeyed"
@@ -187,6 +191,10 @@ MINOR = {
     "any-type": Case(triggered("string"), triggered("any"), arguments='a = "x"'),
     "same-major": Case(core(">= 1.0") + resource(), core(">= 1.3") + resource()),
 }
+# These depend on the caller's values, so they are only possible breaks.
+MAY_DESTROY = {
+    "made-optional": Case(resource(), variable(default="false") + resource(count="var.a ? 1 : 0")),
+}
 FORGET = {"forgotten": Case(resource(), removed(A, "false"))}
 
 
@@ -203,9 +211,11 @@ def write_caller(folder, name, case, module):
 @pytest.fixture(scope="module")
 def applied(tmp_path_factory):
     """A root in which every caller works with its old release."""
-    terraform = need_version("terraform", 1, 10)
+    terraform = need_version("terraform", 1, 15)
     folder = Folder(tmp_path_factory.mktemp("witnesses"))
-    for name, case in named(fail=FAIL, destroy=DESTROY, patch=PATCH, minor=MINOR, forget=FORGET).items():
+    for name, case in named(
+        fail=FAIL, destroy=DESTROY | MAY_DESTROY, patch=PATCH, minor=MINOR, forget=FORGET
+    ).items():
         write_caller(folder, name, case, case.old)
     folder.run(terraform, "get")
     folder.run(terraform, "apply", "-auto-approve")
@@ -215,7 +225,7 @@ def applied(tmp_path_factory):
 @pytest.fixture(scope="module")
 def actions(applied):
     """What the plan does in each call, once its module is upgraded."""
-    for name, case in named(destroy=DESTROY, patch=PATCH, minor=MINOR, forget=FORGET).items():
+    for name, case in named(destroy=DESTROY | MAY_DESTROY, patch=PATCH, minor=MINOR, forget=FORGET).items():
         write_caller(applied, name, case, case.new)
     applied.run("terraform", "get")
     applied.run("terraform", "plan", "-out=plan")
@@ -259,6 +269,13 @@ def test_the_caller_that_fails_is_told_so(folder, name):
 def test_a_certain_break_destroys_a_resource(actions, name):
     assert "delete" in actions[f"destroy-{name}"]
     assert certain_kinds(DESTROY[name]) == {DESTROY[name].kind}
+
+
+@pytest.mark.parametrize("name", MAY_DESTROY)
+def test_a_possible_break_destroys_some_callers_resource(actions, name):
+    case = MAY_DESTROY[name]
+    assert "delete" in actions[f"destroy-{name}"]
+    assert [change.subject for change in compare(case.old, case.new).changes if change.is_possible] == [A]
 
 
 @pytest.mark.parametrize("name", named(patch=PATCH, minor=MINOR))

@@ -19,6 +19,7 @@ class Variable(NamedTuple):
     is_nullable: bool
     is_sensitive: bool
     is_ephemeral: bool
+    is_const: bool
     conditions: dict[str, Span]  # of its validations, by their code without layout
 
 
@@ -47,6 +48,7 @@ def variables(module: Module) -> dict[str, Variable]:
                 is_nullable=not is_set_to(blocks, "nullable", "false"),
                 is_sensitive=is_set_to(blocks, "sensitive", "true"),
                 is_ephemeral=is_set_to(blocks, "ephemeral", "true"),
+                is_const=is_set_to(blocks, "const", "true"),
                 conditions={hcl.normalized(condition): condition for condition in conditions},
             )
     return found
@@ -127,6 +129,8 @@ def _flag_changes(name: str, old: Variable, new: Variable) -> Iterator[Change]:
         yield Change("variable-ephemeral", name, "refuses an ephemeral value", is_certain=True)
     if new.is_ephemeral and not old.is_ephemeral:
         yield Change("variable-widened", name, "accepts an ephemeral value")
+    if new.is_const and not old.is_const:
+        yield Change("variable-const", name, is_certain=True)
 
 
 def _nullable_change(name: str, old: Variable, new: Variable) -> Change:

@@ -85,6 +85,13 @@ class _Values:
             yield Break(argument.name, name, "null now has another meaning", is_certain=False)
         if old.is_ephemeral and not new.is_ephemeral and self._caller.is_ephemeral(argument.value):
             yield Break(argument.name, name, "this variable no longer accepts an ephemeral value")
+        if new.is_const and not old.is_const and not argument.is_from_environment:
+            roots = {
+                found.parts[0] for found in hcl.references_in(self._caller.definition_of(argument.value))
+            }
+            if roots:
+                is_certain = not roots <= {"var", "local", "path", "terraform"}
+                yield Break(argument.name, name, "this variable now takes only a constant", is_certain)
         if new.conditions.keys() - old.conditions.keys():
             yield Break(argument.name, name, "this value must pass a new validation", is_certain=False)
 

@@ -67,12 +67,26 @@ def _rekeying(
     is_certain = True
     if has_implied_move and {was.repetition, now.repetition} == {"", "count"}:
         if was.key in ("", "0"):
-            return None
+            return _emptied(entry, address, successor)
         message += ", so only the first is kept"
         is_certain = not was.is_open
     subject = ".".join(moves.names(address))
     change = Change("resource-rekeyed", subject, message, "", successor.block.header, is_certain)
     return Loss(entry, address, change, rekeyed=successor)
+
+
+def _emptied(entry: StateEntry, address: StateAddress, successor: StateEntry) -> Loss | None:
+    """Terraform moves a single instance to the index 0, which a new `count` of 0 does not have."""
+    subject, header = ".".join(moves.names(address)), successor.block.header
+    if successor.keys == ():
+        change = Change("resource-removed", subject, "its count is 0", "", header, is_certain=True)
+        return Loss(entry, address, change, rekeyed=successor)
+    if successor.has_computed_count:
+        change = Change(
+            "resource-rekeyed", subject, "it has a count now, and goes where that is 0", "", header
+        )
+        return Loss(entry, address, change)
+    return None
 
 
 def _unmoved_instances(entry: StateEntry, address: StateAddress, new: StateLayout) -> Loss | None:

@@ -28,6 +28,7 @@ KINDS = SUPPLY_CHAIN | {
     "variable-retyped": ChangeKind("Retyped variables"),
     "variable-nullable": ChangeKind("Variables that treat null differently"),
     "variable-ephemeral": ChangeKind("Variables that are no longer ephemeral"),
+    "variable-const": ChangeKind("Variables that now take only a constant"),
     "output-removed": ChangeKind("Removed outputs"),
     "output-sensitive": ChangeKind("Outputs whose sensitivity changed"),
     "output-ephemeral": ChangeKind("Outputs that are now ephemeral"),

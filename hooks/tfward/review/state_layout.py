@@ -12,6 +12,7 @@ from tfward.review.release import Release
 from tfward.terraform.modules import Module, argument
 
 _MOST_CALLS = 10_000
+_MOST_INDEXES = 99
 _AT_MOST_ONE = re.compile(r"[^?]*\? [01] : [01]")
 
 
@@ -21,6 +22,7 @@ class StateEntry(NamedTuple):
     address: StateAddress
     block: hcl.Block
     keys: tuple[str, ...] | None  # all that it can have, where its `count` or `for_each` writes them out
+    has_computed_count: bool = False  # so it may be 0
 
     def instances(self) -> list[StateAddress]:
         if self.keys is None:
@@ -101,22 +103,34 @@ def _entries(module: Module, kind: str, labels: int, prefix: StateAddress) -> It
             name = f"module.{name}"
         with module.reader:
             key, keys = "", None
+            count = argument(blocks, "count")
             if for_each := argument(blocks, "for_each"):
                 key, keys = ANY_KEY, _written_keys(for_each)
-            elif count := argument(blocks, "count"):
+            elif count:
                 key, keys = ANY_INDEX, _written_indexes(count)
+            is_computed = count is not None and _constant(count) is None
             # What is inside a call with one possible instance has that instance's key.
             if keys and len(keys) == 1:
                 key = keys[0]
-            yield StateEntry((*prefix, AddressStep(name, key)), blocks[0], keys)
+            yield StateEntry((*prefix, AddressStep(name, key)), blocks[0], keys, is_computed)
 
 
 def _written_indexes(count: Span) -> tuple[str, ...] | None:
-    code = hcl.normalized(count)
-    if _AT_MOST_ONE.fullmatch(code):
+    number = _constant(count)
+    if number is not None and number <= _MOST_INDEXES:
+        return tuple(map(str, range(number)))
+    if _AT_MOST_ONE.fullmatch(hcl.normalized(count)):
         return ("0",)
-    if re.fullmatch(r"[0-9]{1,2}", code):
-        return tuple(map(str, range(int(code))))
+    return None
+
+
+def _constant(count: Span) -> int | None:
+    # Most counts name a variable or a local, and are not worth parsing.
+    if "." in count.text:
+        return None
+    text = hcl.text_of(count)
+    if re.fullmatch("[0-9]{1,9}", text):
+        return int(text)
     return None
 
 

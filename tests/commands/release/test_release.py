@@ -109,6 +109,7 @@ def test_a_release_needs_an_entry_where_there_is_a_changelog(repo, files, rules)
         (resource(), "", "2.0.0", []),
         (resource(input=1), resource("b", triggers_replace=2), "2.0.0", []),
         (resource(count=2), resource(count=1), "2.0.0", []),
+        (resource(), resource(count=0), "2.0.0", []),
         (resource(), "", "1.3.0", ["understated-release", "unmoved-resource"]),
         (resource(), removed(A, "true"), "1.3.0", ["understated-release"]),
         (resource(), resource("b"), "2.0.0", ["unmoved-resource"]),
