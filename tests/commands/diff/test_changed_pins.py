@@ -123,6 +123,14 @@ def test_a_pin_in_a_stacks_values(repo, move_pin):
     assert breaks(repo) == ["units/app/terragrunt.hcl:4 a!"]
 
 
+def test_a_remote_template_is_exit_2(repo, move_pin):
+    stack = block('unit "a"', source='"REMOTE//a?ref=PIN"', path='"a"')
+    move_pin({"terragrunt.stack.hcl": stack}, old={"a/terragrunt.hcl": ""})
+    result = repo.tfward("diff")
+    assert result.code == 2
+    assert "only modules are compared" in result.err
+
+
 def test_a_call_in_generated_text(repo, move_pin):
     text = call(source="REMOTE?ref=${local.pin}", a=1) + output(value="module.c.id")
     move_pin({"root.hcl": PINNED + generate(text), **UNITS}, old=variable() + output())

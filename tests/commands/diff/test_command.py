@@ -187,6 +187,19 @@ def test_two_roots_get_a_hint(folder):
     assert "add --base HEAD" in folder.tfward("diff", "prod", "test").err
 
 
+def test_two_terragrunt_environments_get_the_hint(folder):
+    result = folder.write({"prod/a/terragrunt.hcl": "", "test/a/terragrunt.hcl": ""}).tfward(
+        "diff", "prod", "test"
+    )
+    assert result.code == 2
+    assert "add --base HEAD" in result.err
+
+
+def test_a_changed_file_that_cannot_be_read_may_hide_a_pin(repo):
+    repo.commit({"main.tf": ""})
+    assert repo.write({"main.tf": "module {"}).tfward("diff").code == 2
+
+
 def test_before_1_0_0_a_minor_release_may_break(folder):
     folder.write(under("0.3.0", variable()) | under("0.3.1", "") | under("0.4.0", ""))
     (minor,) = reviews(folder.tfward("diff", "0.3.0", "0.4.0", "--format", "json"))

@@ -14,6 +14,7 @@ from support.upgrades import breaks, dependency, generate, include, unit
 SOURCE = "REMOTE?ref=PIN"
 LIVE = "live/terragrunt.hcl"
 PROVIDER = block('provider "terraform"')
+BACKEND = block("terraform", block('backend "local"'))
 BUILT_IN = requires("terraform.io/builtin/terraform")
 FAILS, DIFFERS, SAME = "fails", "gets another value", "is the same"
 
@@ -42,7 +43,7 @@ def sized(name):
 
 
 RENAMED = variable("b", default='"x"') + output(value="var.b")
-OLD_CORE = block("terraform", required_version='">= 1.0"')
+THIS_CORE = block("terraform", required_version='"~> 1.0"')
 FUTURE_CORE = block("terraform", required_version='">= 99.0"')
 CASES = {
     "renamed": Case(echo(), RENAMED, DIFFERS, [f"{LIVE}:4 a!"], '{ a = "y" }'),
@@ -77,13 +78,13 @@ CASES = {
     "second-requirements": Case(
         "", BUILT_IN, FAILS, [f"{LIVE}:10 required_providers!"], inner=generate(BUILT_IN)
     ),
-    "replaced-file": Case("", {"generated.tf": PROVIDER + FUTURE_CORE}, SAME, [], inner=generate(PROVIDER)),
-    "constraint": Case(
-        "", FUTURE_CORE, FAILS, [f"{LIVE}:10 Terraform!"], inner=generate(OLD_CORE.replace(">=", "~>"))
+    "second-output": Case("", output(), FAILS, [f"{LIVE}:9 output id!"], inner=generate(output())),
+    "second-backend": Case("", BACKEND, FAILS, [f"{LIVE}:10 backend!"], inner=generate(BACKEND)),
+    "replaced-file": Case(
+        "", {"generated.tf": PROVIDER + FUTURE_CORE}, SAME, [], inner=generate(PROVIDER + THIS_CORE)
     ),
-    "overridden-constraint": Case(
-        "", FUTURE_CORE, SAME, [], inner=generate(OLD_CORE.replace(">=", "~>"), "a_override.tf")
-    ),
+    "constraint": Case("", FUTURE_CORE, FAILS, [f"{LIVE}:10 Terraform!"], inner=generate(THIS_CORE)),
+    "overridden-constraint": Case("", FUTURE_CORE, SAME, [], inner=generate(THIS_CORE, "a_override.tf")),
     "own-use": Case(
         variable(default=1), "", FAILS, ["live/own.tf:2 a!"], others={"live/own.tf": output(value="var.a")}
     ),

@@ -32,7 +32,11 @@ def _release(directory: str) -> Release:
         raise Failure(f"{directory}: no such directory")
     name = directory.rstrip("/\\") or directory
     release = Release(name, revisions.from_directory(directory), "", "terraform")
-    release.require_configuration()
+    if not release.has_configuration:
+        raise Failure(
+            f"{name} has no Terraform configuration, so it is no release of a module. "
+            "To review the changed pins in both directories, add --base HEAD."
+        )
     return release
 
 

@@ -100,6 +100,8 @@ def _as_in_use(call: ModuleCall, in_use: InUse, policy: Policy) -> ModuleCall:
 def _compare(upgrade: _SharedUpgrade, fetcher: Fetcher, policy: Policy) -> Comparison:
     tool, pins = upgrade
     old, new = fetcher.release(pins[0].old, tool), fetcher.release(pins[0].new, tool)
+    if pins[0].new.keyword in ("unit", "stack") and not old.has_configuration:
+        raise Failure("its source is a template or a stack, and only modules are compared")
     old.require_configuration()
     # A subdirectory that is gone is a break, which the comparison reports.
     if not new.subdir:
