@@ -1,19 +1,21 @@
 """A review as text, as JSON, and as Markdown for a pull request."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from tfward import storage
 from tfward.console.terminal import counted, paint, printable
 from tfward.findings.formats.json_report import dump
+from tfward.model import Span
 from tfward.redaction import redact
 from tfward.repository.revisions import PACKAGE
 from tfward.review.results import KINDS, SUPPLY_CHAIN, Change, Review
 
 _NOTHING = "No module pin has changed."
 _FOLDED_FROM = 12
+_UNITS_NAMED = 20
 
 
 class Options(NamedTuple):
@@ -21,7 +23,7 @@ class Options(NamedTuple):
     with_patch: bool = False
 
 
-class _Item(NamedTuple):
+class _Bullet(NamedTuple):
     subject: str  # this and the last two come from files, and are shown as code
     message: str = ""
     detail: str = ""
@@ -36,7 +38,7 @@ class _Item(NamedTuple):
 
 class _Section(NamedTuple):
     heading: str
-    items: list[_Item]
+    items: list[_Bullet]
     verbatim: tuple[str, ...] = ()
     language: str = "text"
     may_fold: bool = True
@@ -49,7 +51,23 @@ def _place(change: Change) -> str:
 
 
 def _callers(review: Review, options: Options) -> list[str]:
-    return [storage.path_and_line(span, options.cwd) for span in review.callers]
+    return _places(review.callers, options)
+
+
+def _places(spans: Iterable[Span], options: Options) -> list[str]:
+    return list(dict.fromkeys(storage.path_and_line(span, options.cwd) for span in spans))
+
+
+def _units(review: Review, options: Options) -> list[str]:
+    return [storage.relative(path, options.cwd) for path in review.units]
+
+
+def _unit_list(review: Review, options: Options, code: Callable[[str], str]) -> str:
+    names = _units(review, options)
+    listed = ", ".join(map(code, names[:_UNITS_NAMED]))
+    if len(names) > _UNITS_NAMED:
+        listed += f" and {len(names) - _UNITS_NAMED:,} more"
+    return f"{counted(len(names), 'unit')}: {listed}"
 
 
 def _verdict(review: Review) -> str:
@@ -77,14 +95,14 @@ def _heading(change: Change) -> str:
 
 def _change_sections(changes: list[Change]) -> Iterator[_Section]:
     for heading, group in groupby(changes, key=_heading):
-        items = [_Item(change.subject, change.message, change.detail, _place(change)) for change in group]
+        items = [_Bullet(change.subject, change.message, change.detail, _place(change)) for change in group]
         yield _Section(f"{heading} ({len(items)})", items)
 
 
 def _break_sections(review: Review, options: Options) -> Iterator[_Section]:
     for verb, is_certain in (("change", True), ("check", False)):
         items = [
-            _Item(storage.path_and_line(found.span, options.cwd), found.message, found.subject)
+            _Bullet(storage.path_and_line(found.span, options.cwd), found.message, found.subject)
             for found in review.breaks
             if found.is_certain == is_certain
         ]
@@ -96,9 +114,9 @@ def _sections(review: Review, options: Options) -> Iterator[_Section]:
     yield from _change_sections([change for change in review.changes if change.kind in SUPPLY_CHAIN])
     yield from _break_sections(review, options)
     yield from _change_sections([change for change in review.changes if change.kind not in SUPPLY_CHAIN])
-    yield _Section("Version bump", [_Item("", _verdict(review))])
+    yield _Section("Version bump", [_Bullet("", _verdict(review))])
     added, removed = sum(file.added for file in review.files), sum(file.removed for file in review.files)
-    items = [_Item(file.path, f"{file.status}, +{file.added} -{file.removed}") for file in review.files]
+    items = [_Bullet(file.path, f"{file.status}, +{file.added} -{file.removed}") for file in review.files]
     yield _Section(f"{counted(len(items), 'file')} changed, +{added} -{removed}", items)
     if review.changelog:
         yield _Section("Changelog", [], tuple(review.changelog))
@@ -115,6 +133,9 @@ def as_text(reviews: list[Review], options: Options) -> str:
     for review in reviews:
         lines = [paint("bold", printable(_title(review)))]
         lines += [printable(f"  called at {place}") for place in _callers(review, options)]
+        lines += [printable(f"  pinned at {place}") for place in _places(review.pins, options)]
+        if review.units:
+            lines.append(f"  run by {_unit_list(review, options, printable)}")
         for section in _sections(review, options):
             lines += ["", paint("bold", section.heading)]
             lines += [printable(f"  {line}") for line in section.verbatim]
@@ -155,6 +176,10 @@ def as_markdown(reviews: list[Review], options: Options) -> str:
         parts.append(f"## {_code(_title(review))}")
         if review.callers:
             parts.append(f"Called at {', '.join(map(_code, _callers(review, options)))}.")
+        if review.pins:
+            parts.append(f"Pinned at {', '.join(map(_code, _places(review.pins, options)))}.")
+        if review.units:
+            parts.append(f"Run by {_unit_list(review, options, _code)}.")
         for number, section in enumerate(_sections(review, options)):
             parts.append(_markdown_section(section, is_first=number == 0))
     return "\n\n".join(parts) or _NOTHING
@@ -200,6 +225,8 @@ def _fields(review: Review, options: Options) -> dict[str, Any]:
         "old": review.old,
         "new": review.new,
         "callers": _callers(review, options),
+        "pins": _places(review.pins, options),
+        "units": _units(review, options),
         "changes": changes,
         "breaks": breaks,
         "step": review.bump,

@@ -21,9 +21,9 @@ def review(old_directory: str, new_directory: str, config: str | None, *, fetche
             f"comparing {old.name} with {new.name} as two releases of one module. "
             "To review the changed pins in both, add --base HEAD."
         )
-    policy = Project([], config=config).policy
-    judge = nested.judge_under(policy, [f"{storage.absolute(new_directory)}/main.tf"])
-    fetch = Fetcher().release if fetches else None
+    project = Project([], config=config)
+    judge = nested.judge_under(project.policy, [f"{storage.absolute(new_directory)}/main.tf"])
+    fetch = Fetcher(project).release if fetches else None
     return Comparison(old, new, fetch=fetch, judge=judge).review()
 
 
@@ -32,7 +32,11 @@ def _release(directory: str) -> Release:
         raise Failure(f"{directory}: no such directory")
     name = directory.rstrip("/\\") or directory
     release = Release(name, revisions.from_directory(directory), "", "terraform")
-    release.require_configuration()
+    if not release.has_configuration:
+        raise Failure(
+            f"{name} has no Terraform configuration, so it is no release of a module. "
+            "To review the changed pins in both directories, add --base HEAD."
+        )
     return release
 
 
