@@ -6,7 +6,10 @@ A directory's findings depend on its own files, and on these:
 - the providers and local calls of the directories that it reaches through local calls;
 - what its callers pass, if a source or version in it draws on a variable;
 - any data file, if a source or version in it reads one;
-- nearly any file, if it has a Terragrunt unit or a Stack, or is run by one.
+- nearly any file, if it has a Terragrunt unit or a Stack, or is run by one;
+- the vendored copies that it calls, whose files are judged only through their callers.
+
+Whether a vendored copy is as recorded depends only on its own files, the record, the policy and the baseline.
 
 Callers are found by the reader that the rules use. Text is searched only to rule a file out.
 """
@@ -44,20 +47,36 @@ class Scope(NamedTuple):
     selection: Selection
     callers: frozenset[str] = frozenset()  # more directories, in which only the lock rules can be affected
     is_whole: bool = False
+    copies: frozenset[str] = frozenset()  # the vendored copies to compare with their record
 
     def carried_to(self, project: Project) -> "Scope":
         """The same directories in another commit, with the files that they have there."""
         if self.is_whole:
-            return everything(project)
+            return self._replace(selection=project.everything())
         return self._replace(selection=_whole_directories(project, self.selection))
 
 
 def everything(project: Project) -> Scope:
-    return Scope(project.everything(), is_whole=True)
+    return Scope(project.everything(), is_whole=True, copies=_all_copies(project))
+
+
+def _all_copies(project: Project) -> frozenset[str]:
+    return frozenset(copy.path for copy in project.records.copies)
+
+
+def _copies_holding(project: Project, paths: Iterable[str]) -> frozenset[str]:
+    return frozenset(copy.path for copy in map(project.records.copies.holder, paths) if copy)
 
 
 def of_named_paths(project: Project) -> Scope:
     """For `tfward check PATH...`, where nothing says what the files were before."""
+    named = _copies_holding(project, [*project.named_files, *project.named_directories])
+    is_record_named = project.covers(project.record_path(records.VENDOR))
+    covered = {path for path in _all_copies(project) if is_record_named or project.covers(path)}
+    return _directories_of_named_paths(project)._replace(copies=named | covered)
+
+
+def _directories_of_named_paths(project: Project) -> Scope:
     selection = project.selection
     if project.is_whole:
         return Scope(selection, is_whole=True)
@@ -77,19 +96,32 @@ def of_commit(project: Project, before: Project | None, given: set[str]) -> Scop
     assert isinstance(now, Snapshot)
     assert isinstance(past, Snapshot)
     changed = now.differences_from(past)
+    record = project.record_path(records.VENDOR)
+    deciding = {record, project.record_path(records.BASELINE), *project.policy_files}
+    copies = _copies_holding(project, changed)
+    if record in given or not changed.isdisjoint({*deciding, *map(now.resolve, deciding)}):
+        copies = _all_copies(project)
+    return _directories_of_commit(project, past, changed, given)._replace(copies=copies)
+
+
+def _directories_of_commit(project: Project, past: Snapshot, changed: set[str], given: set[str]) -> Scope:
+    now = project.tree
+    assert isinstance(now, Snapshot)
     # A link or a submodule can stand for a whole directory, at any depth of any path.
     if not changed.isdisjoint({*now.links, *past.links, *now.submodules, *past.submodules}):
         return everything(project)
-    changed |= {link for link in now.links if now.resolve(link) in changed}
-    files = {path for path in changed | given if _kind(path)}
+    changed = changed | {link for link in now.links if now.resolve(link) in changed}
+    files = set(filter(_kind, project.records.copies.outside(changed | given)))
     if _reaches_everything(project, past, changed, files):
         return everything(project)
 
     directories = set(map(posixpath.dirname, files))
     directories |= _children_with_variables(now, past, _module_directories(changed))
+    if _copies_holding(project, directories):  # such a child is judged through its callers, at any depth
+        return everything(project)
     selection = _whole_directories(project, directories)
     if any(_is_readable(path, now, past) for path in changed):  # by an .hcl file that no unit includes
-        shared = project.select(path for path in now.files_under(project.top) if _kind(path) == "terragrunt")
+        shared = project.select(path for path in project.own_files() if _kind(path) == "terragrunt")
         selection = shared | selection
     return Scope(selection, _callers(project, _with_other_exports(files, changed, now, past)))
 
@@ -104,12 +136,12 @@ def _module_directories(paths: Iterable[str]) -> set[str]:
 
 def _reaches_everything(project: Project, past: Snapshot, changed: set[str], files: set[str]) -> bool:
     now = project.tree
-    if any(_applies_everywhere(project, path) for path in changed):
+    if any(_applies_everywhere(project, path) for path in changed) or _copies_holding(project, changed):
         return True
     if files and any(project.policy.can_be_error(rule) for rule in _WHOLE_PROJECT_RULES):
         return True
     if any(_is_readable(path, now, past) for path in changed):
-        names = {path.rpartition("/")[2] for path in (*now.files_under(project.top), *changed)}
+        names = {path.rpartition("/")[2] for path in (*project.own_files(), *changed)}
         if any(map(is_run_by_another_tool, names)):
             return True
     is_data_changed = any(
@@ -140,7 +172,7 @@ def _has_source_from_a_file(project: Project) -> bool:
         return any(hcl.plain_string(value.span) is None for value in values)
 
     tree.prepare_for_workers()
-    configuration = [path for path in tree.files_under(project.top) if _kind(path) == "config"]
+    configuration = [path for path in project.own_files() if _kind(path) == "config"]
     return any(processes.in_shares(any_in, configuration))
 
 

@@ -15,6 +15,8 @@ from tfward.terraform.inventory import Use
 from tfward.terraform.project import Project
 from tfward.terraform.reader import Reader
 from tfward.terraform.roots import Root, UnitRoot
+from tfward.vendoring.calls import called_directories, holders, unit_calls
+from tfward.vendoring.origins import judge_origin
 
 _LOCK_RULES = catalogue.rules_of(catalogue.LOCK_PLATFORMS) - catalogue.rules_of(catalogue.EVERY_HOOK)
 _PROVIDER_RULES = frozenset({"provider-not-allowed", "lookalike-source"})
@@ -54,6 +56,8 @@ class Inspection:
         self._policy = project.policy
         self._workspace = project.workspace
         self._rules = rules
+        self._copies = project.records.copies
+        self._judged_in_copies: set[str] = set()
         self.tally = Tally(project.workspace.reader)
 
     def files(self, directory: Directory, names: set[str]) -> None:
@@ -64,6 +68,8 @@ class Inspection:
         self.tally.findings += unseen.links(self._workspace, directory)
         for use in uses:
             self.tally.findings += self._beyond_git(unseen.behind_call(self._workspace, use.call))
+            if self._copies and (target := self._workspace.local_target(use.call)):
+                self.tally.findings += self._vendored(use.call, target)
 
     def unit(self, root: UnitRoot) -> None:
         findings = [
@@ -72,6 +78,8 @@ class Inspection:
             *self._beyond_git(unseen.behind_unit(root)),
         ]
         self.tally.findings += [finding._replace(units=(root.unit.path,)) for finding in findings]
+        if self._copies:
+            self.tally.findings += self._vendored_in_unit(root)
         self.lock(root)
 
     def lock(self, root: Root) -> None:
@@ -110,6 +118,30 @@ class Inspection:
             else:
                 yield from self._calls(Use(call, item) for call in item.calls)
                 yield from self._providers_in(item, set(item.names("config")))
+
+    def _vendored_in_unit(self, root: UnitRoot) -> Iterator[Finding]:
+        for call, target in unit_calls(root):
+            if not self._copies.holder(call.block.path):
+                yield from self._vendored(call, target, root.unit.path)
+
+    def _vendored(self, caller: ModuleCall, target: str, unit: str = "") -> Iterator[Finding]:
+        """Where the copies came from that a call reaches, and what the part of them that runs draws on."""
+        if not self._copies.holder(target):
+            return
+        directories = called_directories(self._workspace, self._copies, target)
+        for copy in holders(self._copies, directories):
+            yield from judge_origin(copy.origin, caller, self._policy, unit)
+        for directory in directories:
+            if directory.path not in self._judged_in_copies:
+                self._judged_in_copies.add(directory.path)
+                yield from self._in_copy(directory)
+
+    def _in_copy(self, directory: Directory) -> Iterator[Finding]:
+        names = set(directory.names("config"))
+        for use in self._project.inventory.uses_in(directory, names):
+            yield from judge_call(use.call, self._policy)
+            yield from self._beyond_git(unseen.behind_call(self._workspace, use.call))
+        yield from self._providers_in(directory, names)
 
     def _providers_in(self, directory: Directory, names: set[str]) -> Iterator[Finding]:
         if not self._rules & _PROVIDER_RULES:

@@ -19,6 +19,7 @@ from tfward.terraform.project import Project
 from tfward.terraform.roots import UnitRoot
 
 _LOCK_INPUTS = MODULE_KINDS | {"lock", "stack"}
+_CHANGED_COPY = "vendored-changed"
 
 
 class Check:
@@ -40,7 +41,7 @@ class Check:
         paths = sorted({*self._scope.selection, *self._scope.callers, *self._units})
         for tally in processes.in_shares(self._inspect, paths):
             self._tally.add(tally)
-        findings = [*self._tally.findings, *self._missing_locks()]
+        findings = [*self._tally.findings, *self._missing_locks(), *self._changed_copies()]
         return [finding for finding in findings if finding.rule in self.rules]
 
     def report(self) -> Report:
@@ -53,7 +54,8 @@ class Check:
             *unused.suppressions(self.project, triage, self._tally.annotated_calls),
             *unused.baseline_entries(self.project, triage),
         ]
-        return report._replace(findings=report.findings + triage.standing(leftovers))
+        own = [found for found in leftovers if not self.project.records.copies.holder(found.span.path)]
+        return report._replace(findings=report.findings + triage.standing(own))
 
     def baseline_entries(self) -> list[BaselineEntry]:
         return baseline.updated(self.project, self.rules, self.findings, self.project.records.baseline)
@@ -86,6 +88,17 @@ class Check:
             if is_lock_affected and (root := self.project.inventory.root_in(directory)):
                 inspection.lock(root)
         return inspection.tally
+
+    def _changed_copies(self) -> Iterator[Finding]:
+        records = self.project.records
+        # After a whole check, a baseline entry that matched nothing is reported as unused.
+        needs_all = self._scope.is_whole and any(entry.rule == _CHANGED_COPY for entry in records.baseline)
+        copies = [copy for copy in records.copies if needs_all or copy.path in self._scope.copies]
+        if copies and _CHANGED_COPY in self.rules:
+            from tfward.vendoring import changes
+
+            with self._reader:
+                yield from changes.findings(self.project, copies)
 
     def _missing_locks(self) -> Iterator[Finding]:
         project, roots = self.project, self._tally.unlocked_roots

@@ -22,13 +22,17 @@ class _Member(NamedTuple):
     is_link: bool
     mode: int
     read: Callable[[], bytes]
+    same_as: str = ""  # for a hard link, the earlier member that has its content
 
 
 def read(archive: IO[bytes]) -> PackageTree:
-    files, links, size = {}, {}, 0
+    files: dict[str, bytes] = {}
+    links, size = {}, 0
     modes = {}
     try:
         for count, member in enumerate(_members(archive), 1):
+            if member.same_as:
+                member = _as_file(member, files)
             size += member.size
             refuse_past(limits.MODULE_BYTES, size, count)
             path = posixpath.normpath(f"{PACKAGE}/{member.name}")
@@ -52,6 +56,13 @@ def read(archive: IO[bytes]) -> PackageTree:
         raise Failure("it is not a valid zip or tar archive") from error
     executables = [path for path, mode in modes.items() if mode & stat.S_IXUSR]
     return PackageTree(files, links, executables)
+
+
+def _as_file(hard_link: _Member, files: dict[str, bytes]) -> _Member:
+    content = files.get(posixpath.normpath(f"{PACKAGE}/{hard_link.same_as}"))
+    if content is None:
+        raise Failure("its archive has a hard link to a file that is not in it")
+    return hard_link._replace(size=len(content), read=lambda: content)
 
 
 def _members(archive: IO[bytes]) -> Iterator[_Member]:
@@ -78,7 +89,10 @@ def _tar_members(archive: IO[bytes]) -> Iterator[_Member]:
             name = entry.name
             if entry.isdir():
                 name += "/"
-            yield _Member(name, entry.size, entry.issym(), entry.mode, partial(_from_tar, tar, entry))
+            member = _Member(name, entry.size, entry.issym(), entry.mode, partial(_from_tar, tar, entry))
+            if entry.islnk():
+                member = member._replace(same_as=entry.linkname)
+            yield member
 
 
 def _from_tar(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> bytes:

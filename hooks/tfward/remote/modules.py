@@ -10,7 +10,7 @@ from tfward.addresses.modules import is_archive, parse_source
 from tfward.addresses.urls import with_parameters
 from tfward.model import REGISTRY_OF, Address, Failure, ModuleSource, Tool
 from tfward.redaction import quote, without_url_secrets
-from tfward.remote import module_archives, module_pages
+from tfward.remote import checksums, module_archives, module_pages
 from tfward.remote.git_remotes import Remote
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once
@@ -91,7 +91,7 @@ class ModuleLookup:
                 return Fetched(self._checkout(source), subdir)
             url = _http_url(source)
             if is_archive(source):
-                return Fetched(self._archive(url), subdir)
+                return Fetched(self._archive(url, checksum=source.parameter("checksum")), subdir)
             named = module_pages.source_named_by(self._client, url)
             source = _parse_answer(named, str(source.address and source.address.host))
             subdir = posixpath.join(source.subdir, subdir).rstrip("/")
@@ -106,13 +106,15 @@ class ModuleLookup:
             )
         return self._once((source.url, commit), lambda: remote.files(commit))
 
-    def _archive(self, url: str, token: str = "") -> PackageTree:
+    def _archive(self, url: str, token: str = "", checksum: str = "") -> PackageTree:
         def download() -> PackageTree:
             with tempfile.TemporaryFile() as spool:
                 self._client.download(url, spool, limits.MODULE_BYTES, token)
+                if checksum:
+                    checksums.verify(spool, checksum, url, self._client)
                 return module_archives.read(spool)
 
-        return self._once((url, "archive"), download)
+        return self._once((url, "archive", checksum), download)
 
 
 def _can_fetch(source: ModuleSource) -> bool:

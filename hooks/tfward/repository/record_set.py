@@ -4,7 +4,7 @@ from functools import cached_property
 
 from tfward import storage
 from tfward.model import Document, PlatformRecord
-from tfward.repository import records
+from tfward.repository import records, vendor_record
 from tfward.repository.trees import FileTree
 
 
@@ -31,6 +31,10 @@ class Records:
     def packages(self) -> records.PackageRecords:
         return records.load_packages(self.path(records.PACKAGES), self._tree)
 
+    @cached_property
+    def copies(self) -> vendor_record.Copies:
+        return vendor_record.load(self.path(records.VENDOR), self._tree)
+
     def require_readable(self) -> None:
         """Raises Unreadable for a damaged record, whether or not this run would have needed it."""
-        _ = self.baseline, self.platforms, self.packages
+        _ = self.baseline, self.platforms, self.packages, self.copies

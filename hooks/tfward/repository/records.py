@@ -15,6 +15,7 @@ FORMAT = 1
 PLATFORMS = "platforms.json"
 BASELINE = "baseline.json"
 PACKAGES = "modules.json"
+VENDOR = "vendor.json"
 
 _RESTORE = "correct it, or restore it from git"
 _T = TypeVar("_T")
@@ -38,7 +39,7 @@ class PackageRecord(NamedTuple):
 PackageRecords = dict[tuple[str, str], PackageRecord]
 
 
-def _load(path: str, tree: FileTree, key: str, convert: Callable[[Any], _T]) -> _T:
+def load(path: str, tree: FileTree, key: str, convert: Callable[[Any], _T]) -> _T:
     return _parse(path, tree.read(path), key, convert)
 
 
@@ -68,7 +69,7 @@ def render(key: str, content: object) -> str:
     return json.dumps({"format": FORMAT, key: content}, indent=2) + "\n"
 
 
-def _save(path: str, text: str) -> bool:
+def save(path: str, text: str) -> bool:
     """Writes unless nothing would change, and says whether it wrote."""
     if os.path.lexists(path):
         current = storage.read_document(path)
@@ -79,11 +80,11 @@ def _save(path: str, text: str) -> bool:
     return True
 
 
-def _texts(values: Iterable[object]) -> tuple[str, ...]:
-    texts = tuple(value for value in values if isinstance(value, str))
-    if isinstance(values, str) or len(texts) != len(list(values)):
+def texts(values: Iterable[object]) -> tuple[str, ...]:
+    found = tuple(value for value in values if isinstance(value, str))
+    if isinstance(values, str) or len(found) != len(list(values)):
         raise TypeError
-    return texts
+    return found
 
 
 def _flatten(nested: Any, convert: Callable[[Any], _T]) -> dict[tuple[str, str], _T]:
@@ -102,7 +103,7 @@ def _nest(flat: dict[tuple[str, str], _T], convert: Callable[[_T], object]) -> d
 
 
 def _platform_entry(fields: dict[str, Any]) -> PlatformEntry:
-    h1, zh = _texts([fields.get("h1", ""), fields.get("zh", "")])
+    h1, zh = texts([fields.get("h1", ""), fields.get("zh", "")])
     evidence = fields["evidence"]
     has_hash = evidence in ("computed", "claimed") and h1.startswith("h1:")
     if not has_hash and evidence != "unpublished":
@@ -146,17 +147,17 @@ def save_platforms(path: str, record: PlatformRecord) -> bool:
         return {platform: fields(entries[platform]) for platform in sorted(entries)}
 
     filled = {key: entries for key, entries in record.items() if entries}
-    return _save(path, render("providers", _nest(filled, platforms)))
+    return save(path, render("providers", _nest(filled, platforms)))
 
 
 def load_baseline(path: str, tree: FileTree = DISK) -> list[BaselineEntry]:
     def entries(listed: Any) -> list[BaselineEntry]:
         # Checked in one pass, since a hook reads them all.
         rows = list(map(itemgetter(*BaselineEntry._fields), listed))
-        _texts([text for row in rows for text in row])
+        texts([text for row in rows for text in row])
         return list(map(BaselineEntry._make, rows))
 
-    return _load(path, tree, "findings", entries)
+    return load(path, tree, "findings", entries)
 
 
 def render_baseline(entries: Iterable[BaselineEntry]) -> str:
@@ -164,16 +165,16 @@ def render_baseline(entries: Iterable[BaselineEntry]) -> str:
 
 
 def save_baseline(path: str, entries: Iterable[BaselineEntry]) -> bool:
-    return _save(path, render_baseline(entries))
+    return save(path, render_baseline(entries))
 
 
 def load_packages(path: str, tree: FileTree = DISK) -> PackageRecords:
     def record(fields: dict[str, Any]) -> PackageRecord:
-        files = dict(zip(fields["files"], _texts(fields["files"].values()), strict=True))
-        (fingerprint,) = _texts([fields["fingerprint"]])
-        return PackageRecord(fingerprint, files, _texts(fields["constructs"]), _texts(fields["providers"]))
+        files = dict(zip(fields["files"], texts(fields["files"].values()), strict=True))
+        (fingerprint,) = texts([fields["fingerprint"]])
+        return PackageRecord(fingerprint, files, texts(fields["constructs"]), texts(fields["providers"]))
 
-    return _load(path, tree, "packages", lambda nested: _flatten(nested, record))
+    return load(path, tree, "packages", lambda nested: _flatten(nested, record))
 
 
 def save_packages(path: str, records: PackageRecords) -> bool:
@@ -185,7 +186,7 @@ def save_packages(path: str, records: PackageRecords) -> bool:
             "providers": sorted(record.providers),
         }
 
-    return _save(path, render("packages", _nest(records, fields)))
+    return save(path, render("packages", _nest(records, fields)))
 
 
 # Each `change` is given the record as it is on disk now, which another run may have written since this

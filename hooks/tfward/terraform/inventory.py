@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tfward.model import REGISTRY_OF, ModuleCall, Span, Tool, Unreadable
 from tfward.repository.filenames import TERRAGRUNT_NAMES, is_tofu, kind_of
+from tfward.repository.vendor_record import Copies
 from tfward.terraform.call_graph import CallGraph
 from tfward.terraform.directories import Directory, Workspace, is_affected
 from tfward.terraform.instances import Inputs, Instances
@@ -30,17 +31,17 @@ class Use(NamedTuple):
 
 
 class Inventory:
-    def __init__(self, workspace: Workspace, top: str) -> None:
+    def __init__(self, workspace: Workspace, top: str, copies: Copies) -> None:
         self._workspace = workspace
         self._top = top
+        self._copies = copies
         self._instances = Instances(lambda: self.call_graph, self._inputs_of_units)
 
     @cached_property
     def _files(self) -> list[str]:
         """Excluded ones too, since an excluded unit still includes files and runs a source."""
-        return [
-            path for path in self._workspace.tree.files_under(self._top) if kind_of(path.rpartition("/")[2])
-        ]
+        own = self._copies.outside(self._workspace.tree.files_under(self._top))
+        return [path for path in own if kind_of(path.rpartition("/")[2])]
 
     def _files_of(self, kind: str) -> list[str]:
         return [path for path in self._files if kind_of(posixpath.basename(path)) == kind]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfward import storage
 from tfward.model import LOCK_NAME, Failure
-from tfward.repository import policy_files
+from tfward.repository import policy_files, records
 from tfward.repository.commit import Commit
 from tfward.repository.filenames import CONFIG_NAME, SKIPPED_DIRECTORIES, kind_of
 from tfward.repository.index import Index
@@ -120,7 +120,7 @@ class Project:
     def inventory(self) -> Inventory:
         from tfward.terraform.inventory import Inventory
 
-        return Inventory(self.workspace, self.top)
+        return Inventory(self.workspace, self.top, self.records.copies)
 
     @property
     def root(self) -> str:
@@ -150,9 +150,9 @@ class Project:
         return path in self.named_files or any(storage.is_within(path, top) for top in self.named_directories)
 
     def select(self, paths: Iterable[str]) -> Selection:
-        """Those of the files that tfward reads and the policy does not exclude."""
+        """Those of the files that tfward reads, apart from excluded ones and those of vendored copies."""
         selection: Selection = {}
-        for path in paths:
+        for path in self.records.copies.outside(paths):
             directory, _, name = path.rpartition("/")
             if kind_of(name) and not self.policy.excludes(path):
                 selection.setdefault(directory, set()).add(name)
@@ -167,12 +167,19 @@ class Project:
         files = {path for path in self.named_files if not self.is_skipped(path)}
         for directory in self.named_directories:
             files.update(self.tree.files_under(directory))
+        # The findings about vendored copies are in their record, which a hook's `files:` may leave out.
+        if self.commit and self.record_path(records.VENDOR) in self.commit.changed:
+            files.add(self.record_path(records.VENDOR))
         return files - self.tree.left_off_disk()
 
     @cached_property
     def selection(self) -> Selection:
         """The files that the command line asks about."""
         return self.select(self.named())
+
+    def own_files(self) -> list[str]:
+        """Every file in the project that is not part of a vendored copy."""
+        return self.records.copies.outside(self.tree.files_under(self.top))
 
     def everything(self) -> Selection:
         """Every file to check in the project, asked about or not."""

@@ -7,6 +7,6 @@ for file in rewritten.files:
 
 from tfward.terraform.rewriting.changes import Change, replace_source
 from tfward.terraform.rewriting.files import RewrittenFile
-from tfward.terraform.rewriting.planning import Rewritten, rewrite
+from tfward.terraform.rewriting.planning import Rewritten, rewrite, rewrite_package
 
-__all__ = ["Change", "Rewritten", "RewrittenFile", "replace_source", "rewrite"]
+__all__ = ["Change", "Rewritten", "RewrittenFile", "replace_source", "rewrite", "rewrite_package"]

@@ -1,5 +1,6 @@
 """What a command wants a call to say."""
 
+import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -21,10 +22,13 @@ class Change(NamedTuple):
     drops_version: bool = False
     comment: str = ""  # goes after the source
     old_comment: Span | None = None  # the words that it replaces
+    is_from_repo_root: bool = False  # Terragrunt only: the new source counts from get_repo_root()
 
     def source_of(self, call: ModuleCall) -> str:
         """What the call's source must read as afterwards."""
         assert call.source
+        if self.is_from_repo_root:  # A source that starts with a computed path goes by its code.
+            return '"${get_repo_root()}/' + hcl_string(self.source).removeprefix('"')
         source = self.source or call.source.text
         if self.parameters:
             return with_parameters(source, **self.parameters)
@@ -35,6 +39,10 @@ class FileEdit(NamedTuple):
     document: Document
     edit: Edit
     is_followed: bool = False  # it changes a literal that the call draws on
+
+
+def hcl_string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")
 
 
 def replace_source(source: str) -> Change:

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
-from tfward import storage
 from tfward.model import ModuleCall, Unreadable
+from tfward.repository.revisions import PACKAGE
+from tfward.repository.trees import FileTree
 from tfward.terraform.project import Project
 from tfward.terraform.rewriting.calls import edits_for
 from tfward.terraform.rewriting.changes import CannotRewrite, Change, FileEdit
 from tfward.terraform.rewriting.files import RewrittenFile
 from tfward.terraform.rewriting.readback import CallKey
-from tfward.terraform.rewriting.refusals import READS_DIFFERENTLY, Refusals
+from tfward.terraform.rewriting.refusals import READS_DIFFERENTLY, Refusals, Surroundings
 
 
 class Rewritten(NamedTuple):
@@ -21,6 +22,16 @@ class Rewritten(NamedTuple):
 
 def rewrite(project: Project, changes: Mapping[ModuleCall, Change]) -> Rewritten:
     """Works out the new texts. It saves nothing."""
+    around = Surroundings(project.tree, project.cwd, project.policy.excludes, project.directories)
+    return _rewrite(around, changes)
+
+
+def rewrite_package(tree: FileTree, changes: Mapping[ModuleCall, Change]) -> Rewritten:
+    """The same for the `module` blocks of a fetched package."""
+    return _rewrite(Surroundings(tree, PACKAGE, lambda path: False, set), changes)
+
+
+def _rewrite(around: Surroundings, changes: Mapping[ModuleCall, Change]) -> Rewritten:
     planned: dict[ModuleCall, list[FileEdit]] = {}
     left = {}
     for call in sorted(changes, key=CallKey.of):  # File by file, so that each is parsed once.
@@ -31,17 +42,17 @@ def rewrite(project: Project, changes: Mapping[ModuleCall, Change]) -> Rewritten
         except Unreadable:
             left[call] = READS_DIFFERENTLY
     while True:
-        files = _gather(planned)
-        refused = Refusals(project, files).find(changes)
+        files = _gather(around.tree, planned)
+        refused = Refusals(around, files).find(changes)
         if not refused:
             return Rewritten(list(files.values()), left)
         left |= refused
         planned = {call: found for call, found in planned.items() if call not in refused}
 
 
-def _gather(planned: Mapping[ModuleCall, list[FileEdit]]) -> dict[str, RewrittenFile]:
+def _gather(tree: FileTree, planned: Mapping[ModuleCall, list[FileEdit]]) -> dict[str, RewrittenFile]:
     """The files by their real paths, since links let one file stand in several directories."""
-    real_path = cache(storage.absolute)
+    real_path = cache(tree.resolve)
     files: dict[str, RewrittenFile] = {}
     for call, file_edits in planned.items():
         for document, edit, is_followed in file_edits:

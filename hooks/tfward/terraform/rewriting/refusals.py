@@ -1,11 +1,12 @@
 """Finds the calls whose edits must not be saved, and says why."""
 
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 from tfward import edits, storage
 from tfward.model import ModuleCall, Span
-from tfward.terraform.project import Project
+from tfward.repository.trees import FileTree
 from tfward.terraform.rewriting import readback
 from tfward.terraform.rewriting.changes import Change
 from tfward.terraform.rewriting.files import RewrittenFile
@@ -14,9 +15,18 @@ from tfward.terraform.rewriting.readback import CallKey, Comparison, Surprise
 READS_DIFFERENTLY = "the rewritten file would not read as intended, so change it by hand"
 
 
+class Surroundings(NamedTuple):
+    """The project or the fetched package that the calls are in."""
+
+    tree: FileTree
+    cwd: str  # messages count paths from here
+    excludes: Callable[[str], bool]
+    directories: Callable[[], set[str]]
+
+
 class Refusals:
-    def __init__(self, project: Project, files: Mapping[str, RewrittenFile]) -> None:
-        self._project = project
+    def __init__(self, around: Surroundings, files: Mapping[str, RewrittenFile]) -> None:
+        self._around = around
         self._files = files
         self._calls = {CallKey.of(call): call for file in files.values() for call in file.calls}
 
@@ -25,7 +35,7 @@ class Refusals:
         return self._rivals() or self._damaged_files() or self._surprises(changes)
 
     def _place(self, span: Span) -> str:
-        return storage.path_and_line(span, self._project.cwd)
+        return storage.path_and_line(span, self._around.cwd)
 
     def _rivals(self) -> dict[ModuleCall, str]:
         refused: dict[ModuleCall, str] = {}
@@ -38,8 +48,8 @@ class Refusals:
     def _damaged_files(self) -> dict[ModuleCall, str]:
         refused: dict[ModuleCall, str] = {}
         for file in self._files.values():
-            if file.followed and self._project.policy.excludes(file.before.path):
-                name = storage.relative(file.before.path, self._project.cwd)
+            if file.followed and self._around.excludes(file.before.path):
+                name = storage.relative(file.before.path, self._around.cwd)
                 refused |= dict.fromkeys(file.calls, f"its pin is in {name}, which is excluded")
             elif len(file.followed) < len(file.authors):
                 # What a followed literal changes is checked by value, in the next step.
@@ -53,9 +63,9 @@ class Refusals:
         followers = [call for file in files for edit in file.followed for call in file.authors[edit]]
         directories = _directories(list(self._calls.values()))
         if followers or any(call.dialect in ("terragrunt", "stack") for call in self._calls.values()):
-            directories |= self._project.directories()
+            directories |= self._around.directories()
         texts = {path: file.after.text for path, file in self._files.items()}
-        comparison = Comparison(self._project.tree, texts, directories)
+        comparison = Comparison(self._around.tree, texts, directories)
         surprises = list(comparison.calls({key: changes[call] for key, call in self._calls.items()}))
         if followers and not surprises:
             surprises = list(comparison.other_values(_directories(followers)))
@@ -85,7 +95,7 @@ class Refusals:
             return
         harmed = self._place(surprise.span)
         for piece in surprise.pieces:
-            if piece.span and (file := self._files.get(storage.absolute(piece.span.path))):
+            if piece.span and (file := self._files.get(self._around.tree.resolve(piece.span.path))):
                 for call in file.authors_within(piece.span):
                     yield call, f"its pin is at {self._place(piece.span)}, and {harmed} would change too"
 

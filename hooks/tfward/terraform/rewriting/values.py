@@ -6,7 +6,7 @@ import re
 from tfward.addresses.urls import with_parameters
 from tfward.edits import Edit
 from tfward.model import ModuleCall, Value
-from tfward.terraform.rewriting.changes import CannotRewrite, Change
+from tfward.terraform.rewriting.changes import CannotRewrite, Change, hcl_string
 
 _STYLED_VERSION = re.compile(r"""(?P<before>["']?(?:= ?)?v?)[0-9][\w.+-]*(?P<quote>["']?)""")
 
@@ -19,9 +19,11 @@ def source_edit(call: ModuleCall, change: Change, *, in_flow: bool) -> Edit:
         return Edit(span.start, span.end, text)
     if _is_decorated(call, call.source):
         raise CannotRewrite("its source has a YAML anchor, tag or block style, so change it by hand")
-    text = json.dumps(change.source_of(call), ensure_ascii=False)
-    if call.dialect != "kubernetes":
-        text = text.replace("${", "$${").replace("%{", "%%{")
+    text = change.source_of(call)
+    if call.dialect == "kubernetes":
+        text = json.dumps(text, ensure_ascii=False)
+    elif not change.is_from_repo_root:
+        text = hcl_string(text)
     return Edit(span.start, span.end, text)
 
 

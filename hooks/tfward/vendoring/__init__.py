@@ -1,0 +1,1 @@
+"""Vendored copies of remote modules, as far as the repository shows them. Nothing here goes online."""

@@ -1,0 +1,36 @@
+"""The calls that lead into copies, and the part of the copies that they run."""
+
+from collections.abc import Iterable, Iterator
+
+from tfward.model import ModuleCall
+from tfward.repository.vendor_record import Copies, Copy
+from tfward.terraform.directories import Directory, Workspace
+from tfward.terraform.roots import UnitRoot
+
+
+def called_directories(workspace: Workspace, copies: Copies, start: str) -> list[Directory]:
+    """The directories in copies that either tool loads from `start`. Examples and tests are not loaded."""
+    found: dict[str, Directory] = {}
+    pending = [start]
+    for path in pending:
+        if path not in found and copies.holder(path):
+            found[path] = workspace.shared_directory(path)
+            pending += filter(None, map(workspace.local_target, found[path].calls))
+    return list(found.values())
+
+
+def holders(copies: Copies, directories: Iterable[Directory]) -> list[Copy]:
+    found = (copies.holder(directory.path) for directory in directories)
+    return list({copy.path: copy for copy in found if copy}.values())
+
+
+def unit_calls(root: UnitRoot) -> Iterator[tuple[ModuleCall, str]]:
+    """A unit's local source and the local calls of its root module, each with the directory that it names."""
+    unit = root.unit
+    known = [call for call in unit.calls if call.source and not call.source.reason]
+    local = [call for call in known if call.parsed and call.parsed.is_local]
+    for call, source in zip(local, unit.local_sources, strict=True):
+        yield call, source.directory
+    for module in root.modules:
+        for call in module.calls:
+            yield from ((call, path) for path in root.workspace.local_children(module.path, [call]))

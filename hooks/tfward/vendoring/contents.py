@@ -1,0 +1,110 @@
+"""The files of a copy as git sees them, and how they differ from the record."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tfward import git, storage
+from tfward.repository.index import LINK, SUBMODULE, GitFile, Index
+from tfward.repository.snapshots import Snapshot
+from tfward.repository.trees import FileTree, GitFiles
+from tfward.repository.vendor_record import DELETED, Copy
+
+PLAIN, EXECUTABLE = "100644", "100755"
+_MARKS = {EXECUTABLE: " executable", LINK: " link", SUBMODULE: " submodule"}
+
+
+class File(NamedTuple):
+    content: bytes  # for a link, its target
+    mode: str = PLAIN
+
+    @property
+    def fingerprint(self) -> str:
+        return f"sha256:{hashlib.sha256(self.content).hexdigest()}{_MARKS.get(self.mode, '')}"
+
+
+# By their paths in the copy.
+Files = dict[str, File]
+
+
+def fingerprints(files: Files) -> dict[str, str]:
+    return {name: file.fingerprint for name, file in files.items()}
+
+
+def differences(expected: Mapping[str, str], found: Mapping[str, str]) -> dict[str, str]:
+    """The fingerprint that each file has that was edited, added or deleted."""
+    names = sorted(name for name in {*expected, *found} if expected.get(name) != found.get(name))
+    return {name: found.get(name, DELETED) for name in names}
+
+
+def is_honoured(root: str, setting: str) -> bool:
+    """Whether git goes by the disk for run bits (`core.fileMode`) or for links (`core.symlinks`)."""
+    return git.run_elsewhere(root, "config", "--bool", setting, accept=(0, 1)).strip() != b"false"
+
+
+def on_disk(path: str) -> File | None:
+    if os.path.islink(path):
+        return File(os.fsencode(os.readlink(path).replace(os.sep, "/")), LINK)
+    if not os.path.lexists(path) or os.path.isdir(path):
+        return None
+    if os.stat(path).st_mode & stat.S_IXUSR:
+        return File(storage.read_bytes(path), EXECUTABLE)
+    return File(storage.read_bytes(path))
+
+
+class Contents:
+    """Reads copies from a tree, which may be a commit. A file that git ignores is no part of a copy."""
+
+    def __init__(self, tree: FileTree) -> None:
+        self._tree = tree
+        self._index = Index(tree.root, is_own=False)
+        self._settings: dict[str, bool] = {}
+        self._tracked: Mapping[str, GitFile] = {}
+        if isinstance(tree, GitFiles):
+            self._tracked = tree.files
+
+    def files(self, copy: Copy) -> Files:
+        tree = self._tree
+        if tree.resolve(copy.path) != copy.path or not tree.exists(copy.path):
+            return {}
+        paths = set(tree.files_under(copy.path))
+        if not tree.root:  # A walk of the disk passes over links to directories.
+            paths.update(f"{copy.path}/{name}" for name in copy.accepted)
+        self._index.load(self._tracked[path].blob for path in paths if self._is_only_in_git(path))
+        found = {storage.relative(path, copy.path): self.file(path) for path in sorted(paths)}
+        return {name: file for name, file in found.items() if file}
+
+    def edits(self, copy: Copy) -> dict[str, str]:
+        """The differences from the record that have not been accepted."""
+        return differences(copy.accepted, fingerprints(self.files(copy)))
+
+    def file(self, path: str) -> File | None:
+        tracked = self._tracked.get(path)
+        if tracked is None:
+            return on_disk(path)
+        if tracked.mode == SUBMODULE:
+            return File(tracked.blob.encode(), SUBMODULE)
+        if self._is_only_in_git(path):
+            return File(self._index.content(tracked.blob) or b"", tracked.mode)
+        file = on_disk(path)
+        if file and file.mode != tracked.mode and not self._trusts_disk(file.mode, tracked.mode):
+            return file._replace(mode=tracked.mode)
+        return file
+
+    def _is_only_in_git(self, path: str) -> bool:
+        tracked = self._tracked.get(path)
+        if tracked is None or tracked.is_on_disk:
+            return False
+        return isinstance(self._tree, Snapshot) or path in self._tree.left_off_disk()
+
+    def _trusts_disk(self, disk_mode: str, git_mode: str) -> bool:
+        if disk_mode == LINK:
+            return True
+        setting = "core.fileMode"
+        if git_mode == LINK:
+            setting = "core.symlinks"
+        if setting not in self._settings:
+            self._settings[setting] = is_honoured(self._tree.root, setting)
+        return self._settings[setting]
