@@ -14,12 +14,12 @@ _ROOT = "teams/0/0"
 
 
 def _package(work: Path, given: Path | None) -> Repository:
-    """As many files as terraform-aws-eks has."""
+    """Shaped like terraform-aws-eks: 180 files, of which 60 are not examples, tests or docs."""
     if given:
         return Repository(given)
     package = Repository(work / "package")
-    fixtures = {f"tests/rendered/{number}.txt": f"{number}\n" * 100 for number in range(80)}
-    package.commit(generated.large_module() | fixtures)
+    others = [*(f"templates/{n}.tpl" for n in range(26)), *(f"tests/rendered/{n}.txt" for n in range(52))]
+    package.commit(generated.large_module() | {name: f"{name}\n" * 100 for name in others})
     return package
 
 

@@ -15,7 +15,7 @@ def vendored(copies, source=f"{GIT}?ref=v1.0.0", version="v1.0.0"):
         files |= {f"{directory}/{name}": text for name, text in content.items()}
         hashes = {name: f"sha256:{sha256(text.encode()).hexdigest()}" for name, text in content.items()}
         origin = {"source": source, "version": version, "commit": SHA, "tool": "terraform", "subdir": ""}
-        entries[directory] = {**origin, "calls": [], "patches": {}, "files": hashes}
+        entries[directory] = {**origin, "left_out": [], "calls": [], "patches": {}, "files": hashes}
     return files | {RECORD: json.dumps({"format": 1, "copies": entries}, indent=2) + "\n"}
 
 

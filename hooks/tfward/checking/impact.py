@@ -121,7 +121,7 @@ def _directories_of_commit(project: Project, past: Snapshot, changed: set[str], 
         return everything(project)
     selection = _whole_directories(project, directories)
     if any(_is_readable(path, now, past) for path in changed):  # by an .hcl file that no unit includes
-        shared = project.select(path for path in project.own_files() if _kind(path) == "terragrunt")
+        shared = project.select(path for path in project.own_files if _kind(path) == "terragrunt")
         selection = shared | selection
     return Scope(selection, _callers(project, _with_other_exports(files, changed, now, past)))
 
@@ -141,7 +141,7 @@ def _reaches_everything(project: Project, past: Snapshot, changed: set[str], fil
     if files and any(project.policy.can_be_error(rule) for rule in _WHOLE_PROJECT_RULES):
         return True
     if any(_is_readable(path, now, past) for path in changed):
-        names = {path.rpartition("/")[2] for path in (*project.own_files(), *changed)}
+        names = {path.rpartition("/")[2] for path in (*project.own_files, *changed)}
         if any(map(is_run_by_another_tool, names)):
             return True
     is_data_changed = any(
@@ -172,7 +172,7 @@ def _has_source_from_a_file(project: Project) -> bool:
         return any(hcl.plain_string(value.span) is None for value in values)
 
     tree.prepare_for_workers()
-    configuration = [path for path in project.own_files() if _kind(path) == "config"]
+    configuration = [path for path in project.own_files if _kind(path) == "config"]
     return any(processes.in_shares(any_in, configuration))
 
 

@@ -36,6 +36,7 @@ class Copy(NamedTuple):
     origin: Origin
     tool: Tool  # whose registry an address with no host means
     subdir: str  # where a registry's module is in the package that it stands for
+    left_out: tuple[str, ...]  # the package's directories that nothing uses, such as `examples`
     calls: tuple[NestedCall, ...]
     files: Mapping[str, str]  # each file's fingerprint as it was vendored, by its path in the copy
     patches: Mapping[str, str]  # the accepted differences from those
@@ -106,7 +107,10 @@ def _copy(base: str, name: str, fields: dict[str, Any]) -> Copy:
     if fields["tool"] not in REGISTRY_OF:
         raise ValueError
     resolved = tuple(call._replace(target=f"{base}/{call.target}") for call in calls)
-    return Copy(f"{base}/{name}", origin, fields["tool"], fields["subdir"], resolved, files, patches)
+    left_out = records.texts(fields["left_out"])
+    return Copy(
+        f"{base}/{name}", origin, fields["tool"], fields["subdir"], left_out, resolved, files, patches
+    )
 
 
 def _require_inner_paths(paths: list[str]) -> None:
@@ -122,6 +126,7 @@ def _fields(base: str, copy: Copy) -> dict[str, object]:
         **copy.origin._asdict(),
         "tool": copy.tool,
         "subdir": copy.subdir,
+        "left_out": sorted(copy.left_out),
         "calls": [call._asdict() for call in calls],
         "patches": dict(sorted(copy.patches.items())),
         "files": dict(sorted(copy.files.items())),

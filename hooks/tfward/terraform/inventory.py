@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import posixpath
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfward.model import REGISTRY_OF, ModuleCall, Span, Tool, Unreadable
 from tfward.repository.filenames import TERRAGRUNT_NAMES, is_tofu, kind_of
-from tfward.repository.vendor_record import Copies
 from tfward.terraform.call_graph import CallGraph
 from tfward.terraform.directories import Directory, Workspace, is_affected
 from tfward.terraform.instances import Inputs, Instances
@@ -31,17 +30,16 @@ class Use(NamedTuple):
 
 
 class Inventory:
-    def __init__(self, workspace: Workspace, top: str, copies: Copies) -> None:
+    def __init__(self, workspace: Workspace, top: str, own_files: Callable[[], list[str]]) -> None:
         self._workspace = workspace
         self._top = top
-        self._copies = copies
+        self._own_files = own_files  # all but those of vendored copies
         self._instances = Instances(lambda: self.call_graph, self._inputs_of_units)
 
     @cached_property
     def _files(self) -> list[str]:
         """Excluded ones too, since an excluded unit still includes files and runs a source."""
-        own = self._copies.outside(self._workspace.tree.files_under(self._top))
-        return [path for path in own if kind_of(path.rpartition("/")[2])]
+        return [path for path in self._own_files() if kind_of(path.rpartition("/")[2])]
 
     def _files_of(self, kind: str) -> list[str]:
         return [path for path in self._files if kind_of(posixpath.basename(path)) == kind]

@@ -83,7 +83,7 @@ class Project:
     def at(self, snapshot: Snapshot) -> Project:
         """The same run on another commit, under that commit's own policy and records."""
         other = copy.copy(self)
-        for cached in ("selection", "workspace", "inventory"):
+        for cached in ("selection", "workspace", "inventory", "own_files"):
             vars(other).pop(cached, None)
         other._open(snapshot)
         return other
@@ -120,7 +120,7 @@ class Project:
     def inventory(self) -> Inventory:
         from tfward.terraform.inventory import Inventory
 
-        return Inventory(self.workspace, self.top, self.records.copies)
+        return Inventory(self.workspace, self.top, lambda: self.own_files)
 
     @property
     def root(self) -> str:
@@ -177,13 +177,14 @@ class Project:
         """The files that the command line asks about."""
         return self.select(self.named())
 
+    @cached_property
     def own_files(self) -> list[str]:
         """Every file in the project that is not part of a vendored copy."""
         return self.records.copies.outside(self.tree.files_under(self.top))
 
     def everything(self) -> Selection:
         """Every file to check in the project, asked about or not."""
-        return self.select(self.tree.files_under(self.top))
+        return self.select(self.own_files)
 
     def directories(self) -> set[str]:
         return set(self.everything())
