@@ -19,7 +19,7 @@ def findings(project: Project, copies: Iterable[Copy]) -> Iterator[Finding]:
     for copy in copies:
         found = fingerprints(contents.files(copy))
         if not found:
-            fix = f"run `tfward vendor` to restore it, or {_accept(project, copy)} if nothing calls it"
+            fix = "run `tfward vendor` to restore it, or `tfward vendor --accept` if nothing calls it"
             yield finding(project, copy, "", f"is missing, or git ignores it ({_whose(copy)})", fix)
             continue
         accepted = copy.accepted
@@ -44,10 +44,7 @@ def _whose(copy: Copy) -> str:
 
 
 def _accept(project: Project, copy: Copy) -> str:
-    command = ["tfward", "vendor", "--accept"]
-    if project.tree.exists(copy.path):
-        command.append(storage.relative(copy.path, project.cwd))
-    return f"`{shlex.join(command)}`"
+    return f"`tfward vendor --accept {shlex.quote(storage.relative(copy.path, project.cwd))}`"
 
 
 def _what_happened(expected: str | None, found: str) -> str:
