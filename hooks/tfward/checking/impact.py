@@ -116,7 +116,7 @@ def _directories_of_commit(project: Project, past: Snapshot, changed: set[str], 
         return everything(project)
 
     directories = set(map(posixpath.dirname, files))
-    directories |= _children_with_variables(now, past, _module_directories(changed))
+    directories |= _children_with_variables(project, past, _module_directories(changed))
     if _copies_holding(project, directories):  # such a child is judged through its callers, at any depth
         return everything(project)
     selection = _whole_directories(project, directories)
@@ -192,17 +192,25 @@ def _whole_directories(project: Project, directories: Iterable[str]) -> Selectio
     return project.select(f"{path}/{name}" for path in checked for name in project.tree.names(path))
 
 
-def _children_with_variables(now: FileTree, past: FileTree, callers: set[str]) -> set[str]:
+def _children_with_variables(project: Project, past: FileTree, callers: set[str]) -> set[str]:
     """The directories, at any depth under the callers in either tree, whose calls draw on a variable."""
-    workspaces = Workspace(now), Workspace(past)
-    reached, pending = set(callers), list(callers)
+    current, before = Workspace(project.tree), Workspace(past)
+    reached, pending, found = set(callers), list(callers), set()
     while pending:
-        caller = pending.pop()
-        children = {child for workspace in workspaces for child in workspace.all_children(caller)} - reached
+        path = pending.pop()
+        if project.records.copies.holder(
+            path
+        ):  # It is unchanged, and the check of its caller reads it anyway.
+            directory = project.workspace.shared_directory(path)
+            children = set(project.workspace.local_children(path, directory.calls))
+        else:
+            directory = current.directory(path)
+            children = {*current.all_children(path), *before.all_children(path)}
+        if path not in callers and any(map(uses_variables, directory.modules)):
+            found.add(path)
+        pending += children - reached
         reached |= children
-        pending += children
-    current, _ = workspaces
-    return {path for path in reached - callers if any(map(uses_variables, current.directory(path).modules))}
+    return found
 
 
 def _with_other_exports(files: set[str], changed: set[str], now: FileTree, past: FileTree) -> set[str]:
