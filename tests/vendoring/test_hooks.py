@@ -104,11 +104,12 @@ def test_only_the_copies_that_a_commit_touches_are_read(repo, monkeypatch, other
     assert set(map(os.path.basename, read)) == {"dns"}
 
 
-def test_a_baselined_change_is_not_taken_for_an_unused_entry(committed):
+def test_a_baseline_entry_is_unused_only_once_the_change_is_undone(committed):
     committed.write({f"{COPY}/run.sh": "", ".tfward.toml": 'rules.unused-baseline = "error"'})
     committed.tfward("check", "--update-baseline")
     committed.commit()
     assert hook(committed.stage({"live/other.tf": ""})).findings == []
+    assert hook(committed.stage({f"{COPY}/run.sh": FILES["run.sh"]})).rules == ["unused-baseline"]
 
 
 @pytest.mark.parametrize(("path", "count"), [(COPY, 1), ("vendored", 1), (f"{COPY}/main.tf", 1), ("live", 0)])
@@ -122,6 +123,7 @@ def test_examples_and_tests_raise_nothing(repo):
         "examples/a/main.tf": module(GIT) + requires(backend=True),
         "examples/b/terragrunt.hcl": block("terraform", source=f'"{GIT}"'),
         "examples/c/main.tf": "broken {",
+        "examples/c/terragrunt.hcl": "broken {",
         f"examples/c/{LOCK}": "broken {",
         "tests/a.tftest.hcl": block('run "a"', block("module", source=f'"{GIT}"')),
     }
