@@ -109,6 +109,7 @@ def test_a_baseline_entry_is_unused_only_once_the_change_is_undone(committed):
     committed.tfward("check", "--update-baseline")
     committed.commit()
     assert hook(committed.stage({"live/other.tf": ""})).findings == []
+    assert hook(committed, ".tfward/baseline.json").findings == []
     assert hook(committed.stage({f"{COPY}/run.sh": FILES["run.sh"]})).rules == ["unused-baseline"]
 
 

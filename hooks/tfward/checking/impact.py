@@ -96,10 +96,10 @@ def of_commit(project: Project, before: Project | None, given: set[str]) -> Scop
     assert isinstance(now, Snapshot)
     assert isinstance(past, Snapshot)
     changed = now.differences_from(past)
-    record = project.record_path(records.VENDOR)
-    deciding = {record, project.record_path(records.BASELINE), *project.policy_files}
+    reported_in = {project.record_path(records.VENDOR), project.record_path(records.BASELINE)}
+    deciding = {*reported_in, *project.policy_files}
     copies = _copies_holding(project, changed)
-    if record in given or not changed.isdisjoint({*deciding, *map(now.resolve, deciding)}):
+    if given & reported_in or not changed.isdisjoint({*deciding, *map(now.resolve, deciding)}):
         copies = _all_copies(project)
     return _directories_of_commit(project, past, changed, given)._replace(copies=copies)
 

@@ -19,7 +19,6 @@ from tfward.terraform.project import Project
 from tfward.terraform.roots import UnitRoot
 
 _LOCK_INPUTS = MODULE_KINDS | {"lock", "stack"}
-_CHANGED_COPY = "vendored-changed"
 
 
 class Check:
@@ -90,11 +89,8 @@ class Check:
         return inspection.tally
 
     def _changed_copies(self) -> Iterator[Finding]:
-        records = self.project.records
-        # After a whole check, a baseline entry that matched nothing is reported as unused.
-        needs_all = self._scope.is_whole and any(entry.rule == _CHANGED_COPY for entry in records.baseline)
-        copies = [copy for copy in records.copies if needs_all or copy.path in self._scope.copies]
-        if copies and _CHANGED_COPY in self.rules:
+        copies = [copy for copy in self.project.records.copies if copy.path in self._scope.copies]
+        if copies and "vendored-changed" in self.rules:
             from tfward.vendoring import changes
 
             with self._reader:
