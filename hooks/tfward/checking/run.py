@@ -40,7 +40,7 @@ class Check:
         paths = sorted({*self._scope.selection, *self._scope.callers, *self._units})
         for tally in processes.in_shares(self._inspect, paths):
             self._tally.add(tally)
-        findings = [*self._tally.findings, *self._missing_locks()]
+        findings = [*self._tally.findings, *self._missing_locks(), *self._changed_copies()]
         return [finding for finding in findings if finding.rule in self.rules]
 
     def report(self) -> Report:
@@ -53,7 +53,8 @@ class Check:
             *unused.suppressions(self.project, triage, self._tally.annotated_calls),
             *unused.baseline_entries(self.project, triage),
         ]
-        return report._replace(findings=report.findings + triage.standing(leftovers))
+        own = [found for found in leftovers if not self.project.records.copies.holder(found.span.path)]
+        return report._replace(findings=report.findings + triage.standing(own))
 
     def baseline_entries(self) -> list[BaselineEntry]:
         return baseline.updated(self.project, self.rules, self.findings, self.project.records.baseline)
@@ -86,6 +87,14 @@ class Check:
             if is_lock_affected and (root := self.project.inventory.root_in(directory)):
                 inspection.lock(root)
         return inspection.tally
+
+    def _changed_copies(self) -> Iterator[Finding]:
+        copies = [copy for copy in self.project.records.copies if copy.path in self._scope.copies]
+        if copies and "vendored-changed" in self.rules:
+            from tfward.vendoring import changes
+
+            with self._reader:
+                yield from changes.findings(self.project, copies)
 
     def _missing_locks(self) -> Iterator[Finding]:
         project, roots = self.project, self._tally.unlocked_roots
