@@ -226,7 +226,7 @@ def test_the_rewriter_keeps_files_readable_and_settles(folder, random, vpc, tmp_
         ),
     ]
     layout, rewritten = [*" \t\n#,{}", "\r\n", "/* a */", "/*\n*/", " # a", " // v1.0.0", "(", ")"], 0
-    for _ in range(120 * SCALE):
+    for _ in range(160 * SCALE):
         name, sample = random.choice(samples)
         text = mutate(random, sample, layout)
         if text.count('"§"') != text.count("§") or text.count('"¶') != text.count("¶"):

@@ -17,20 +17,28 @@ from tfward.policy import catalogue
 from tfward.repository.filenames import kind_of
 
 INTERRUPTED = 130
-COMMANDS = {
-    "check": "run the offline rules on files or directories",
-    "init": "onboard a repository: policy, hooks, baseline and CI",
-    "explain": "print a rule's page",
-    "lock": "learn which hash in the locks is which platform's",
-    "audit": "check the installed module tree, after init and before plan",
-    "bom": "list the installed modules and providers",
-    "pin": "write, upgrade or verify module pins",
-    "diff": "review a module upgrade",
-    "check-plan": "refuse a plan that destroys something, and name the line that causes it",
-    "vendor": "copy remote modules into the repository, and keep their provenance",
-    "list": "say which modules and providers are used, and where",
-    "release": "check a module's next version against its changes",
+# By job, as the manual has them.
+JOBS = {
+    "Check": {
+        "check": "run the offline rules on files or directories",
+        "explain": "print a rule's page",
+    },
+    "Adopt": {"init": "onboard a repository: policy, hooks, baseline and CI"},
+    "Lock": {"lock": "prove which platforms the locks cover, and add missing hashes"},
+    "Audit": {
+        "audit": "check the installed module tree, after init and before plan",
+        "bom": "list the installed modules and providers",
+    },
+    "Upgrade": {
+        "pin": "write, upgrade or verify module pins",
+        "diff": "review a module upgrade",
+        "check-plan": "refuse a plan that destroys something, and name the line that causes it",
+    },
+    "Release": {"release": "check a module's next version against its changes"},
+    "Vendor": {"vendor": "copy remote modules, or a shared policy, into the repository"},
+    "Govern many repositories": {"list": "say which modules and providers are used, and where"},
 }
+COMMANDS = [name for commands in JOBS.values() for name in commands]
 
 
 def entry_point(run: Callable[[list[str]], int]) -> Callable[..., int]:
@@ -57,18 +65,22 @@ def main(arguments: list[str]) -> int:
         show(f"tfward {__version__}")
         return CLEAN
     if first in ("", "-h", "--help"):
-        listed = "\n".join(f"  {name:12}{job}" for name, job in COMMANDS.items())
-        show(
-            f"usage: tfward COMMAND [--help]\n\nGuards Terraform and OpenTofu modules and locks.\n\n{listed}"
-        )
+        show(_usage())
         return CLEAN if first else COULD_NOT_CHECK
     if first.startswith("-") or os.path.isfile(first):  # like every hook id, `tfward` takes file names
         return run_hook("tfward", arguments, catalogue.OFFLINE_RULES)
     if os.path.isdir(first):
         complain(f"to check a directory, run: tfward check {first}")
     else:
-        complain(str(catalogue.unknown("command", first, list(COMMANDS))))
+        complain(str(catalogue.unknown("command", first, COMMANDS)))
     return COULD_NOT_CHECK
+
+
+def _usage() -> str:
+    lines = ["usage: tfward COMMAND [--help]", "", "Guards the Terraform and OpenTofu supply chain."]
+    for job, commands in JOBS.items():
+        lines += ["", f"{job}:", *(f"  {name:12}{summary}" for name, summary in commands.items())]
+    return "\n".join(lines)
 
 
 def run_hook(program: str, arguments: Sequence[str], rules: frozenset[str]) -> int:
@@ -93,6 +105,11 @@ def _guarded(command: Callable[[], int]) -> int:
     except Unreadable as problem:
         place = storage.path_and_line(problem.span, storage.absolute(os.curdir))
         complain(f"{place}: error[unreadable] {problem.cause}. Fix: {problem.fix or 'correct that line'}")
+        if os.environ.get("PRE_COMMIT"):
+            from tfward.findings.formats import manual_hooks
+
+            for line in manual_hooks.instructions([problem.fix]):
+                complain(line)
     except Failure as failure:
         complain(str(failure))
     except OSError as error:

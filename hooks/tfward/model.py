@@ -139,6 +139,7 @@ class Value(NamedTuple):
     files: frozenset[str] = frozenset()  # those that it came from
     pieces: tuple[Piece, ...] = ()  # its text by origin; for a dynamic value, as much as is known
     is_branch: bool = False  # it is one of several, which an unknown condition chooses between
+    is_invalid: bool = False  # it is unknown because the tool itself would fail to evaluate it
 
     def literal_at(self, start: int, end: int) -> Span | None:
         """Where `text[start:end]` is written, in whichever file, if it lies within one literal."""
@@ -305,6 +306,8 @@ class Finding(NamedTuple):
     edit: Span | None = None  # where the offending value is written, if that is not in `span`
     units: tuple[str, ...] = ()  # the files of the Terragrunt units that it concerns
     members: tuple["Finding", ...] = ()  # those that it stands for, once it has been moved to `edit`
+    # The shared policies under whose own settings it stands. None means all that enforce its rule.
+    enforced_by: tuple[str, ...] | None = None
 
     @property
     def fingerprint(self) -> str:

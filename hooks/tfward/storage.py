@@ -28,6 +28,11 @@ def relative(path: str, start: str) -> str:
     return os.path.relpath(path, start).replace(os.sep, "/")
 
 
+def joined(start: str, path: str) -> str:
+    """The reverse of `relative`."""
+    return os.path.normpath(os.path.join(start, path)).replace(os.sep, "/")
+
+
 def path_and_line(span: Span, start: str) -> str:
     return f"{relative(span.path, start)}:{span.line}"
 
@@ -66,6 +71,10 @@ def decode(path: str, content: bytes) -> Document:
     return Document(path, content.decode("utf-8", "surrogateescape"))
 
 
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
 def read_document(path: str) -> Document:
     return decode(path, read_bytes(path))
 
@@ -78,7 +87,7 @@ def read_packaged(name: str) -> str:
 def write(path: str, content: str | bytes) -> None:
     """Replace a file all at once or not at all, keeping its mode, its owner and any link to it."""
     if isinstance(content, str):
-        content = content.encode("utf-8", "surrogateescape")
+        content = encode(content)
     target = os.path.realpath(path)
     try:
         _replace(target, content)

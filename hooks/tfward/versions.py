@@ -211,3 +211,15 @@ def are_disjoint(first: str, second: str) -> bool:
     candidates = (Version((major, minor, patch + offset)) for offset in range(len(clauses) + 1))
     is_release = not any(bound.prerelease for _, bound in clauses)
     return is_release and not any(provider_clauses_admit(clauses, candidate) for candidate in candidates)
+
+
+def is_subset(inner: tuple[Clause, ...], outer: tuple[Clause, ...]) -> bool:
+    """Whether `inner` admits some release, and `outer` admits all that it does."""
+    # What a constraint admits can change only at a bound, or at the next patch, minor or major release.
+    candidates = [Version((0, 0, 0))]
+    for _, bound in (*inner, *outer):
+        major, minor, patch, *_ = bound.padded
+        following = (major, minor, patch + 1), (major, minor + 1, 0), (major + 1, 0, 0)
+        candidates += [bound, *map(Version, (bound.padded, *following))]
+    admitted = [candidate for candidate in candidates if module_clauses_admit(inner, candidate)]
+    return bool(admitted) and all(module_clauses_admit(outer, candidate) for candidate in admitted)

@@ -139,7 +139,11 @@ class Generator:
             if action < 0.2 and path in files:
                 change[path] = None
             elif action < 0.3 and path in files and path.endswith(".tf"):
-                other = self.random.choice(CHILDREN + ROOTS[:8])
+                # At another depth, a link could lead out of the repository, where no hook reads.
+                others = CHILDREN + ROOTS[:8]
+                if isinstance(files[path], Link):
+                    others = [name for name in others if name.count("/") == path.count("/") - 1]
+                other = self.random.choice(others)
                 change |= {path: None, f"{other}/moved.tf": files[path]}
             elif action < 0.35:
                 directory = self.random.choice(CHILDREN)

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
+from tfward.model import ModuleSource
 from tfward.versions import Version, parse_version
 
 _HEX = "0123456789abcdefABCDEF"
@@ -61,3 +62,23 @@ def is_tag(ref: str, patterns: Iterable[str] = ()) -> bool:
     if tag_name(ref) not in (ref, "") or parse_release(ref):
         return True
     return bool(ref) and any(fnmatchcase(ref, pattern) for pattern in patterns)
+
+
+def component(prefix: str) -> str:
+    """The part of a tag that names a component: "modules/vpc" in "modules/vpc/v1.2.3"."""
+    return re.sub("[/@_-]?[vV]?$", "", prefix)
+
+
+def is_own_tag(tag: str, source: ModuleSource) -> bool:
+    """Whether a tag can be a release of this module, in a repository that may hold several components."""
+    release = parse_release(tag)
+    if release is None or source.address is None:
+        return False
+    name = component(release.prefix).rpartition("/")[2]
+    repository = "".join(source.address.segments[-1:])
+    return name in ("", *source.subdir.split("/")) or f"-{repository}".endswith(f"-{name}")
+
+
+def versions_in_name(path: str) -> list[str]:
+    """The version numbers in the path of an archive."""
+    return re.findall(r"(?<![0-9])[0-9]{1,18}+\.[0-9]{1,18}+\.[0-9]{1,18}+", path)

@@ -7,6 +7,7 @@ A directory's findings depend on its own files, and on these:
 - what its callers pass, if a source or version in it draws on a variable;
 - any data file, if a source or version in it reads one;
 - nearly any file, if it has a Terragrunt unit or a Stack, or is run by one;
+- the file that a baseline entry names, since the entry of one that is gone can cover it instead;
 - the vendored copies that it calls, whose files are judged only through their callers.
 
 Whether a vendored copy is as recorded depends only on its own files, the record, the policy and the baseline.
@@ -80,7 +81,7 @@ def _directories_of_named_paths(project: Project) -> Scope:
     selection = project.selection
     if project.is_whole:
         return Scope(selection, is_whole=True)
-    if {project.config_path, project.record_path(records.PLATFORMS)} & set(project.named_files):
+    if {*project.policy_files, project.record_path(records.PLATFORMS)} & set(project.named_files):
         return Scope(selection, frozenset(project.directories()))
     modules = _module_directories(f"{path}/{name}" for path, names in selection.items() for name in names)
     return Scope(
@@ -140,6 +141,8 @@ def _reaches_everything(project: Project, past: Snapshot, changed: set[str], fil
         return True
     if files and any(project.policy.can_be_error(rule) for rule in _WHOLE_PROJECT_RULES):
         return True
+    if _takes_an_entry_back(project, past, changed):
+        return True
     if any(_is_readable(path, now, past) for path in changed):
         names = {path.rpartition("/")[2] for path in (*project.own_files, *changed)}
         if any(map(is_run_by_another_tool, names)):
@@ -148,6 +151,12 @@ def _reaches_everything(project: Project, past: Snapshot, changed: set[str], fil
         is_data_file(path) and _kind(path) not in MODULE_KINDS | {"lock"} for path in changed
     )
     return is_data_changed and _has_source_from_a_file(project)
+
+
+def _takes_an_entry_back(project: Project, past: Snapshot, changed: set[str]) -> bool:
+    """Whether a file appears at the path of a baseline entry, which may have followed a rename."""
+    added = {project.policy.relative(path) for path in changed if not past.is_tracked(path)}
+    return bool(added) and any(entry.path in added for entry in project.records.baseline)
 
 
 def _applies_everywhere(project: Project, path: str) -> bool:

@@ -19,7 +19,7 @@ from tfward.vendoring.calls import called_directories, holders, unit_calls
 from tfward.vendoring.origins import judge_origin
 
 _LOCK_RULES = catalogue.rules_of(catalogue.LOCK_PLATFORMS) - catalogue.rules_of(catalogue.EVERY_HOOK)
-_PROVIDER_RULES = frozenset({"provider-not-allowed", "lookalike-source"})
+_PROVIDER_RULES = frozenset({"provider-not-allowed", "lookalike-source", "denied-release"})
 
 
 class UnlockedRoot(NamedTuple):
@@ -105,7 +105,7 @@ class Inspection:
                 "terragrunt",
             ):
                 self.tally.annotated_calls.append(call)
-            if self._policy.excludes(call.block.path):
+            if self._policy.is_exempt(call.block.path):
                 continue
             self.tally.module_calls += 1
             for finding in judge_call(call, self._policy, unit=use.unit.unit.path if use.unit else ""):
@@ -155,12 +155,12 @@ class Inspection:
             declared += directory.stack_providers
         for found in declared:
             if posixpath.basename(found.span.path) in names:
-                yield from self._provider(found.provider, found.span, found.block)
+                yield from self._provider(found.provider, found.constraint, found.span, found.block)
         if names.isdisjoint(directory.names("lock")):
             return
         if isinstance(directory.lock, Lock):
             for locked in directory.lock.providers:
-                yield from self._provider(locked.provider, locked.block, locked.block)
+                yield from self._provider(locked.provider, locked.version, locked.block, locked.block)
         elif directory.lock and "lock-invalid" not in self._rules:
             self._workspace.reader.problems[directory.lock_path] = directory.lock
 
@@ -168,13 +168,17 @@ class Inspection:
         for generated, module in root.generated_modules():
             for found in module.declared_providers.values():
                 if found.span.document is generated.document:
-                    for finding in self._provider(found.provider, found.span, found.block, root.unit.path):
+                    for finding in self._provider(
+                        found.provider, found.constraint, found.span, found.block, root.unit.path
+                    ):
                         yield _under(finding, generated.block)
 
-    def _provider(self, provider: Provider, span: Span, block: Span, unit: str = "") -> Iterator[Finding]:
+    def _provider(
+        self, provider: Provider, constraint: str, span: Span, block: Span, unit: str = ""
+    ) -> Iterator[Finding]:
         if provider != BUILT_IN:
             settings = self._policy.settings(span.path, provider.address, unit)
-            yield from allowed_sources.allowed_provider(provider, span, block, settings)
+            yield from allowed_sources.judge_provider(provider, constraint, span, block, settings)
 
 
 def _under(finding: Finding, block: Span | None) -> Finding:

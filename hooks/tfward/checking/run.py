@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from tfward import processes
-from tfward.checking import baseline, impact, unused
+from tfward.checking import baseline, expired, impact, unused
 from tfward.checking.inspection import Inspection, Tally
+from tfward.findings.renames import Renames, is_gone
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
-from tfward.model import Finding
+from tfward.model import Document, Finding
 from tfward.policy.catalogue import OFFLINE_RULES
 from tfward.repository.filenames import MODULE_KINDS, kind_of
 from tfward.repository.records import BaselineEntry
@@ -41,12 +42,40 @@ class Check:
         for tally in processes.in_shares(self._inspect, paths):
             self._tally.add(tally)
         findings = [*self._tally.findings, *self._missing_locks(), *self._changed_copies()]
+        findings += expired.suppressions(self._annotated_in_scope())
         return [finding for finding in findings if finding.rule in self.rules]
 
-    def report(self) -> Report:
-        triage = Triage(self.project)
-        findings = self.findings
+    def _judged(self, known_renames: Renames | None = None) -> tuple[Triage, Report]:
+        findings, triage = self.findings, Triage(self.project, known_renames)
         report = triage.report(findings, files=self._files_read(), module_calls=self._tally.module_calls)
+        return triage, report
+
+    def depends_on_renames(self) -> bool:
+        """Whether only a check of everything can tell what the baseline covers here."""
+        if self._scope.is_whole or not self.project.records.baseline:
+            return False
+        triage, _ = self._judged()
+        return bool(triage.renames.followed)
+
+    def _renames_everywhere(self) -> Renames:
+        afresh = self.project.at(self.project.tree)
+        scope = impact.everything(afresh)._replace(copies=self._scope.copies)
+        return Check(afresh, self.rules, scope).triage().renames
+
+    def triage(self) -> Triage:
+        """It knows which baseline entries are needed, also by a file that has moved out of the scope."""
+        renames = None
+        if not self._scope.is_whole and any(
+            is_gone(self.project, entry) for entry in self.project.records.baseline
+        ):
+            renames = self._renames_everywhere()
+        triage, _ = self._judged(renames)
+        return triage
+
+    def report(self) -> Report:
+        triage, report = self._judged()
+        if triage.renames.followed and not self._scope.is_whole:
+            triage, report = self._judged(self._renames_everywhere())
         if not self._scope.is_whole or self.rules != OFFLINE_RULES or self._reader.problems:
             return report
         leftovers = [
@@ -57,7 +86,16 @@ class Check:
         return report._replace(findings=report.findings + triage.standing(own))
 
     def baseline_entries(self) -> list[BaselineEntry]:
-        return baseline.updated(self.project, self.rules, self.findings, self.project.records.baseline)
+        project = self.project
+        return baseline.updated(project, self.rules, self.findings, self.triage(), project.records.baseline)
+
+    def _annotated_in_scope(self) -> dict[str, Document]:
+        selection = self._scope.selection
+        return {
+            path: document
+            for path, document in self._reader.annotated.items()
+            if posixpath.basename(path) in selection.get(posixpath.dirname(path), ())
+        }
 
     def _files_read(self) -> int:
         selected = {f"{path}/{name}" for path, names in self._scope.selection.items() for name in names}
@@ -71,7 +109,7 @@ class Check:
         found: dict[str, list[UnitRoot]] = {}
         for root in inventory.units:
             is_in_scope = root in reading or root.path in scope.callers
-            if is_in_scope and not self.project.policy.excludes(root.unit.path):
+            if is_in_scope and not self.project.policy.is_exempt(root.unit.path):
                 found.setdefault(root.path, []).append(root)
         return found
 
@@ -103,7 +141,7 @@ class Check:
             is_run_here = root.kind == "terragrunt" or not project.inventory.is_run_elsewhere(
                 posixpath.dirname(path)
             )
-            if is_run_here and not project.policy.excludes(path):
+            if is_run_here and not project.policy.is_exempt(path):
                 paths.add(path)
         ignored = project.tree.ignored(paths)
         if ignored:

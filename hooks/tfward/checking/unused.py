@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from tfward import clock
 from tfward.findings.triage import Triage
 from tfward.model import Finding, ModuleCall, Span
 from tfward.policy import catalogue
@@ -15,7 +16,7 @@ _ONLY_OTHER_COMMANDS = catalogue.RULES.keys() - catalogue.OFFLINE_RULES
 def suppressions(project: Project, triage: Triage, calls: list[ModuleCall]) -> Iterator[Finding]:
     used = set(triage.matched_suppressions)
     visible = catalogue.OFFLINE_RULES - {"not-checked"}  # which the hooks report where `check` reads the disk
-    if project.tree.exists(project.record_path(records.PACKAGES)):
+    if project.tree.exists(project.record_path(records.PACKAGES)) or project.records.packages:
         visible -= {"lock-missing"}  # which the audit reports for a remote module's providers
         # A comment on a module block can suppress a finding in a nested call, which only the audit sees.
         for call in calls:
@@ -27,7 +28,7 @@ def suppressions(project: Project, triage: Triage, calls: list[ModuleCall]) -> I
             yield Finding(
                 "unused-suppression", comment.span, comment.rule, message, "correct the rule's name"
             )
-        elif comment.rule in visible and comment not in used:
+        elif comment.rule in visible and comment not in used and not comment.is_expired(clock.today()):
             message = f"this comment ignores {comment.rule}, but there is no such finding here"
             fix = "remove it, or move it to the line right above the finding or its block"
             yield Finding("unused-suppression", comment.span, comment.rule, message, fix)
@@ -43,6 +44,6 @@ def baseline_entries(project: Project, triage: Triage) -> Iterator[Finding]:
     for entry in unused:
         start = offsets.get(entry.fingerprint, 0)
         span = Span(document, start, start + len(entry.fingerprint))
-        message = f"{entry.rule} for {entry.subject} in {entry.path} is in the baseline, but was not found"
-        fix = "delete the entry, or run `tfward check --update-baseline`"
+        message = f"{entry.rule} for {entry.subject} in {entry.path} is in the baseline, but covers nothing"
+        fix = "delete the entry, or run `tfward check --prune-baseline`"
         yield Finding("unused-baseline", span, entry.subject, message, fix, entry.fingerprint)

@@ -2,7 +2,7 @@
 
 import os
 from argparse import ArgumentParser, HelpFormatter, Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import import_module
 from typing import Any, NoReturn
@@ -13,7 +13,7 @@ from tfward.findings import shared
 from tfward.findings.formats import text
 from tfward.findings.report import Report
 from tfward.model import Failure, Unreadable
-from tfward.policy import configuration
+from tfward.policy import configuration, values
 from tfward.repository.root import top_directory
 from tfward.terraform.project import Project
 
@@ -59,17 +59,28 @@ def open_project(
     as_hook: bool = False,
     from_disk: bool = False,
     extends: str | None = None,
+    pending: Mapping[str, bytes | None] | None = None,
 ) -> Project:
+    if not paths and not as_hook:
+        paths = [os.curdir]
+    return Project(
+        paths,
+        as_hook=as_hook,
+        from_disk=from_disk,
+        config=options.config,
+        extends=extends,
+        pending=pending,
+        **setting_flags(options),
+    )
+
+
+def setting_flags(options: Namespace) -> dict[str, Any]:
     flags: dict[str, Any] = {}
     if options.pin:
         flags["pin"] = options.pin
     if options.platform:
-        flags["platforms"] = configuration.platforms("--platform", options.platform)
-    if not paths and not as_hook:
-        paths = [os.curdir]
-    return Project(
-        paths, as_hook=as_hook, from_disk=from_disk, config=options.config, extends=extends, **flags
-    )
+        flags["platforms"] = values.platforms("--platform", options.platform)
+    return flags
 
 
 def publish(report: Report, project: Project, output_format: str, *, as_hook: bool = False) -> int:

@@ -5,11 +5,15 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
+from tfward import clock
+from tfward.findings import renames
 from tfward.findings.report import Report
 from tfward.findings.suppressions import Suppression, Suppressions
 from tfward.model import Finding, Unreadable
-from tfward.policy.catalogue import RULES
+from tfward.policy.catalogue import RULES, strictest
+from tfward.policy.settings import Settings
 from tfward.redaction import redact
+from tfward.repository.filenames import CONFIG_NAME
 from tfward.terraform.project import Project
 
 
@@ -30,15 +34,21 @@ def _distinct(findings: Iterable[Finding]) -> list[Finding]:
         edit = finding.edit and (finding.edit.path, finding.edit.start)
         key = *_position(finding), finding.subject, finding.offence, finding.message, edit
         alike.setdefault(key, []).append(finding)
-    return [
-        group[0]._replace(units=tuple(sorted({unit for finding in group for unit in finding.units})))
-        for group in alike.values()
-    ]
+    return list(map(_as_one, alike.values()))
+
+
+def _as_one(alike: list[Finding]) -> Finding:
+    """What a shared policy enforces for one unit stands, whatever exception another unit has."""
+    finding = max(alike, key=lambda found: found.enforced_by != ())
+    return finding._replace(units=tuple(sorted({unit for found in alike for unit in found.units})))
 
 
 class Triage:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, known_renames: renames.Renames | None = None) -> None:
+        """`known_renames` are those of the whole project, for a run that sees only part of it."""
         self._project = project
+        self._known_renames = known_renames
+        self.renames = renames.Renames({}, {})
         self.suppressions = Suppressions(project.workspace.reader.annotated)
         self.matched_suppressions: set[Suppression] = set()
         self.matched_fingerprints: set[str] = set()
@@ -46,42 +56,39 @@ class Triage:
 
     def standing(self, findings: Iterable[Finding]) -> list[Finding]:
         """The findings that no setting or comment suppresses, in order and with fingerprints."""
-        policy = self._project.policy
         occurrences: Counter[tuple[str, ...]] = Counter()
         kept = []
-        for finding in sorted(_distinct(findings), key=lambda found: (_position(found), found.units)):
-            comments = self._comments_on(finding)
-            severity = self._severity(finding)
-            if severity == "off" or policy.excludes(finding.span.path):
+        for raw in sorted(_distinct(findings), key=lambda found: (_position(found), found.units)):
+            comments = self._comments_on(raw)
+            finding = self._under_settings(raw)
+            if finding is None:
                 continue
-            severity = finding.severity or severity  # a rule can lower one of its findings to a warning
-            if any(comment.reason for comment in comments):
+            if any(not _why_void(comment, finding) for comment in comments):
                 self.suppressed += 1
                 continue
-            fix = finding.fix
-            if comments:
-                fix += " (the ignore comment counts only with a reason after it)"
             identity = self._identity(finding)
             occurrences[identity] += 1
-            kept.append(
-                finding._replace(
-                    subject=redact(finding.subject),
-                    message=redact(finding.message),
-                    fix=redact(fix),
-                    severity=severity,
-                    identity=(*identity, str(occurrences[identity])),
-                )
-            )
+            kept.append(_worded(finding, comments)._replace(identity=(*identity, str(occurrences[identity]))))
         return kept
 
-    def _severity(self, finding: Finding) -> str:
-        """Of the units that share a finding, the one with the strictest settings decides."""
+    def _under_settings(self, finding: Finding) -> Finding | None:
+        """With its severity and the policies that enforce it. None if it is switched off or excluded."""
         policy, path = self._project.policy, finding.span.path
-        chosen = {
-            policy.settings(path, finding.address, unit).severity(finding.rule)
-            for unit in finding.units or [""]
-        }
-        return next(severity for severity in ("error", "warning", "off") if severity in chosen)
+        # Of the units that share a finding, the one with the strictest settings decides.
+        settings = [policy.settings(path, finding.address, unit) for unit in finding.units or [""]]
+        severity = strictest([chosen.severity(finding.rule) for chosen in settings])
+        enforced_by = _enforcers(finding, settings)
+        if RULES[finding.rule].fatal:  # the file could hold what an enforced rule refuses
+            is_excluded = policy.is_exempt(path)
+        else:
+            is_excluded = policy.excludes(path) and not enforced_by
+        if severity == "off" or is_excluded:
+            return None
+        if RULES[finding.rule].fatal and policy.excludes(path):
+            fix = f"{finding.fix}. Only the shared policy can exclude a file from the rules that it enforces"
+            finding = finding._replace(fix=fix)
+        # A rule can lower one of its findings to a warning.
+        return finding._replace(severity=finding.severity or severity, enforced_by=enforced_by)
 
     def _comments_on(self, finding: Finding) -> list[Suppression]:
         if RULES[finding.rule].fatal:
@@ -100,6 +107,7 @@ class Triage:
         problems = map(unreadable, self._project.workspace.reader.problems.values())
         standing = self.standing([*findings, *problems])
         new = [finding for finding in standing if not self._is_baselined(finding)]
+        new = self._after_renames(new)
         return Report(new, files, module_calls, len(standing) - len(new), self.suppressed)
 
     @cached_property
@@ -107,7 +115,69 @@ class Triage:
         return {entry.fingerprint for entry in self._project.records.baseline}
 
     def _is_baselined(self, finding: Finding) -> bool:
-        if RULES[finding.rule].fatal or finding.fingerprint not in self._baselined_fingerprints:
+        if not can_be_baselined(finding):
             return False
-        self.matched_fingerprints.add(finding.fingerprint)
-        return True
+        matched = self._baselined_fingerprints.intersection(fingerprints_of(finding))
+        self.matched_fingerprints |= matched
+        return bool(matched)
+
+    def _after_renames(self, findings: list[Finding]) -> list[Finding]:
+        """Without those that the baseline has under an earlier path."""
+        if self._known_renames:
+            self.renames = self._known_renames
+        elif findings:
+            entries = self._project.records.baseline
+            unused = [entry for entry in entries if entry.fingerprint not in self.matched_fingerprints]
+            self.renames = renames.find(self._project, unused, filter(can_be_baselined, findings))
+        if not self.renames.followed:
+            return findings
+        new = []
+        for finding in findings:
+            if entry := self.renames.followed.get(finding.fingerprint):
+                self.matched_fingerprints.add(entry.fingerprint)
+            elif other := self.renames.copies.get(finding.fingerprint):
+                note = f"the baseline has it for a file that was moved, and covers only the one in {other}"
+                new.append(finding._replace(fix=f"{finding.fix} ({note})"))
+            else:
+                new.append(finding)
+        return new
+
+
+def fingerprints_of(finding: Finding) -> list[str]:
+    """Its own, and any that release 0.1.0 gave the same finding."""
+    if finding.rule == "invalid-source":  # a source that fails to evaluate was called dynamic
+        earlier = finding._replace(identity=("dynamic-source", *finding.identity[1:]))
+        return [finding.fingerprint, earlier.fingerprint]
+    return [finding.fingerprint]
+
+
+def can_be_baselined(finding: Finding) -> bool:
+    return not RULES[finding.rule].fatal and not finding.enforced_by
+
+
+def _enforcers(finding: Finding, settings: list[Settings]) -> tuple[str, ...]:
+    names = [enforcement.policy for chosen in settings for enforcement in chosen.enforcers(finding.rule)]
+    if finding.enforced_by is not None:
+        names = [name for name in names if name in finding.enforced_by]
+    return tuple(dict.fromkeys(names))
+
+
+def _why_void(comment: Suppression, finding: Finding) -> str:
+    """Empty if the comment suppresses the finding."""
+    if finding.enforced_by:
+        return "the ignore comment does not count against an enforced rule"
+    if comment.until is not None and comment.is_expired(clock.today()):
+        return "the ignore comment has expired"
+    if not comment.reason:
+        return "the ignore comment counts only with a reason after it"
+    return ""
+
+
+def _worded(finding: Finding, comments: list[Suppression]) -> Finding:
+    message, fix = finding.message, finding.fix
+    if finding.enforced_by:
+        message += f" (enforced by {' and '.join(finding.enforced_by)})"
+        fix = fix.replace(CONFIG_NAME, "the shared policy")
+    if comments:
+        fix += f" ({_why_void(comments[0], finding)})"
+    return finding._replace(subject=redact(finding.subject), message=redact(message), fix=redact(fix))

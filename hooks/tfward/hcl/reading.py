@@ -13,6 +13,7 @@ from tfward.hcl.values import (
     Answers,
     Choice,
     Dynamic,
+    Invalid,
     Lazy,
     Scope,
     String,
@@ -115,9 +116,10 @@ def _plain_value(span: Span, text: str) -> Value:
 def _as_value(span: Span, result: object, trace: Trace) -> Value:
     unknown = Value(span, "dynamic", indirect=True, files=trace.files)
     if isinstance(result, Dynamic):
-        return unknown._replace(reason=result.reason)
+        return unknown._replace(reason=result.reason, is_invalid=_always_fails(result, trace))
     if isinstance(result, String) and result.problem:
-        return unknown._replace(reason=result.problem.reason, pieces=result.pieces)
+        is_invalid = _always_fails(result.problem, trace)
+        return unknown._replace(reason=result.problem.reason, pieces=result.pieces, is_invalid=is_invalid)
     is_indirect = trace.uses_names or trace.uses_context or bool(trace.assumption) or len(trace.files) > 1
     found = Value(span, "known", indirect=is_indirect, files=trace.files)
     if result is None:
@@ -131,6 +133,10 @@ def _as_value(span: Span, result: object, trace: Trace) -> Value:
     if len(string.text) > limits.VALUE_CHARS:
         return unknown._replace(reason=f"it is longer than the limit of {limits.VALUE_CHARS:,} characters")
     return found._replace(text=string.text, pieces=string.pieces)
+
+
+def _always_fails(problem: Dynamic, trace: Trace) -> bool:
+    return isinstance(problem, Invalid) and not trace.assumption
 
 
 def text_of(value: Span | None) -> str:

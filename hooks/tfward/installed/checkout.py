@@ -46,6 +46,12 @@ def is_tag_of(root: str, tag_id: str, commit_id: str) -> bool:
     return bool(re.search(peeled, _text(f"{root}/.git/packed-refs")))
 
 
+def tags_on(root: str, commit_id: str) -> list[str]:
+    """A clone packs its tags. An annotated one has its commit on the next line."""
+    packed = re.findall(r"(?m)^(\w+) refs/tags/(\S+)$(?:\n\^(\w+))?", _text(f"{root}/.git/packed-refs"))
+    return [name for target, name, peeled in packed if (peeled or target) == commit_id]
+
+
 def links(root: str) -> set[str]:
     """The paths that git tracks as symbolic links, in submodules too, whatever they are on disk."""
     return {path for path, mode in _tracked_modes(root) if mode == _LINK_MODE}

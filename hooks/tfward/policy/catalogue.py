@@ -3,6 +3,7 @@
 The full page of each is its section in `manual/rules.md`, which `tfward explain` prints.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from tfward import storage
@@ -22,6 +23,7 @@ VERIFY = "tfward pin --verify"
 EVERY_HOOK = "every hook"
 ANY = "every hook and command"
 FILE_HOOKS = (NO_GIT_VERSION, PINNED_MODULES, LOCK_PLATFORMS, ALLOWED_SOURCES)
+SEVERITIES = ("error", "warning", "off")
 
 
 class Rule(NamedTuple):
@@ -60,7 +62,9 @@ RULES = {
         ALLOWED_SOURCES, "A module is fetched in the clear, with nothing to verify it"
     ),
     "credential-in-source": Rule(ALLOWED_SOURCES, "A source holds a password, token or key"),
+    "denied-release": Rule(ALLOWED_SOURCES, "A module or provider, or this release of it, is banned"),
     "vendored-changed": Rule(ALLOWED_SOURCES, "A vendored copy differs from its record"),
+    "expired-suppression": Rule(EVERY_HOOK, "An ignore comment is past its `until=` date"),
     "not-checked": Rule(
         EVERY_HOOK, "Code that runs is not in the repository, so it was not checked", "warning"
     ),
@@ -98,6 +102,10 @@ def rules_of(*owners: str) -> frozenset[str]:
 
 
 OFFLINE_RULES = rules_of(*FILE_HOOKS, CHECK)
+
+
+def strictest(severities: Collection[str]) -> str:
+    return min(severities, key=SEVERITIES.index)
 
 
 def page(rule: str) -> str:

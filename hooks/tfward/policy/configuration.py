@@ -1,85 +1,103 @@
-"""Reads `.tfward.toml`."""
+"""Reads one `.tfward.toml`."""
 
-import posixpath
 import re
-from collections.abc import Callable
-from datetime import timedelta
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
-from tfward.model import Document, Failure, Unreadable
-from tfward.policy import catalogue
-from tfward.policy.settings import Override, PathTest, Policy, Settings
+from tfward.model import Document, Failure, Span, Unreadable
+from tfward.policy import catalogue, values
+from tfward.policy.bans import Ban
+from tfward.policy.settings import Override, PathTest
+
+PIN_POLICIES = ("tag", "sha")
 
 _CORRECT = "correct the policy"
-PIN_POLICIES = ("tag", "sha")
-_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
-_SEVERITIES = ("error", "warning", "off")
+_TOP_LEVEL_KEYS = ("exclude", "extends", "enforce")
+_BAN_KEYS = ["sources", "versions", "commits", "after", "reason"]
 
 
-def parse(document: Document) -> Policy:
+class Configuration(NamedTuple):
+    """What a file says, with nothing filled in."""
+
+    document: Document
+    settings: Mapping[str, Any] = {}
+    overrides: tuple[Override, ...] = ()
+    exclude: PathTest | None = None
+    bans: tuple[Ban, ...] = ()
+    enforce: tuple[str, ...] = ()
+    extends: str = ""
+
+    @property
+    def extends_span(self) -> Span:
+        """The text between the quotes. It is empty if the value is written with escapes."""
+        key = r"""(?m)(?:^|\ufeff)[ \t]*["']?extends["']?[ \t]*=[ \t]*["']{1,3}"""
+        found = re.search(f"{key}({re.escape(self.extends)})?", self.document.text)
+        if not found:
+            return Span(self.document)
+        return Span(self.document, found.end() - len(found[1] or ""), found.end())
+
+
+def parse(document: Document) -> Configuration:
     import tomli  # tomllib is a copy of it that takes twice as long to import
 
-    path = document.path
     try:
-        table = tomli.loads(document.text[document.start :])
-        overrides = table.pop("override", [])
-        if not isinstance(overrides, list) or not all(isinstance(item, dict) for item in overrides):
-            raise Failure("write each override as an [[override]] table")
-        exclude = _path_test("exclude", table.pop("exclude", []))
-        settings = Settings(**_settings(table, "exclude", "override"))
-        return Policy(posixpath.dirname(path), settings, tuple(map(_override, overrides)), exclude)
+        return _configuration(document, tomli.loads(document.text[document.start :]))
     except tomli.TOMLDecodeError as error:
         raise Unreadable(document, document.start + error.pos, str(error), _CORRECT) from error
+    except values.NeverMatches as error:
+        offset = max(0, document.text.find(f'"{error.entry}"'))
+        raise Unreadable(document, offset, str(error), _CORRECT) from error
     except (Failure, ValueError, RecursionError, re.error) as error:
         raise Unreadable(document, 0, str(error).removesuffix("."), _CORRECT) from error
 
 
-def platforms(key: str, value: object) -> tuple[str, ...]:
-    names = _strings(key, value)
-    if not names or not all(re.fullmatch("[a-z0-9]+_[a-z0-9]+", name) for name in names):
-        raise Failure(f'{key} needs at least one platform, each written like "linux_amd64"')
-    return names
+def parse_shared(document: Document) -> Configuration:
+    found = parse(document)
+    if found.extends:
+        cause = "a shared policy cannot extend another"
+        raise Unreadable(document, found.extends_span.start, cause, "merge the two into one")
+    return found
 
 
-def _strings(key: str, value: object) -> tuple[str, ...]:
-    if not isinstance(value, list) or not all(isinstance(item, str) and item.strip() for item in value):
-        raise Failure(f'{key} must be a list of non-empty strings, such as ["a", "b"]')
-    return tuple(dict.fromkeys(item.strip() for item in value))
+def _configuration(document: Document, table: dict[str, object]) -> Configuration:
+    extends = ""
+    if "extends" in table:
+        extends = values.text("extends", table.pop("extends"))
+    enforce = values.rule_names("enforce", table.pop("enforce", []))
+    if extends and enforce:
+        raise Failure("enforce has effect only in a shared policy, which extends no other. Move it there")
+    overrides = tuple(map(_override, values.tables("override", table.pop("override", []))))
+    bans = tuple(map(_ban, values.tables("deny", table.pop("deny", []))))
+    exclude = values.path_test("exclude", table.pop("exclude", []))
+    settings = _settings(table, *_TOP_LEVEL_KEYS, "override", "deny")
+    return Configuration(document, settings, overrides, exclude, bans, enforce, extends)
 
 
-def _choice(key: str, value: object, choices: tuple[str, ...]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise Failure(f"{key} must be one of " + ", ".join(f'"{choice}"' for choice in choices))
-    return value
-
-
-def _duration(key: str, value: object) -> timedelta:
-    found = re.fullmatch("([0-9]{1,5})([hdw])", value) if isinstance(value, str) else None
-    if not found:
-        raise Failure(f'{key} must be a number of hours, days or weeks, such as "12h", "7d" or "2w"')
-    return int(found[1]) * _UNITS[found[2]]
+def _refuse_top_level_keys(table: Mapping[str, object], header: str, *more: str) -> None:
+    for key in table:
+        if key in (*_TOP_LEVEL_KEYS, *more):
+            raise Failure(f"{key} stands under {header}. Move it above the first table.")
 
 
 def _rules(key: str, table: object) -> dict[str, str]:
     if not isinstance(table, dict):
         raise Failure(f"{key} must be a table")
+    _refuse_top_level_keys(table, "[rules]", *_READERS)
     for rule, severity in table.items():
-        if rule in _READERS or rule == "exclude":
-            raise Failure(f"{rule} stands under [rules]. Move it above the first table.")
         if rule not in catalogue.RULES:
             raise catalogue.unknown("rule", rule, list(catalogue.RULES))
         if catalogue.RULES[rule].fatal and severity != "error":
             raise Failure(f"{rule} is always an error. Use exclude to leave files out.")
-    return {rule: _choice(rule, severity, _SEVERITIES) for rule, severity in table.items()}
+    return {rule: values.choice(rule, severity, catalogue.SEVERITIES) for rule, severity in table.items()}
 
 
 _READERS: dict[str, Callable[[str, object], object]] = {
-    "platforms": platforms,
-    "pin": lambda key, value: _choice(key, value, PIN_POLICIES),
-    "tag-patterns": _strings,
-    "allow-modules": _strings,
-    "allow-providers": _strings,
-    "min-age": _duration,
+    "platforms": values.platforms,
+    "pin": lambda key, value: values.choice(key, value, PIN_POLICIES),
+    "tag-patterns": values.tag_patterns,
+    "allow-modules": lambda key, value: values.patterns(key, value, "module"),
+    "allow-providers": lambda key, value: values.patterns(key, value, "provider"),
+    "min-age": values.duration,
     "rules": _rules,
 }
 
@@ -92,17 +110,32 @@ def _settings(table: dict[str, object], *other_keys: str) -> dict[str, Any]:
 
 
 def _override(table: dict[str, object]) -> Override:
-    sources = _strings("sources", table.pop("sources")) if "sources" in table else None
-    paths = _path_test("paths", table.pop("paths", []))
+    _refuse_top_level_keys(table, "[[override]]")
+    sources = None
+    if "sources" in table:
+        sources = values.sources("sources", table.pop("sources"))
+    if table.get("paths") == []:
+        raise Failure('paths = [] can never match. Write a pattern such as "sandbox/", or remove the key')
+    paths = values.path_test("paths", table.pop("paths", []))
     changes = _settings(table, "sources", "paths")
     if not sources and not paths:
         raise Failure("an [[override]] needs sources, paths or both")
     return Override(sources, paths, changes)
 
 
-def _path_test(key: str, value: object) -> PathTest | None:
-    if not (patterns := _strings(key, value)):
-        return None
-    from pathspec import GitIgnoreSpec
-
-    return GitIgnoreSpec.from_lines(patterns).match_file
+def _ban(table: dict[str, object]) -> Ban:
+    _refuse_top_level_keys(table, "[[deny]]", *_READERS)
+    for key in table:
+        if key not in _BAN_KEYS:
+            raise catalogue.unknown("key", key, _BAN_KEYS)
+    if "sources" not in table or "reason" not in table:
+        raise Failure("a [[deny]] needs sources and a reason")
+    reason = " ".join(values.text("reason", table["reason"]).split())
+    ban = Ban(values.sources("sources", table["sources"]), reason)
+    if "versions" in table:
+        ban = ban._replace(clauses=values.constraint("versions", table["versions"]))
+    if "commits" in table:
+        ban = ban._replace(commits=values.commits("commits", table["commits"]))
+    if "after" in table:
+        ban = ban._replace(after=values.day("after", table["after"]))
+    return ban

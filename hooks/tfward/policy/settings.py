@@ -6,10 +6,14 @@ from typing import Any, NamedTuple
 
 from tfward import storage
 from tfward.addresses.patterns import matches_any
-from tfward.model import Address
-from tfward.policy.catalogue import RULES
+from tfward.model import Address, Span
+from tfward.policy.bans import Ban
+from tfward.policy.catalogue import RULES, strictest
 
 PathTest = Callable[[str], bool]
+
+_PLATFORM_RULES = frozenset({"lock-platform-missing", "lock-platform-unpublished", "lock-unproven"})
+_TAG_RULES = frozenset({"moving-ref", "short-sha"})
 
 
 class Settings(NamedTuple):
@@ -20,9 +24,27 @@ class Settings(NamedTuple):
     allow_providers: tuple[str, ...] | None = None
     min_age: timedelta | None = None
     rules: Mapping[str, str] = {}
+    bans: tuple[Ban, ...] = ()
+    enforcements: tuple["Enforcement", ...] = ()
 
     def severity(self, rule: str) -> str:
         return self.rules.get(rule, RULES[rule].severity)
+
+    def enforcers(self, rule: str) -> list["Enforcement"]:
+        return [enforcement for enforcement in self.enforcements if rule in enforcement.rules]
+
+    def bans_on(self, address: Address | None) -> list[Ban]:
+        if address is None or self.severity("denied-release") == "off":
+            return []
+        return [ban for ban in self.bans if ban.is_about(address)]
+
+
+class Enforcement(NamedTuple):
+    """The rules that a shared policy enforces in one place, and its own settings there."""
+
+    policy: str
+    rules: frozenset[str]
+    settings: Settings
 
 
 class Override(NamedTuple):
@@ -41,6 +63,7 @@ class Policy(NamedTuple):
     defaults: Settings = Settings()
     overrides: tuple[Override, ...] = ()
     exclude: PathTest | None = None
+    shared: tuple["SharedPolicy", ...] = ()  # those that it extends, each as it is by itself
 
     def relative(self, path: str) -> str:
         return storage.relative(path, self.base)
@@ -48,10 +71,23 @@ class Policy(NamedTuple):
     def excludes(self, path: str) -> bool:
         return self.exclude is not None and self.exclude(self.relative(path))
 
+    def is_exempt(self, path: str) -> bool:
+        """Whether no rule applies to a path. Only a shared policy can exclude one from its enforced rules."""
+        if not self.excludes(path):
+            return False
+        return all(shared.policy.excludes(path) for shared in self.shared if shared.enforced)
+
+    @property
+    def enforced(self) -> frozenset[str]:
+        """The rules that are enforced anywhere."""
+        return frozenset(rule for shared in self.shared for rule in shared.enforced)
+
     def can_be_error(self, rule: str) -> bool:
         """Whether a rule is an error for any file or address."""
         overridden = [override.changes.get("rules", {}).get(rule) for override in self.overrides]
-        return "error" in (self.defaults.severity(rule), *overridden)
+        if "error" in (self.defaults.severity(rule), *overridden):
+            return True
+        return any(shared.policy.can_be_error(rule) for shared in self.shared if rule in shared.enforced)
 
     def settings(self, path: str, address: Address | None = None, unit: str = "") -> Settings:
         """For a file that a Terragrunt unit includes, an override can name that file or the unit."""
@@ -60,4 +96,46 @@ class Policy(NamedTuple):
             if any(override.applies_to(self.relative(name), address) for name in (path, unit) if name):
                 rules = {**settings.rules, **override.changes.get("rules", {})}
                 settings = settings._replace(**override.changes)._replace(rules=rules)
+        for shared in self.shared:
+            if enforcement := shared.enforcement(path, address, unit):
+                settings = _tightened(settings, enforcement)
         return settings
+
+
+class Origin(NamedTuple):
+    """Where a shared policy comes from."""
+
+    name: str  # for findings
+    source: str  # as it is written
+    base: str  # the directory that its paths count from
+    named_at: Span | None = None  # the value of `extends`, unless a flag imposed it
+
+
+class SharedPolicy(NamedTuple):
+    origin: Origin
+    policy: Policy
+    enforced: frozenset[str]
+
+    def enforcement(self, path: str, address: Address | None, unit: str) -> Enforcement | None:
+        if not self.enforced or any(self.policy.excludes(name) for name in (path, unit) if name):
+            return None
+        settings = self.policy.settings(path, address, unit)
+        rules = frozenset(rule for rule in self.enforced if settings.severity(rule) != "off")
+        return Enforcement(self.origin.name, rules, settings)
+
+
+def _tightened(settings: Settings, enforcement: Enforcement) -> Settings:
+    """Takes back what would weaken an enforced rule. `rules.enforced` does so for the allowlists."""
+    _, enforced, shared = enforcement
+    severities = {rule: strictest([settings.severity(rule), shared.severity(rule)]) for rule in enforced}
+    settings = settings._replace(
+        rules={**settings.rules, **severities}, enforcements=(*settings.enforcements, enforcement)
+    )
+    if "sha-required" in enforced and shared.pin == "sha":
+        settings = settings._replace(pin="sha")
+    if enforced & _TAG_RULES:
+        kept = tuple(pattern for pattern in settings.tag_patterns if pattern in shared.tag_patterns)
+        settings = settings._replace(tag_patterns=kept)
+    if enforced & _PLATFORM_RULES:
+        settings = settings._replace(platforms=tuple(dict.fromkeys(shared.platforms + settings.platforms)))
+    return settings

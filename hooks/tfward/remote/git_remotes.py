@@ -104,6 +104,17 @@ class Remote:
             return self.commit_by_id(ref)
         return named
 
+    def tag_dates(self) -> dict[str, list[str]]:
+        """Each tag's own date and its commit's, as git writes them."""
+        if not self.tags:
+            return {}
+        fields = "%(refname:lstrip=2) %(creatordate:iso-strict) %(*committerdate:iso-strict)"
+        with scratch_repository.created(self._near, _object_format(min(self._tips))) as clone:
+            self._git(clone, *_FETCH, "--filter=tree:0", "origin", "+refs/tags/*:refs/tags/*")
+            listing = self._git(clone, "for-each-ref", f"--format={fields}", "refs/tags")
+        rows = (line.decode(errors="replace").split(" ") for line in listing.splitlines())
+        return {tag: dates for tag, *dates in rows}
+
     def files(self, commit: str) -> revisions.PackageTree:
         """Read straight from git's objects, so that no checkout filter or hook can run."""
         with scratch_repository.created(self._near, _object_format(commit)) as clone:

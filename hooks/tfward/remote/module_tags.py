@@ -1,6 +1,5 @@
 """Finds a module's own tags in a repository, which may hold several components."""
 
-import re
 from collections.abc import Sequence
 
 from tfward.addresses import refs
@@ -9,28 +8,16 @@ from tfward.remote.git_remotes import Remote
 from tfward.versions import Version
 
 
-def component(prefix: str) -> str:
-    """The part of a tag that names a component: "modules/vpc" in "modules/vpc/v1.2.3"."""
-    return re.sub("[/@_-]?[vV]?$", "", prefix)
-
-
-def can_be_own(source: ModuleSource, release: refs.ReleaseTag) -> bool:
-    assert source.address
-    name = component(release.prefix).rpartition("/")[2]
-    repository = "".join(source.address.segments[-1:])
-    return name in ("", *source.subdir.split("/")) or f"-{repository}".endswith(f"-{name}")
-
-
 def best_release(names: Sequence[str], source: ModuleSource, remote: Remote) -> str:
     """The module's own newest release among some tags, or nothing."""
 
     def rank(name: str) -> tuple[object, ...]:
         prefix, version = remote.releases[name]
         # A module in a subdirectory goes by its component's tags, and one at the top by the plain ones.
-        is_own_style = bool(component(prefix)) == bool(source.subdir)
+        is_own_style = bool(refs.component(prefix)) == bool(source.subdir)
         return is_own_style, not version.prerelease, version.order, name
 
-    own = [name for name in names if name in remote.releases and can_be_own(source, remote.releases[name])]
+    own = [name for name in names if name in remote.releases and refs.is_own_tag(name, source)]
     return max(own, key=rank, default="")
 
 

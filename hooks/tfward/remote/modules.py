@@ -51,7 +51,7 @@ class ModuleLookup:
             near = self._project.root
         return self._once(source.url, lambda: Remote(source.url, near))
 
-    def _registry(self, source: ModuleSource, tool: Tool) -> tuple[Registries, Address]:
+    def registry(self, source: ModuleSource, tool: Tool) -> tuple[Registries, Address]:
         address = source.address
         assert address
         if source.default_host:
@@ -59,7 +59,7 @@ class ModuleLookup:
         return self._once(tool, lambda: Registries(self._client, tool, self._project)), address
 
     def versions(self, source: ModuleSource, tool: Tool) -> list[str]:
-        registries, address = self._registry(source, tool)
+        registries, address = self.registry(source, tool)
         return self._once(address, lambda: registries.module_versions(address))
 
     def fetch(self, source: ModuleSource, constraint: str | None, tool: Tool) -> Fetched:
@@ -77,7 +77,7 @@ class ModuleLookup:
         version = versions.newest_module_version(constraint, self.versions(source, tool))
         if not version:
             raise Failure(f"{source.address} has no version that fits {quote(constraint or '')}")
-        registries, address = self._registry(source, tool)
+        registries, address = self.registry(source, tool)
         location = registries.module_location(address, version)
         if location.is_archive:
             return Fetched(self._archive(location.source, location.token), source.subdir, version)

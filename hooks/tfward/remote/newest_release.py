@@ -1,11 +1,12 @@
-"""Chooses the newest release that `min-age` allows."""
+"""Chooses the newest release that `min-age` and the bans allow."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from tfward import versions
 from tfward.console.terminal import counted
+from tfward.policy.bans import Ban
 from tfward.remote.release_dates import History
 from tfward.versions import Version
 
@@ -28,7 +29,25 @@ def candidates(offered: Mapping[str, Version], current: Version | None, bump: st
     return sorted(names, key=lambda name: (offered[name].order, name), reverse=True)
 
 
-def first_old_enough(names: Iterable[str], min_age: timedelta | None, history: History) -> Choice:
+def not_denied(
+    names: Iterable[str], bans: Sequence[Ban], offered: Mapping[str, Version], commits: Mapping[str, str]
+) -> tuple[list[str], list[str]]:
+    """The names that are left, and a note for each ban that holds back a newer one."""
+    allowed: list[str] = []
+    notes: dict[Ban, str] = {}
+    for name in names:
+        covering = [ban for ban in bans if ban.covers(offered[name], commits.get(name, ""))]
+        if not covering:
+            allowed.append(name)
+        elif not allowed:
+            notes.setdefault(covering[0], f"{name} is denied: {covering[0].reason}")
+    return allowed, list(notes.values())
+
+
+def first_old_enough(
+    names: Iterable[str], min_age: timedelta | None, history: History, advice: str = ""
+) -> Choice:
+    """`advice` ends the note about a release with no date."""
     if not min_age:
         return Choice(next(iter(names), ""), [])
     chosen, notes, undated = "", [], []
@@ -42,7 +61,7 @@ def first_old_enough(names: Iterable[str], min_age: timedelta | None, history: H
             chosen = name
             break
     if undated:
-        notes.append(f"{undated[0]} is held back: its source gives no date to check min-age by")
+        notes.append(f"{undated[0]} is held back: its source gives no date to check min-age by{advice}")
     if chosen and history.is_set_by_author:
         notes.append(f"{chosen} meets min-age only by a date that its author can set")
     return Choice(chosen, notes)

@@ -11,7 +11,6 @@ from urllib.parse import quote
 
 from tfward import versions
 from tfward.model import REGISTRY_OF, Address, ModuleSource, Provider, Tool
-from tfward.remote import scratch_repository
 from tfward.remote.git_remotes import Remote
 from tfward.remote.http import NotFound
 from tfward.remote.modules import ModuleLookup
@@ -66,7 +65,7 @@ class ReleaseDates:
         return self._provider(provider, tool).notices()
 
     def _package(self, kind: _Kind, source: ModuleSource, tool: Tool) -> "_Package":
-        return _Package(kind, *self._lookup._registry(source, tool))
+        return _Package(kind, *self._lookup.registry(source, tool))
 
     def _provider(self, provider: Provider, tool: Tool) -> "_Package":
         source = ModuleSource("registry", str(provider), address=provider.for_tool(tool).address)
@@ -174,19 +173,8 @@ def _parse_date(text: object) -> datetime | None:
 
 def _read_tag_dates(remote: Remote) -> dict[str, datetime]:
     """For each tag, the later of its own date and its commit's."""
-    fields = "%(refname:lstrip=2) %(creatordate:iso-strict) %(*committerdate:iso-strict)"
-    object_format = "sha1"
-    if any(len(commit) == 64 for commit in remote.tags.values()):
-        object_format = "sha256"
-    # `git clone` would write the URL, with any password, to a file.
-    with scratch_repository.created(remote._near, object_format) as clone:
-        remote._git(
-            clone, "fetch", "-q", "--no-auto-gc", "--filter=tree:0", "origin", "+refs/tags/*:refs/tags/*"
-        )
-        listing = remote._git(clone, "for-each-ref", f"--format={fields}", "refs/tags")
     dates = {}
-    for line in listing.splitlines():
-        tag, *written = line.decode(errors="replace").split(" ")
+    for tag, written in remote.tag_dates().items():
         if known := list(filter(None, map(_parse_date, written))):
             dates[tag] = max(known)
     return dates

@@ -1,13 +1,20 @@
-"""Finds and reads a project's policy and its records."""
+"""Finds and reads a project's policy, the shared policies over it, and their records."""
 
+import os
+import posixpath
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tfward import storage
-from tfward.policy import configuration
-from tfward.policy.settings import Policy
-from tfward.repository.filenames import RECORDS_DIRECTORY
+from tfward.model import Document, Failure, Unreadable
+from tfward.policy import configuration, merging
+from tfward.policy.configuration import Configuration
+from tfward.policy.settings import Origin, Policy
+from tfward.redaction import quote
+from tfward.repository import policy_copy, records
+from tfward.repository.filenames import CONFIG_NAME, RECORDS_DIRECTORY
 from tfward.repository.record_set import Records
+from tfward.repository.shared_records import RecordSource, SharedRecords
 from tfward.repository.snapshots import Snapshot
 from tfward.repository.trees import DISK, FileTree
 
@@ -16,25 +23,127 @@ class PolicyFiles(NamedTuple):
     config_path: str | None
     policy: Policy
     records: Records
-    paths: set[str]
+    paths: set[str]  # all that were read or looked for
 
 
-def load(
-    tree: FileTree, candidates: list[str], base: str, flags: Mapping[str, Any], imposed: str | None
-) -> PolicyFiles:
-    """The first candidate that exists is the policy. Without one, the records lie in `base`."""
-    config_path, policy = None, Policy(base)
-    for path in candidates:
-        if (content := _tree_with(tree, path).read(path)) is not None:
-            config_path, policy = path, configuration.parse(storage.decode(path, content))
-            break
-    policy = policy._replace(defaults=policy.defaults._replace(**flags))
-    records = Records(f"{policy.base}/{RECORDS_DIRECTORY}", _tree_with(tree, policy.base))
-    return PolicyFiles(config_path, policy, records, set(candidates))
+class _Pending(FileTree):
+    """A tree as it will be once some files are written."""
+
+    def __init__(self, tree: FileTree, files: Mapping[str, bytes | None]) -> None:
+        self._tree = tree
+        self._files = files
+
+    def read(self, path: str) -> bytes | None:
+        if path in self._files:
+            return self._files[path]
+        return self._tree.read(path)
 
 
-def _tree_with(tree: FileTree, path: str) -> FileTree:
-    """A flag can name a policy in a submodule or outside the repository, which no commit holds."""
-    if isinstance(tree, Snapshot) and tree.why_elsewhere(path):
-        return DISK
-    return tree
+class PolicyReader:
+    def __init__(self, tree: FileTree, pending: Mapping[str, bytes | None]) -> None:
+        """`pending` holds files that a command is about to write or, with None, to delete."""
+        self._tree = tree
+        self._pending = pending
+        self._paths: set[str] = set()
+        self._shared: list[tuple[merging.Extended, str]] = []  # each with the directory of its records
+
+    def read(
+        self, candidates: list[str], top: str, flags: Mapping[str, Any], imposed: str | None
+    ) -> PolicyFiles:
+        """The first candidate that exists is the policy. Without one, the records lie in `top`."""
+        self._paths.update(candidates)
+        own, config_path, base = Configuration(Document("")), None, top
+        if document := next(filter(None, map(self._document, candidates)), None):
+            own = configuration.parse(document)
+            config_path, base = document.path, posixpath.dirname(document.path)
+        if imposed:
+            self._impose(imposed, top)
+        if config_path != f"{top}/{CONFIG_NAME}":
+            self._extend_as_top_does(top)
+        if own.extends:
+            self._extend(own)
+        extended = [found for found, _ in self._shared]
+        policy = merging.merged(base, own, flags, extended)
+        sources = [
+            RecordSource(directory, self._tree_with(directory), shared.enforced)
+            for (_, directory), shared in zip(self._shared, policy.shared, strict=True)
+        ]
+        record_set = Records(f"{base}/{RECORDS_DIRECTORY}", self._tree_with(base), SharedRecords(sources))
+        return PolicyFiles(config_path, policy, record_set, self._paths)
+
+    def _tree_with(self, path: str) -> FileTree:
+        """A policy can lie in a submodule or outside the repository, which no commit holds."""
+        tree = self._tree
+        if isinstance(tree, Snapshot) and tree.why_elsewhere(tree.resolve(path)):
+            tree = DISK
+        if self._pending:
+            return _Pending(tree, self._pending)
+        return tree
+
+    def _document(self, path: str) -> Document | None:
+        self._paths.add(path)
+        content = self._tree_with(path).read(path)
+        if content is None:
+            return None
+        return storage.decode(path, content)
+
+    def _extend_as_top_does(self, top: str) -> None:
+        """`--config`, or a file in a subdirectory, must not be a way out of the shared policy."""
+        document = self._document(f"{top}/{CONFIG_NAME}")
+        if document and "extends" in document.text and (found := configuration.parse(document)).extends:
+            self._extend(found)
+
+    def _impose(self, written: str, top: str) -> None:
+        if not os.path.exists(written):
+            raise Failure(f"--extends {written}: no such file or directory")
+        path = self._policy_file(storage.absolute(written))
+        if not self._add(Origin(written, written, top), path, _records_beside(path)):
+            raise Failure(f"--extends {written}: {self._why_missing(path)}")
+
+    def _extend(self, own: Configuration) -> None:
+        from tfward.addresses.policies import git_source
+
+        base, span = posixpath.dirname(own.document.path), own.extends_span
+        try:
+            source = git_source(own.extends)
+        except Failure as failure:
+            raise Unreadable(own.document, span.start, str(failure), "correct the policy") from failure
+        if source:
+            self._paths.update(policy_copy.paths(base))
+            policy_copy.verify(self._tree_with(base), base, own.extends, span)
+            directory = policy_copy.directory(base)
+            name = f"{'/'.join(filter(None, [str(source.address), source.subdir]))} {source.ref}"
+            self._add(Origin(name, own.extends, base, span), f"{directory}/{policy_copy.POLICY}", directory)
+            return
+        path = self._policy_file(storage.joined(base, own.extends))
+        if not self._add(Origin(own.extends, own.extends, base, span), path, _records_beside(path)):
+            cause = f"extends names {quote(own.extends)}, but {self._why_missing(path)}"
+            fix = "correct the path, or check out the policy there"
+            raise Unreadable(own.document, span.start, cause, fix)
+
+    def _policy_file(self, path: str) -> str:
+        inner = f"{path}/{CONFIG_NAME}"
+        if path.endswith(".toml") and not self._tree_with(inner).exists(inner):
+            return path
+        return inner
+
+    def _why_missing(self, path: str) -> str:
+        if os.path.lexists(path):
+            return f"git does not track {posixpath.basename(path)} there"
+        return f"there is no {posixpath.basename(path)} there"
+
+    def _add(self, origin: Origin, path: str, records_directory: str) -> bool:
+        """False if there is no such file."""
+        document = self._document(path)
+        if document is None:
+            return False
+        found = configuration.parse_shared(document)
+        self._paths.update(f"{records_directory}/{name}" for name in (records.PLATFORMS, records.PACKAGES))
+        is_known = any(known.configuration.document.path == path for known, _ in self._shared)
+        if not is_known:
+            self._shared.append((merging.Extended(origin, found), records_directory))
+        return True
+
+
+def _records_beside(policy_path: str) -> str:
+    return f"{posixpath.dirname(policy_path)}/{RECORDS_DIRECTORY}"

@@ -5,11 +5,13 @@ from functools import cached_property
 from tfward import storage
 from tfward.model import Document, PlatformRecord
 from tfward.repository import records, vendor_record
+from tfward.repository.shared_records import SharedRecords
 from tfward.repository.trees import FileTree
 
 
 class Records:
-    def __init__(self, directory: str, tree: FileTree) -> None:
+    def __init__(self, directory: str, tree: FileTree, shared: SharedRecords) -> None:
+        self.shared = shared
         self._directory = directory
         self._tree = tree
 
@@ -25,11 +27,11 @@ class Records:
 
     @cached_property
     def platforms(self) -> PlatformRecord:
-        return records.load_platforms(self.path(records.PLATFORMS), self._tree)
+        return self.shared.platforms_with(records.load_platforms(self.path(records.PLATFORMS), self._tree))
 
     @cached_property
     def packages(self) -> records.PackageRecords:
-        return records.load_packages(self.path(records.PACKAGES), self._tree)
+        return self.shared.packages_with(records.load_packages(self.path(records.PACKAGES), self._tree))
 
     @cached_property
     def copies(self) -> vendor_record.Copies:

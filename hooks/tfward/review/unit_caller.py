@@ -65,7 +65,7 @@ def _may_set_more(root: UnitRoot) -> bool:
 def _has_known_input_names(root: UnitRoot) -> bool:
     """`Unit.inputs` leaves out the names that it cannot work out, and does not say so."""
     file, directory = root.unit.files[0], root.unit.directory
-    config = Config(Configs(Files(root.workspace.reader)), file, f"{directory}/{file.name}", None)
+    config = Config(Configs(Files(root.workspace.reader, None)), file, f"{directory}/{file.name}", None)
     with root.workspace.reader, within(Context(Site(directory))):
         inputs = Deferred(config.merged_inputs).outcome().value
         return not any(isinstance(option.value, hcl.Dynamic) for option in options_of(inputs))

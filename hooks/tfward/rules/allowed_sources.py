@@ -1,6 +1,7 @@
 """`tfward-allowed-sources`: modules and providers come from trusted owners, over a safe channel."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from tfward.addresses.modules import has_checksum
 from tfward.addresses.patterns import matches_any, namespace_pattern
@@ -8,6 +9,8 @@ from tfward.addresses.refs import is_full_commit
 from tfward.model import Finding, ModuleCall, Provider, Span
 from tfward.policy.settings import Settings
 from tfward.redaction import quote, secrets_in
+from tfward.rules import enforced
+from tfward.rules.denied import denied_provider
 from tfward.rules.lookalikes import imitated_namespace
 from tfward.rules.wording import finding
 
@@ -62,6 +65,14 @@ def no_credential(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
 
 
 CHECKS = (allowed_module, secure_transport, no_credential)
+
+
+def judge_provider(
+    provider: Provider, constraint: str, span: Span, block: Span, settings: Settings
+) -> Iterator[Finding]:
+    """`constraint` is a requirement, or the version in a lock."""
+    yield from enforced.judged(partial(allowed_provider, provider, span, block), settings)
+    yield from denied_provider(provider, constraint, span, block, settings)
 
 
 def allowed_provider(provider: Provider, span: Span, block: Span, settings: Settings) -> Iterator[Finding]:

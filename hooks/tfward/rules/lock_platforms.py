@@ -3,6 +3,7 @@
 import json
 import posixpath
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Literal
 
 from tfward import storage
@@ -17,8 +18,9 @@ from tfward.model import (
     Span,
     Unreadable,
 )
-from tfward.policy.settings import Policy
+from tfward.policy.settings import Policy, Settings
 from tfward.redaction import quote
+from tfward.rules import enforced
 from tfward.versions import Clause, parse_version, provider_clauses, provider_clauses_admit
 
 Coverage = Literal["covered", "missing", "unpublished", "unproven"]
@@ -37,7 +39,11 @@ def coverage(locked: LockedProvider, entry: PlatformEntry | None) -> Coverage:
 
 
 def required_platforms(policy: Policy, locked: LockedProvider) -> tuple[str, ...]:
-    return policy.settings(locked.block.path, locked.provider.address).platforms
+    return _settings(policy, locked).platforms
+
+
+def _settings(policy: Policy, locked: LockedProvider) -> Settings:
+    return policy.settings(locked.block.path, locked.provider.address)
 
 
 def _relock(program: str, platforms: Iterable[str], *, has_modules: bool, provider: str = "") -> str:
@@ -83,10 +89,11 @@ def _about(rule: str, locked: LockedProvider, span: Span, predicate: str, fix: s
 class _Platforms:
     """The required platforms of one locked provider, sorted by what the platform record says of them."""
 
-    def __init__(self, locked: LockedProvider, record: PlatformRecord, policy: Policy) -> None:
+    def __init__(self, locked: LockedProvider, record: PlatformRecord, settings: Settings) -> None:
         self.locked = locked
         self.known = record.get(locked.key, {})
-        self.required = required_platforms(policy, locked)
+        self.settings = settings
+        self.required = settings.platforms
         self.published = self.having("covered", "missing", "unproven")
 
     def having(self, *states: Coverage) -> list[str]:
@@ -94,14 +101,20 @@ class _Platforms:
 
 
 def platforms_covered(lock: Lock, record: PlatformRecord, policy: Policy) -> Iterator[Finding]:
-    providers = [_Platforms(locked, record, policy) for locked in lock.providers]
+    providers = [_Platforms(locked, record, _settings(policy, locked)) for locked in lock.providers]
     is_uniform = all(platforms.published == providers[0].published for platforms in providers)
     for platforms in providers:
         # One provider with no build for a platform would make the command fail for all of them.
         only = "" if is_uniform else str(platforms.locked.provider)
         command = _relock(lock.command, platforms.published, has_modules=lock.has_modules, provider=only)
-        yield from _unpublished(platforms)
-        yield from _missing_hashes(platforms, f"{_run_in(policy, lock.document.path)}: {command}")
+        fix = f"{_run_in(policy, lock.document.path)}: {command}"
+        yield from enforced.judged(partial(_gaps, platforms.locked, record, fix), platforms.settings)
+
+
+def _gaps(locked: LockedProvider, record: PlatformRecord, fix: str, settings: Settings) -> Iterator[Finding]:
+    platforms = _Platforms(locked, record, settings)
+    yield from _unpublished(platforms)
+    yield from _missing_hashes(platforms, fix)
 
 
 def _unpublished(platforms: _Platforms) -> Iterator[Finding]:

@@ -33,6 +33,9 @@ def readable_source(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
     elif source.state == "not-a-string":
         predicate = "has a source that is not a string"
         yield finding("invalid-source", call, source, predicate, "write it in quotes")
+    elif source.state == "dynamic" and source.is_invalid and call.dialect == "terragrunt":
+        predicate = f"has a source that Terragrunt cannot evaluate: {source.reason}"
+        yield finding("invalid-source", call, source, predicate, "correct the expression, or what it reads")
     elif source.state == "dynamic":
         yield _dynamic(call, source, "source")
     elif parsed and parsed.problem:

@@ -30,10 +30,13 @@ class Use(NamedTuple):
 
 
 class Inventory:
-    def __init__(self, workspace: Workspace, top: str, own_files: Callable[[], list[str]]) -> None:
+    def __init__(
+        self, workspace: Workspace, top: str, own_files: Callable[[], list[str]] | None = None
+    ) -> None:
+        """`own_files` lists those under `top` that are not in a vendored copy. The default is all."""
         self._workspace = workspace
         self._top = top
-        self._own_files = own_files  # all but those of vendored copies
+        self._own_files = own_files or (lambda: list(workspace.tree.files_under(top)))
         self._instances = Instances(lambda: self.call_graph, self._inputs_of_units)
 
     @cached_property

@@ -5,18 +5,18 @@ from __future__ import annotations
 import copy
 import os
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tfward import storage
 from tfward.model import LOCK_NAME, Failure
-from tfward.repository import policy_files, records
+from tfward.repository import records
 from tfward.repository.commit import Commit
 from tfward.repository.filenames import CONFIG_NAME, SKIPPED_DIRECTORIES, kind_of
 from tfward.repository.index import Index
+from tfward.repository.policy_files import PolicyReader
 from tfward.repository.root import git_root, top_directory, upwards
-from tfward.repository.snapshots import Snapshot
 from tfward.repository.trees import DISK, FileTree, WorkingTree
 
 if TYPE_CHECKING:
@@ -46,9 +46,13 @@ class Project:
         from_disk: bool = False,
         config: str | None = None,
         extends: str | None = None,
+        pending: Mapping[str, bytes | None] | None = None,
         **flags: Any,
     ) -> None:
-        """`from_disk` takes in what git ignores, as `plan` does. Flags replace top-level settings."""
+        """`from_disk` takes in what git ignores, as `plan` does. Flags replace top-level settings.
+
+        `extends` imposes a shared policy. `pending` holds policy files that are not written yet.
+        """
         self.cwd = storage.absolute(os.curdir)
         targets = {_absolute(path): path for path in paths}
         self.named_directories = [path for path in targets if os.path.isdir(path)]
@@ -58,6 +62,7 @@ class Project:
         self.git_root = git_root(self._common)
         self._is_own = self.git_root == git_root(self.cwd)
         self._imposed = extends
+        self._pending = pending or {}
         self._named_config = _absolute(config) if config else None
         self._flags = flags
 
@@ -80,12 +85,12 @@ class Project:
             )
             raise Failure(f"{config}: {cause}")
 
-    def at(self, snapshot: Snapshot) -> Project:
-        """The same run on another commit, under that commit's own policy and records."""
+    def at(self, tree: FileTree) -> Project:
+        """The same run, afresh, on a tree such as another commit, under that tree's policy and records."""
         other = copy.copy(self)
         for cached in ("selection", "workspace", "inventory", "own_files"):
             vars(other).pop(cached, None)
-        other._open(snapshot)
+        other._open(tree)
         return other
 
     def _open(self, tree: FileTree) -> None:
@@ -94,7 +99,8 @@ class Project:
         candidates = [f"{directory}/{CONFIG_NAME}" for start in starts for directory in upwards(start)]
         if self._named_config:
             candidates = [self._named_config]
-        found = policy_files.load(tree, candidates, self.git_root or starts[0], self._flags, self._imposed)
+        reader = PolicyReader(tree, self._pending)
+        found = reader.read(candidates, self.git_root or starts[0], self._flags, self._imposed)
         self.config_path, self.policy, self.records = found.config_path, found.policy, found.records
         self.policy_files = found.paths  # a change to one of them can change any verdict
 
@@ -154,7 +160,7 @@ class Project:
         selection: Selection = {}
         for path in self.records.copies.outside(paths):
             directory, _, name = path.rpartition("/")
-            if kind_of(name) and not self.policy.excludes(path):
+            if kind_of(name) and not self.policy.is_exempt(path):
                 selection.setdefault(directory, set()).add(name)
         return dict(sorted(selection.items()))
 

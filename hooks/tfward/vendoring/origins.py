@@ -6,6 +6,7 @@ from tfward.policy import catalogue
 from tfward.policy.settings import Policy
 from tfward.repository.vendor_record import Origin
 from tfward.rules.calls import judge_call
+from tfward.rules.denied import Resolved
 
 # A copy cannot move, however its source was pinned.
 _PIN_RULES = catalogue.rules_of(catalogue.PINNED_MODULES) - catalogue.rules_of(catalogue.EVERY_HOOK)
@@ -39,7 +40,8 @@ def as_call(origin: Origin, caller: ModuleCall) -> ModuleCall:
 
 def judge_origin(origin: Origin, caller: ModuleCall, policy: Policy, unit: str = "") -> list[Finding]:
     """The findings are at the caller, so its overrides and ignore comments apply."""
-    found = judge_call(as_call(origin, caller), policy, unit=unit)
+    resolved = Resolved((origin.version,), origin.commit)
+    found = judge_call(as_call(origin, caller), policy, unit=unit, resolved=resolved)
     return [
         finding._replace(message=f"{finding.message} (vendored from {describe(origin)})")
         for finding in found

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import pytest
 
+from support.generated_policies import GeneratorWithPolicies
 from support.generated_repository import BASELINE, Generator
 from support.repositories import Link
 from support.tools import posix_only
 
 SCALE = int(os.environ.get("TFWARD_FUZZ", "1"))
-COMMITS = 25
+COMMITS = 20
 HOOKS = [[], [], ["--select=tfward-pinned-modules"], ["--select=tfward-lock-platforms"]]
 
 
@@ -55,11 +56,15 @@ def hook_in_a_range(repo, monkeypatch, options, passed):
 
 @posix_only
 @pytest.mark.parametrize("seed", range(2 * SCALE))
-def test_the_hook_reports_errors_in_staged_files_and_new_errors_elsewhere(repo, monkeypatch, seed):
+@pytest.mark.parametrize("kind", [Generator, GeneratorWithPolicies])
+def test_the_hook_reports_errors_in_staged_files_and_new_errors_elsewhere(repo, monkeypatch, kind, seed):
     random = Random(f"{seed} {SCALE}")
-    generator = Generator(random, has_units=seed % 2 == 1)
+    generator = kind(random, has_units=seed % 2 == 1)
     files = generator.repository()
-    repo.commit(files)
+    repo.stage(files)
+    if kind is GeneratorWithPolicies:
+        repo.tfward("check", "--update-baseline")
+    repo.commit()
     breaks_elsewhere = 0
     for _ in range(COMMITS):
         options = random.choice(HOOKS)

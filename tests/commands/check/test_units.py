@@ -111,7 +111,7 @@ def test_a_dynamic_source_says_why(repo):
 def test_a_key_that_the_repository_does_not_set_is_a_mistake_to_correct(repo):
     (finding,) = repo.stage({UNIT: env("v1.0.0") + source(f"{GIT}?ref=${{local.rfe}}")}).check().findings
     assert finding["message"].endswith('it uses "rfe", which is not set')
-    assert finding["fix"].startswith("correct that")
+    assert finding["rule"] == "invalid-source"
 
 
 def test_a_source_that_many_units_include_is_reported_once(repo):
@@ -190,3 +190,27 @@ def test_a_unit_that_stops_using_a_source_leaves_it_a_root(repo):
     repo.commit({UNIT: source("../lib"), "lib/main.tf": requires(backend=True), **LOCKED})
     result = repo.stage({UNIT: source(REMOTE)}).check("--hook", UNIT)
     assert errors(result) == [("lock-missing", "lib/main.tf")]
+
+
+def unit_with_key(key):
+    return {
+        "terragrunt.hcl": f'locals {{\n  all = {{ a = "./a" }}\n}}\nterraform {{\n  source = local.all[{key}]\n}}\n'
+    }
+
+
+def test_a_key_from_the_environment_is_not_known_to_be_wrong(folder):
+    assert folder.write(unit_with_key('get_env("KEY", "b")')).check().rules == ["dynamic-source"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--prune-baseline"]])
+def test_the_entry_that_release_0_1_0_wrote_for_a_wrong_key_still_covers_it(folder, flags):
+    entry = {
+        "path": "terragrunt.hcl",
+        "rule": "dynamic-source",
+        "subject": "terraform",
+        "fingerprint": "24b2991e34853ff4b78a450ea60892be",
+    }
+    folder.write(
+        unit_with_key('"b"') | {".tfward/baseline.json": json.dumps({"format": 1, "findings": [entry]})}
+    )
+    assert folder.check(*flags).findings == []

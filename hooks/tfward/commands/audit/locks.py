@@ -1,15 +1,17 @@
-"""Finds the roots that need a lock for a remote module's providers, which the hooks cannot see."""
+"""What the hooks cannot see of locks: a remote module's need of one, and one that git does not have."""
 
 import os
 from collections.abc import Iterator
 
 from tfward.installed.tree import InstalledTree
-from tfward.model import Finding, Span
+from tfward.model import Finding, Lock, Span
+from tfward.policy.settings import Policy
 from tfward.repository.filenames import SKIPPED_DIRECTORIES
 from tfward.repository.index import Index
 from tfward.repository.root import git_root
 from tfward.repository.trees import DISK, FileTree, WorkingTree
 from tfward.rules import lock_platforms
+from tfward.rules.denied import denied_provider
 from tfward.terraform.project import Project
 
 
@@ -34,6 +36,14 @@ def missing(trees: list[InstalledTree], project: Project) -> Iterator[Finding]:
                 yield lock_platforms.missing(marker, tree.program, os.path.lexists(path), project.policy)
     if ignored_markers:
         yield lock_platforms.ignored(ignored_markers[0], len(ignored_markers))
+
+
+def denied(tree: InstalledTree, policy: Policy) -> Iterator[Finding]:
+    if not policy.defaults.bans or not isinstance(tree.root.lock, Lock):
+        return
+    for locked in tree.root.lock.providers:
+        settings = policy.settings(locked.block.path, locked.provider.address, tree.unit_file)
+        yield from denied_provider(locked.provider, locked.version, locked.block, locked.block, settings)
 
 
 def _needs_lock(tree: InstalledTree) -> bool:

@@ -63,13 +63,15 @@ def with_roots(finding: Finding, roots: list[str]) -> Finding:
 def relocated(finding: Finding, site: Site, install: Install, policy: Policy) -> Finding:
     """A finding in a package's own code, moved to where the user can act on it."""
     predicate = f"({place(install, finding.span, policy)}): {finding.message}"
-    fix = (
-        f"use a release that fixes this, or add `# tfward: ignore[{finding.rule}] <reason>` above your block"
-    )
+    fix = "use a release that fixes this"
     if finding.rule in ("source-not-allowed", "provider-not-allowed", "unreadable"):
         fix = finding.fix
+    elif not finding.enforced_by:
+        fix += f", or add `# tfward: ignore[{finding.rule}] <reason>` above your block"
     moved = about(finding.rule, site, predicate, fix, finding.offence)
-    return moved._replace(address=finding.address or moved.address)
+    return moved._replace(
+        address=finding.address or moved.address, severity=finding.severity, enforced_by=finding.enforced_by
+    )
 
 
 def recorded_name(node: InstalledModule, execution: Execution) -> str:

@@ -5,9 +5,11 @@ from functools import cache
 from typing import NamedTuple
 
 from tfward import storage
+from tfward.addresses.refs import is_own_tag
 from tfward.commands.audit import locks, rules, units
 from tfward.findings.report import COULD_NOT_CHECK, Report
 from tfward.findings.triage import Triage, unreadable
+from tfward.installed import checkout
 from tfward.installed.installations import Installations
 from tfward.installed.named_roots import installed_trees
 from tfward.installed.nodes import InstalledModule, Site
@@ -19,6 +21,7 @@ from tfward.repository import records
 from tfward.repository.records import PackageRecord, PackageRecords
 from tfward.rules import allowed_sources
 from tfward.rules.calls import judge_call
+from tfward.rules.denied import Resolved
 from tfward.terraform import execution
 from tfward.terraform.directories import Directory
 from tfward.terraform.project import Project
@@ -49,6 +52,16 @@ def _is_local(site: Site) -> bool:
     return site.call.parsed is not None and site.call.parsed.is_local
 
 
+def _resolved(node: InstalledModule) -> Resolved:
+    if node.install is None or node.entry is None:
+        return Resolved()
+    package = node.install.original
+    if node.entry.version:
+        return Resolved((node.entry.version,), package.commit)
+    tags = [tag for tag in checkout.tags_on(package.root, package.commit) if is_own_tag(tag, package.source)]
+    return Resolved(tuple(tags), package.commit)
+
+
 def _executions_in(directory: Directory, is_root: bool) -> list[execution.Execution]:
     found = (execution.find(module, is_downloaded_root=is_root) for module in directory.modules)
     return list(dict.fromkeys(one for in_module in found for one in in_module))
@@ -69,7 +82,8 @@ class Audit:
         # A root that was asked for by name is never passed over.
         self._policy = project.policy = project.policy._replace(exclude=None)
         self._path = project.record_path(records.PACKAGES)
-        self._records = records.load_packages(self._path)
+        self._shared = project.records.shared
+        self._records = self._shared.packages_with(records.load_packages(self._path))
         self._installations = Installations(project)
         project.named_directories.sort()  # so that the order of the arguments cannot matter
         self._trees = installed_trees(self._installations)
@@ -101,11 +115,8 @@ class Audit:
     def _findings(self, tree: InstalledTree) -> Iterator[Finding]:
         for fault in tree.faults:
             yield rules.of_fault(fault, self._policy)
-        for site in tree.sites:
-            for finding in judge_call(site.call, self._policy, site.anchor.block.path, unit=tree.unit_file):
-                if site.within:
-                    finding = rules.relocated(finding, site, site.within, self._policy)
-                yield finding
+        yield from self._calls(tree)
+        yield from locks.denied(tree, self._policy)
         own_providers = {name for node in tree.nodes for name in node.own_providers}
         for use in _uses_in(tree):
             record = self._records.get(use.install.package.identity)
@@ -115,6 +126,17 @@ class Audit:
             yield from self._code(use, record)
             yield from self._providers(use, record, own_providers, tree.unit_file)
             yield from self._unreadable_files(use)
+
+    def _calls(self, tree: InstalledTree) -> Iterator[Finding]:
+        installed = {node.site: node for node in tree.nodes}
+        for site in tree.sites:
+            path, resolved = site.anchor.block.path, Resolved()
+            if self._policy.defaults.bans and site in installed:
+                resolved = _resolved(installed[site])
+            for finding in judge_call(site.call, self._policy, path, unit=tree.unit_file, resolved=resolved):
+                if site.within:
+                    finding = rules.relocated(finding, site, site.within, self._policy)
+                yield finding
 
     def _code(self, use: _Use, record: PackageRecord | None) -> Iterator[Finding]:
         node, site, install = use
@@ -134,8 +156,8 @@ class Audit:
                     site, needed.provider, rules.place(install, needed.span, self._policy)
                 )
             settings = self._policy.settings(site.anchor.block.path, needed.provider.address, unit)
-            for finding in allowed_sources.allowed_provider(
-                needed.provider, needed.span, needed.block, settings
+            for finding in allowed_sources.judge_provider(
+                needed.provider, needed.constraint, needed.span, needed.block, settings
             ):
                 yield rules.relocated(finding, site, install, self._policy)
 
@@ -154,10 +176,11 @@ class Audit:
 
         def merge(saved: PackageRecords) -> PackageRecords:
             # Another run may have recorded these or other packages since this one read the file.
-            self._records = saved
+            self._records = self._shared.packages_with(saved)
             accepted[:] = self._acceptances(uses, changed=changed)
-            self._records = saved | {acceptance.identity: acceptance.record for acceptance in accepted}
-            return self._records
+            saved |= {acceptance.identity: acceptance.record for acceptance in accepted}
+            self._records = self._shared.packages_with(saved)
+            return saved
 
         if accepted:
             records.update_packages(self._path, merge)
@@ -194,7 +217,7 @@ class Audit:
             record = self._content(uses[identity], before, changed=changed)
             if record:
                 record = self._with_code_of(uses[identity], record)
-            if record and record != before:
+            if record and record != before and not self._shared.overrules(identity, record):
                 accepted.append(Acceptance(identity, record, before))
         return accepted
 

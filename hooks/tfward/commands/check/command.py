@@ -18,8 +18,15 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--select", action="append", metavar="RULE", help="only these rules or hook ids, comma-separated"
     )
-    parser.add_argument(
+    change = parser.add_mutually_exclusive_group()
+    change.add_argument(
         "--update-baseline", action="store_true", help="record today's findings, so that only new ones fail"
+    )
+    change.add_argument(
+        "--prune-baseline", action="store_true", help="drop the entries that cover nothing, and add none"
+    )
+    parser.add_argument(
+        "--extends", metavar="PATH", help="impose this shared policy, whatever the repository's own says"
     )
     parser.add_argument(
         "--hook",
@@ -31,39 +38,54 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> int:
+    selected = rules
     if options.select:
-        rules &= _selected_rules(options.select)
-        if not rules:
+        selected &= _selected_rules(options.select)
+        if not selected:
             raise Failure("--select names none of this hook's rules, so nothing would be checked")
-    if options.update_baseline and options.hook:
-        raise Failure("a hook sees only some of the files. Run `tfward check --update-baseline` instead.")
+    changes_baseline = options.update_baseline or options.prune_baseline
+    if changes_baseline and options.hook:
+        flag = "--prune-baseline" if options.prune_baseline else "--update-baseline"
+        raise Failure(f"a hook sees only some of the files. Run `tfward check {flag}` instead.")
+    if options.extends == "":  # as from a variable that the pipeline did not set
+        raise Failure("--extends needs the path of a shared policy")
     try:
-        project = common.open_project(options, options.paths, as_hook=options.hook)
+        project = common.open_project(options, options.paths, as_hook=options.hook, extends=options.extends)
         project.records.require_readable()
     except Unreadable as problem:
         common.publish_unreadable(problem, options.format)
         raise
+    selected |= rules & project.policy.enforced
     if project.commit:
-        report = hook.judge(project, project.commit, rules)
+        report = hook.judge(project, project.commit, selected)
     else:
-        check = Check(project, rules)
-        if options.update_baseline:
-            _update_baseline(check)
+        check = Check(project, selected)
+        if changes_baseline:
+            _change_baseline(check, prune=options.prune_baseline)
         report = check.report()
     return common.publish(report, project, options.format, as_hook=options.hook)
 
 
-def _update_baseline(check: Check) -> None:
+def _change_baseline(check: Check, *, prune: bool) -> None:
     project = check.project
-    path, findings = project.record_path(records.BASELINE), check.findings
+    path = project.record_path(records.BASELINE)
+    name = storage.relative(path, project.cwd)
+    if prune and not project.records.baseline:
+        complain(f"{name} has no entry to drop")
+        return
+    triage, size_before = check.triage(), len(project.records.baseline)
+    change = baseline.pruned if prune else baseline.updated
 
     def merge(saved: list[records.BaselineEntry]) -> list[records.BaselineEntry]:
-        project.records.baseline = sorted(set(baseline.updated(project, check.rules, findings, saved)))
+        project.records.baseline = sorted(set(change(project, check.rules, check.findings, triage, saved)))
         return project.records.baseline
 
     records.update_baseline(path, merge)
-    size = counted(len(project.records.baseline), "finding")
-    complain(f"{storage.relative(path, project.cwd)} now holds {size}")
+    size = len(project.records.baseline)
+    message = f"{name} now holds {counted(size, 'finding')}"
+    if prune:
+        message += f", {size_before - size:,} fewer"
+    complain(message)
 
 
 def _selected_rules(options: list[str]) -> set[str]:

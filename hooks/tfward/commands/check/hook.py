@@ -16,7 +16,11 @@ def judge(project: Project, commit: Commit, rules: frozenset[str]) -> Report:
     parents = [_as_before(project, commit, parent) for parent in commit.parents]
     # What is the same as in the first parent has that parent's findings, which are old.
     scope = impact.of_commit(project, next(iter(parents), None), given)
-    report = Check(project, rules, scope).report()
+    check = Check(project, rules, scope)
+    if check.depends_on_renames():  # which of several files an entry covers can change far from the commit
+        scope = impact.everything(project)._replace(copies=scope.copies)
+        check = Check(project, rules, scope)
+    report = check.report()
 
     # A changed file that is not given belongs to another batch, or the user's filter leaves it out.
     elsewhere = [found for found in report.findings if given.isdisjoint(_paths_of(found))]
@@ -48,17 +52,20 @@ def _given_files(project: Project, commit: Commit) -> set[str]:
 
 def _as_before(project: Project, commit: Commit, parent: Snapshot) -> Project:
     """The project in a parent. A policy or record that is unreadable there is taken as repaired."""
-    repaired = set()
+    repaired: set[str] = set()
     while True:
         try:
             before = project.at(parent)
             before.records.require_readable()
             return before
         except Unreadable as problem:
-            if problem.span.path in repaired:
+            # A shared policy's copy is several files, which fit only together and with their `extends`.
+            paths = ({problem.span.path} - repaired) or (project.policy_files - repaired)
+            if not paths:
                 raise
-            repaired.add(problem.span.path)
-            parent = parent.with_file_from(commit.tree, problem.span.path)
+            repaired |= paths
+            for path in paths:
+                parent = parent.with_file_from(commit.tree, path)
 
 
 def _not_in(

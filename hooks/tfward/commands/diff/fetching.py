@@ -1,12 +1,12 @@
 """Fetches the release that a call names."""
 
 from tfward.addresses import refs
+from tfward.addresses.version_comments import version_comment
 from tfward.model import Failure, ModuleCall, ModuleSource, Tool
 from tfward.redaction import quote
 from tfward.remote.modules import ModuleLookup
 from tfward.review.release import Release
 from tfward.terraform.project import Project
-from tfward.terraform.version_comments import version_comment
 
 
 class Fetcher:

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import chdir
 
 from tfward import storage, versions
-from tfward.commands import common
+from tfward.commands import common, shared_policy
+from tfward.commands.init import adoption
 from tfward.commands.init.plan import FileWrite, Plan
 from tfward.console import patch
 from tfward.console.terminal import counted, say
 from tfward.findings.report import CLEAN
+from tfward.findings.triage import can_be_baselined
 from tfward.model import Failure
 from tfward.policy import catalogue
 from tfward.repository import records
@@ -18,6 +20,7 @@ from tfward.terraform.project import Project, top_directory
 
 
 def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--extends", metavar="SOURCE", help="a shared policy: a path, or a pinned git source")
     parser.add_argument("--ci", choices=("github", "gitlab"), help="also write a pipeline")
     parser.add_argument(
         "--upgrades",
@@ -36,26 +39,35 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     if options.upgrades and options.ci != "github":
         raise Failure("--upgrades goes with --ci github. There is no such pipeline for GitLab")
+    if options.extends == "":
+        raise Failure("--extends needs a path or a git source")
+    top, adopted, pending = storage.absolute(top_directory()), None, {}
+    if options.extends:
+        adopted = adoption.prepare(options.extends, top, common.setting_flags(options))
+        pending = adopted.files(top)
     # pre-commit reads its file from the git root, and runs the hooks there.
-    with chdir(top_directory()):
-        project = common.open_project(options, [])
-        plan = Plan(project, options.repo, options.rev, options.ci, options.upgrades)
+    with chdir(top):
+        project = common.open_project(options, [], pending=pending)
+        plan = Plan(project, options.repo, options.rev, options.ci, options.upgrades, adopted)
+    if adopted and adopted.copy and not options.dry_run:
+        shared_policy.save(top, adopted.copy)
     for change in plan.changes:
         _write(change, project, is_dry_run=options.dry_run)
     fatal = [finding for finding in plan.report.findings if catalogue.RULES[finding.rule].fatal]
     if any(change.before.path.endswith(records.BASELINE) for change in plan.changes):
-        counts = Counter(finding.rule for finding in plan.report.findings if finding not in fatal)
+        counts = Counter(finding.rule for finding in plan.report.findings if can_be_baselined(finding))
         say("The baseline accepts today's findings:", *(f"{n:7,} {rule}" for rule, n in counts.most_common()))
     if not plan.changes:
         say("Nothing to change: the files exist already.")
-    if fatal:
-        common.publish(plan.report._replace(findings=fatal), project, "text")
+    code = CLEAN
+    if project.policy.enforced:
+        code = shared_policy.list_what_is_enforced(plan.report, project)
+    elif fatal:
+        code = common.publish(plan.report._replace(findings=fatal), project, "text")
     say("", "Next:")
     for number, task in enumerate(_next_tasks(plan, project, options), 1):
         say(f"  {number}. {task}")
-    if fatal:
-        return plan.report.exit_code
-    return CLEAN
+    return code
 
 
 def _write(change: FileWrite, project: Project, *, is_dry_run: bool) -> None:
@@ -81,9 +93,10 @@ def _next_tasks(plan: Plan, project: Project, options: Namespace) -> Iterator[st
         yield "Fix the files that could not be read, or list them under exclude."
     if "credential-in-source" in rules:
         yield "Revoke the credentials that stand in module sources (credential-in-source)."
-    yield "Review the platforms and allowlists in .tfward.toml."
-    if project.config_path and (options.platform or options.pin):
-        yield "Put --platform and --pin there by hand, since it was left as it is."
+    if not project.policy.shared:
+        yield "Review the platforms and allowlists in .tfward.toml."
+    if plan.had_policy and (options.platform or options.pin):
+        yield "Put --platform and --pin in .tfward.toml by hand, since its settings were left as they are."
     yield from plan.notes
     if not project.git_root:
         yield "Run `git init`."

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from tfward import storage
 from tfward.checking.run import Check
 from tfward.commands.init import hook_config, origin, survey, templates
+from tfward.commands.init.adoption import Adoption
 from tfward.commands.init.origin import Origin
 from tfward.commands.init.pipelines import GITLAB_MAIN, Pipelines
 from tfward.findings.report import Report
 from tfward.model import Document
-from tfward.policy import catalogue, configuration
+from tfward.policy import catalogue, configuration, merging
 from tfward.repository import records
 from tfward.repository.filenames import CONFIG_NAME
 from tfward.terraform.project import Project
@@ -23,14 +24,23 @@ class FileWrite(NamedTuple):
 
 class Plan:
     def __init__(
-        self, project: Project, repo: str | None, rev: str | None, ci: str | None, upgrades: str | None
+        self,
+        project: Project,
+        repo: str | None,
+        rev: str | None,
+        ci: str | None,
+        upgrades: str | None,
+        adopted: Adoption | None,
     ) -> None:
         self._project = project
         self.changes: list[FileWrite] = []
         self.notes: list[str] = []
         self.audited_roots = 0
         self._survey = survey.take(project)
-        if project.config_path is None:
+        self.had_policy = bool(project.config_path and os.path.lexists(project.config_path))
+        if adopted and adopted.text != adopted.before.text:
+            self.changes.append(FileWrite(adopted.before, adopted.text))
+        elif not self.had_policy:
             self._add_policy()
         hooks = self._current(hook_config.NAME)
         entry = hook_config.existing_entry(hooks)
@@ -79,7 +89,8 @@ class Plan:
     def _add_policy(self) -> None:
         text = templates.policy(self._project.policy.defaults, self._survey)
         self.changes.append(FileWrite(self._current(CONFIG_NAME), text))
-        self._project.policy = configuration.parse(Document(self.changes[-1].before.path, text))
+        written = configuration.parse(Document(self.changes[-1].before.path, text))
+        self._project.policy = merging.merged(self._project.root, written, {}, [])
 
     def _add_baseline(self, *, is_first_run: bool) -> Report:
         check, path = Check(self._project), self._project.record_path(records.BASELINE)

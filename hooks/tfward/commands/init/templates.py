@@ -3,6 +3,7 @@
 import json
 import re
 import textwrap
+from collections.abc import Mapping
 
 from tfward import storage
 from tfward.commands.init.origin import Origin
@@ -36,6 +37,16 @@ def policy(settings: Settings, survey: Survey) -> str:
         modules=modules,
         providers=_allowlist("allow-providers", survey.providers, "hashicorp/*"),
     )
+
+
+def extending_policy(extends: str, flags: Mapping[str, object]) -> str:
+    """It has no allowlists, since they would add today's owners to the shared ones."""
+    settings = "\n".join(assignment(key, value) for key, value in flags.items())
+    return fill("tfward-extends.toml", extends=assignment("extends", extends), settings=settings)
+
+
+def assignment(key: str, value: object) -> str:
+    return f"{key} = {json.dumps(value, ensure_ascii=False)}"
 
 
 def _allowlist(key: str, patterns: set[str], example: str) -> str:

@@ -47,7 +47,7 @@ def suppressions(project: Project) -> Iterator[ExceptionRow]:
     }
     for found in Suppressions(project.workspace.reader.annotated).all():
         path = found.span.path
-        if (project.covers(path) or path in included) and not project.policy.excludes(path):
+        if (project.covers(path) or path in included) and not project.policy.is_exempt(path):
             row = ExceptionRow("suppression", found.rule, path, found.span.line, status=_status(found))
             yield row._replace(until=found.until or "", reason=found.reason)
 

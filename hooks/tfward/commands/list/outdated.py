@@ -33,6 +33,7 @@ class _Releases(NamedTuple):
     current: str  # the one in use, or that `init` would install; empty if that is not known
     history: History
     notices: list[Notice]
+    commits: Mapping[str, str] = {}  # by tag
 
 
 class _Source(NamedTuple):
@@ -132,12 +133,12 @@ class Outdated:
         return _Releases(offered, row.version or _installable(row, offered), history, notices)
 
     def _newest(self, row: Row, releases: _Releases) -> Newest:
-        """The newest release is chosen here."""
-        offered, current, history, notices = releases
+        offered, current, history, notices, commits = releases
         release = refs.parse_release(current)
         names = newest_release.candidates(offered, release.version if release else None)
-        choice = newest_release.first_old_enough(names, row.min_age, history)
-        newest, notes = choice.name or current, choice.notes
+        allowed, denials = newest_release.not_denied(names, row.bans, offered, commits)
+        choice = newest_release.first_old_enough(allowed, row.min_age, history)
+        newest, notes = choice.name or current, denials + choice.notes
         if not release:
             status = "unknown"
             notes.insert(0, _why_not_compared(row, offered))
@@ -196,7 +197,7 @@ def _in_repository(row: Row, remote: Remote, history: History) -> _Releases:
     line = refs.parse_release(current or module_tags.best_release(list(remote.releases), source, remote))
     if line is None:
         return _Releases({}, "", history, [])
-    return _Releases(module_tags.same_line(line, remote), current, history, [])
+    return _Releases(module_tags.same_line(line, remote), current, history, [], remote.tags)
 
 
 def _why_not_compared(row: Row, offered: Mapping[str, Version]) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tfward import versions
 from tfward.addresses import refs
+from tfward.addresses.version_comments import is_prose, version_comment
 from tfward.model import (
     Address,
     ModuleCall,
@@ -14,8 +15,8 @@ from tfward.model import (
     Tool,
     Value,
 )
+from tfward.policy.bans import Ban
 from tfward.redaction import quote, without_url_secrets
-from tfward.terraform.version_comments import is_prose, version_comment
 
 # The parameter that holds the version, for the kinds of source that have no ref.
 _VERSION_PARAMETERS = {"oci": ("digest", "tag"), "s3": ("version",)}
@@ -41,6 +42,7 @@ class Row(NamedTuple):
     is_version_known: bool = True
     tool: Tool = "terraform"
     min_age: timedelta | None = None
+    bans: tuple[Ban, ...] = ()
 
 
 def with_unknown_source(row: Row, call: ModuleCall) -> Row:

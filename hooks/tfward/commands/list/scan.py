@@ -83,7 +83,7 @@ def _read_share(config: str | None, rows_of: RowFinder[_Row], slots: list[Checko
 def _checkouts_within(project: Project, scan: Scan[_Row]) -> Iterator[Checkout]:
     for checkout in checkouts.within(project):
         name = scan.relative(checkout.top)
-        if project.git_root and project.policy.excludes(f"{checkout.top}/"):
+        if project.git_root and project.policy.is_exempt(f"{checkout.top}/"):
             scan.notes.append(f"{name} is a checkout that the policy around it excludes")
         elif checkouts.is_checkout(checkout.top):
             yield checkout
@@ -93,11 +93,11 @@ def _checkouts_within(project: Project, scan: Scan[_Row]) -> Iterator[Checkout]:
 
 def _note_gaps(project: Project, name: str, scan: Scan[_Row]) -> None:
     for path, problem in project.workspace.reader.problems.items():
-        if not project.policy.excludes(path):
+        if not project.policy.is_exempt(path):
             scan.problems.append(scan.cause(problem))
     files = _of_known_kinds(project.named())
     scan.has_files |= bool(files)
-    if excluded := sum(map(project.policy.excludes, files)):
+    if excluded := sum(map(project.policy.is_exempt, files)):
         scan.notes.append(f"{name}: its policy excludes {counted(excluded, 'file')}")
     if absent := _of_known_kinds(project.tree.left_off_disk()):
         scan.notes.append(f"{name}: a sparse checkout leaves out {counted(len(absent), 'file')}")

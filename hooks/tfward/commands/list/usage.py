@@ -46,12 +46,12 @@ class Usage:
             self._add_calls(project.inventory.uses_in(directory, names))
             self._add_providers(directory, names)
         for unit in project.inventory.units_reading(project.selection):
-            if not project.policy.excludes(unit.unit.path):
+            if not project.policy.is_exempt(unit.unit.path):
                 self._add_unit(unit)
 
     def _add_calls(self, uses: Iterable[Use]) -> None:
         for use in uses:
-            if not self._project.policy.excludes(use.call.block.path):
+            if not self._project.policy.is_exempt(use.call.block.path):
                 self.rows.append(self._module_row(use))
                 self._add_beyond_git(unseen.behind_call(self._workspace, use.call))
 
@@ -97,6 +97,7 @@ class Usage:
             address=address,
             package=source,
             min_age=settings.min_age,
+            bans=tuple(settings.bans_on(source.address)),
         )
         if source.kind == "registry":
             return with_registry_version(row, call)
@@ -160,4 +161,5 @@ class Usage:
             package=provider,
             tool=tool,
             min_age=settings.min_age,
+            bans=tuple(settings.bans_on(provider.address)),
         )

@@ -1,5 +1,6 @@
 """Learns the platform record for a project's locks, adds missing hashes, and judges the result."""
 
+import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from tfward.findings.report import Report
 from tfward.findings.triage import Triage
 from tfward.model import (
     LOCK_NAME,
+    Document,
     Failure,
     Finding,
     Lock,
@@ -49,6 +51,16 @@ def _questions(needs: list[Need], *, needs_zip: bool) -> list[Question]:
     ]
 
 
+def _span_in(document: Document, keys: tuple[str, ...]) -> Span:
+    """Of the last of some nested keys. It is empty if one of them is not there."""
+    start = 0
+    for key in keys:
+        start = document.text.find(f'"{key}"', start)
+        if start < 0:
+            return Span(document)
+    return Span(document, start, start + len(keys[-1]) + 2)
+
+
 class LockRun:
     def __init__(
         self,
@@ -63,7 +75,9 @@ class LockRun:
         self._progress = progress
         self._path = project.record_path(records.PLATFORMS)
         self._resolve_conflicts = resolve_conflicts
-        self._committed = records.load_platforms(self._path, resolve_conflicts=resolve_conflicts)
+        own = records.load_platforms(self._path, resolve_conflicts=resolve_conflicts)
+        self._committed = project.records.shared.platforms_with(own)
+        self._shared = project.records.shared.platforms_with({})
         self._findings: list[Finding] = []
         self.record: PlatformRecord = {}
         self.failures: dict[tuple[str, str, str], Failure] = {}
@@ -156,6 +170,8 @@ class LockRun:
             committed = self._committed.get(key, {})
             merged = current.setdefault(key, {})
             for platform, entry in entries.items():
+                if platform not in merged and entry == self._shared.get(key, {}).get(platform):
+                    continue  # a shared policy has it
                 if platform not in merged or entry != committed.get(platform):
                     merged[platform] = entry
         return current
@@ -207,10 +223,10 @@ class LockRun:
             self.failures[*name, "its other hashes"] = account.failure
 
     def _span_of(self, *keys: str) -> Span:
-        document, start = storage.read_document(self._path), 0
-        for key in keys:
-            start = max(start, document.text.find(f'"{key}"', start))
-        return Span(document, start, start + len(keys[-1]) + 2)
+        """In the repository's own record, or else in that of a shared policy."""
+        paths = filter(os.path.exists, [self._path, *self._project.records.shared.paths(records.PLATFORMS)])
+        spans = [_span_in(storage.read_document(path), keys) for path in paths]
+        return next((span for span in spans if span.text == f'"{keys[-1]}"'), spans[0])
 
     def report(self) -> Report:
         findings = list(self._findings)

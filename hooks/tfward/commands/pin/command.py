@@ -3,10 +3,14 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from tfward import versions
+from tfward import storage, versions
 from tfward.addresses.patterns import problem_with
-from tfward.commands import common
-from tfward.commands.pin import goals, output
+from tfward.checking import impact
+from tfward.checking.run import Check
+from tfward.commands import common, shared_policy
+from tfward.commands.pin import goals, output, policy_pin
+from tfward.commands.pin.jobs import CannotPin, Job
+from tfward.commands.pin.preview import show_diff
 from tfward.commands.pin.run import PinRun
 from tfward.commands.pin.selection import Selection
 from tfward.commands.pin.upgrades import Upgrades
@@ -39,7 +43,48 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     _check_options(options)
-    project = common.open_project(options, options.paths)
+    if not options.upgrade:
+        return _run_on_modules(options, common.open_project(options, options.paths))
+    if options.dry_run:
+        project = common.open_project(options, options.paths)
+    else:
+        project = shared_policy.with_copy(lambda: common.open_project(options, options.paths))
+    if job := policy_pin.selected(project, options.source):
+        return _upgrade_with_policy(options, project, job)
+    return _run_on_modules(options, project)
+
+
+def _upgrade_with_policy(options: Namespace, project: Project, job: Job) -> int:
+    """The policy moves first, so that its new bans apply to the modules."""
+    lookup = ModuleLookup(project)
+    upgrades = Upgrades(options.upgrade, ReleaseDates(lookup))
+    upgrade, code = None, CLEAN
+    try:
+        upgrade = policy_pin.upgraded(job, lookup, upgrades)
+    except CannotPin as reason:
+        say(f"{storage.path_and_line(job.call.block, project.cwd)}: extends is left: {reason}")
+    except Failure as failure:
+        complain(str(failure))
+        code = COULD_NOT_CHECK
+    say(*(f"note: {note}" for note in sorted(upgrades.notes)))
+    if upgrade is None:
+        return max(code, _run_on_modules(options, project, has_policy=True))
+    name = storage.relative(upgrade.file.before.path, project.cwd)
+    if options.dry_run:
+        show_diff(name, upgrade.file)
+    else:
+        upgrade.save()
+        say(f"{name}: extends is now at {upgrade.pin}")
+    project = common.open_project(options, options.paths, pending=upgrade.files)
+    code = _run_on_modules(options, project, has_policy=True)
+    if not project.policy.enforced:
+        return code
+    after = project.at(project.tree)
+    report = Check(after, scope=impact.everything(after)).report()
+    return max(code, shared_policy.list_what_is_enforced(report, after))
+
+
+def _run_on_modules(options: Namespace, project: Project, *, has_policy: bool = False) -> int:
     selection = Selection(project, options.source, without=options.like)
     if options.to or options.like:
         _check_selection(options, selection)
@@ -49,7 +94,7 @@ def run(options: Namespace) -> int:
         code = common.publish(pins.verify(), project, options.format)
     else:
         code = _pin(options, project, pins, lookup)
-    if options.source and not selection.calls:
+    if options.source and not selection.calls and not has_policy:
         complain("no module here matches --source")
     for message in sorted(pins.failures):
         complain(message)

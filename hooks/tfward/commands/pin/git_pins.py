@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from tfward.addresses import refs
 from tfward.addresses.modules import is_shallow
+from tfward.addresses.version_comments import is_prose, names_a_tag, version_comment
 from tfward.commands.pin import tags
 from tfward.commands.pin.jobs import CannotPin, FloatsOnPurpose, Job, Pin, only_installed
 from tfward.commands.pin.upgrades import Upgrades
 from tfward.model import Span
 from tfward.redaction import quote
+from tfward.remote import module_tags
 from tfward.remote.git_remotes import Remote
 from tfward.remote.modules import ModuleLookup
-from tfward.terraform.version_comments import is_prose, names_a_tag, version_comment
 
 
 class Revision(NamedTuple):
@@ -90,7 +91,7 @@ def _upgraded(current: Revision, job: Job, remote: Remote, upgrades: Upgrades) -
         if not job.rules:
             raise CannotPin("neither its ref nor a comment names a release to upgrade from")
         return current
-    if newer := upgrades.newest(job, release.version, tags.same_line(release, remote)):
+    if newer := upgrades.newest(job, release.version, module_tags.same_line(release, remote), remote.tags):
         return Revision(newer, remote.tags[newer])
     return current
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tfward.addresses import refs
 from tfward.model import ModuleCall, ModuleSource, Span, Tool
+from tfward.policy.bans import Ban
 from tfward.policy.settings import Settings
 from tfward.terraform.rewriting import Change
 
@@ -33,6 +34,10 @@ class Job(NamedTuple):
     directory: str  # where it runs
     rules: frozenset[str] = frozenset()  # what the hooks report about it
     installed: frozenset[str] = frozenset()  # the versions or commits that roots have on disk for it
+
+    @property
+    def bans(self) -> list[Ban]:
+        return self.settings.bans_on(self.source.address)
 
 
 class Pin(NamedTuple):

@@ -7,6 +7,7 @@ from tfward.commands.pin.jobs import CannotPin, FloatsOnPurpose, Job, Pin, only_
 from tfward.commands.pin.upgrades import Upgrades
 from tfward.model import ModuleCall
 from tfward.redaction import quote
+from tfward.remote import newest_release
 from tfward.remote.modules import ModuleLookup
 from tfward.versions import Version
 
@@ -23,7 +24,7 @@ def fixed_or_upgraded(job: Job, lookup: ModuleLookup, upgrades: Upgrades | None)
         chosen = _version_in_use(job, lookup, upgrades)
         current = versions.parse_version(chosen)
     if upgrades and current:
-        chosen = upgrades.newest(job, current, _offered(job, lookup)) or chosen
+        chosen = upgrades.newest(job, current, _offered(job, lookup), {}) or chosen
     if not chosen:
         return None
     refuse_downgrade(job, chosen)
@@ -43,9 +44,12 @@ def _version_in_use(job: Job, lookup: ModuleLookup, upgrades: Upgrades | None) -
     newest_first = sorted(fitting(offered), key=lambda name: offered[name].order, reverse=True)
     if not newest_first:
         raise CannotPin(f"the registry has no version that fits {quote(constraint or '')}")
+    allowed, notes = newest_release.not_denied(newest_first, job.bans, offered, {})
+    if not allowed:
+        raise CannotPin(notes[0])
     if not upgrades:
-        return newest_first[0]
-    if old_enough := upgrades.first_old_enough(job, newest_first):
+        return allowed[0]
+    if old_enough := upgrades.first_old_enough(job, allowed):
         return old_enough
     raise CannotPin("no version that fits it is known to meet min-age")
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from tfward import storage
+from tfward.commands.pin.denials import refuse_denied
 from tfward.commands.pin.goals import Goal
 from tfward.commands.pin.jobs import FIXABLE_RULES, CannotPin, FloatsOnPurpose, Job, Pin
 from tfward.commands.pin.selection import Selection
@@ -77,6 +78,8 @@ class PinRun:
         for call in self._selection.calls:
             judged = judge_call(call, self._project.policy)
             findings = triage.standing(finding for finding in judged if finding.rule in _PIN_RULES)
+            if not findings and self._project.policy.excludes(call.block.path):
+                continue  # it is selected only for the rules that a shared policy enforces
             if reason := self._obstacle(call, findings, goal):
                 left[call] = reason
             elif call in self._jobs and (findings or goal.moves_good_pins):
@@ -110,6 +113,8 @@ class PinRun:
     def _choose(self, job: Job, goal: Goal) -> Pin | CannotPin | None:
         try:
             pin = goal.choose(job, self._lookup)
+            if pin:
+                refuse_denied(job, pin, self._lookup)
         except CannotPin as reason:
             return reason
         if pin and (other := self._selection.shared.get(job.call)):

@@ -34,7 +34,7 @@ class Selection:
             return False
         if self._patterns and not (source and source.address and matches_any(self._patterns, source.address)):
             return False
-        return not self._project.policy.excludes(use.call.block.path)
+        return not self._project.policy.is_exempt(use.call.block.path)
 
     def _add(self, use: Use) -> None:
         call, source = use.call, use.call.parsed

@@ -1,4 +1,4 @@
-"""Finds a module's own tags in a repository, which may hold several components."""
+"""Finds the tag that a version, or `--to`, means for a call."""
 
 import re
 
@@ -7,51 +7,20 @@ from tfward.addresses import refs
 from tfward.commands.pin.jobs import CannotPin, Job
 from tfward.model import ModuleSource
 from tfward.redaction import quote
+from tfward.remote import module_tags
 from tfward.remote.git_remotes import Remote
 from tfward.versions import Version
 
 
-def _component(prefix: str) -> str:
-    """The part of a tag that names a component: "modules/vpc" in "modules/vpc/v1.2.3"."""
-    return re.sub("[/@_-]?[vV]?$", "", prefix)
-
-
-def _can_be_own(source: ModuleSource, release: refs.ReleaseTag) -> bool:
-    assert source.address
-    name = _component(release.prefix).rpartition("/")[2]
-    repository = "".join(source.address.segments[-1:])
-    return name in ("", *source.subdir.split("/")) or f"-{repository}".endswith(f"-{name}")
-
-
 def release_on(commit: str, job: Job, remote: Remote) -> str:
-    """The module's best tag on that commit, or nothing."""
-    names = [name for name, target in remote.tags.items() if target == commit and name not in remote.branches]
-
-    def rank(name: str) -> tuple[object, ...]:
-        prefix, version = remote.releases[name]
-        # A module in a subdirectory goes by its component's tags, and one at the top by the plain ones.
-        is_own_style = bool(_component(prefix)) == bool(job.source.subdir)
-        return is_own_style, not version.prerelease, version.order, name
-
-    releases = [name for name in names if name in remote.releases]
-    if own := [name for name in releases if _can_be_own(job.source, remote.releases[name])]:
-        return max(own, key=rank)
-    patterned = [
-        name for name in names if name not in releases and refs.is_tag(name, job.settings.tag_patterns)
-    ]
-    return max(patterned, default="")
-
-
-def same_line(current: refs.ReleaseTag, remote: Remote) -> dict[str, Version]:
-    """The releases that have the same prefix."""
-    return {name: found.version for name, found in remote.releases.items() if found.prefix == current.prefix}
+    return module_tags.release_on(commit, job.source, remote, job.settings.tag_patterns)
 
 
 def _own_tags_of(version: Version | None, source: ModuleSource, remote: Remote) -> list[str]:
     return [
         name
         for name, release in remote.releases.items()
-        if version and release.version.order == version.order and _can_be_own(source, release)
+        if version and release.version.order == version.order and refs.is_own_tag(name, source)
     ]
 
 
@@ -100,9 +69,9 @@ def named(wanted: str, current_tag: str, job: Job, remote: Remote) -> str:
         if not tag or tag in remote.branches:
             raise CannotPin(f"the repository has no tag {quote(wanted)} that is not also a branch")
         return tag
-    if component := _component(release.prefix):
-        is_current = current and _component(current.prefix) == component
-        if not is_current and not _can_be_own(job.source, release):
+    if component := refs.component(release.prefix):
+        is_current = current and refs.component(current.prefix) == component
+        if not is_current and not refs.is_own_tag(wanted, job.source):
             raise CannotPin(f"{quote(wanted)} is a tag of another component")
         return _only_one([wanted] if wanted in remote.releases else [], wanted, job.source, remote)
     if current is None:
@@ -113,6 +82,6 @@ def named(wanted: str, current_tag: str, job: Job, remote: Remote) -> str:
     names = [
         name
         for name, found in remote.releases.items()
-        if found.version == release.version and _component(found.prefix) == _component(current.prefix)
+        if found.version == release.version and refs.component(found.prefix) == refs.component(current.prefix)
     ]
     return _only_one(names, same_style, job.source, remote)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tfward import versions
 from tfward.addresses import refs
+from tfward.addresses.version_comments import version_comment
 from tfward.commands.pin.jobs import Job
 from tfward.model import Finding
 from tfward.redaction import quote
@@ -12,7 +13,6 @@ from tfward.remote.git_remotes import Remote
 from tfward.remote.http import NotFound
 from tfward.remote.modules import ModuleLookup
 from tfward.rules.wording import finding
-from tfward.terraform.version_comments import version_comment
 
 
 def verify(job: Job, lookup: ModuleLookup) -> list[Finding]:

@@ -20,7 +20,8 @@ class Released(NamedTuple):
 
 
 def _configured(project: Project) -> list[str]:
-    paths = [path for path in project.tree.files_under(project.root) if not project.policy.excludes(path)]
+    own = project.records.copies.outside(project.tree.files_under(project.root))
+    paths = [path for path in own if not project.policy.excludes(path)]
     return sorted(
         {posixpath.dirname(path) for path in paths if kind_of(posixpath.basename(path)) == "config"}
     )

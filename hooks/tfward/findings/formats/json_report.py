@@ -28,6 +28,8 @@ def fields(finding: Finding, start: str) -> dict[str, Any]:
         "fix": finding.fix,
         "fingerprint": finding.fingerprint,
     }
+    if finding.enforced_by:
+        found["enforced_by"] = list(finding.enforced_by)
     if finding.units:
         found["units"] = [storage.relative(unit, start) for unit in finding.units]
     if finding.members:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from tfward.addresses.version_comments import ref_holder, tail
 from tfward.edits import Edit
 from tfward.model import Document, ModuleCall, Span
 from tfward.terraform.dialects import kubernetes
 from tfward.terraform.rewriting import arguments, layout, literals, values
 from tfward.terraform.rewriting.changes import CannotRewrite, Change, FileEdit
-from tfward.terraform.version_comments import ref_holder, tail
 
 
 def edits_for(call: ModuleCall, change: Change) -> list[FileEdit]:

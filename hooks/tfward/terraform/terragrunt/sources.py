@@ -11,8 +11,11 @@ from tfward.model import UNKNOWN_TEXT, Dialect, ModuleCall, ModuleSource, Piece,
 _UNKNOWN_CREDENTIAL = re.compile(rf"(?<=://)[^/@]*?{re.escape(UNKNOWN_TEXT)}[^/@]*+@")
 
 
-def calls_of(keyword: str, block: hcl.Block, scope: hcl.Scope) -> list[ModuleCall]:
-    """One call for each branch of the block's source; none if it sets no source."""
+def calls_of(keyword: str, block: hcl.Block, scope: hcl.Scope, *, is_run: bool = False) -> list[ModuleCall]:
+    """One call for each branch of the block's source; none if it sets no source.
+
+    Unless it `is_run` as a unit, what fails to evaluate here may work where the file is used.
+    """
     dialect: Dialect = "terragrunt" if keyword == "terraform" else "stack"
     calls = []
     branches = hcl.read_branches((block.body.get("source"), scope), (block.body.get("version"), scope))
@@ -20,6 +23,8 @@ def calls_of(keyword: str, block: hcl.Block, scope: hcl.Scope) -> list[ModuleCal
         if source is None or (source.state == "null" and dialect == "terragrunt"):
             continue
         source, parsed = _parsed(source, in_stack=dialect == "stack")
+        if not is_run:
+            source = source._replace(is_invalid=False)
         if parsed and parsed.is_local and _starts_with_computed_path(source):
             # The path differs from one clone to the next, so reports and baselines go by the code.
             source = source._replace(text=source.span.text, pieces=())

@@ -90,7 +90,8 @@ class Unit:
         with self._evaluating():
             for config in self._layers:
                 blocks = config.body.blocks("terraform")
-                if calls := [call for block in blocks for call in calls_of("terraform", block, config.scope)]:
+                read = partial(calls_of, "terraform", scope=config.scope, is_run=not self.is_template)
+                if calls := [call for block in blocks for call in read(block)]:
                     return calls
         return []
 

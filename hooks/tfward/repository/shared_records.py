@@ -1,0 +1,58 @@
+"""The platform records and reviewed fingerprints that shared policies carry."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tfward.model import PlatformRecord
+from tfward.repository import records
+from tfward.repository.records import PackageRecord, PackageRecords
+from tfward.repository.trees import FileTree
+
+
+class RecordSource(NamedTuple):
+    directory: str
+    tree: FileTree
+    enforced: frozenset[str]
+
+
+class SharedRecords:
+    """The repository's own entry wins over a shared one, unless that could weaken an enforced rule."""
+
+    def __init__(self, sources: Sequence[RecordSource] = ()) -> None:
+        self._sources = sources
+
+    def paths(self, name: str) -> list[str]:
+        return [f"{source.directory}/{name}" for source in self._sources]
+
+    def platforms_with(self, own: PlatformRecord) -> PlatformRecord:
+        merged = dict(own)
+        for directory, tree, enforced in self._sources:
+            for key, shared in records.load_platforms(f"{directory}/{records.PLATFORMS}", tree).items():
+                if "lock-platform-missing" in enforced:
+                    merged[key] = merged.get(key, {}) | shared
+                else:
+                    merged[key] = shared | merged.get(key, {})
+        return merged
+
+    def packages_with(self, own: PackageRecords) -> PackageRecords:
+        merged = dict(own)
+        for directory, tree, enforced in self._sources:
+            for key, shared in records.load_packages(f"{directory}/{records.PACKAGES}", tree).items():
+                local = merged.get(key)
+                if local and local.files == shared.files:
+                    merged[key] = _both_reviews(local, shared)
+                elif local is None or "content-changed" in enforced:
+                    merged[key] = shared
+        return merged
+
+    def overrules(self, key: tuple[str, str], own: PackageRecord) -> bool:
+        """Whether a shared policy insists on other files for a package."""
+        is_enforced = any("content-changed" in source.enforced for source in self._sources)
+        return is_enforced and self.packages_with({key: own})[key].files != own.files
+
+
+def _both_reviews(first: PackageRecord, second: PackageRecord) -> PackageRecord:
+    return first._replace(
+        constructs=tuple(sorted({*first.constructs, *second.constructs})),
+        providers=tuple(sorted({*first.providers, *second.providers})),
+    )

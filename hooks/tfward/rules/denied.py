@@ -1,0 +1,125 @@
+"""The `denied-release` rule of `tfward-allowed-sources`: nothing uses what a `[[deny]]` bans."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfward import clock, versions
+from tfward.addresses import refs
+from tfward.addresses.version_comments import is_prose, version_comment
+from tfward.model import Finding, ModuleCall, ModuleSource, Provider, Span
+from tfward.policy.bans import Ban
+from tfward.policy.settings import Settings
+from tfward.rules.wording import finding
+from tfward.versions import Version
+
+RULE = "denied-release"
+
+
+class Resolved(NamedTuple):
+    """What a call came to, which only an installed or vendored module can tell."""
+
+    tags: tuple[str, ...] = ()  # or its version in a registry
+    commit: str = ""
+
+
+def version_of(tag: str) -> Version | None:
+    name = refs.tag_name(tag)
+    if release := refs.parse_release(name):
+        return release.version
+    if refs.is_full_commit(name) or refs.is_short_commit(name):
+        return None
+    return versions.parse_version(name)
+
+
+def denied_module(call: ModuleCall, settings: Settings, resolved: Resolved) -> Iterator[Finding]:
+    source = call.parsed
+    if not source or source.is_local or not (bans := settings.bans_on(source.address)):
+        return
+    known = _known_versions(call, source, settings, resolved)
+    commit = resolved.commit or source.ref
+    for ban in bans:
+        if what := _what_is_denied(ban, call, known, commit):
+            predicate = f"uses {what}, which {_is_denied(ban)}"
+            yield _under(ban, finding(RULE, call, call.pinned_by or call.source, predicate, _fix(ban)))
+        elif not known and not ban.commits and refs.is_full_commit(source.ref):
+            predicate = f"is pinned to a commit of unknown version, and some are denied: {ban.reason}"
+            fix = "name its release in a comment after the source, as in: # v1.2.3"
+            doubt = _under(ban, finding(RULE, call, call.source, predicate, fix))
+            yield doubt._replace(severity="warning")
+
+
+def _known_versions(
+    call: ModuleCall, source: ModuleSource, settings: Settings, resolved: Resolved
+) -> list[Version]:
+    names = list(resolved.tags)
+    if source.kind == "registry":
+        exact = versions.only_candidate(versions.module_clauses(call.constraint or "") or ())
+        names.append(str(exact or ""))
+    elif refs.is_full_commit(source.ref):
+        comment = version_comment(call, settings.tag_patterns)
+        if comment and not is_prose(comment):
+            names.append(comment.text)
+    elif source.kind in ("git", "hg"):
+        names.append(source.ref)
+    elif source.address:
+        names += refs.versions_in_name("/".join((*source.address.segments, source.parameter("tag"))))[-1:]
+    return list(filter(None, map(version_of, names)))
+
+
+def _what_is_denied(ban: Ban, call: ModuleCall, known: list[Version], commit: str) -> str:
+    """Empty if the ban does not cover the call."""
+    assert call.parsed
+    name = str(call.parsed.address)
+    if ban.covers():
+        return name
+    for version in known:
+        if ban.covers(version):
+            return f"{name} {version}"
+    if ban.covers(commit=commit):
+        return f"{name} at {commit}"
+    clauses = versions.module_clauses(call.constraint or "")
+    if clauses and not known and ban.covers_all_of(clauses):
+        return f"{name} {call.constraint}"
+    return ""
+
+
+def denied_provider(
+    provider: Provider, constraint: str, span: Span, block: Span, settings: Settings
+) -> Iterator[Finding]:
+    """`constraint` is a requirement, or the version in a lock."""
+    clauses = versions.provider_clauses(constraint) or ()
+    for ban in settings.bans_on(provider.address):
+        if ban.covers_all_of(clauses):
+            name = f"{provider.short} {constraint}".rstrip()
+            message = f"provider {name} {_is_denied(ban)}"
+            subject, address = str(provider), provider.address
+            fix = "remove it and all that needs it"
+            if not ban.covers():
+                fix = "require a version that is not denied, and write the lock again with `init -upgrade`"
+            yield _under(ban, Finding(RULE, span, subject, message, fix, constraint, (block,), address))
+
+
+def _is_pending(ban: Ban) -> bool:
+    return ban.after is not None and clock.today() <= ban.after
+
+
+def _is_denied(ban: Ban) -> str:
+    if _is_pending(ban):
+        return f"is denied after {ban.after}: {ban.reason}"
+    return f"is denied: {ban.reason}"
+
+
+def _fix(ban: Ban) -> str:
+    if ban.covers():
+        return "use another module"
+    return "move to a release that is not denied, as with `tfward pin --upgrade minor`"
+
+
+def _under(ban: Ban, found: Finding) -> Finding:
+    """The reason is part of its identity, so a baselined ban does not cover a later one."""
+    found = found._replace(offence=f"{found.offence} {ban.reason}", enforced_by=())
+    if ban.shared_by:
+        found = found._replace(enforced_by=(ban.shared_by,))
+    if _is_pending(ban):
+        found = found._replace(severity="warning")
+    return found
