@@ -192,25 +192,15 @@ def test_a_unit_that_stops_using_a_source_leaves_it_a_root(repo):
     assert errors(result) == [("lock-missing", "lib/main.tf")]
 
 
-def unit_with_key(key):
-    return {
-        "terragrunt.hcl": f'locals {{\n  all = {{ a = "./a" }}\n}}\nterraform {{\n  source = local.all[{key}]\n}}\n'
-    }
-
-
-def test_a_key_from_the_environment_is_not_known_to_be_wrong(folder):
-    assert folder.write(unit_with_key('get_env("KEY", "b")')).check().rules == ["dynamic-source"]
+def test_a_key_that_the_environment_can_set_is_not_known_to_be_wrong(folder):
+    unit = 'terraform {\n  source = jsondecode(get_env("SOURCES", "{}")).app\n}\n'
+    assert folder.write({"terragrunt.hcl": unit}).check().rules == ["dynamic-source"]
 
 
 @pytest.mark.parametrize("flags", [[], ["--prune-baseline"]])
-def test_the_entry_that_release_0_1_0_wrote_for_a_wrong_key_still_covers_it(folder, flags):
-    entry = {
-        "path": "terragrunt.hcl",
-        "rule": "dynamic-source",
-        "subject": "terraform",
-        "fingerprint": "24b2991e34853ff4b78a450ea60892be",
-    }
-    folder.write(
-        unit_with_key('"b"') | {".tfward/baseline.json": json.dumps({"format": 1, "findings": [entry]})}
-    )
+def test_the_entry_that_the_first_release_wrote_for_a_wrong_key_still_covers_it(folder, flags):
+    unit = 'locals {\n  all = { a = "./a" }\n}\nterraform {\n  source = local.all["b"]\n}\n'
+    entry = {"path": "terragrunt.hcl", "rule": "dynamic-source", "subject": "terraform"}
+    baseline = {"format": 1, "findings": [entry | {"fingerprint": "24b2991e34853ff4b78a450ea60892be"}]}
+    folder.write({"terragrunt.hcl": unit, ".tfward/baseline.json": json.dumps(baseline)})
     assert folder.check(*flags).findings == []
