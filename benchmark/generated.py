@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from support.repositories import module
+from support.repositories import LOCK, locked, module
 
 
 def resources(count: int, prefix: str = "r") -> str:
@@ -58,6 +58,16 @@ def with_local_modules(roots: int) -> dict[str, str]:
     return files
 
 
+def shared_children(count: int) -> dict[str, str]:
+    """Five locked roots that each call every child."""
+    lock = locked("h1:a", "h1:b", provider="hashicorp/aws", version="5.0.0")
+    calling = "".join(module(f"../../modules/{number}", name=f"m{number}") for number in range(count))
+    files = {f"modules/{number}/{name}": text for number in range(count) for name, text in child().items()}
+    for number in range(5):
+        files |= {f"live/{number}/main.tf": calling, f"live/{number}/{LOCK}": lock}
+    return files
+
+
 def large_module() -> dict[str, str]:
     """About the size of terraform-aws-eks: 100 files and 1.2 MB, of which six directories are loaded."""
     children = "".join(module(f"./modules/c{n}", name=f"c{n}") for n in range(5))
@@ -74,6 +84,7 @@ def large_module() -> dict[str, str]:
 # What grows tenfold -> the files at a given scale
 GROWTH: dict[str, Callable[[int], dict[str, str]]] = {
     "files": lambda scale: monorepo(100 * scale),
+    "shared children": lambda scale: shared_children(100 * scale),
     "module calls": lambda scale: {"main.tf": calls(5000 * scale)},
     "findings": lambda scale: {"main.tf": calls(2000 * scale, lambda n: f"github.com/acme/m{n}")},
     "file size": lambda scale: {"main.tf": resources(20_000 * scale)},

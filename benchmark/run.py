@@ -13,9 +13,12 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import commits
 import expressions
 import generated
+import listing
 import patches
 import pinning
 import plans
+import reviews
+import vendored
 from support.environment import isolated_environment
 from support.registry import PLATFORMS, Registry, point_tools_at, signing_key
 from support.repositories import LOCK, Folder, Repository, locked, module, requires
@@ -126,8 +129,8 @@ SCENARIOS: dict[str, Callable[[Path, Path | None], None]] = {
     scenario.__name__: scenario
     for scenario in (
         *(commits.commit, commits.hook, check, regression, expressions.units),
-        *(scaling, expressions.expressions, patches.patches, pinning.pin_scaling),
-        *(lock, audit, pin, plans.plans),
+        *(scaling, expressions.expressions, patches.patches, reviews.reviews, pinning.pin_scaling),
+        *(lock, audit, pin, plans.plans, vendored.vendored, listing.listing),
     )
 }
 

@@ -9,6 +9,7 @@ from importlib import import_module
 import pytest
 import yaml
 
+import tfward
 from support.repositories import LOCK, PROJECT, Folder, module
 from support.tools import need
 from tfward import cli, limits
@@ -22,6 +23,7 @@ PAGES = {
     path.relative_to(PROJECT).as_posix(): path.read_text("utf-8")
     for path in (
         PROJECT / "README.md",
+        PROJECT / "CHANGELOG.md",
         *sorted(PROJECT.glob("docs/*.md")),
         PROJECT / "hooks/tfward/manual/rules.md",
     )
@@ -83,7 +85,8 @@ def test_each_configuration_and_suppression_example_is_accepted(folder):
 
 def test_the_pattern_table():
     rows = re.findall(
-        r"(?m)^\| `(\S+/\S+)` \| (`.*) \| (`.*) \|$", PAGES["docs/configuration.md"].split("## Patterns")[1]
+        r"(?m)^\| `(\S+/\S+)` \| (`.*) \| (`.*) \|$",
+        PAGES["docs/configuration.md"].split("## Patterns")[1].split("##")[0],
     )
     assert len(rows) == 3
     for pattern, *columns in rows:
@@ -92,24 +95,27 @@ def test_the_pattern_table():
             assert {matches_any((pattern,), address) for address in addresses} == {expected}
 
 
+def parser_of(name):
+    parser = Parser(name, "")
+    import_module(f"tfward.commands.{name.replace('-', '_')}.command").configure(parser)
+    return parser
+
+
 def test_each_command_line_in_the_docs_parses():
-    lines = re.findall(r"(?m)(?:^|&& )(tfward [^#\n]*)", "".join(blocks("sh"))) + re.findall(
+    lines = re.findall(r"(?m)(?:^|&& |\| )(tfward [^#\n]*)", "".join(blocks("sh"))) + re.findall(
         r"`(tfward \w+ --[^`]*)`", ALL_TEXT
     )
     assert len(lines) > 20
     for _, name, *arguments in map(shlex.split, lines):
-        parser = Parser(name, "")
-        import_module(f"tfward.commands.{name}.command").configure(parser)
-        if arguments[-1:] == ["--upgrade"]:
-            arguments.append("minor")
-        parser.parse_args(arguments)
+        if arguments[-1:] in (["--upgrade"], ["--ci"]):
+            arguments.append({"--upgrade": "minor", "--ci": "github"}[arguments[-1]])
+        parser_of(name).parse_args(arguments)
 
 
 @pytest.mark.parametrize("name", cli.COMMANDS)
 def test_each_command_and_flag_is_documented(name):
-    parser = Parser(name, "")
-    import_module(f"tfward.commands.{name}.command").configure(parser)
-    assert f"| `tfward {name}" in README
+    parser = parser_of(name)
+    assert re.search(rf"tfward {name}\s", blocks("sh", README)[1])
     assert {flag for flag in re.findall(r"--[\w-]+", parser.format_usage()) if flag not in ALL_TEXT} == set()
 
 
@@ -123,12 +129,17 @@ def test_the_example_of_a_new_rule(folder, monkeypatch):
     assert cli.run_hook("tfward", [str(folder.path / "main.tf")], rules) == 1
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text("utf-8").lower())
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
 def test_links_lead_somewhere():
     for name, text in PAGES.items():
         for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", text):
             path = (PROJECT / name).parent / target
             assert path.exists(), f"{name}: {target}"
-            assert not anchor or f"#-{anchor}\n" in path.read_text("utf-8").lower().replace(" ", "-")
+            assert not anchor or anchor in anchors(path), f"{name}: {target}#{anchor}"
     assert all(f"({name})" in README for name in PAGES if name.startswith("docs/"))
 
 
@@ -145,7 +156,7 @@ SIZES = {
     "A registry's JSON answer": "{RESPONSE_BYTES}",
     "A provider's zip": "{PROVIDER_ZIP_BYTES}",
     "A provider, unpacked": "{PROVIDER_UNPACKED_BYTES}, or 256 MiB if that is over 200 times its zip",
-    "A module that `diff` reads": "{MODULE_BYTES}",
+    "A module that `diff` or `vendor` reads": "{MODULE_BYTES}",
     "Files in an archive or package": "{ARCHIVE_ENTRIES}",
     "A file that `diff` compares by line": "{DIFF_BYTES}",
     "One git command": "{GIT_SECONDS} seconds",
@@ -173,7 +184,8 @@ def test_each_hook_id_is_a_console_script_and_is_documented():
     setup = configparser.ConfigParser()
     setup.read(PROJECT / "setup.cfg")
     scripts = dict(re.findall(r"(\S+) = (\S+)", setup["options.entry_points"]["console_scripts"]))
-    assert scripts.keys() == HOOKS.keys() >= {*catalogue.FILE_HOOKS, catalogue.LOCK_KEPT}
+    assert scripts.keys() >= {*catalogue.FILE_HOOKS, catalogue.LOCK_KEPT, catalogue.RELEASE}
+    assert scripts.keys() == HOOKS.keys() - {"tfward-run"}
     for name, target in scripts.items():
         assert callable(getattr(import_module(target.split(":")[0]), target.split(":")[1]))
         assert HOOKS[name]["entry"].split()[0] == name
@@ -181,7 +193,18 @@ def test_each_hook_id_is_a_console_script_and_is_documented():
     assert [name for name, hook in HOOKS.items() if hook["stages"] == ["manual"]] == [
         "tfward-lock",
         "tfward-pin",
+        "tfward-run",
     ]
+
+
+def test_the_version_is_the_same_everywhere():
+    assert re.findall(r"(?m)^## (.*)", PAGES["CHANGELOG.md"])[0] == tfward.__version__
+    assert f"rev: v{tfward.__version__} " in README
+
+
+def test_the_help_has_the_readmes_jobs(folder):
+    jobs = re.findall(r"(?m)^# (.*?):", blocks("sh", README)[1])
+    assert re.findall(r"(?m)^(\w[\w ]*):$", folder.tfward("--help").out) == ["Check", *jobs]
 
 
 CONFIGURATION = [

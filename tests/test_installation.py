@@ -6,14 +6,20 @@ import sys
 
 import pytest
 
-from support.repositories import GIT, Folder, module
-from tfward import cli
+from support.repositories import GIT, PROJECT, Folder, Repository, module
+from support.tools import need, posix_only
 
-pytestmark = [pytest.mark.usefixtures("offline_installs"), pytest.mark.xdist_group("installs")]
+pytestmark = pytest.mark.xdist_group("installs")
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_every_command_works(repo, hook_repository, tmp_path, monkeypatch, origin):
+@pytest.fixture(params=["wheel", "git"])
+def origin(request):
+    return request.param
+
+
+@pytest.fixture
+def scripts(hook_repository, tmp_path, monkeypatch, offline_installs, origin):
+    """The directory of the installed programs, which is first on PATH."""
     work, address = Folder(tmp_path), hook_repository.path.as_uri()
     requirement = f"git+{address}@v1"
     if origin == "wheel":
@@ -27,19 +33,30 @@ def test_every_command_works(repo, hook_repository, tmp_path, monkeypatch, origi
     monkeypatch.delenv("PYTHONPATH")
     assert str(tmp_path) in work.run(scripts / "python", "-c", "import tfward; print(tfward.__file__)").out
 
-    repo.commit({"main.tf": "", "child/main.tf": module(f"{GIT}?depth=1&ref={'a' * 40}")})
-    assert repo.run(scripts / "tfward-pinned-modules", "child/main.tf", check=False).code == 1
-    arguments = {
-        "pin": [],
-        "explain": ["moving-ref"],
-        "init": [
-            "--ci=github",
-        ],
-        "diff": ["child", "child"],
-    }
+    monkeypatch.setenv("PATH", f"{scripts}{os.pathsep}{os.environ['PATH']}")
+    return scripts
+
+
+@posix_only
+def test_every_command_in_the_readme_works_as_written(repo, tmp_path, scripts):
+    need("terraform")
+    package = Repository(tmp_path / "package")
+    for tag in ("v1.0.0", "v1.1.0"):
+        package.commit({"main.tf": f'resource "terraform_data" "a" {{\n  input = "{tag}"\n}}\n'}, tag=tag)
+    repo.commit({"main.tf": module(package.source("v1.0.0")), ".gitignore": ".terraform/\n"})
+    _, tour = re.findall(r"(?s)```sh\n(.*?)```", (PROJECT / "README.md").read_text("utf-8"))
+    for line in tour.splitlines():
+        repo.run("sh", "-c", line)
+    assert repo.read("main.tf") == module("./vendored/package-v1.1.0")
+
+
+def test_a_hook_and_init_work(repo, hook_repository, scripts, origin):
+    repo.commit({"main.tf": module(f"{GIT}?depth=1&ref={'a' * 40}")})
+    assert repo.run(scripts / "tfward-pinned-modules", "main.tf", check=False).code == 1
+    result = repo.run(scripts / "tfward", "init", check=False)
     if origin == "wheel":
-        arguments["init"] += ["--repo", address, "--rev", "v1"]
-    for command in sorted(cli.COMMANDS, key=lambda name: name != "pin"):
-        assert repo.run(scripts / "tfward", command, *arguments.get(command, [])).out
-    revision = "v1" if origin == "wheel" else hook_repository.git("rev-parse", "HEAD")
-    assert re.search(f'repo: {re.escape(address)}\n +rev: "?{revision}', repo.read(".pre-commit-config.yaml"))
+        assert "--repo" in result.err
+    else:
+        address, commit = hook_repository.path.as_uri(), hook_repository.git("rev-parse", "HEAD")
+        entry = f'repo: {re.escape(address)}\n +rev: "?{commit}'
+        assert re.search(entry, repo.read(".pre-commit-config.yaml"))
