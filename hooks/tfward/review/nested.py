@@ -16,7 +16,7 @@ Judge = Callable[[ModuleCall], list[Finding]]  # the errors that the repository'
 _MOST_FETCHES = 200
 _DEEPEST = 20
 # A source with one of these findings is not contacted.
-_UNTRUSTED = ("source-not-allowed", "lookalike-source")
+UNTRUSTED = ("source-not-allowed", "lookalike-source")
 
 
 class RemoteCall(NamedTuple):
@@ -76,7 +76,7 @@ class Loader:
                 continue
             refusals = self._judge(remote.call) if self._judge else []
             changes += _refusals(name, remote, refusals)
-            is_trusted = not any(finding.rule in _UNTRUSTED for finding in refusals)
+            is_trusted = not any(finding.rule in UNTRUSTED for finding in refusals)
             is_fetched = self._fetch is not None and is_trusted
             changes.append(_changed_pin(name, earlier, remote, is_fetched=is_fetched))
             if not is_fetched:

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from tfward import storage
+from tfward.console.markdown import code_span
 from tfward.console.terminal import counted, paint, printable
 from tfward.findings.formats.json_report import dump
 from tfward.model import Span
@@ -144,26 +145,15 @@ def as_text(reviews: list[Review], options: Options) -> str:
     return "\n\n".join(texts) or _NOTHING
 
 
-def _fence(text: str, shortest: int) -> str:
-    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _code(text: str) -> str:
-    """In a code span, a module's text can be no link, image, mention or HTML."""
-    text = printable(text)
-    if not text:
-        return ""
-    fence = _fence(text, 1)
-    if "`" in text:
-        return f"{fence} {text} {fence}"
-    return f"{fence}{text}{fence}"
+def _fence(text: str) -> str:
+    return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def _markdown_section(section: _Section, *, is_first: bool) -> str:
-    body = "\n".join(f"- {item.line(_code)}" for item in section.items)
+    body = "\n".join(f"- {item.line(code_span)}" for item in section.items)
     if section.verbatim:
         text = "\n".join(map(printable, section.verbatim))
-        body = f"{_fence(text, 3)}{section.language}\n{text}\n{_fence(text, 3)}"
+        body = f"{_fence(text)}{section.language}\n{text}\n{_fence(text)}"
     is_long = len(section.items) + len(section.verbatim) >= _FOLDED_FROM
     if is_long and section.may_fold and not is_first:
         return f"<details><summary>{section.heading}</summary>\n\n{body}\n\n</details>"
@@ -173,13 +163,13 @@ def _markdown_section(section: _Section, *, is_first: bool) -> str:
 def as_markdown(reviews: list[Review], options: Options) -> str:
     parts = []
     for review in reviews:
-        parts.append(f"## {_code(_title(review))}")
+        parts.append(f"## {code_span(_title(review))}")
         if review.callers:
-            parts.append(f"Called at {', '.join(map(_code, _callers(review, options)))}.")
+            parts.append(f"Called at {', '.join(map(code_span, _callers(review, options)))}.")
         if review.pins:
-            parts.append(f"Pinned at {', '.join(map(_code, _places(review.pins, options)))}.")
+            parts.append(f"Pinned at {', '.join(map(code_span, _places(review.pins, options)))}.")
         if review.units:
-            parts.append(f"Run by {_unit_list(review, options, _code)}.")
+            parts.append(f"Run by {_unit_list(review, options, code_span)}.")
         for number, section in enumerate(_sections(review, options)):
             parts.append(_markdown_section(section, is_first=number == 0))
     return "\n\n".join(parts) or _NOTHING
