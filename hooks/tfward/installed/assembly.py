@@ -10,16 +10,18 @@ from tfward.installed.cache_contents import Cache
 from tfward.model import Span
 from tfward.repository.filenames import kind_of
 from tfward.repository.trees import DISK
+from tfward.repository.vendor_record import Copies
 from tfward.terraform.directories import Directory, views_of
 from tfward.terraform.reader import File, Reader
 from tfward.terraform.terragrunt import Generated
 
 
 class AssembledDirectory(Directory):
-    def __init__(self, cache: Cache, path: str, own: Reader, remote: Reader) -> None:
+    def __init__(self, cache: Cache, path: str, own: Reader, remote: Reader, copies: Copies) -> None:
         super().__init__(own, path)
         self.downloaded: set[str] = set()  # the paths of the package's files
         self.from_source: set[str] = set()  # those, or the paths of a local source's files
+        self.vendored_from = ""  # the directory of a vendored copy that files came from
         self._generators: dict[object, Span] = {}  # a generated document -> the block that writes it
         self._files: list[File] = []
         paths = {f"{path}/{name}" for name in self.names("config")}
@@ -34,7 +36,11 @@ class AssembledDirectory(Directory):
                 if file:
                     self._generators[file.document] = generated.block
             elif original := cache.original(name):
-                file = own.outline(*posixpath.split(original))
+                reader = own
+                if copies.holder(original):
+                    reader, self.vendored_from = remote, posixpath.dirname(original)
+                    self.downloaded.add(original)
+                file = reader.outline(*posixpath.split(original))
                 if name not in cache.copied:
                     self.from_source.add(original)
             else:
@@ -67,3 +73,10 @@ def _generated_file(generated: Generated, path: str, reader: Reader) -> File | N
         if not generated.may_skip or written is None or written.endswith(text):
             return File(name, generated.document, generated.body)
     return reader.outline(directory, name)
+
+
+def place_of(directory: Directory) -> str:
+    """Where its package has it. For a vendored copy, that is not in the cache."""
+    if isinstance(directory, AssembledDirectory) and directory.vendored_from:
+        return directory.vendored_from
+    return directory.path

@@ -7,7 +7,7 @@ from tfward import storage
 from tfward.installed import terragrunt_manifest
 from tfward.installed.cache_contents import VERSION_FILE, Cache
 from tfward.installed.manifest import ManifestEntry
-from tfward.installed.packages import Install, Package
+from tfward.installed.packages import Package
 from tfward.model import LOCK_NAME, ModuleSource
 
 STATE_FILES = ("terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d")
@@ -15,7 +15,7 @@ STATE_FILES = ("terraform.tfstate", "terraform.tfstate.backup", "terraform.tfsta
 _WORKING_FILES = (".terraform", ".terragrunt-init-required", *STATE_FILES)
 # Each unit replaces these in the directory that it uses. Leaving them out of every directory gives units
 # that use different ones the same fingerprint.
-_UNIT_FILES = (LOCK_NAME, "terragrunt.hcl")
+UNIT_FILES = (LOCK_NAME, "terragrunt.hcl")
 
 
 def registry_version(source: ModuleSource) -> str:
@@ -32,7 +32,7 @@ class DownloadedSource(Package):
         self._foreign = {VERSION_FILE, *map(cache.name_of, working), *cache.copied, *cache.generated}
 
     def is_hidden(self, name: str) -> bool:
-        return posixpath.basename(name) in _UNIT_FILES or any(
+        return posixpath.basename(name) in UNIT_FILES or any(
             storage.is_within(name, foreign) for foreign in self._foreign
         )
 
@@ -40,17 +40,6 @@ class DownloadedSource(Package):
         return super().covers(name) and not self.is_hidden(name)
 
     def _is_content(self, name: str, entry: os.DirEntry[str]) -> bool:
-        if entry.name in _UNIT_FILES and entry.is_file(follow_symlinks=False):
+        if entry.name in UNIT_FILES and entry.is_file(follow_symlinks=False):
             return False
         return name not in self._foreign and super()._is_content(name, entry)
-
-
-class SourceInstall(Install):
-    """Terragrunt downloads for each unit, so this is never a copy that lacks its dot files."""
-
-    def __init__(self, package: DownloadedSource) -> None:
-        super().__init__(package, [])
-
-    @property
-    def is_orphaned_copy(self) -> bool:
-        return False

@@ -1,8 +1,10 @@
 """What the trees of one run share."""
 
+import os
 from functools import cached_property
 
-from tfward.installed.packages import Install, Package, fingerprint
+from tfward.installed.packages import Install, Package, SoleInstall, fingerprint
+from tfward.installed.vendored import VendoredPackage
 from tfward.model import Tool
 from tfward.repository.filenames import SKIPPED_DIRECTORIES
 from tfward.repository.index import Index
@@ -21,6 +23,8 @@ class Installations:
         self.own = project.workspace
         self.remote = Workspace(FileTree())
         self._first: dict[str, Package] = {}
+        self.copies = project.records.copies
+        self._vendored: dict[str, Install] = {}
 
     @cached_property
     def tool(self) -> Tool:
@@ -30,9 +34,16 @@ class Installations:
         if top is None or not SKIPPED_DIRECTORIES.isdisjoint(top.split("/")):
             return "terraform"
         files = WorkingTree(Index(top, is_own=top == git_root(self.project.cwd)))
-        return Inventory(Workspace(files), top).tool
+        return Inventory(Workspace(files), top, lambda: self.copies.outside(files.files_under(top))).tool
 
     def install(self, package: Package, others: list[Package]) -> Install:
         install = Install(package, others)
         install.twin = self._first.setdefault(fingerprint(package.on_disk), package)
         return install
+
+    def vendored(self, path: str) -> Install | None:
+        """The vendored copy that a directory is part of."""
+        copy = self.copies.holder(path)
+        if copy is None or not os.path.isdir(copy.path):
+            return None
+        return self._vendored.setdefault(copy.path, SoleInstall(VendoredPackage(copy)))

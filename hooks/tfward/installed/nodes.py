@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from tfward import storage
-from tfward.installed.assembly import AssembledDirectory
+from tfward.installed.assembly import AssembledDirectory, place_of
 from tfward.installed.manifest import ManifestEntry
 from tfward.installed.packages import Install
 from tfward.model import ModuleCall, Requirement, Span
+from tfward.repository.vendor_record import Copy
 from tfward.terraform.directories import Directory
 
 
@@ -37,7 +38,7 @@ class InstalledModule(NamedTuple):
     install: Install | None  # None for the user's own code
     ancestors: frozenset[str] = frozenset()
     copy: str = ""  # where `plan` loads it from, if `init` copied the user's own directory
-    starts_package: bool = False  # its call downloads the package, and is no local call into it
+    starts_package: bool = False  # its call downloads the package, or leads into a vendored one
 
     @property
     def chain(self) -> tuple[str, ...]:
@@ -53,7 +54,13 @@ class InstalledModule(NamedTuple):
     def subdir(self) -> str:
         if self.install is None:
             return "."
-        return storage.relative(self.directory.path, self.install.twin.root)
+        return storage.relative(place_of(self.directory), self.install.twin.root)
+
+    @property
+    def vendored(self) -> Copy | None:
+        if self.install is None:
+            return None
+        return self.install.package.copy
 
     def is_remote(self, code: Span) -> bool:
         """In a unit's cache, one directory holds both the package's files and the user's."""

@@ -13,6 +13,7 @@ from tfward.installed import checkout
 from tfward.installed.manifest import ManifestEntry
 from tfward.model import Failure, ModuleSource
 from tfward.redaction import redact
+from tfward.repository.vendor_record import Copy
 
 _LINK = "link:"
 
@@ -45,13 +46,18 @@ def digest_of(entry: os.DirEntry[str]) -> str:
     if entry.is_file() and entry.stat().st_size > limits.FILE_BYTES:
         with open(entry, "rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
-    content = storage.read_bytes(entry.path)
+    return digest_of_content(storage.read_bytes(entry.path))
+
+
+def digest_of_content(content: bytes) -> str:
     if b"\0" not in content:  # git on Windows checks text out with CRLF
         content = content.replace(b"\r\n", b"\n")
     return hashlib.sha256(content).hexdigest()
 
 
 class Package:
+    copy: Copy | None = None  # set if it is vendored
+
     def __init__(self, entry: ManifestEntry) -> None:
         self.root = entry.package_root
         self.source = entry.source
@@ -117,10 +123,13 @@ class Package:
     @cached_property
     def flattened_links(self) -> set[str]:
         """The links that git wrote as plain files with the target in them, as `core.symlinks=false` asks."""
+        tracked = self._tracked_links() & self.on_disk.keys()
+        return {name for name in tracked if not self.on_disk[name].startswith(_LINK)}
+
+    def _tracked_links(self) -> set[str]:
         if not self.is_checkout:
             return set()
-        tracked = checkout.links(self.root) & self.on_disk.keys()
-        return {name for name in tracked if not self.on_disk[name].startswith(_LINK)}
+        return checkout.links(self.root)
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -223,6 +232,17 @@ class Install:
         if not storage.is_within(in_twin, self.twin.root):
             return in_twin
         return self.package.root + in_twin.removeprefix(self.twin.root)
+
+
+class SoleInstall(Install):
+    """One that `init` did not make, so that it never lacks its dot files."""
+
+    def __init__(self, package: Package) -> None:
+        super().__init__(package, [])
+
+    @property
+    def is_orphaned_copy(self) -> bool:
+        return False
 
 
 def _are_nested(one: Package, other: Package) -> bool:

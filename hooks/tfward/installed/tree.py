@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from tfward import hcl, storage
 from tfward.addresses.modules import is_archive
 from tfward.installed import local_copies, manifest
+from tfward.installed.assembly import place_of
 from tfward.installed.installations import Installations
 from tfward.installed.manifest import ManifestEntry
 from tfward.installed.nodes import Fault, InstalledModule, Site
@@ -132,6 +133,8 @@ class InstalledTree:
         self, parent: InstalledModule, site: Site, entry: ManifestEntry | None, relative_path: str
     ) -> Iterator[InstalledModule]:
         install, ancestors = site.within, parent.ancestors | {parent.directory.path}
+        if install and install.package.copy:  # It may call other copies, so the target decides.
+            install = None
         path = self._shared.own.tree.resolve(os.path.join(parent.directory.path, relative_path))
         if path in ancestors:
             cause = "is part of a cycle of local calls, so it can never be installed"
@@ -162,14 +165,33 @@ class InstalledTree:
             self._fault("not-installed", site, cause, self.reinstall)
             return
         directory, install = self._local_directory(parent, path, install)
-        yield InstalledModule(site, entry, directory, install, ancestors, copy)
+        node = InstalledModule(site, entry, directory, install, ancestors, copy)
+        if site.within and not site.within.package.copy:
+            yield node
+        else:
+            yield from self._with_copy(parent, site, node)
+
+    def _with_copy(
+        self, parent: InstalledModule, site: Site, node: InstalledModule
+    ) -> Iterator[InstalledModule]:
+        """The same module, as part of the vendored copy that it is in, if any."""
+        place = place_of(node.directory)
+        install = self._shared.vendored(place)
+        if install and install.package.covers(storage.relative(place, install.package.root)):
+            yield node._replace(install=install, starts_package=install is not parent.install)
+        elif install or site.within:
+            cause = "calls a path that no vendored copy's fingerprint covers"
+            self._fault("escapes-package", site, cause, "point that call at a vendored copy")
+        else:
+            yield node
 
     def _local_directory(
         self, parent: InstalledModule, path: str, install: Install | None
     ) -> tuple[Directory, Install | None]:
         """What a local call leads to, and the package that it is part of."""
-        workspace = self._shared.remote if install else self._shared.own
-        return workspace.directory(path), install
+        if install or self._shared.copies.holder(path):
+            return self._shared.remote.directory(path), install
+        return self._shared.own.directory(path), None
 
     def _remote(self, site: Site, entry: ManifestEntry | None) -> Iterator[InstalledModule]:
         if entry and not storage.is_within(entry.directory, entry.package_root):

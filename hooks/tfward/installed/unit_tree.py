@@ -6,10 +6,10 @@ from functools import cached_property
 from tfward import storage
 from tfward.installed import terragrunt_cache
 from tfward.installed.assembly import AssembledDirectory
-from tfward.installed.downloaded_source import STATE_FILES, DownloadedSource, SourceInstall
+from tfward.installed.downloaded_source import STATE_FILES, DownloadedSource
 from tfward.installed.installations import Installations
 from tfward.installed.nodes import InstalledModule, Site
-from tfward.installed.packages import Install
+from tfward.installed.packages import Install, SoleInstall
 from tfward.installed.tree import InstalledTree
 from tfward.model import Lock, ModuleCall, Span, Unreadable
 from tfward.redaction import quote
@@ -51,7 +51,7 @@ class UnitTree(InstalledTree):
         if cache.call and cache.call.parsed:
             self.sites.append(self.site)
             if cache.is_downloaded:
-                self._install = SourceInstall(DownloadedSource(cache.call.parsed, cache))
+                self._install = SoleInstall(DownloadedSource(cache.call.parsed, cache))
             if not cache.has_version:
                 cause = f"names {quote(cache.call.parsed.written)}, but another version is installed"
                 self._fault("stale-install", self.site, cause, self.init)
@@ -59,7 +59,10 @@ class UnitTree(InstalledTree):
         if not directory.names("config"):
             fix = "name a source that has .tf files, or leave this directory out"
             self._fault("not-installed", self.site, "has no Terraform configuration in its cache", fix)
-        top = InstalledModule(self.site, None, directory, self._install, starts_package=bool(self._install))
+        install = self._install
+        if directory.vendored_from and cache.call:
+            install = install or self._shared.vendored(directory.vendored_from)
+        top = InstalledModule(self.site, None, directory, install, starts_package=bool(install))
         self._walk(top, {name: found.value for name, found in self.unit.inputs.items()})
 
     def _assembled(self, path: str) -> AssembledDirectory:
@@ -67,7 +70,8 @@ class UnitTree(InstalledTree):
         for name in self.cache.outdated_files(path)[:1]:
             cause = f"has changed since it was installed: {quote(name)}"
             self._fault("stale-install", self.site, cause, f"{self.init}. If it stays, {self.reinstall}")
-        return AssembledDirectory(self.cache, path, self._shared.own.reader, self._shared.remote.reader)
+        shared = self._shared
+        return AssembledDirectory(self.cache, path, shared.own.reader, shared.remote.reader, shared.copies)
 
     def _local_directory(
         self, parent: InstalledModule, path: str, install: Install | None

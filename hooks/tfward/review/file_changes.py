@@ -4,6 +4,7 @@ from tfward import limits, storage
 from tfward.console import patch
 from tfward.review.release import Release
 from tfward.review.results import FileChange
+from tfward.vendoring.originals import leaves_out
 
 
 def _content(release: Release, name: str) -> bytes | None:
@@ -17,10 +18,19 @@ def _names(release: Release) -> set[str]:
     return {storage.relative(path, release.root) for path in (*release.tree.files, *release.tree.links)}
 
 
+def _is_left_out(name: str, release: Release, other: Release) -> bool:
+    """Whether only a download has a file, because `vendor` passes over it."""
+    if release.copy is None or other.copy or _content(release, name) is not None:
+        return False
+    return leaves_out(release.copy, name)
+
+
 def statuses(old: Release, new: Release) -> dict[str, str]:
     """Whether each file that differs was "added", "removed" or "changed", by its path in the package."""
     found = {}
     for name in sorted(_names(old) | _names(new)):
+        if _is_left_out(name, old, new) or _is_left_out(name, new, old):
+            continue
         before, after = _content(old, name), _content(new, name)
         if before is None:
             found[name] = "added"

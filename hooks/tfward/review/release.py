@@ -2,14 +2,15 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from tfward import storage
-from tfward.model import Document, Failure, Tool
+from tfward.model import Document, Failure, ModuleCall, Tool
 from tfward.redaction import quote
-from tfward.repository.revisions import PACKAGE
+from tfward.repository.revisions import PACKAGE, PackageTree
 from tfward.repository.trees import MemoryTree
+from tfward.repository.vendor_record import Copy
 from tfward.terraform.directories import Workspace
 from tfward.terraform.modules import Module
 
@@ -28,6 +29,19 @@ class Release:
         self._preferred_tool = tool
         # The remote modules that were fetched, by the directory and the name of their call.
         self.nested: dict[tuple[str, str], Release] = {}
+        self.copy: Copy | None = None  # set if it is read from a vendored copy
+        # The copies that its calls lead to, by the file and the name of the call.
+        self.nested_copies: dict[tuple[str, str], Callable[[], Release]] = {}
+
+    def nested_copy(self, call: ModuleCall) -> "Callable[[], Release] | None":
+        return self.nested_copies.get((call.block.path, call.name))
+
+    @property
+    def commit(self) -> str:
+        """Empty unless it was fetched with git."""
+        if isinstance(self.tree, PackageTree):
+            return self.tree.commit
+        return ""
 
     def submodule(self, path: str) -> "Release":
         """Another directory of the same package, as a caller of that directory sees it."""

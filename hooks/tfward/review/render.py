@@ -63,6 +63,12 @@ def _units(review: Review, options: Options) -> list[str]:
     return [storage.relative(path, options.cwd) for path in review.units]
 
 
+def _copy(review: Review, options: Options) -> str:
+    if not review.vendored:
+        return ""
+    return storage.relative(review.vendored, options.cwd)
+
+
 def _unit_list(review: Review, options: Options, code: Callable[[str], str]) -> str:
     names = _units(review, options)
     listed = ", ".join(map(code, names[:_UNITS_NAMED]))
@@ -135,6 +141,8 @@ def as_text(reviews: list[Review], options: Options) -> str:
         lines = [paint("bold", printable(_title(review)))]
         lines += [printable(f"  called at {place}") for place in _callers(review, options)]
         lines += [printable(f"  pinned at {place}") for place in _places(review.pins, options)]
+        if review.vendored:
+            lines.append(printable(f"  vendored in {_copy(review, options)}"))
         if review.units:
             lines.append(f"  run by {_unit_list(review, options, printable)}")
         for section in _sections(review, options):
@@ -168,6 +176,8 @@ def as_markdown(reviews: list[Review], options: Options) -> str:
             parts.append(f"Called at {', '.join(map(code_span, _callers(review, options)))}.")
         if review.pins:
             parts.append(f"Pinned at {', '.join(map(code_span, _places(review.pins, options)))}.")
+        if review.vendored:
+            parts.append(f"Vendored in {code_span(_copy(review, options))}.")
         if review.units:
             parts.append(f"Run by {_unit_list(review, options, code_span)}.")
         for number, section in enumerate(_sections(review, options)):
@@ -217,6 +227,7 @@ def _fields(review: Review, options: Options) -> dict[str, Any]:
         "callers": _callers(review, options),
         "pins": _places(review.pins, options),
         "units": _units(review, options),
+        "vendored": _copy(review, options),
         "changes": changes,
         "breaks": breaks,
         "step": review.bump,

@@ -123,6 +123,7 @@ class Review(NamedTuple):
     breaks: tuple[Break, ...] = ()
     pins: tuple[Span, ...] = ()  # where the new pin is written, if that is outside the call
     units: tuple[str, ...] = ()  # the directories of the Terragrunt units that it concerns
+    vendored: str = ""  # the directory of the copy that has the new release
 
     @property
     def is_understated(self) -> bool:

@@ -25,7 +25,7 @@ _SETS_VARIABLES = re.compile(r"_var_files|TF_VAR_|-var\b")
 
 def describe(root: UnitRoot, call: ModuleCall, dependents: Dependents) -> Caller:
     unit = root.unit
-    own_code = next(module for module in (*root.modules, root.directory.module) if module.path == root.path)
+    own_code = root.module_from(root.directory)
     arguments: dict[str, PassedValue] = {}
     with root.workspace.reader:
         for name, found in unit.inputs.items():

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from tfward.model import ModuleCall
 from tfward.repository.vendor_record import Copies, Copy
 from tfward.terraform.directories import Directory, Workspace
+from tfward.terraform.inventory import Use
+from tfward.terraform.project import Project
 from tfward.terraform.roots import UnitRoot
 
 
@@ -34,3 +36,21 @@ def unit_calls(root: UnitRoot) -> Iterator[tuple[ModuleCall, str]]:
     for module in root.modules:
         for call in module.calls:
             yield from ((call, path) for path in root.workspace.local_children(module.path, [call]))
+
+
+def target_of(workspace: Workspace, use: Use) -> str | None:
+    """The directory that a local call names."""
+    if not use.call.parsed or not use.call.parsed.is_local:
+        return None
+    if use.unit:
+        return next((path for call, path in unit_calls(use.unit) if call == use.call), None)
+    return workspace.local_target(use.call)
+
+
+def named_copies(project: Project) -> set[str]:
+    """Those that lie under the project's paths, or that one leads into."""
+    copies = project.records.copies
+    holding = map(copies.holder, [*project.named_files, *project.named_directories])
+    return {copy.path for copy in holding if copy} | {
+        copy.path for copy in copies if project.covers(copy.path)
+    }

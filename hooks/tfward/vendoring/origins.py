@@ -1,10 +1,13 @@
 """Where a copy came from, and what the policy says to that."""
 
+from tfward import storage
 from tfward.addresses.modules import parse_source
+from tfward.addresses.refs import is_full_commit
+from tfward.addresses.urls import with_parameters
 from tfward.model import Finding, ModuleCall, ModuleSource, Value
 from tfward.policy import catalogue
 from tfward.policy.settings import Policy
-from tfward.repository.vendor_record import Origin
+from tfward.repository.vendor_record import Copy, Origin
 from tfward.rules.calls import judge_call
 from tfward.rules.denied import Resolved
 
@@ -12,8 +15,22 @@ from tfward.rules.denied import Resolved
 _PIN_RULES = catalogue.rules_of(catalogue.PINNED_MODULES) - catalogue.rules_of(catalogue.EVERY_HOOK)
 
 
-def source_of(origin: Origin) -> ModuleSource:
-    return parse_source(origin.source)
+def source_of(origin: Origin, subdir: str = "") -> ModuleSource:
+    source = parse_source(origin.source)
+    if not subdir:
+        return source
+    base, mark, query = origin.source.partition("?")
+    if not source.subdir:
+        base += "/"
+    return parse_source(f"{base}/{subdir}{mark}{query}")
+
+
+def subdir_of(copy: Copy, directory: str) -> str:
+    """What a source has after `//` to name a directory of a copy. Empty if no source can name it."""
+    top = f"{copy.path}/{copy.subdir}".rstrip("/")
+    if directory == top or not storage.is_within(directory, top):
+        return ""
+    return storage.relative(directory, top)
 
 
 def release_name(origin: Origin) -> str:
@@ -28,20 +45,25 @@ def describe(origin: Origin) -> str:
     return f"{source_of(origin).address} {origin.version or origin.commit}".rstrip()
 
 
-def as_call(origin: Origin, caller: ModuleCall) -> ModuleCall:
+def as_call(origin: Origin, caller: ModuleCall, subdir: str = "") -> ModuleCall:
     """The remote call that a call of a copy stands for, at the same place."""
     assert caller.source
-    span, source = caller.source.span, source_of(origin)
+    span, source = caller.source.span, source_of(origin, subdir)
     version = None
     if source.kind == "registry":
         version = Value(span, "known", origin.version)
-    return caller._replace(source=Value(span, "known", origin.source), version=version, parsed=source)
+    return caller._replace(source=Value(span, "known", source.written), version=version, parsed=source)
 
 
-def judge_origin(origin: Origin, caller: ModuleCall, policy: Policy, unit: str = "") -> list[Finding]:
-    """The findings are at the caller, so its overrides and ignore comments apply."""
+def judge_origin(
+    origin: Origin, caller: ModuleCall, policy: Policy, unit: str = "", path: str = ""
+) -> list[Finding]:
+    """The findings are at the caller, so its ignore comments apply. `path` is as for `judge_call`."""
+    if origin.version and is_full_commit(source_of(origin).ref):
+        # Otherwise the caller's version comment would count, which can be about another release.
+        origin = origin._replace(source=with_parameters(origin.source, ref=origin.version))
     resolved = Resolved((origin.version,), origin.commit)
-    found = judge_call(as_call(origin, caller), policy, unit=unit, resolved=resolved)
+    found = judge_call(as_call(origin, caller), policy, path, unit=unit, resolved=resolved)
     return [
         finding._replace(message=f"{finding.message} (vendored from {describe(origin)})")
         for finding in found

@@ -138,6 +138,8 @@ def recorded(site: Site, install: Install, record: PackageRecord | None, reinsta
             f"a module may have written into its own directory, so reinstall: {reinstall}. If it stays, the "
             "source changed under the same pin: review it, then run `tfward audit --accept --accept-changed`"
         )
+        if install.package.copy:
+            fix = "undo that in the copy, or review it and run `tfward audit --accept --accept-changed`"
         yield about("content-changed", site, predicate, fix, fingerprint)
 
 

@@ -7,9 +7,11 @@ from typing import NamedTuple
 from tfward import storage
 from tfward.addresses.refs import is_own_tag
 from tfward.commands.audit import locks, rules, units
+from tfward.commands.audit.reviews import Reviews
 from tfward.findings.report import COULD_NOT_CHECK, Report
 from tfward.findings.triage import Triage, unreadable
 from tfward.installed import checkout
+from tfward.installed.assembly import place_of
 from tfward.installed.installations import Installations
 from tfward.installed.named_roots import installed_trees
 from tfward.installed.nodes import InstalledModule, Site
@@ -25,6 +27,7 @@ from tfward.rules.denied import Resolved
 from tfward.terraform import execution
 from tfward.terraform.directories import Directory
 from tfward.terraform.project import Project
+from tfward.vendoring.origins import judge_origin
 
 # With one of these, the files on disk are not known to be what the pin stands for.
 _UNSOUND = ("stale-install", "commit-mismatch", "escapes-package")
@@ -83,7 +86,7 @@ class Audit:
         self._policy = project.policy = project.policy._replace(exclude=None)
         self._path = project.record_path(records.PACKAGES)
         self._shared = project.records.shared
-        self._records = self._shared.packages_with(records.load_packages(self._path))
+        self._reviews = Reviews(records.load_packages(self._path), self._shared)
         self._installations = Installations(project)
         project.named_directories.sort()  # so that the order of the arguments cannot matter
         self._trees = installed_trees(self._installations)
@@ -119,13 +122,20 @@ class Audit:
         yield from locks.denied(tree, self._policy)
         own_providers = {name for node in tree.nodes for name in node.own_providers}
         for use in _uses_in(tree):
-            record = self._records.get(use.install.package.identity)
-            if use.node.starts_package:
-                yield from rules.intact(use.site, use.install, tree.reinstall)
-                yield from rules.recorded(use.site, use.install, record, tree.reinstall)
-            yield from self._code(use, record)
-            yield from self._providers(use, record, own_providers, tree.unit_file)
-            yield from self._unreadable_files(use)
+            for finding in self._of_use(use, tree, own_providers):
+                # The call of a copy has no address, and overrides go by the origin's.
+                yield finding._replace(address=finding.address or use.install.package.source.address)
+
+    def _of_use(self, use: _Use, tree: InstalledTree, own_providers: set[str]) -> Iterator[Finding]:
+        record = self._reviews.of(use.install)
+        if use.node.starts_package:
+            yield from rules.intact(use.site, use.install, tree.reinstall)
+            yield from rules.recorded(use.site, use.install, record, tree.reinstall)
+            if copy := use.node.vendored:
+                yield from judge_origin(copy.origin, use.site.anchor, self._policy, tree.unit_file)
+        yield from self._code(use, record)
+        yield from self._providers(use, record, own_providers, tree.unit_file)
+        yield from self._unreadable_files(use)
 
     def _calls(self, tree: InstalledTree) -> Iterator[Finding]:
         installed = {node.site: node for node in tree.nodes}
@@ -163,7 +173,7 @@ class Audit:
 
     def _unreadable_files(self, use: _Use) -> Iterator[Finding]:
         for path, problem in self._installations.remote.reader.problems.items():
-            if use.node.directory.path in (path, path.rpartition("/")[0]):
+            if place_of(use.node.directory) in (path, path.rpartition("/")[0]):
                 yield rules.relocated(unreadable(problem), use.site, use.install, self._policy)
 
     def accept(self, *, changed: bool) -> list[Acceptance]:
@@ -176,10 +186,10 @@ class Audit:
 
         def merge(saved: PackageRecords) -> PackageRecords:
             # Another run may have recorded these or other packages since this one read the file.
-            self._records = self._shared.packages_with(saved)
+            self._reviews = Reviews(saved, self._shared)
             accepted[:] = self._acceptances(uses, changed=changed)
             saved |= {acceptance.identity: acceptance.record for acceptance in accepted}
-            self._records = self._shared.packages_with(saved)
+            self._reviews = Reviews(saved, self._shared)
             return saved
 
         if accepted:
@@ -213,11 +223,12 @@ class Audit:
     def _acceptances(self, uses: dict[tuple[str, str], list[_Use]], *, changed: bool) -> list[Acceptance]:
         accepted = []
         for identity in sorted(uses):
-            before = self._records.get(identity)
+            install = uses[identity][0].install
+            before = self._reviews.of(install)
             record = self._content(uses[identity], before, changed=changed)
             if record:
                 record = self._with_code_of(uses[identity], record)
-            if record and record != before and not self._shared.overrules(identity, record):
+            if record and record != before and not self._reviews.overrules(install.package, record):
                 accepted.append(Acceptance(identity, record, before))
         return accepted
 

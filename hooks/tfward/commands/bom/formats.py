@@ -18,6 +18,8 @@ class BilledModule(NamedTuple):
     commit: str
     fingerprint: str
     purl: str
+    vendored: str = ""  # the directory of its copy
+    is_patched: bool = False
 
 
 class BilledProvider(NamedTuple):
@@ -44,11 +46,19 @@ def tree(bills: list[Bill]) -> str:
             if module.source.endswith(f"={version}"):  # the source shows it already
                 version = ""
             facts = (name, module.source, version, module.commit[:12], module.fingerprint[:19])
-            lines.append("  " * depths[module.key] + "  ".join(filter(None, facts)))
+            lines.append("  " * depths[module.key] + "  ".join(filter(None, (*facts, _vendoring(module)))))
         for address, version, needed_by in bill.providers:
             users = ", ".join(key or "(root)" for key in needed_by)
             lines.append(f"  provider {address} {version or '(not locked)'}  needed by {users}")
     return "\n".join(map(printable, lines))
+
+
+def _vendoring(module: BilledModule) -> str:
+    if module.is_patched:
+        return f"vendored in {module.vendored}, patched"
+    if module.vendored:
+        return f"vendored in {module.vendored}"
+    return ""
 
 
 def as_json(bills: list[Bill]) -> str:
@@ -73,7 +83,10 @@ def _module_component(reference: str, module: BilledModule) -> dict[str, Any]:
     fields: dict[str, Any] = {"name": module.source, "version": module.version, "purl": module.purl}
     if module.fingerprint:
         fields["hashes"] = [{"alg": "SHA-256", "content": module.fingerprint.removeprefix("sha256:")}]
-    return _component(reference, "library", fields, kind="module", key=module.key, commit=module.commit)
+    properties = {"kind": "module", "key": module.key, "commit": module.commit, "vendored": module.vendored}
+    if module.is_patched:
+        properties["patched"] = "true"
+    return _component(reference, "library", fields, **properties)
 
 
 def _provider_component(reference: str, provider: BilledProvider) -> dict[str, Any]:

@@ -6,29 +6,30 @@ from itertools import product
 from typing import NamedTuple
 
 from tfward import storage
-from tfward.commands.diff.call_sites import CallSite, CallSites, is_indirect, values_of
+from tfward.commands.diff.copies import as_remote
 from tfward.model import Failure, ModuleCall
+from tfward.repository import records, vendor_record
 from tfward.repository.index import Index
 from tfward.repository.root import git_root
 from tfward.repository.snapshots import Snapshot
 from tfward.review import history
+from tfward.review.call_sites import CallSite, CallSites, is_indirect, values_of
+from tfward.review.vendored import CalledCopy
 from tfward.terraform.directories import Workspace
 from tfward.terraform.inventory import Inventory
 from tfward.terraform.project import Project
 from tfward.terraform.roots import UnitRoot
+from tfward.vendoring.calls import named_copies
 
 
 class ChangedPin(NamedTuple):
     old: ModuleCall
     site: CallSite
+    old_copy: CalledCopy | None = None
 
     @property
     def new(self) -> ModuleCall:
         return self.site.call
-
-
-def present_sites(project: Project) -> CallSites:
-    return CallSites(project.workspace, project.inventory, project.selection | project.everything())
 
 
 def since(project: Project, base: str) -> tuple[list[ChangedPin], list[CallSite]]:
@@ -44,16 +45,22 @@ def since(project: Project, base: str) -> tuple[list[ChangedPin], list[CallSite]
     touched = set(map(posixpath.dirname, changed))
     if not changed:
         return [], []
+    present = CallSites(project.workspace, project.inventory, project.selection | project.everything())
     # A pin that is written out in its block can only change along with that directory.
     new = [
         site
-        for site in present_sites(project)
-        if site.root or site.directory.path in touched or is_indirect(site.call)
+        for site in as_remote(present, project.workspace, project.records.copies, changed)
+        if site.root
+        or (site.copy and site.copy.is_edited)
+        or site.directory.path in touched
+        or is_indirect(site.call)
     ]
     past = Workspace(snapshot.with_untracked(_outside_git(project, new)))
     directories = touched | {site.directory.path for site in new}
-    files = project.select(f"{path}/{name}" for path in directories for name in past.tree.names(path))
-    old = list(CallSites(past, Inventory(past, project.top), files))
+    copies = vendor_record.load(project.record_path(records.VENDOR), past.tree)
+    paths = copies.outside(f"{path}/{name}" for path in directories for name in past.tree.names(path))
+    inventory = Inventory(past, project.top, lambda: copies.outside(past.tree.files_under(project.top)))
+    old = list(as_remote(CallSites(past, inventory, project.select(paths)), past, copies))
     _require_readable(project, past, touched, base)
     pins, added = _pair(old, new)
     pins = [pin for pin in pins if _is_asked(project, pin.site)]
@@ -79,6 +86,8 @@ def _is_asked(project: Project, site: CallSite) -> bool:
         return False
     if isinstance(site.root, UnitRoot) and project.policy.excludes(site.root.unit.path):
         return False
+    if site.copy and not site.copy.reader.reached_from(site.copy.directory).isdisjoint(named_copies(project)):
+        return True
     return any(map(project.covers, (site.runs_in, *_files_of(site))))
 
 
@@ -143,22 +152,29 @@ def _pair(old: list[CallSite], new: list[CallSite]) -> tuple[list[ChangedPin], l
         remote = [site for site in branches if _is_remote(site.call)]
         marks = [mark for site in remote for mark in (_block(site), *_likenesses(site))]
         earlier = before.get(identity) or next(filter(None, map(vanished.get, marks)), [])
-        if calls := [site.call for site in earlier if _is_remote(site.call)]:
-            changed += _changed_branches(calls, remote)
+        if was := [site for site in earlier if _is_remote(site.call)]:
+            changed += _changed_branches(was, remote)
         else:
             added += remote
     return changed, added
 
 
-def _changed_branches(old: list[ModuleCall], new: list[CallSite]) -> list[ChangedPin]:
-    before, after = {call.pin for call in old}, {site.call.pin for site in new}
-    pairs: Iterable[tuple[ModuleCall, CallSite]]
+def _changed_branches(old: list[CallSite], new: list[CallSite]) -> list[ChangedPin]:
+    before, after = set(map(_code_of, old)), set(map(_code_of, new))
+    pairs: Iterable[tuple[CallSite, CallSite]]
     if before == after:
         return []
     if len(old) == len(new):
         pairs = zip(old, new, strict=True)
     else:
-        gone = [call for call in old if call.pin not in after]
-        come = [site for site in new if site.call.pin not in before]
+        gone = [site for site in old if _code_of(site) not in after]
+        come = [site for site in new if _code_of(site) not in before]
         pairs = product(gone or old, come or new)
-    return [ChangedPin(call, site) for call, site in pairs if call.pin != site.call.pin]
+    return [ChangedPin(was.call, now, was.copy) for was, now in pairs if _code_of(was) != _code_of(now)]
+
+
+def _code_of(site: CallSite) -> object:
+    """The same for two calls that run the same code."""
+    if site.copy:
+        return site.call.pin, site.copy.directory, site.copy.is_edited
+    return site.call.pin

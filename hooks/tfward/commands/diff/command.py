@@ -13,6 +13,7 @@ from tfward.review import render, verdict
 from tfward.review.results import Review
 from tfward.terraform.data_files import is_data_file
 from tfward.terraform.project import Project, top_directory
+from tfward.vendoring.calls import named_copies
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -75,7 +76,7 @@ def _names_two_releases(options: Namespace) -> bool:
 def _review_changed_pins(options: Namespace) -> tuple[list[Review], list[str]]:
     project = Project(options.paths or [top_directory()], config=options.config)
     reads_data = any(map(is_data_file, project.named_files))
-    if options.paths and not project.selection and not reads_data:
+    if options.paths and not project.selection and not reads_data and not named_copies(project):
         raise Failure(f"there is no configuration to review in {', '.join(options.paths)}")
     changed, added = changed_pins.since(project, options.base or "HEAD")
     for call in dict.fromkeys(upgrades.label(site, project.cwd) for site in added):

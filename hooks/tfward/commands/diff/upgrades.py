@@ -8,8 +8,6 @@ from tfward import storage, versions
 from tfward.addresses import refs
 from tfward.addresses.modules import parse_source
 from tfward.addresses.urls import with_parameters
-from tfward.commands.diff.call_sites import CallSite, values_of
-from tfward.commands.diff.callers import Callers
 from tfward.commands.diff.changed_pins import ChangedPin
 from tfward.commands.diff.fetching import Fetcher
 from tfward.installed.in_use import InUse
@@ -17,9 +15,13 @@ from tfward.model import Failure, ModuleCall, Span, Tool, Value
 from tfward.policy.settings import Policy
 from tfward.remote import parallel
 from tfward.repository.filenames import kind_of
-from tfward.review import breaks, nested
+from tfward.review import nested
+from tfward.review.call_sites import CallSite, values_of
+from tfward.review.callers import Callers
 from tfward.review.comparison import Comparison
-from tfward.review.results import Break, Change, Review
+from tfward.review.release import Release
+from tfward.review.results import Change, Review
+from tfward.review.vendored import CalledCopy
 from tfward.rules.wording import title
 from tfward.terraform.project import Project
 
@@ -75,8 +77,11 @@ def _grouped(project: Project, changed: list[ChangedPin], callers: Callers) -> l
     upgrades: dict[object, _SharedUpgrade] = {}
     in_use = InUse(project)
     for pin in changed:
-        old, tool = _as_in_use(pin.old, in_use, project.policy), callers.tool_of(pin.site)
-        upgrade = upgrades.setdefault((old.pin, pin.new.pin, tool), _SharedUpgrade(tool, []))
+        old, tool = pin.old, callers.tool_of(pin.site)
+        if not pin.old_copy:
+            old = _as_in_use(old, in_use, project.policy)
+        key = old.pin, pin.old_copy, pin.new.pin, pin.site.copy, tool
+        upgrade = upgrades.setdefault(key, _SharedUpgrade(tool, []))
         upgrade.pins.append(pin._replace(old=old))
     return list(upgrades.values())
 
@@ -99,7 +104,13 @@ def _as_in_use(call: ModuleCall, in_use: InUse, policy: Policy) -> ModuleCall:
 
 def _compare(upgrade: _SharedUpgrade, fetcher: Fetcher, policy: Policy) -> Comparison:
     tool, pins = upgrade
-    old, new = fetcher.release(pins[0].old, tool), fetcher.release(pins[0].new, tool)
+
+    def release(call: ModuleCall, copy: CalledCopy | None) -> Release:
+        if copy:
+            return copy.release(tool)
+        return fetcher.release(call, tool)
+
+    old, new = release(pins[0].old, pins[0].old_copy), release(pins[0].new, pins[0].site.copy)
     if pins[0].new.keyword in ("unit", "stack") and not old.has_configuration:
         raise Failure("its source is a template or a stack, and only modules are compared")
     old.require_configuration()
@@ -115,17 +126,10 @@ def _review(pins: list[ChangedPin], comparison: Comparison, callers: Callers) ->
     known = []
     if was != now:
         known.append(Change("source-changed", now, "was", was))
-    # A line in a file that many units include is named once.
-    lines: dict[object, Break] = {}
-    for pin in pins:
-        for found in breaks.find(callers.describe(pin.site), comparison):
-            lines.setdefault((found.span.path, found.span.line, found.subject, found.message), found)
-    return comparison.review(now, known)._replace(
-        callers=tuple(pin.new.block for pin in pins),
-        breaks=tuple(lines.values()),
-        pins=tuple(span for pin in pins for span in _written_elsewhere(pin)),
-        units=tuple(sorted({unit for pin in pins for unit in callers.units_of(pin.site)})),
-    )
+    review = callers.add_to(comparison.review(now, known), [pin.site for pin in pins], comparison)
+    if copy := pins[0].site.copy:
+        review = review._replace(vendored=copy.path)
+    return review._replace(pins=tuple(span for pin in pins for span in _written_elsewhere(pin)))
 
 
 def _written_elsewhere(pin: ChangedPin) -> Iterator[Span]:

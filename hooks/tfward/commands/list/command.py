@@ -20,7 +20,7 @@ from tfward.model import Failure
 from tfward.redaction import quote
 from tfward.terraform.project import Project
 
-_WHAT = "kind", "source", "version", "constraint", "version_comment"
+_WHAT = "kind", "source", "version", "constraint", "version_comment", "vendored"
 _NEWEST = "status", "newest", "age_days"
 _WHERE = "checkout", "path", "line", "name", "unit"
 
@@ -79,7 +79,7 @@ def _check_patterns(options: Namespace) -> None:
 def _cells(fields: Mapping[str, Any], checkout: Checkout, cwd: str) -> dict[str, Cell]:
     """Paths count from the working directory."""
     cells = {**fields, "checkout": checkout.top}
-    for name in ("checkout", "path", "unit"):
+    for name in ("checkout", "path", "unit", "vendored"):
         if cells.get(name):
             cells[name] = storage.relative(cells[name], cwd)
     return cells

@@ -96,7 +96,7 @@ class Outdated:
             repository = self._repository(rows)
         known: dict[Row, Newest] = {}
         for row in rows:
-            question = row._replace(path="", line=0, name="", unit="")
+            question = row._replace(path="", line=0, name="", unit="", vendored="")
             if question not in known:
                 if repository:
                     releases = _in_repository(row, *repository)
@@ -150,6 +150,10 @@ class Outdated:
             status = "current"
         else:
             status, newest = "unknown", ""
+        if current in offered:
+            _, own_denial = newest_release.not_denied([current], row.bans, offered, commits)
+            if own_denial:
+                newest, notes = choice.name, notes + own_denial
         if release and current not in offered:
             notes.insert(0, f"its source has no release {current}")
         return Newest(

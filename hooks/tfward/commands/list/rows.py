@@ -34,6 +34,7 @@ class Row(NamedTuple):
     version: str = ""  # an exact version, or a ref
     constraint: str = ""
     version_comment: str = ""  # the release that a comment says a commit is
+    vendored: str = ""  # the directory of the copy that is called
     note: str = ""
     # The rest is not printed. It is for --source and --outdated.
     address: Address | None = None

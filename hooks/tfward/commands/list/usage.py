@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tfward import storage
+from tfward.addresses import refs
 from tfward.checking import unseen
 from tfward.commands.list.rows import Row, why_unknown, with_ref, with_registry_version, with_unknown_source
 from tfward.model import (
@@ -18,10 +19,13 @@ from tfward.model import (
     Unreadable,
 )
 from tfward.repository.filenames import kind_of
+from tfward.repository.vendor_record import Copy
 from tfward.terraform.directories import Directory
 from tfward.terraform.inventory import Use
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root, UnitRoot
+from tfward.vendoring.calls import called_directories, target_of
+from tfward.vendoring.origins import as_call, subdir_of
 
 
 def tool_of(root: Root, project: Project) -> Tool:
@@ -38,6 +42,8 @@ class Usage:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._workspace = project.workspace
+        self._copies = project.records.copies
+        self._listed_in_copies: set[str] = set()
         self.rows: list[Row] = []
         self.invalid_locks: list[Unreadable] = []
         self.unseen: list[Finding] = []  # files that could name more, and are not there to be read
@@ -52,8 +58,43 @@ class Usage:
     def _add_calls(self, uses: Iterable[Use]) -> None:
         for use in uses:
             if not self._project.policy.is_exempt(use.call.block.path):
-                self.rows.append(self._module_row(use))
-                self._add_beyond_git(unseen.behind_call(self._workspace, use.call))
+                self._add_call(use)
+
+    def _add_call(self, use: Use) -> None:
+        target = target_of(self._workspace, use) or ""
+        if copy := self._copies.holder(target):
+            self.rows.append(self._copy_row(use, copy, target))
+            for directory in called_directories(self._workspace, self._copies, target):
+                self._add_from_copy(use, directory)
+        else:
+            self.rows.append(self._module_row(use))
+            self._add_beyond_git(unseen.behind_call(self._workspace, use.call))
+
+    def _add_from_copy(self, use: Use, directory: Directory) -> None:
+        """A nested copy has its row at the user's call, where the policy judges it."""
+        own = self._copies.holder(directory.path)
+        is_new = directory.path not in self._listed_in_copies
+        self._listed_in_copies.add(directory.path)
+        for call in directory.calls:
+            target = self._workspace.local_target(call) or ""
+            copy = self._copies.holder(target)
+            if copy and copy is not own:
+                row = self._copy_row(use, copy, target)
+                nested = f"nested: {call.subject} in {storage.relative(directory.path, self._project.root)}"
+                self.rows.append(row._replace(note="; ".join(filter(None, (nested, row.note)))))
+            elif copy is None and is_new:
+                self.rows.append(self._module_row(Use(call, directory)))
+        if is_new:
+            self._add_providers(directory, set(directory.names("config")))
+
+    def _copy_row(self, use: Use, copy: Copy, target: str) -> Row:
+        row = self._module_row(use._replace(call=as_call(copy.origin, use.call, subdir_of(copy, target))))
+        row = row._replace(vendored=copy.path, version_comment="")
+        if refs.is_full_commit(row.version):
+            row = row._replace(version_comment=copy.origin.version)
+        if copy.patches:
+            return row._replace(note="patched")
+        return row
 
     def _add_unit(self, root: UnitRoot) -> None:
         self._add_calls(self._project.inventory.uses_of(root))

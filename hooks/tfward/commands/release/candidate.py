@@ -11,6 +11,7 @@ from tfward.commands.release.snapshots import Snapshots
 from tfward.commands.release.tags import Tag, Tags
 from tfward.model import Document, Failure, Span
 from tfward.redaction import quote
+from tfward.repository import records, vendor_record
 from tfward.review import changelog, file_changes, history, submodules
 from tfward.review.changelog import ChangelogEntry
 from tfward.review.comparison import Comparison
@@ -67,11 +68,13 @@ def examine(
         _named_tag(known, module, request.since) if request.since else known.last(module.component, own_tag)
     )
     apart = [other.path for other in others if other.path.startswith(f"{module.path}/")]
+    apart += [copy.path for copy in project.records.copies]
     comparison = None
     if last:
         commit = history.commit_of(root, f"refs/tags/{last.name}")
         old = Release(last.name, snapshots.at(commit), subdir, "terraform", root)
         new = Release(_NOW, snapshots.now(commit, old.tree), subdir, "terraform", root)
+        apart += [copy.path for copy in vendor_record.load(project.record_path(records.VENDOR), old.tree)]
         comparison = Comparison(old, new, apart=apart)
     else:
         new = Release(_NOW, snapshots.without_history(), subdir, "terraform", root)

@@ -4,8 +4,8 @@ import os
 import posixpath
 
 from tfward import git, limits, storage
-from tfward.repository import revisions
-from tfward.repository.filenames import SKIPPED_DIRECTORIES, kind_of
+from tfward.repository import records, revisions
+from tfward.repository.filenames import RECORDS_DIRECTORY, SKIPPED_DIRECTORIES, kind_of
 from tfward.repository.trees import MemoryTree
 from tfward.review import changelog, history
 
@@ -21,6 +21,8 @@ class Snapshots:
     def _is_wanted(self, path: str) -> bool:
         if not SKIPPED_DIRECTORIES.isdisjoint(storage.relative(path, self._root).split("/")):
             return False
+        if path.endswith(f"/{RECORDS_DIRECTORY}/{records.VENDOR}"):
+            return True
         name = posixpath.basename(path)
         return (
             storage.is_within(path, self._module) or kind_of(name) == "config" or changelog.is_changelog(name)

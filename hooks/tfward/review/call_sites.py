@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tfward.model import Failure, ModuleCall, Value
 from tfward.repository.filenames import kind_of
+from tfward.review.vendored import CalledCopy
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.instances import uses_variables
 from tfward.terraform.inventory import Inventory
@@ -22,6 +23,7 @@ class CallSite(NamedTuple):
     root: Root | None = None  # set if another root can give the same block another pin
     via: tuple[str, ...] = ()  # the names of the local calls that lead to it from that root
     is_generated: bool = False
+    copy: CalledCopy | None = None  # if set, `call` is the remote call that the local one stands for
 
     @property
     def runs_in(self) -> str:

@@ -1,25 +1,52 @@
 """Describes the calls in this repository, each with the roots that reach it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
-from tfward.commands.diff.call_sites import CallSite
-from tfward.commands.diff.changed_pins import present_sites
 from tfward.model import Lock, Tool
-from tfward.review import component_caller, module_caller, unit_caller
+from tfward.review import breaks, component_caller, module_caller, unit_caller
+from tfward.review.call_sites import CallSite, CallSites
 from tfward.review.caller import Caller
+from tfward.review.comparison import Comparison
 from tfward.review.dependents import Dependents
-from tfward.terraform.directories import Directory
+from tfward.review.results import Break, Review
+from tfward.terraform.directories import Directory, Workspace
+from tfward.terraform.inventory import Inventory, Use
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root, UnitRoot
 
 
 class Callers:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, planned: Workspace | None = None) -> None:
+        """`planned` is the repository as it will be, with the same files of its own."""
         self._project = project
-        self._workspace = project.workspace
-        self._sites = present_sites(project)
+        self._workspace, self._inventory = project.workspace, project.inventory
+        if planned:
+            self._workspace = planned
+            self._inventory = Inventory(planned, project.top, lambda: project.own_files)
+        self._sites = CallSites(self._workspace, self._inventory, project.selection | project.everything())
 
-    def describe(self, site: CallSite) -> Caller:
+    def site_of(self, use: Use) -> CallSite:
+        root = None
+        if use.unit:
+            root = UnitRoot(self._workspace, use.unit.unit)
+        directory = self._workspace.shared_directory(use.directory.path)
+        return CallSite(use.call, directory, root, is_generated=use.generated_by is not None)
+
+    def add_to(self, review: Review, sites: Sequence[CallSite], comparison: Comparison) -> Review:
+        """The review, with the calls that make the upgrade and the lines that it breaks."""
+        # A line in a file that many units include is named once.
+        lines: dict[object, Break] = {}
+        for site in sites:
+            for found in breaks.find(self._describe(site), comparison):
+                lines.setdefault((found.span.path, found.span.line, found.subject, found.message), found)
+        return review._replace(
+            callers=tuple(site.call.block for site in sites),
+            breaks=tuple(lines.values()),
+            units=tuple(sorted({unit for site in sites for unit in self._units_of(site)})),
+        )
+
+    def _describe(self, site: CallSite) -> Caller:
         call, root = site.call, site.root
         if call.dialect == "terragrunt" and isinstance(root, UnitRoot):
             return unit_caller.describe(root, call, self._dependents)
@@ -39,7 +66,7 @@ class Callers:
             return self._project.inventory.tool
         return (root or site.directory).tool
 
-    def units_of(self, site: CallSite) -> list[str]:
+    def _units_of(self, site: CallSite) -> list[str]:
         """The directories of the Terragrunt units that run a call."""
         return [root.unit.directory for root in self._roots_of(site) if isinstance(root, UnitRoot)]
 
@@ -65,4 +92,4 @@ class Callers:
 
     @cached_property
     def _dependents(self) -> Dependents:
-        return Dependents(self._workspace.reader, self._project.inventory.units, self._project.policy)
+        return Dependents(self._workspace.reader, self._inventory.units, self._project.policy)
