@@ -107,7 +107,7 @@ def test_a_nested_copy_that_moves_under_one_constraint_is_reviewed(repo, point, 
 
 def test_the_units_in_a_copy_at_the_base_are_not_the_users(repo, tmp_path):
     other = published(tmp_path / "other", {"v1.0.0": "", "v1.1.0": "# later\n"})
-    sample = {"sample/terragrunt.hcl": unit(other.source("v1.0.0"))}
+    sample = {"sample/terragrunt.hcl": unit(other.source("v1.0.0")), "broken/terragrunt.hcl": "{"}
     net = published(tmp_path / "net", {"v1.0.0": sample})
     vendor(repo.write({"live/main.tf": module(net.source("v1.0.0"))}), "live").commit()
     shutil.rmtree(repo.path / "vendored")
