@@ -4,6 +4,7 @@ import atexit
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Mapping
 from functools import cache
 
@@ -52,6 +53,8 @@ def _start(
 ) -> subprocess.Popen[bytes]:
     # A client that commits with --literal-pathspecs or the like passes that on to the hooks.
     kept = {name: value for name, value in environment.items() if not name.endswith("_PATHSPECS")}
+    if sys.platform == "win32":  # It would otherwise run a git.exe that lies in the current directory.
+        os.environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
     try:
         return subprocess.Popen(
             ["git", *arguments],

@@ -1,9 +1,11 @@
 """The one way to read a file, and the one way to write one."""
 
 import os
+import posixpath
 import re
 import stat
 import sys
+import time
 from contextlib import suppress
 from functools import cache
 from typing import BinaryIO
@@ -13,11 +15,19 @@ from tfward.model import Document, Failure, Span, Unreadable
 
 # Without O_NONBLOCK, opening a named pipe waits for a writer.
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_DRIVE_LETTER = re.compile(r"[A-Za-z]:(?=[/\\]|\Z)")
+_BUSY_SECONDS = 2  # how long a write waits, on Windows, for another process to close the file
 
 
 def absolute(path: str) -> str:
     """A real path with forward slashes, the form used throughout."""
-    return os.path.realpath(path).replace(os.sep, "/")
+    real = os.path.realpath(path).replace(os.sep, "/")
+    # On Windows, Python leaves this prefix on a path whose directory is being made at that moment.
+    if real.startswith("//?/UNC/"):
+        return "/" + real.removeprefix("//?/UNC")
+    if real.startswith("//?/") and _DRIVE_LETTER.match(real, len("//?/")):
+        return real.removeprefix("//?/")
+    return real
 
 
 def relative(path: str, start: str) -> str:
@@ -31,6 +41,34 @@ def relative(path: str, start: str) -> str:
 def joined(start: str, path: str) -> str:
     """The reverse of `relative`."""
     return os.path.normpath(os.path.join(start, path)).replace(os.sep, "/")
+
+
+def split_drive(path: str) -> tuple[str, str]:
+    """The `C:` or, on Windows, the `//server/share` that a path starts with, and the rest."""
+    if letter := _DRIVE_LETTER.match(path):
+        return letter[0], path[letter.end() :]
+    if path.startswith(("//", "\\\\")):
+        return os.path.splitdrive(path)
+    return "", path
+
+
+def is_absolute(path: str) -> bool:
+    drive, _ = split_drive(path)
+    return bool(drive) or path.startswith("/")
+
+
+def normalized(path: str) -> str:
+    """The path without `.`, `..` or doubled slashes. A `..` does not climb out of a drive."""
+    drive, rest = split_drive(path)
+    if drive:
+        drive, rest = drive.replace("\\", "/"), "/" + rest.replace("\\", "/")
+    return drive + posixpath.normpath(re.sub("^/+", "/", rest))
+
+
+def parent(path: str) -> str:
+    """The top of a drive is its own parent, as `/` is."""
+    drive, rest = split_drive(path)
+    return drive + posixpath.dirname(rest)
 
 
 def path_and_line(span: Span, start: str) -> str:
@@ -107,17 +145,27 @@ def _replace(target: str, content: bytes) -> None:
             draft.write(content)
             draft.flush()
             os.fsync(draft.fileno())
-            if sys.platform == "win32":  # It cannot rename an open file.
-                draft.close()
-            os.replace(draft.name, target)
+            _rename(draft, target)
     finally:
         with suppress(OSError):
             os.unlink(draft.name)
 
 
-def _copy_permissions(original: os.stat_result, draft: BinaryIO) -> None:
+def _rename(draft: BinaryIO, target: str) -> None:
     if sys.platform == "win32":
-        os.chmod(draft.name, stat.S_IMODE(original.st_mode))
+        # Windows neither renames an open file, nor replaces one that another process is reading.
+        draft.close()
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(PermissionError):
+                os.replace(draft.name, target)
+                return
+            time.sleep(0.02)
+    os.replace(draft.name, target)
+
+
+def _copy_permissions(original: os.stat_result, draft: BinaryIO) -> None:
+    if sys.platform == "win32":  # Its only mode is read-only, and such a draft could not be deleted.
         return
     # Only root may give a file away, but anyone may give it one of their own groups.
     with suppress(OSError):
@@ -162,7 +210,9 @@ def _remove_abandoned_drafts(directory: str) -> None:
 def _remove_if_abandoned(path: str) -> None:
     with suppress(OSError):
         if sys.platform == "win32":
-            os.unlink(path)
+            # A live run's draft is closed while it waits to be renamed.
+            if time.time() - os.path.getmtime(path) > 10 * _BUSY_SECONDS:
+                os.unlink(path)
             return
         with open(os.open(path, _READ_FLAGS), "rb") as draft:
             if _try_lock(draft.fileno()):

@@ -125,6 +125,11 @@ def parse_url(text: str) -> Url | None:
     )
 
 
+def without_file_scheme(source: str) -> str:
+    """The path in a local source. In a URL, a slash stands before the drive letter."""
+    return re.sub(r"\Afile://(?:/(?=[A-Za-z]:/))?", "", source)
+
+
 def parse_query(query: str) -> Query:
     """The installer silently drops a pair with a semicolon or a bad escape, so a ref there pins nothing."""
     pairs = (pair.partition("=") for pair in query.replace("+", " ").split("&") if pair and ";" not in pair)

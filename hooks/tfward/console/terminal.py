@@ -1,5 +1,7 @@
 """The one way to print."""
 
+import errno
+import io
 import os
 import re
 import sys
@@ -55,14 +57,25 @@ def show(text: str, stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     if not text or stream is None:
         return
+    _prefer_utf8(stream)
     encoding = stream.encoding or "utf-8"
     try:
         stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
         stream.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        if not isinstance(error, BrokenPipeError):
+        if not _is_closed_pipe(error):
             raise Failure(f"cannot write the output: {error.strerror}") from error
+
+
+def _prefer_utf8(stream: TextIO) -> None:
+    """On Windows, Python gives a pipe or file the old code page. pre-commit and CI logs expect UTF-8."""
+    if sys.platform == "win32" and isinstance(stream, io.TextIOWrapper) and not os.getenv("PYTHONIOENCODING"):
+        stream.reconfigure(encoding="utf-8")
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)
 
 
 def say(*lines: str) -> None:

@@ -19,7 +19,8 @@ class Commit:
         environment: Mapping[str, str] = os.environ if index.is_own else {}
         start, end = environment.get("PRE_COMMIT_FROM_REF"), environment.get("PRE_COMMIT_TO_REF")
         # `git merge` runs its hook before it writes MERGE_HEAD, and names the other parents like this.
-        self._merging = re.findall("GITHEAD_([0-9a-f]{40,64})", " ".join(environment))
+        # On Windows, Python lists the names in upper case.
+        self._merging = re.findall("githead_([0-9a-f]{40,64})", " ".join(environment).lower())
         if start and end:
             self.tree = self._snapshot(self._commit_id(end))
             self._parent_names = [self._merge_base(start, end)]

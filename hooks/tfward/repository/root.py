@@ -1,7 +1,6 @@
 """Finds the top of a git repository."""
 
 import os
-import posixpath
 from collections.abc import Iterator
 
 from tfward import storage
@@ -11,7 +10,7 @@ def upwards(directory: str) -> Iterator[str]:
     """A directory and its parents, as far as the git root."""
     while True:
         yield directory
-        parent = posixpath.dirname(directory)
+        parent = storage.parent(directory)
         if parent == directory or os.path.lexists(f"{directory}/.git"):
             return
         directory = parent

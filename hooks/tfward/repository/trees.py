@@ -1,7 +1,6 @@
 """Where files come from: the disk, the disk as git lists it, or memory. `snapshots` adds commits."""
 
 import os
-import posixpath
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
@@ -118,20 +117,29 @@ class Listing:
 def follow_links(path: str, links: Mapping[str, str]) -> str:
     """Resolves a path as the system would, given each link's target. A loop leaves a link in the result."""
     if not links:
-        return posixpath.normpath(path)
-    resolved, *pending = path.split("/")
+        return storage.normalized(path)
+    resolved, *pending = _segments(path)
     followed = 0
     while pending:
         name = pending.pop(0)
         if name == "..":
-            resolved, _, _ = resolved.rpartition("/")
+            resolved = storage.parent(resolved).rstrip("/")
         elif f"{resolved}/{name}" in links and followed < _MOST_LINKS:
             followed += 1
-            resolved, *target = posixpath.join(f"{resolved}/", links[f"{resolved}/{name}"]).split("/")
-            pending = target + pending
+            target = links[f"{resolved}/{name}"]
+            if not storage.is_absolute(target):
+                target = f"{resolved}/{target}"
+            resolved, *pending = _segments(target) + pending
         elif name not in ("", "."):
             resolved += f"/{name}"
     return resolved or "/"
+
+
+def _segments(path: str) -> list[str]:
+    """The first is the drive, if there is one."""
+    drive, rest = storage.split_drive(path)
+    first, *others = rest.split("/")
+    return [drive + first, *others]
 
 
 class GitFiles(FileTree, ABC):

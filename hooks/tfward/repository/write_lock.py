@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from tfward import git
+from tfward import git, storage
 from tfward.model import Failure
 
 _WAIT_SECONDS = 120
@@ -34,7 +34,7 @@ def _lock_path(record_path: str) -> str:
     import hashlib
     import tempfile
 
-    target = os.path.realpath(record_path)
+    target = storage.absolute(record_path)
     directory = os.path.dirname(target)
     while not os.path.isdir(directory):
         directory = os.path.dirname(directory)

@@ -1,7 +1,6 @@
 """The files that an expression may read: data files, inside the repository."""
 
 import posixpath
-import re
 from collections.abc import Callable
 from functools import cache
 
@@ -32,7 +31,6 @@ _DATA_SUFFIXES = frozenset(
         ".version",
     }
 )
-_is_absolute = re.compile(r"/|[A-Za-z]:/").match
 
 
 def is_data_file(name: str) -> bool:
@@ -42,9 +40,9 @@ def is_data_file(name: str) -> bool:
 
 
 def absolute(path: str, directory: str) -> str:
-    if not _is_absolute(path):
+    if not storage.is_absolute(path):
         path = f"{directory}/{path}"
-    return posixpath.normpath(re.sub("^/+", "/", path))
+    return storage.normalized(path)
 
 
 class DataFiles:

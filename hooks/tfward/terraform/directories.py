@@ -4,8 +4,9 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache, partial
 
-from tfward import hcl
+from tfward import hcl, storage
 from tfward.addresses.providers import BUILT_IN
+from tfward.addresses.urls import without_file_scheme
 from tfward.model import LOCK_NAME, Lock, ModuleCall, Requirement, Tool, Unreadable
 from tfward.repository import filenames
 from tfward.repository.trees import FileTree
@@ -205,7 +206,10 @@ class Workspace:
         caller = posixpath.dirname(call.block.path)
         if call.dialect == "test":  # a test under tests/ runs in the directory above
             caller = caller.removesuffix("/tests")
-        return self.tree.resolve(posixpath.join(caller, source.normalized.removeprefix("file://")))
+        path = without_file_scheme(source.normalized)
+        if not storage.is_absolute(path):
+            path = f"{caller}/{path}"
+        return self.tree.resolve(path)
 
     def local_children(self, path: str, calls: Iterable[ModuleCall]) -> list[str]:
         sources = {call.parsed.normalized for call in calls if call.parsed and call.parsed.kind == "local"}

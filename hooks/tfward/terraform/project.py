@@ -37,6 +37,13 @@ def _absolute(path: str) -> str:
     return posixpath.join(storage.absolute(directory), name)
 
 
+def _common_directory(directories: list[str]) -> str:
+    try:
+        return os.path.commonpath(directories).replace(os.sep, "/")
+    except ValueError as error:
+        raise Failure("the paths are on different drives. Run tfward once for each drive.") from error
+
+
 class Project:
     def __init__(
         self,
@@ -58,7 +65,7 @@ class Project:
         self.named_directories = [path for path in targets if os.path.isdir(path)]
         self.named_files = sorted(targets.keys() - self.named_directories)
         directories = self.named_directories + [posixpath.dirname(path) for path in self.named_files]
-        self._common = os.path.commonpath(directories or [self.cwd]).replace(os.sep, "/")
+        self._common = _common_directory(directories or [self.cwd])
         self.git_root = git_root(self._common)
         self._is_own = self.git_root == git_root(self.cwd)
         self._imposed = extends

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from typing import TYPE_CHECKING
 
-from tfward import hcl
+from tfward import hcl, storage
 from tfward.hcl.deferred import note_assumption
 from tfward.hcl.functions import PURE_FUNCTIONS
 from tfward.hcl.functions.encoding import jsonencode
@@ -138,7 +138,7 @@ class _Functions:
         if isinstance(name, String) and name.problem:
             return _unknown_path(name.problem)
         names = (as_text(name),) if as_text(name) else ("terragrunt.hcl.json", "terragrunt.hcl")
-        if found := self._nearest(names, posixpath.dirname(self._directory)):
+        if found := self._nearest(names, storage.parent(self._directory)):
             return found
         if fallback is not _NO_DEFAULT:
             return fallback
@@ -148,17 +148,17 @@ class _Functions:
         data = self._files.data
         while data.is_inside(directory):
             for name in names:
-                path = posixpath.normpath(posixpath.join(directory, name.lstrip("/")))
+                path = storage.normalized(posixpath.join(directory, name.lstrip("/")))
                 if "\0" not in path and data.exists(path):
                     return path
-            if directory == posixpath.dirname(directory):
+            if directory == storage.parent(directory):
                 break
-            directory = posixpath.dirname(directory)
+            directory = storage.parent(directory)
         return None
 
     def _path(self, path: object) -> str:
         text = as_text(path)
-        if text.startswith("/"):  # then the result can be shared with other units
+        if storage.is_absolute(text):  # then the result can be shared with other units
             return absolute(text, "")
         return absolute(text, self._directory)
 

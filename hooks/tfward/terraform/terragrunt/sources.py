@@ -2,7 +2,7 @@
 
 import re
 
-from tfward import hcl
+from tfward import hcl, storage
 from tfward.addresses.modules import split_subdir
 from tfward.addresses.terragrunt import mistaken_registry_address, parse_terragrunt_source
 from tfward.addresses.urls import parse_query
@@ -66,7 +66,7 @@ def _without_unknown_credential(pieces: tuple[Piece, ...]) -> tuple[Piece, ...]:
 
 def _partly_known(text: str, *, in_stack: bool) -> ModuleSource | None:
     """The source, if what is known of its text is enough to judge its pin."""
-    if text.startswith((".", "/")):
+    if text.startswith(".") or storage.is_absolute(text):
         return ModuleSource("local", text)
     base, _, query = text.partition("?")
     if UNKNOWN_TEXT in query or not query:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfward import hcl
+from tfward.addresses.urls import without_file_scheme
 from tfward.hcl.deferred import Context, within
 from tfward.hcl.values import Dynamic, as_bool, as_text
 from tfward.model import Document, ModuleCall, Span, Unreadable
@@ -167,7 +168,7 @@ class Stacks:
     def _template_file(self, call: ModuleCall, names: tuple[str, ...], stack: Config) -> str | None:
         if not (call.parsed and call.parsed.is_local and call.source) or call.source.reason:
             return None
-        location, _, _ = call.parsed.written.removeprefix("file://").partition("?")
+        location, _, _ = without_file_scheme(call.parsed.written).partition("?")
         # Terragrunt 1.0 counts from the copy of a nested stack. A path may also be meant from its original.
         for start in (stack.directory, posixpath.dirname(stack.file.document.path)):
             for name in names:

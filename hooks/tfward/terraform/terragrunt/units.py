@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tfward import hcl
 from tfward.addresses.modules import split_subdir
+from tfward.addresses.urls import without_file_scheme
 from tfward.hcl.deferred import Context, Deferred, within
 from tfward.hcl.values import Choice, Dynamic, Lazy, as_list, as_map, as_text
 from tfward.model import ModuleCall, Span, Tool, Value
@@ -110,7 +111,7 @@ class Unit:
 
     def local_source_of(self, call: ModuleCall) -> LocalSource:
         assert call.parsed is not None
-        location, _, _ = call.parsed.written.removeprefix("file://").partition("?")
+        location, _, _ = without_file_scheme(call.parsed.written).partition("?")
         package, subdir = split_subdir(location)
         package = self._resolve(package)
         return LocalSource(package, subdir, self._resolve(f"{package}/{subdir}"))
