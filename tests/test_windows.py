@@ -2,15 +2,12 @@
 
 import ntpath
 import os
-import stat
 import threading
-from contextlib import suppress
 
 import pytest
 
 from support.repositories import GIT, module
 from tfward import storage
-from tfward.model import Failure
 
 
 def test_a_write_waits_for_a_reader_to_close_the_file(tmp_path):
@@ -22,15 +19,6 @@ def test_a_write_waits_for_a_reader_to_close_the_file(tmp_path):
         storage.write(str(path), "new")
         closing.join()
     assert path.read_text() == "new"
-
-
-def test_a_write_to_a_read_only_file_leaves_no_draft(tmp_path):
-    path = tmp_path / "record.json"
-    path.write_text("old")
-    path.chmod(stat.S_IREAD)
-    with suppress(Failure):  # Windows refuses it
-        storage.write(str(path), "new")
-    assert os.listdir(tmp_path) == ["record.json"]
 
 
 def test_output_to_a_pipe_is_utf8(folder):

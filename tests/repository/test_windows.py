@@ -2,6 +2,7 @@
 
 import pytest
 
+from tfward.model import Failure
 from tfward.repository.commit import Commit
 from tfward.repository.index import Index
 from tfward.repository.root import upwards
@@ -9,6 +10,12 @@ from tfward.repository.root import upwards
 
 def test_the_search_upwards_ends_at_the_top_of_the_drive():
     assert list(upwards("Q:/work/live")) == ["Q:/work/live", "Q:/work", "Q:/"]
+
+
+@pytest.mark.parametrize("top", ["Q:/", "/"])
+def test_a_repository_at_the_top_of_a_drive_is_refused(top):
+    with pytest.raises(Failure, match="Move it into a directory"):
+        Index(top, is_own=True)
 
 
 @pytest.mark.parametrize("spell", [str.lower, str.upper])

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import shutil
+import stat
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -62,6 +63,13 @@ def call(entry_point, *arguments, cwd):
     with contextlib.chdir(cwd), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         code = entry_point(list(map(str, arguments)))
     return Result(code, out.getvalue(), err.getvalue())
+
+
+def remove_tree(directory):
+    """Git makes its objects read-only, and Windows does not delete such a file."""
+    for path in directory.glob("**/objects/*/*"):
+        path.chmod(stat.S_IRWXU)
+    shutil.rmtree(directory)
 
 
 class Folder:

@@ -6,6 +6,7 @@ from io import BytesIO
 from typing import NamedTuple
 
 from tfward import git
+from tfward.model import Failure
 
 LINK, SUBMODULE = "120000", "160000"
 _ABSENT = "000000"
@@ -26,6 +27,8 @@ class Index:
     """Paths are absolute."""
 
     def __init__(self, root: str, *, is_own: bool) -> None:
+        if root.endswith("/"):  # Its files would be listed under a doubled slash, and so be missed.
+            raise Failure(f"cannot check a git repository whose top is {root}. Move it into a directory.")
         self.root = root
         self.is_own = is_own  # the repository that the GIT_* variables are about
         self._blobs: dict[str, bytes] = {}
