@@ -1,8 +1,8 @@
 """What only Windows does. Elsewhere these tests show that the same use is sound."""
 
-import ntpath
 import os
 import threading
+from ntpath import commonpath
 
 import pytest
 
@@ -38,5 +38,5 @@ def test_a_path_has_one_spelling_so_that_writers_share_one_lock(monkeypatch, rea
 
 def test_paths_with_no_common_directory_get_a_message(folder, monkeypatch):
     folder.write({"a/main.tf": "", "b/main.tf": ""})
-    monkeypatch.setattr(os.path, "commonpath", lambda paths: ntpath.commonpath(["C:/a", "D:/b"]))
+    monkeypatch.setattr(os.path, "commonpath", lambda paths: commonpath(["C:/a", "D:/b"]))
     assert "different drives" in folder.tfward("check", "a", "b").err
