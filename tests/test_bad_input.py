@@ -135,7 +135,6 @@ def test_a_full_disk_leaves_the_baseline_whole(folder, monkeypatch):
     assert folder.snapshot() == before
 
 
-@posix_only
 def test_a_closed_pipe_keeps_the_verdict(folder):
     reader, writer = os.pipe()
     os.close(reader)

@@ -1,12 +1,10 @@
 """A shared policy from git: its copy, its pin, and the records that it carries."""
 
-import shutil
-
 import pytest
 
 from support.hooks import install, installs_hooks
 from support.policies import POLICY, ban, extends, publish
-from support.repositories import GIT, LOCK, Repository, module, requires
+from support.repositories import GIT, LOCK, Repository, module, remove_tree, requires
 
 COPY = ".tfward/shared/policy.toml"
 ENFORCE = 'enforce = ["moving-ref"]\n'
@@ -28,7 +26,7 @@ def adopted(repo, policy):
 
 
 def test_the_hook_works_with_the_source_gone(adopted, policy):
-    shutil.rmtree(policy.path)
+    remove_tree(policy.path)
     (finding,) = adopted.stage({"main.tf": BRANCH}).check("--hook", "main.tf").findings
     assert finding["enforced_by"] == [f"file://{policy.path.as_posix()} v1.0.0"]
 

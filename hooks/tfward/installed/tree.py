@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from tfward import hcl, storage
 from tfward.addresses.modules import is_archive
+from tfward.addresses.urls import without_file_scheme
 from tfward.installed import local_copies, manifest
 from tfward.installed.assembly import place_of
 from tfward.installed.installations import Installations
@@ -112,7 +113,7 @@ class InstalledTree:
                 self._fault("stale-install", site, difference, fix)
             source = entry.source if entry else call.parsed
             if source and _is_own_code(source):
-                yield from self._local(parent, site, entry, source.normalized.removeprefix("file://"))
+                yield from self._local(parent, site, entry, without_file_scheme(source.normalized))
             else:
                 yield from self._remote(site, entry)
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -74,7 +75,18 @@ class Contents:
             paths.update(f"{copy.path}/{name}" for name in copy.accepted)
         self._index.load(self._tracked[path].blob for path in paths if self._is_only_in_git(path))
         found = {storage.relative(path, copy.path): self.file(path) for path in sorted(paths)}
-        return {name: file for name, file in found.items() if file}
+        return {name: self._as_recorded(copy, name, file) for name, file in found.items() if file}
+
+    def _as_recorded(self, copy: Copy, name: str, file: File) -> File:
+        """Where the disk keeps no run bits, a file has that of the record until git tracks it."""
+        mode = PLAIN
+        if copy.accepted.get(name, "").endswith(_MARKS[EXECUTABLE]):
+            mode = EXECUTABLE
+        if file.mode in (mode, LINK) or f"{copy.path}/{name}" in self._tracked:
+            return file
+        if sys.platform == "win32" or (self._tree.root and not self._trusts_disk(file.mode, mode)):
+            return file._replace(mode=mode)
+        return file
 
     def edits(self, copy: Copy) -> dict[str, str]:
         """The differences from the record that have not been accepted."""

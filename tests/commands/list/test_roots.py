@@ -49,6 +49,7 @@ def test_a_directory_that_could_be_a_root_is_pointed_out(repo):
     assert "b is taken" not in result.err
 
 
+@posix_only
 def test_the_lines_for_a_shell(repo):
     repo.write({"a  é /main.tf": PROVIDER, "b/terragrunt.hcl": 'terraform_binary = "tofu"\n'})
     assert repo.tfward("list", "--roots").out == "plain\tterraform\ta  é \nterragrunt\ttofu\tb\n"

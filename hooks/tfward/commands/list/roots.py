@@ -1,10 +1,11 @@
 """Every directory where `init` runs."""
 
-import posixpath
 from typing import NamedTuple
 
+from tfward.addresses.urls import without_file_scheme
 from tfward.commands.list.usage import tool_of
 from tfward.model import Tool
+from tfward.terraform.data_files import absolute
 from tfward.terraform.directories import Directory
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root
@@ -76,6 +77,6 @@ def _terragrunt_stacks(project: Project) -> list[str]:
         for use in project.inventory.uses_in(project.workspace.directory(path), {_TERRAGRUNT_STACK}):
             source = use.call.parsed
             if use.call.keyword == "stack" and source and source.is_local:
-                location = source.written.removeprefix("file://")
-                nested.add(project.tree.resolve(posixpath.join(path, location)))
+                location = without_file_scheme(source.written)
+                nested.add(project.tree.resolve(absolute(location, path)))
     return [path for path in stacks if path not in nested]

@@ -1,9 +1,9 @@
 """Functions on text. Where the result is a part of the argument, it still knows where it was written."""
 
-import posixpath
 import re
 from collections.abc import Callable
 
+from tfward import storage
 from tfward.hcl.branching import attempt, join_parts
 from tfward.hcl.deferred import spend
 from tfward.hcl.values import (
@@ -104,13 +104,9 @@ def _basename(value: object) -> object:
 
 
 def _dirname(value: object) -> object:
-    if isinstance(value, String) and value.problem and value.text.startswith("/"):
+    if isinstance(value, String) and value.problem and storage.is_absolute(value.text):
         return concatenate(["/", gap(value.problem)])  # still an absolute path
-    return clean_path(posixpath.dirname(as_text(value)))
-
-
-def clean_path(path: str) -> str:
-    return posixpath.normpath(re.sub("^/+", "/", path))
+    return storage.normalized(storage.parent(as_text(value)))
 
 
 FUNCTIONS: dict[str, Function] = {
