@@ -42,6 +42,7 @@ class Check:
         for tally in processes.in_shares(self._inspect, paths):
             self._tally.add(tally)
         findings = [*self._tally.findings, *self._missing_locks(), *self._changed_copies()]
+        findings += self._enforced_in_patches()
         findings += expired.suppressions(self._annotated_in_scope())
         return [finding for finding in findings if finding.rule in self.rules]
 
@@ -133,6 +134,20 @@ class Check:
 
             with self._reader:
                 yield from changes.findings(self.project, copies)
+
+    def _enforced_in_patches(self) -> list[Finding]:
+        """A patch is the repository's own code. It could be a root, which no call would lead to."""
+        project, enforced = self.project, self.project.policy.enforced
+        if not enforced:
+            return []
+        inspection = Inspection(project, self.rules)
+        for copy in project.records.copies:
+            if copy.path in self._scope.copies:
+                for patched in copy.patches.keys() & copy.accepted.keys():
+                    path, name = posixpath.split(f"{copy.path}/{patched}")
+                    if kind_of(name) and project.tree.exists(f"{path}/{name}"):
+                        inspection.files(project.workspace.directory(path), {name})
+        return [finding for finding in inspection.tally.findings if finding.rule in enforced]
 
     def _missing_locks(self) -> Iterator[Finding]:
         project, roots = self.project, self._tally.unlocked_roots

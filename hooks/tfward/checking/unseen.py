@@ -1,9 +1,11 @@
 """Local calls and links that lead to files which no commit holds: submodules and ignored directories."""
 
+import posixpath
 from collections.abc import Iterator
 
+from tfward import storage
 from tfward.model import Finding, ModuleCall
-from tfward.repository.filenames import kind_of
+from tfward.repository.filenames import SKIPPED_DIRECTORIES, kind_of
 from tfward.repository.snapshots import Snapshot
 from tfward.rules import every_hook
 from tfward.terraform.directories import Directory, Workspace
@@ -26,6 +28,14 @@ def behind_call(workspace: Workspace, call: ModuleCall) -> Iterator[Finding | Di
                 pending += directory.calls
             else:
                 yield every_hook.unseen_module(call, where)
+        else:
+            yield from _in_skipped_directory(call, posixpath.dirname(call.block.path), path)
+
+
+def _in_skipped_directory(call: ModuleCall, caller: str, target: str) -> Iterator[Finding]:
+    """No check looks into a directory such as .terraform, even if git has it."""
+    if skipped := SKIPPED_DIRECTORIES.intersection(storage.relative(target, caller).split("/")):
+        yield every_hook.skipped_module(call, min(skipped))
 
 
 def behind_unit(root: UnitRoot) -> Iterator[Finding | Directory]:
@@ -38,6 +48,8 @@ def behind_unit(root: UnitRoot) -> Iterator[Finding | Directory]:
             yield directory if directory.names("config") else every_hook.unseen_module(local_calls[0], where)
             for call in directory.calls:
                 yield from behind_call(workspace, call)
+        else:
+            yield from _in_skipped_directory(local_calls[0], root.path, source.directory)
     for call in local_calls:
         # Outside a repository, get_repo_root() and the like have nothing to count from.
         if call.source and call.source.reason and workspace.tree.root:

@@ -16,6 +16,8 @@ from tfward.redaction import redact
 from tfward.repository.filenames import CONFIG_NAME
 from tfward.terraform.project import Project
 
+_NO_COMMENT_COUNTS = "the ignore comment does not count against an enforced rule"
+
 
 def unreadable(problem: Unreadable) -> Finding:
     fix = problem.fix or "correct the syntax at this line"
@@ -165,7 +167,7 @@ def _enforcers(finding: Finding, settings: list[Settings]) -> tuple[str, ...]:
 def _why_void(comment: Suppression, finding: Finding) -> str:
     """Empty if the comment suppresses the finding."""
     if finding.enforced_by:
-        return "the ignore comment does not count against an enforced rule"
+        return _NO_COMMENT_COUNTS
     if comment.until is not None and comment.is_expired(clock.today()):
         return "the ignore comment has expired"
     if not comment.reason:
@@ -180,4 +182,6 @@ def _worded(finding: Finding, comments: list[Suppression]) -> Finding:
         fix = fix.replace(CONFIG_NAME, "the shared policy")
     if comments:
         fix += f" ({_why_void(comments[0], finding)})"
+    elif finding.enforced_by and "tfward: ignore[" in fix:
+        fix += f" ({_NO_COMMENT_COUNTS})"
     return finding._replace(subject=redact(finding.subject), message=redact(message), fix=redact(fix))

@@ -1,5 +1,6 @@
 """A `[[deny]]` table: modules and providers, or some of their releases, that must not be used."""
 
+import posixpath
 from datetime import date
 from typing import NamedTuple
 
@@ -19,7 +20,12 @@ class Ban(NamedTuple):
     shared_by: str = ""  # the name of the shared policy that has it
 
     def is_about(self, address: Address) -> bool:
-        return matches_any(self.sources, address)
+        """A server may resolve "." and "..", and ignore case, so no such spelling escapes a ban."""
+        path = posixpath.normpath("/".join(("", *filter(None, address.segments))))
+        resolved = address._replace(segments=tuple(path.lower().split("/")[1:]))
+        return matches_any(self.sources, address) or matches_any(
+            tuple(map(str.lower, self.sources)), resolved
+        )
 
     def covers(self, version: Version | None = None, commit: str = "") -> bool:
         """Whether a release is denied, going by as much as is known of it."""

@@ -1,6 +1,6 @@
 """The settings that apply to a file and an address."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -12,7 +12,9 @@ from tfward.policy.catalogue import RULES, strictest
 
 PathTest = Callable[[str], bool]
 
-_PLATFORM_RULES = frozenset({"lock-platform-missing", "lock-platform-unpublished", "lock-unproven"})
+_PLATFORM_RULES = frozenset(
+    {"lock-platform-missing", "lock-platform-unpublished", "lock-unproven", "label-wrong"}
+)
 _TAG_RULES = frozenset({"moving-ref", "short-sha"})
 
 
@@ -71,11 +73,12 @@ class Policy(NamedTuple):
     def excludes(self, path: str) -> bool:
         return self.exclude is not None and self.exclude(self.relative(path))
 
-    def is_exempt(self, path: str) -> bool:
-        """Whether no rule applies to a path. Only a shared policy can exclude one from its enforced rules."""
+    def is_exempt(self, path: str, rules: Collection[str] = RULES) -> bool:
+        """Whether none of the rules applies to a path. Only a shared policy can exclude an enforced one."""
         if not self.excludes(path):
             return False
-        return all(shared.policy.excludes(path) for shared in self.shared if shared.enforced)
+        enforcing = (shared for shared in self.shared if not shared.enforced.isdisjoint(rules))
+        return all(shared.policy.excludes(path) for shared in enforcing)
 
     @property
     def enforced(self) -> frozenset[str]:

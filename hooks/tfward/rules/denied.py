@@ -1,18 +1,21 @@
 """The `denied-release` rule of `tfward-allowed-sources`: nothing uses what a `[[deny]]` bans."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfward import clock, versions
 from tfward.addresses import refs
 from tfward.addresses.version_comments import is_prose, version_comment
-from tfward.model import Finding, ModuleCall, ModuleSource, Provider, Span
+from tfward.model import Finding, ModuleCall, Provider, Span
 from tfward.policy.bans import Ban
 from tfward.policy.settings import Settings
 from tfward.rules.wording import finding
 from tfward.versions import Version
 
 RULE = "denied-release"
+# After a ref, these name the same commit as the ref alone.
+_SAME_COMMIT = r"(?:[~^]0|\^\{(?:commit)?\}){1,9}$"
 
 
 class Resolved(NamedTuple):
@@ -35,32 +38,40 @@ def denied_module(call: ModuleCall, settings: Settings, resolved: Resolved) -> I
     source = call.parsed
     if not source or source.is_local or not (bans := settings.bans_on(source.address)):
         return
-    known = _known_versions(call, source, settings, resolved)
-    commit = resolved.commit or source.ref
+    ref = re.sub(_SAME_COMMIT, "", source.ref)
+    known = _known_versions(call, ref, settings, resolved)
+    commit = resolved.commit or ref
     for ban in bans:
         if what := _what_is_denied(ban, call, known, commit):
             predicate = f"uses {what}, which {_is_denied(ban)}"
             yield _under(ban, finding(RULE, call, call.pinned_by or call.source, predicate, _fix(ban)))
-        elif not known and not ban.commits and refs.is_full_commit(source.ref):
+        elif not known and not ban.commits and _names_a_commit(ref):
             predicate = f"is pinned to a commit of unknown version, and some are denied: {ban.reason}"
             fix = "name its release in a comment after the source, as in: # v1.2.3"
+            if not refs.is_full_commit(ref):
+                fix = f"write the full commit id, and {fix}"
             doubt = _under(ban, finding(RULE, call, call.source, predicate, fix))
             yield doubt._replace(severity="warning")
 
 
-def _known_versions(
-    call: ModuleCall, source: ModuleSource, settings: Settings, resolved: Resolved
-) -> list[Version]:
-    names = list(resolved.tags)
+def _names_a_commit(ref: str) -> bool:
+    """By its id, or by counting back from another, as in v1.2.3~1."""
+    return refs.is_full_commit(ref) or refs.is_short_commit(ref) or "~" in ref or "^" in ref
+
+
+def _known_versions(call: ModuleCall, ref: str, settings: Settings, resolved: Resolved) -> list[Version]:
+    source, names = call.parsed, list(resolved.tags)
+    assert source
     if source.kind == "registry":
         exact = versions.only_candidate(versions.module_clauses(call.constraint or "") or ())
         names.append(str(exact or ""))
-    elif refs.is_full_commit(source.ref):
+    elif refs.is_full_commit(ref):
         comment = version_comment(call, settings.tag_patterns)
         if comment and not is_prose(comment):
             names.append(comment.text)
     elif source.kind in ("git", "hg"):
-        names.append(source.ref)
+        if not _names_a_commit(ref):
+            names.append(ref)
     elif source.address:
         names += refs.versions_in_name("/".join((*source.address.segments, source.parameter("tag"))))[-1:]
     return list(filter(None, map(version_of, names)))

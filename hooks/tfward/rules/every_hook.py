@@ -14,6 +14,11 @@ def unseen_module(call: ModuleCall, where: str) -> Finding:
     return finding("not-checked", call, call.source, predicate, fix)
 
 
+def skipped_module(call: ModuleCall, directory: str) -> Finding:
+    predicate = f"is under {directory}, so its own calls and providers were not checked"
+    return finding("not-checked", call, call.source, predicate, f"move its files out of {directory}")
+
+
 def unseen_link(path: str, where: str) -> Finding:
     message = f"the target of this symbolic link is {where}, so it was not checked"
     fix = f"{_HOW_TO_CHECK}. To accept this, list the link under exclude in .tfward.toml"
