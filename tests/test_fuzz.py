@@ -11,6 +11,7 @@ from random import Random
 import pytest
 
 from support import generated_hcl
+from support.mutations import PIECES, mutate
 from support.repositories import GIT, LOCK, PROJECT, SHA, Repository, locked, module, requires
 from support.tools import need
 from tfward import versions
@@ -21,51 +22,11 @@ from tfward.addresses.terragrunt import parse_terragrunt_source
 from tfward.redaction import redact
 
 SCALE = int(os.environ.get("TFWARD_FUZZ", "1"))
-PIECES = [
-    *'{}[]()"\\#/*$%~=,.:?&@-+<> \t\n\r\0é\ufeff',
-    "\r\n",
-    "/*",
-    "*/",
-    "//",
-    "${",
-    "%{",
-    "$${",
-    "<<E\n",
-    "\nE\n",
-]
-PIECES += [
-    "\\u0041",
-    "%2",
-    "null",
-    "0",
-    "v",
-    "..",
-    "::",
-    "ref=",
-    "version",
-    '"a"',
-    "local.a",
-    "\u2028",
-    "\u00a0",
-]
 
 
 @pytest.fixture
 def random(request):
     return Random(f"{request.node.name} {SCALE}")
-
-
-def mutate(random, text, pieces=PIECES):
-    for _ in range(random.randint(1, 3)):
-        start = random.randint(0, len(text))
-        end = min(len(text), start + random.choice([0, 0, 0, 1, 1, 5]))
-        other = random.randint(0, len(text))
-        text = (
-            text[:start]
-            + random.choice([*random.sample(pieces, 3), "", text[other : other + 12]])
-            + text[end:]
-        )
-    return text
 
 
 def column(table, field):
