@@ -1,16 +1,22 @@
 """A shared policy from git: its copy, its pin, and the records that it carries."""
 
+import json
+import re
 import shutil
 
 import pytest
 
+from support.audited import RECORD as PACKAGES
 from support.hooks import install, installs_hooks
 from support.policies import POLICY, ban, extends, publish
-from support.repositories import GIT, LOCK, Repository, module, requires
+from support.repositories import GIT, LOCK, Folder, Link, Repository, module, requires
+from support.tools import posix_only
+from tfward.repository import policy_copy
 
 COPY = ".tfward/shared/policy.toml"
 ENFORCE = 'enforce = ["moving-ref"]\n'
 BRANCH = module(f"{GIT}?ref=main")
+NO_PACKAGES = '{"format": 1, "packages": {}}'
 FROM = "--repo", "https://git.example.com/tfward", "--rev", "v0.2.0"
 
 
@@ -59,6 +65,58 @@ def test_the_commit_that_fetches_the_copy_of_a_new_pin_is_not_blamed_for_old_err
     assert "of another pin" in adopted.tfward("check").err
     adopted.tfward("vendor")
     assert adopted.stage().check("--hook").code == 0
+
+
+def test_a_record_that_is_deleted_from_the_copy_is_missed(repo, policy):
+    publish(policy.path, "", files={PACKAGES: NO_PACKAGES})
+    repo.write({POLICY: extends(policy.source("v1.0.0"))}).tfward("vendor")
+    assert "modules.json is missing" in repo.write({".tfward/shared/modules.json": None}).check().err
+
+
+@posix_only
+def test_the_copy_is_not_written_through_a_link(repo, policy, tmp_path):
+    elsewhere = Folder(tmp_path / "elsewhere")
+    repo.write({POLICY: extends(policy.source("v1.0.0")), ".tfward/shared": Link(elsewhere.path)})
+    assert "behind a symbolic link" in repo.tfward("vendor").err
+    assert elsewhere.snapshot() == {}
+
+
+def test_a_copy_that_stays_wrong_is_fetched_only_once(repo, policy, monkeypatch):
+    monkeypatch.setattr(policy_copy, "save", lambda base, copy: None)
+    result = repo.write({POLICY: extends(policy.source("v1.0.0"))}).tfward("vendor")
+    assert result.out.count("Fetched") == 1
+    assert result.code == 2
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({POLICY: None}, "has no .tfward.toml"),
+        ({POLICY: extends("other.toml")}, "cannot extend another"),
+        ({PACKAGES: "{}"}, "modules.json"),
+        ({".tfward/platforms.json": "{}"}, "platforms.json"),
+    ],
+)
+def test_a_release_that_cannot_be_used_is_not_copied(repo, policy, files, cause):
+    policy.commit(files, tag="v1.1.0")
+    assert cause in repo.write({POLICY: extends(policy.source("v1.1.0"))}).tfward("vendor").err
+    assert list(repo.snapshot()) == [POLICY]
+
+
+def test_verify_finds_a_record_that_was_taken_out_of_the_copy(repo, policy):
+    publish(policy.path, "", files={PACKAGES: NO_PACKAGES})
+    repo.write({POLICY: extends(policy.source("v1.0.0"))}).tfward("vendor")
+    source = json.loads(repo.read(".tfward/shared/source.json"))
+    del source["policy"]["files"]["modules.json"]
+    repo.write({".tfward/shared/source.json": json.dumps(source), ".tfward/shared/modules.json": None})
+    assert "modules.json is not what" in repo.tfward("vendor", "--verify").out
+
+
+def test_an_upgrade_lists_an_unreadable_file_but_no_warning_or_rule_that_is_not_enforced(adopted, policy):
+    publish(policy.path, ENFORCE + ban("hashicorp/null", after="2999-01-01"), "v1.1.0")
+    adopted.write({"a/main.tf": requires(backend=True), "b/main.tf": "{"})
+    listed = adopted.tfward("pin", "--upgrade", "minor").out.partition("in the same commit:")[2]
+    assert re.findall(r"\[([a-z-]+)\]", listed) == ["unreadable"]
 
 
 def test_an_untracked_copy_does_not_count(repo, policy):

@@ -1,6 +1,7 @@
 """The `denied-release` rule of `tfward-allowed-sources`: nothing uses what a `[[deny]]` bans."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,8 +11,8 @@ from tfward.addresses.version_comments import is_prose, version_comment
 from tfward.model import Finding, ModuleCall, Provider, Span
 from tfward.policy.bans import Ban
 from tfward.policy.settings import Settings
-from tfward.rules.wording import finding
-from tfward.versions import Version
+from tfward.rules.wording import finding, version_syntax
+from tfward.versions import Clause, Version
 
 RULE = "denied-release"
 # After a ref, these name the same commit as the ref alone.
@@ -23,6 +24,7 @@ class Resolved(NamedTuple):
 
     tags: tuple[str, ...] = ()  # or its version in a registry
     commit: str = ""
+    is_vendored: bool = False
 
 
 def version_of(tag: str) -> Version | None:
@@ -44,7 +46,8 @@ def denied_module(call: ModuleCall, settings: Settings, resolved: Resolved) -> I
     for ban in bans:
         if what := _what_is_denied(ban, call, known, commit):
             predicate = f"uses {what}, which {_is_denied(ban)}"
-            yield _under(ban, finding(RULE, call, call.pinned_by or call.source, predicate, _fix(ban)))
+            fix = _fix(ban, call, known, is_vendored=resolved.is_vendored)
+            yield _under(ban, finding(RULE, call, call.pinned_by or call.source, predicate, fix))
         elif not known and not ban.commits and _names_a_commit(ref):
             predicate = f"is pinned to a commit of unknown version, and some are denied: {ban.reason}"
             fix = "name its release in a comment after the source, as in: # v1.2.3"
@@ -106,7 +109,7 @@ def denied_provider(
             subject, address = str(provider), provider.address
             fix = "remove it and all that needs it"
             if not ban.covers():
-                fix = "require a version that is not denied, and write the lock again with `init -upgrade`"
+                fix = "require a version that is not denied. lock-outdated then says how to lock it"
             yield _under(ban, Finding(RULE, span, subject, message, fix, constraint, (block,), address))
 
 
@@ -120,10 +123,29 @@ def _is_denied(ban: Ban) -> str:
     return f"is denied: {ban.reason}"
 
 
-def _fix(ban: Ban) -> str:
+def _fix(ban: Ban, call: ModuleCall, known: list[Version], *, is_vendored: bool) -> str:
+    assert call.parsed
     if ban.covers():
         return "use another module"
-    return "move to a release that is not denied, as with `tfward pin --upgrade minor`"
+    fix = "move to a release that is not denied"
+    only = f"--source {shlex.quote(str(call.parsed.address))}"
+    needs_major = any(_covers_rest_of_major(ban, version) for version in known)
+    if call.parsed.kind not in ("git", "registry"):
+        return fix
+    if is_vendored and needs_major:
+        return f"{fix}, as with `tfward vendor --update {only} --to X.Y.Z`"
+    if is_vendored:
+        return f"{fix}, as with `tfward vendor --update {only}`"
+    if call.parsed.kind == "registry" and not known:  # `pin` stays within a range
+        return f"{fix}, as in {version_syntax(call, 'X.Y.Z')}"
+    if needs_major:
+        return f"{fix}, as with `tfward pin --upgrade major {only}`"
+    return f"{fix}, as with `tfward pin --upgrade minor {only}`"
+
+
+def _covers_rest_of_major(ban: Ban, version: Version) -> bool:
+    next_major = Version((version.padded[0] + 1, 0, 0))
+    return ban.covers_all_of((Clause(">=", version), Clause("<", next_major)))
 
 
 def _under(ban: Ban, found: Finding) -> Finding:

@@ -9,6 +9,7 @@ from typing import Literal
 from tfward import storage
 from tfward.model import (
     LOCK_NAME,
+    REGISTRY_OF,
     Finding,
     Lock,
     LockedProvider,
@@ -208,6 +209,8 @@ def _outdated(lock: Lock, requirement: Requirement, policy: Policy) -> Finding:
 
 def invalid(refusal: Unreadable, command: str, policy: Policy) -> Finding:
     path = refusal.span.path
+    if command == "terraform" and REGISTRY_OF["tofu"] in refusal.span.document.text:
+        command = "tofu"
     relock = _relock(command, policy.settings(path).platforms, has_modules=True)
     message = f"Terraform would refuse this lock: {refusal.cause}"
     fix = f"{refusal.fix or 'correct it'}, or delete it and, {_run_in(policy, path)}: {relock}"
@@ -229,5 +232,6 @@ def missing(backend: Span, command: str, is_on_disk: bool, policy: Policy) -> Fi
 def ignored(backend: Span, roots: int) -> Finding:
     where = "this root module" if roots == 1 else f"{roots} root modules"
     message = f"git ignores {LOCK_NAME}, so the providers of {where} are not pinned"
-    fix = f"remove the pattern that `git check-ignore -v {LOCK_NAME}` shows, and commit the locks"
+    command = f"git check-ignore -v {LOCK_NAME}"
+    fix = f"remove the pattern that `{command}` shows in this directory, and commit the locks"
     return Finding("lock-ignored", backend, LOCK_NAME, message, fix)

@@ -3,7 +3,7 @@
 import pytest
 
 from support.pins import VPC, block, expand, git
-from support.repositories import SHA, module
+from support.repositories import SHA, Repository, module
 
 
 @pytest.mark.parametrize(
@@ -30,3 +30,13 @@ def test_verify(folder, remote, vpc, content, rules):
     assert result.code == len(rules)
     assert result.rules == rules
     assert folder.snapshot() == before
+
+
+def test_a_moved_tag_is_found_only_where_the_file_has_its_commit(folder, tmp_path):
+    upstream = Repository(tmp_path / "upstream")
+    first = upstream.commit({"main.tf": ""}, tag="v1.0.0")
+    upstream.commit({"main.tf": "# other"}, tag="v1.0.0")
+    by_commit = module(upstream.source(first)).replace('"\n}', '" # v1.0.0\n}')
+    folder.write({"a/main.tf": module(upstream.source("v1.0.0")), "b/main.tf": by_commit})
+    assert folder.tfward("pin", "--verify", "a").code == 0
+    assert folder.tfward("pin", "--verify", "--format=json", "b").rules == ["comment-mismatch"]
