@@ -6,7 +6,7 @@ import pytest
 
 from support.locks import RECORD
 from support.policies import POLICY, ban, extends, under
-from support.repositories import GIT, LOCK, Folder, Repository, locked, module, requires
+from support.repositories import GIT, LOCK, Folder, Repository, locked, module
 from tfward.terraform.project import Project
 
 MOVING = 'enforce = ["moving-ref"]\n'
@@ -29,6 +29,22 @@ def test_an_exception_for_one_unit_does_not_cover_another_that_includes_the_file
     repo.stage(under(MOVING + exception, OFF, UNITS))
     assert enforcers(repo.check()) == [["org/policy.toml"]]
     assert repo.stage({"b/terragrunt.hcl": None}).check().rules == []
+
+
+def test_an_excluded_unit_stays_excepted_when_another_policy_has_it_checked(repo, tmp_path):
+    imposed = Folder(tmp_path / "imposed").write({POLICY: 'enforce = ["short-sha"]'})
+    repo.stage(under(MOVING + 'exclude = ["a/", "b/"]', OFF, UNITS))
+    assert repo.check("--extends", imposed.path).rules == []
+
+
+def test_a_missing_imposed_policy_is_called_so(repo):
+    assert "no such file or directory" in repo.check("--extends", "nowhere").err
+
+
+def test_of_two_files_the_baseline_follows_the_one_with_the_closer_path(repo):
+    repo.stage({"old/dns/main.tf": BRANCH}).check("--update-baseline")
+    repo.stage({"old/dns/main.tf": None, "a/copy.tf": BRANCH, "new/dns/main.tf": BRANCH})
+    assert [finding["path"] for finding in repo.check().findings] == ["a/copy.tf"]
 
 
 def test_what_the_shared_policy_switches_off_is_the_repositorys_to_switch_on_and_suppress(repo):
@@ -77,7 +93,7 @@ def test_the_paths_of_a_shared_override_count_from_the_top_in_a_subdirectory(rep
 
 
 def test_a_policy_that_is_imposed_and_extended_counts_once(repo):
-    repo.stage(under(ban("hashicorp/null"), files={"main.tf": requires()}))
+    repo.stage(under(MOVING, files={"main.tf": BRANCH}))
     assert enforcers(repo.check("--extends", "./org/policy.toml")) == [["./org/policy.toml"]]
 
 

@@ -39,6 +39,7 @@ def severities(folder, policy, files):
         (ban(DNS, **OLD), module(f"{GIT}?ref={SHA}"), ["warning"]),
         (ban(DNS, commits=f'["{SHA.upper()}"]'), module(f"{GIT}?ref={SHA}"), ["error"]),
         (ban(DNS, commits=f'["{SHA}"]'), module(f"{GIT}?ref={SHA[:8].upper()}"), ["error"]),
+        (ban(DNS, commits=f'["{SHA}"]'), module(f"{GIT}?ref={SHA.upper()}"), ["error"]),
         (ban(DNS, commits=f'["{SHA}"]'), module(f"{GIT}?ref={OTHER_SHA}"), []),
         (ban(DNS, commits=f'["{SHA}"]', **OLD), commented(SHA, "v9.0.0"), ["error"]),
         (ban(DNS, commits=f'["{SHA}"]', **OLD), module(f"{GIT}?ref={OTHER_SHA}"), []),
