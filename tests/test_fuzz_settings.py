@@ -194,7 +194,8 @@ def test_a_damaged_file(repo, name):
     codes = set()
     for _ in range(15 * SCALE):
         codes |= exit_codes(repo, random, {name: damaged(random, files[name])})
-    assert {1, 2} <= codes <= {0, 1, 2}
+    assert {2} <= codes <= {0, 1, 2}
+    assert 1 in codes or name.endswith("source.json")  # nearly any change of that one is refused
 
 
 @pytest.mark.parametrize("name", policy_copy.NAMES)
