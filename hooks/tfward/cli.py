@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from tfward import __version__, storage
-from tfward.console.terminal import complain, show
+from tfward.console.terminal import complain, printable, show
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK
 from tfward.model import Failure, Unreadable
 from tfward.policy import catalogue
@@ -109,7 +109,7 @@ def _guarded(command: Callable[[], int]) -> int:
             from tfward.findings.formats import manual_hooks
 
             for line in manual_hooks.instructions([problem.fix]):
-                complain(line)
+                show(printable(line), sys.stderr)  # with no prefix, so that it can be pasted
     except Failure as failure:
         complain(str(failure))
     except OSError as error:

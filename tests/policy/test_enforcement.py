@@ -237,3 +237,9 @@ def test_the_example(folder):
     assert folder.check(cwd="service").findings == []
     folder.write({"service/main.tf": folder.read("service/main.tf").replace("v2.4.1", "v2.4.0")})
     assert folder.check(cwd="service").rules == ["denied-release"]
+
+
+def test_a_rule_that_select_left_out_is_new_in_the_commit_that_enforces_it(repo):
+    repo.commit(under("", files={"main.tf": BRANCH}))
+    repo.stage(under('enforce = ["moving-ref"]'))
+    assert repo.check("--hook", "--select=invalid-version").rules == ["moving-ref"]

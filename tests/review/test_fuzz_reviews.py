@@ -132,7 +132,8 @@ def test_a_module_does_not_differ_from_itself(folder, random):
         files = mutated(random, MODULE)
         result = folder.write(under("a", files)).tfward("diff", "a", "a", "--format", "json")
         if result.code != 2:
-            assert reviews(result)[0]["changes"] == [], files
+            # A broken submodule is named as not compared, which is no difference.
+            assert {change["kind"] for change in reviews(result)[0]["changes"]} <= {"not-compared"}, files
             compared += 1
     assert compared > 20 * SCALE
 

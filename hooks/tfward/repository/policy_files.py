@@ -90,7 +90,10 @@ class PolicyReader:
     def _extend_as_top_does(self, top: str) -> None:
         """`--config`, or a file in a subdirectory, must not be a way out of the shared policy."""
         document = self._document(f"{top}/{CONFIG_NAME}")
-        if document and "extends" in document.text and (found := configuration.parse(document)).extends:
+        # A file that cannot name a shared policy need not be valid. A key can be written with escapes.
+        if document is None or not ("extends" in document.text or "\\" in document.text):
+            return
+        if (found := configuration.parse(document)).extends:
             self._extend(found)
 
     def _impose(self, written: str, top: str) -> None:

@@ -19,7 +19,8 @@ class SharedRecords:
     """The repository's own entry wins over a shared one, unless that could weaken an enforced rule."""
 
     def __init__(self, sources: Sequence[RecordSource] = ()) -> None:
-        self._sources = sources
+        # The first is the imposed one, or that of the git root. It is merged last, so its entries stand.
+        self._sources = sources[::-1]
 
     def paths(self, name: str) -> list[str]:
         return [f"{source.directory}/{name}" for source in self._sources]

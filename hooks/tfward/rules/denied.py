@@ -1,18 +1,22 @@
 """The `denied-release` rule of `tfward-allowed-sources`: nothing uses what a `[[deny]]` bans."""
 
+import re
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfward import clock, versions
 from tfward.addresses import refs
 from tfward.addresses.version_comments import is_prose, version_comment
-from tfward.model import Finding, ModuleCall, ModuleSource, Provider, Span
+from tfward.model import Finding, ModuleCall, Provider, Span
 from tfward.policy.bans import Ban
 from tfward.policy.settings import Settings
-from tfward.rules.wording import finding
-from tfward.versions import Version
+from tfward.rules.wording import finding, version_syntax
+from tfward.versions import Clause, Version
 
 RULE = "denied-release"
+# After a ref, these name the same commit as the ref alone.
+_SAME_COMMIT = r"(?:[~^]0|\^\{(?:commit)?\}){1,9}$"
 
 
 class Resolved(NamedTuple):
@@ -20,6 +24,7 @@ class Resolved(NamedTuple):
 
     tags: tuple[str, ...] = ()  # or its version in a registry
     commit: str = ""
+    is_vendored: bool = False
 
 
 def version_of(tag: str) -> Version | None:
@@ -35,32 +40,41 @@ def denied_module(call: ModuleCall, settings: Settings, resolved: Resolved) -> I
     source = call.parsed
     if not source or source.is_local or not (bans := settings.bans_on(source.address)):
         return
-    known = _known_versions(call, source, settings, resolved)
-    commit = resolved.commit or source.ref
+    ref = re.sub(_SAME_COMMIT, "", source.ref)
+    known = _known_versions(call, ref, settings, resolved)
+    commit = resolved.commit or ref
     for ban in bans:
         if what := _what_is_denied(ban, call, known, commit):
             predicate = f"uses {what}, which {_is_denied(ban)}"
-            yield _under(ban, finding(RULE, call, call.pinned_by or call.source, predicate, _fix(ban)))
-        elif not known and not ban.commits and refs.is_full_commit(source.ref):
+            fix = _fix(ban, call, known, is_vendored=resolved.is_vendored)
+            yield _under(ban, finding(RULE, call, call.pinned_by or call.source, predicate, fix))
+        elif not known and not ban.commits and _names_a_commit(ref):
             predicate = f"is pinned to a commit of unknown version, and some are denied: {ban.reason}"
             fix = "name its release in a comment after the source, as in: # v1.2.3"
+            if not refs.is_full_commit(ref):
+                fix = f"write the full commit id, and {fix}"
             doubt = _under(ban, finding(RULE, call, call.source, predicate, fix))
             yield doubt._replace(severity="warning")
 
 
-def _known_versions(
-    call: ModuleCall, source: ModuleSource, settings: Settings, resolved: Resolved
-) -> list[Version]:
-    names = list(resolved.tags)
+def _names_a_commit(ref: str) -> bool:
+    """By its id, or by counting back from another, as in v1.2.3~1."""
+    return refs.is_full_commit(ref) or refs.is_short_commit(ref) or "~" in ref or "^" in ref
+
+
+def _known_versions(call: ModuleCall, ref: str, settings: Settings, resolved: Resolved) -> list[Version]:
+    source, names = call.parsed, list(resolved.tags)
+    assert source
     if source.kind == "registry":
         exact = versions.only_candidate(versions.module_clauses(call.constraint or "") or ())
         names.append(str(exact or ""))
-    elif refs.is_full_commit(source.ref):
+    elif refs.is_full_commit(ref):
         comment = version_comment(call, settings.tag_patterns)
         if comment and not is_prose(comment):
             names.append(comment.text)
     elif source.kind in ("git", "hg"):
-        names.append(source.ref)
+        if not _names_a_commit(ref):
+            names.append(ref)
     elif source.address:
         names += refs.versions_in_name("/".join((*source.address.segments, source.parameter("tag"))))[-1:]
     return list(filter(None, map(version_of, names)))
@@ -95,7 +109,7 @@ def denied_provider(
             subject, address = str(provider), provider.address
             fix = "remove it and all that needs it"
             if not ban.covers():
-                fix = "require a version that is not denied, and write the lock again with `init -upgrade`"
+                fix = "require a version that is not denied. lock-outdated then says how to lock it"
             yield _under(ban, Finding(RULE, span, subject, message, fix, constraint, (block,), address))
 
 
@@ -109,10 +123,29 @@ def _is_denied(ban: Ban) -> str:
     return f"is denied: {ban.reason}"
 
 
-def _fix(ban: Ban) -> str:
+def _fix(ban: Ban, call: ModuleCall, known: list[Version], *, is_vendored: bool) -> str:
+    assert call.parsed
     if ban.covers():
         return "use another module"
-    return "move to a release that is not denied, as with `tfward pin --upgrade minor`"
+    fix = "move to a release that is not denied"
+    only = f"--source {shlex.quote(str(call.parsed.address))}"
+    needs_major = any(_covers_rest_of_major(ban, version) for version in known)
+    if call.parsed.kind not in ("git", "registry"):
+        return fix
+    if is_vendored and needs_major:
+        return f"{fix}, as with `tfward vendor --update {only} --to X.Y.Z`"
+    if is_vendored:
+        return f"{fix}, as with `tfward vendor --update {only}`"
+    if call.parsed.kind == "registry" and not known:  # `pin` stays within a range
+        return f"{fix}, as in {version_syntax(call, 'X.Y.Z')}"
+    if needs_major:
+        return f"{fix}, as with `tfward pin --upgrade major {only}`"
+    return f"{fix}, as with `tfward pin --upgrade minor {only}`"
+
+
+def _covers_rest_of_major(ban: Ban, version: Version) -> bool:
+    next_major = Version((version.padded[0] + 1, 0, 0))
+    return ban.covers_all_of((Clause(">=", version), Clause("<", next_major)))
 
 
 def _under(ban: Ban, found: Finding) -> Finding:

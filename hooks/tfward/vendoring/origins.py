@@ -62,7 +62,8 @@ def judge_origin(
     if origin.version and is_full_commit(source_of(origin).ref):
         # Otherwise the caller's version comment would count, which can be about another release.
         origin = origin._replace(source=with_parameters(origin.source, ref=origin.version))
-    resolved = Resolved((origin.version,), origin.commit)
+    is_vendored = bool(caller.parsed and caller.parsed.is_local)  # `vendor` also asks before it copies
+    resolved = Resolved((origin.version,), origin.commit, is_vendored)
     found = judge_call(as_call(origin, caller), policy, path, unit=unit, resolved=resolved)
     return [
         finding._replace(message=f"{finding.message} (vendored from {describe(origin)})")

@@ -6,7 +6,7 @@ from tfward import storage
 from tfward.checking import baseline
 from tfward.checking.run import Check
 from tfward.commands import common
-from tfward.commands.check import hook
+from tfward.commands.check import hook, rule_choice
 from tfward.console.terminal import complain, counted
 from tfward.model import Failure, Unreadable
 from tfward.policy import catalogue
@@ -38,11 +38,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> int:
-    selected = rules
-    if options.select:
-        selected &= _selected_rules(options.select)
-        if not selected:
-            raise Failure("--select names none of this hook's rules, so nothing would be checked")
+    choice = rule_choice.choose(rules, options.select)
     changes_baseline = options.update_baseline or options.prune_baseline
     if changes_baseline and options.hook:
         flag = "--prune-baseline" if options.prune_baseline else "--update-baseline"
@@ -55,11 +51,10 @@ def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> 
     except Unreadable as problem:
         common.publish_unreadable(problem, options.format)
         raise
-    selected |= rules & project.policy.enforced
     if project.commit:
-        report = hook.judge(project, project.commit, selected)
+        report = hook.judge(project, project.commit, choice)
     else:
-        check = Check(project, selected)
+        check = Check(project, choice.in_force(project))
         if changes_baseline:
             _change_baseline(check, prune=options.prune_baseline)
         report = check.report()
@@ -86,18 +81,3 @@ def _change_baseline(check: Check, *, prune: bool) -> None:
     if prune:
         message += f", {size_before - size:,} fewer"
     complain(message)
-
-
-def _selected_rules(options: list[str]) -> set[str]:
-    names = ",".join(options).split(",")
-    return {rule for name in names for rule in _rules_named(name.strip())}
-
-
-def _rules_named(name: str) -> frozenset[str]:
-    if name in catalogue.FILE_HOOKS:
-        return catalogue.rules_of(name)
-    if name not in catalogue.RULES:
-        raise catalogue.unknown("rule", name, [*catalogue.OFFLINE_RULES, *catalogue.FILE_HOOKS])
-    if name not in catalogue.rules_of(*catalogue.FILE_HOOKS):
-        raise Failure(f"{name} cannot be selected. It is reported by: {catalogue.RULES[name].owner}")
-    return frozenset({name})

@@ -4,6 +4,7 @@ import os
 
 from tfward.checking import impact
 from tfward.checking.run import Check
+from tfward.commands.check.rule_choice import RuleChoice
 from tfward.findings.report import Report
 from tfward.model import Finding, Unreadable
 from tfward.repository.commit import Commit
@@ -11,26 +12,26 @@ from tfward.repository.snapshots import Snapshot
 from tfward.terraform.project import Project
 
 
-def judge(project: Project, commit: Commit, rules: frozenset[str]) -> Report:
+def judge(project: Project, commit: Commit, choice: RuleChoice) -> Report:
     given = _given_files(project, commit)
     parents = [_as_before(project, commit, parent) for parent in commit.parents]
     # What is the same as in the first parent has that parent's findings, which are old.
     scope = impact.of_commit(project, next(iter(parents), None), given)
-    check = Check(project, rules, scope)
+    check = Check(project, choice.in_force(project), scope)
     if check.depends_on_renames():  # which of several files an entry covers can change far from the commit
         scope = impact.everything(project)._replace(copies=scope.copies)
-        check = Check(project, rules, scope)
+        check = Check(project, choice.in_force(project), scope)
     report = check.report()
 
     # A changed file that is not given belongs to another batch, or the user's filter leaves it out.
     elsewhere = [found for found in report.findings if given.isdisjoint(_paths_of(found))]
     new = [found for found in elsewhere if commit.changed.isdisjoint(_paths_of(found))]
     for parent in parents:
-        new = _not_in(parent, rules, scope, new)
+        new = _not_in(parent, choice, scope, new)
     # The same error can have come from another directory before, as an unreadable child does from any caller.
     for parent in parents:
         if not scope.is_whole and any(found.severity == "error" for found in new):
-            new = _not_in(parent, rules, impact.Scope({}, is_whole=True), new)
+            new = _not_in(parent, choice, impact.Scope({}, is_whole=True), new)
 
     dropped = set(elsewhere) - set(new)
     kept = [found for found in report.findings if found not in dropped]
@@ -69,10 +70,10 @@ def _as_before(project: Project, commit: Commit, parent: Snapshot) -> Project:
 
 
 def _not_in(
-    parent: Project, rules: frozenset[str], scope: impact.Scope, findings: list[Finding]
+    parent: Project, choice: RuleChoice, scope: impact.Scope, findings: list[Finding]
 ) -> list[Finding]:
     if not findings:
         return []
-    report = Check(parent, rules, scope.carried_to(parent)).report()
+    report = Check(parent, choice.in_force(parent), scope.carried_to(parent)).report()
     old = {(found.identity, found.severity) for found in report.findings}
     return [found for found in findings if (found.identity, found.severity) not in old]

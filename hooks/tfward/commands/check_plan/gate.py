@@ -11,10 +11,12 @@ from tfward.console.terminal import counted, printable
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
 from tfward.model import Finding, Span
+from tfward.policy.catalogue import SEVERITIES
 from tfward.terraform.project import Project
 
 _RULES = {"replace": "plan-replaces", "destroy": "plan-destroys", "forget": "plan-forgets"}
 _NOT_EMPTY = "plan-not-empty"
+_ENFORCED_FIX = "undo the change, or ask for an exception in the shared policy. --allow does not count here"
 
 
 class Entry(NamedTuple):
@@ -59,19 +61,25 @@ def judge(
     project: Project, sources: Sources, history: History | None, allowances: Allowances, *, expects_none: bool
 ) -> Outcome:
     plan, start = sources.code.plan, sources.code.start
+    settings = project.policy.settings(start.path)
+    enforced = {rule for rule in (*_RULES.values(), _NOT_EMPTY) if settings.enforcers(rule)}
     entries, allowed = [], []
     for change in plan.changes:
         rules = _rules_for(change, expects_none)
         if rules and allowances.accept(change.address):
-            allowed.append(change)
-        elif rules:
+            rules = [rule for rule in rules if rule in enforced]
+            if not rules:
+                allowed.append(change)
+        if rules:
             rule = _rule_to_report(project, start, rules)
             cause = explain(change, sources, history)
             fix = wording.fix(change, cause.follows)
+            if rule in enforced:
+                fix = _ENFORCED_FIX
             finding = Finding(rule, start, change.subject, wording.headline(change), fix, change.subject)
             entries.append(Entry(finding, change, cause))
     if expects_none:
-        entries += _other_entries(plan, start, allowances)
+        entries += _other_entries(plan, start, allowances, is_enforced=_NOT_EMPTY in enforced)
     standing = _with_severities(project, entries)
     notices = [f"--allow {address} matches nothing that needs it." for address in allowances.unused()]
     if len(standing) < len(entries):
@@ -97,14 +105,16 @@ def _rule_to_report(project: Project, start: Span, rules: list[str]) -> str:
     if len(rules) == 1:
         return rules[0]
     settings = project.policy.settings(start.path)
-    return min(rules, key=lambda rule: ("error", "warning", "off").index(settings.severity(rule)))
+    return min(rules, key=lambda rule: SEVERITIES.index(settings.severity(rule)))
 
 
-def _other_entries(plan: Plan, start: Span, allowances: Allowances) -> list[Entry]:
+def _other_entries(plan: Plan, start: Span, allowances: Allowances, *, is_enforced: bool) -> list[Entry]:
     entries = []
     for address, verb in plan.other_changes:
-        if not allowances.accept(address):
+        if not allowances.accept(address) or is_enforced:
             fix = f"undo the change, or {wording.acceptance(address)}"
+            if is_enforced:
+                fix = _ENFORCED_FIX
             finding = Finding(_NOT_EMPTY, start, address, f"{address} {verb}", fix, f"{address} {verb}")
             entries.append(Entry(finding, None, Cause(start)))
     return entries

@@ -8,6 +8,7 @@ from tfward import storage
 from tfward.commands.release import tags
 from tfward.commands.release.tags import Tags
 from tfward.model import Failure
+from tfward.policy import catalogue
 from tfward.redaction import quote
 from tfward.repository.filenames import kind_of
 from tfward.review import changelog, submodules
@@ -21,7 +22,8 @@ class Released(NamedTuple):
 
 def _configured(project: Project) -> list[str]:
     own = project.records.copies.outside(project.tree.files_under(project.root))
-    paths = [path for path in own if not project.policy.excludes(path)]
+    rules = catalogue.rules_of(catalogue.RELEASE)
+    paths = [path for path in own if not project.policy.is_exempt(path, rules)]
     return sorted(
         {posixpath.dirname(path) for path in paths if kind_of(posixpath.basename(path)) == "config"}
     )
