@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.plans import change, findings, plan, replacement
+from support.policies import under
 
 CODE = 'resource "a_b" "c" {\n  name = "x"\n}\n'
 
@@ -134,3 +135,13 @@ def test_a_rule_that_is_off_is_counted(folder):
 def test_a_rule_that_is_off_does_not_weaken_the_expectation(folder):
     folder.write({".tfward.toml": '[rules]\nplan-destroys = "off"\n'})
     assert run(folder, change("a_b.c", "delete"), arguments=["--expect-no-changes"]).code == 1
+
+
+@pytest.mark.parametrize(
+    ("enforced", "expected"), [("plan-destroys", ["plan-destroys"]), ("plan-replaces", [])]
+)
+def test_allow_does_not_count_against_an_enforced_rule(folder, enforced, expected):
+    folder.write(under(f'enforce = ["{enforced}"]'))
+    assert (
+        run(folder, change("a_b.c", "delete"), arguments=["--format=json", "--allow=a_b.c"]).rules == expected
+    )
