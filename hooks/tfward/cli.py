@@ -45,11 +45,13 @@ def entry_point(run: Callable[[list[str]], int]) -> Callable[..., int]:
     """Makes a `main(argv)`. Without `argv` it is the whole process, and reads the command line."""
 
     def main(argv: Sequence[str] | None = None) -> int:
-        if argv is None:
-            argv = sys.argv[1:]
-            # A run makes many small tuples and few cycles, so collecting often only costs time.
-            gc.set_threshold(100_000)
-        return run(list(argv))
+        if argv is not None:
+            return run(list(argv))
+        # A run makes many small tuples and few cycles, so collecting often, or at exit, only costs time.
+        gc.set_threshold(500_000)
+        code = run(sys.argv[1:])
+        gc.freeze()
+        return code
 
     return main
 

@@ -1,5 +1,6 @@
 """Shares a large job among forked processes."""
 
+import math
 import os
 import signal
 import sys
@@ -15,24 +16,26 @@ _Result = TypeVar("_Result")
 _ITEMS_PER_PROCESS = 200
 # Past this they add memory for little gain.
 _MOST_PROCESSES = 4
-# Neighbouring directories share child modules, so they are dealt out together.
-_RUN_LENGTH = 15
+# Directories differ in size, so a process that is done early takes another share.
+_SHARES_PER_PROCESS = 8
 
 _inherited_work: Callable[[list[Any]], Any]
 
 
-def in_shares(work: Callable[[list[_Item]], _Result], items: list[_Item]) -> list[_Result]:
-    """One result for each share of the items."""
+def in_shares(
+    work: Callable[[list[_Item]], _Result], items: list[_Item], *, weight: int = 1
+) -> list[_Result]:
+    """One result for each share of the items. `weight` is an item's cost, counted in directories."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
-    count = min(cores, _MOST_PROCESSES, len(items) // _ITEMS_PER_PROCESS)
+    count = min(cores, _MOST_PROCESSES, len(items), len(items) * weight // _ITEMS_PER_PROCESS)
     if count < 2:
         return [work(items)]
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import get_context
 
-    shares: list[list[_Item]] = [[] for _ in range(count)]
-    for index, item in enumerate(items):
-        shares[index // _RUN_LENGTH % count].append(item)
+    # Neighbouring directories share child modules, so they stay together.
+    size = math.ceil(len(items) / (count * _SHARES_PER_PROCESS))
+    shares = [items[start : start + size] for start in range(0, len(items), size)]
     # A forked process inherits `work` and all that it has read, so none of that is pickled.
     with ProcessPoolExecutor(count, get_context("fork"), _start_worker, (work,)) as pool:
         try:

@@ -4,8 +4,8 @@ import pytest
 
 from support.audited import Site
 from support.policies import ban, under
-from support.repositories import LOCK, locked, module
-from support.tools import need
+from support.repositories import LOCK, Link, locked, module
+from support.tools import need, posix_only
 
 OFF = 'exclude = ["*"]\nrules.{} = "off"'
 
@@ -45,9 +45,10 @@ def test_a_package_with_no_record_does_not_pass_where_a_change_would_not(site, r
     assert site.audit().rules == ["not-recorded"] * 2
 
 
+@posix_only
 @pytest.mark.parametrize("rule", ["code-execution", "new-provider", "not-recorded", "content-changed"])
 def test_code_outside_a_package_does_not_pass_where_its_content_would_not(site, rule):
-    site.publish("1.0.0", module("../eks.kms", name="out"))
+    site.kms.commit({"out": Link("../eks")}, tag="v1.0.0")
     assert "escapes-package" in accepted(site, f'enforce = ["{rule}"]', OFF.format("escapes-package")).rules
 
 

@@ -73,6 +73,8 @@ class Copies:
 
     def outside(self, paths: Iterable[str]) -> list[str]:
         """Those of the files that are in no copy."""
+        if not self._prefixes:
+            return list(paths)
         return [path for path in paths if not path.startswith(self._prefixes)]
 
 

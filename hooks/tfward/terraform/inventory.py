@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfward.model import REGISTRY_OF, ModuleCall, Span, Tool, Unreadable
@@ -40,12 +41,20 @@ class Inventory:
         self._instances = Instances(lambda: self.call_graph, self._inputs_of_units)
 
     @cached_property
-    def _files(self) -> list[str]:
-        """Excluded ones too, since an excluded unit still includes files and runs a source."""
-        return [path for path in self._own_files() if kind_of(path.rpartition("/")[2])]
+    def _by_kind(self) -> dict[str, list[str]]:
+        """Excluded files too, since an excluded unit still includes files and runs a source."""
+        found: dict[str, list[str]] = {}
+        for path in self._own_files():
+            if kind := kind_of(path.rpartition("/")[2]):
+                found.setdefault(kind, []).append(path)
+        return found
 
     def _files_of(self, kind: str) -> list[str]:
-        return [path for path in self._files if kind_of(posixpath.basename(path)) == kind]
+        return self._by_kind.get(kind, [])
+
+    @property
+    def _files(self) -> Iterator[str]:
+        return chain.from_iterable(self._by_kind.values())
 
     @cached_property
     def _estate(self) -> Estate:
@@ -55,7 +64,7 @@ class Inventory:
 
     @cached_property
     def units(self) -> list[UnitRoot]:
-        if not any(path.endswith(TERRAGRUNT_NAMES) for path in self._files):
+        if not any(path.endswith(TERRAGRUNT_NAMES) for path in self._own_files()):
             return []
         return [UnitRoot(self._workspace, unit) for unit in self._estate.units(self._files_of("terragrunt"))]
 
@@ -127,7 +136,7 @@ class Inventory:
             yield from (
                 Use(call, directory) for call in self._instances.calls(directory) if is_affected(call, names)
             )
-        for name in sorted(names):
+        for name in sorted(name for name in names if kind_of(name) != "config"):
             if kind_of(name) == "terragrunt":
                 _ = self.units  # which tells the estate what it has judged already
                 calls = self._estate.calls_in(f"{directory.path}/{name}")

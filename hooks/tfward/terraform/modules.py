@@ -125,6 +125,10 @@ class Module:
         if self._was_run:
             return [module_call("module", "module", name, blocks, self._scope)]
         source, version = argument(blocks, "source"), argument(blocks, "version")
+        # The scope refers back to this module, which would keep its files in memory until a collection.
+        if all(span is None or hcl.plain_string(span) is not None for span in (source, version)):
+            values = [span and hcl.read_value(span) for span in (source, version)]
+            return [_call("module", "module", name, blocks, *values)]
         branches = hcl.read_branches((source, self._scope), (version, self._scope))
         return [_call("module", "module", name, blocks, *values) for values in branches]
 

@@ -54,9 +54,10 @@ def read(paths: Sequence[str], config: str | None, rows_of: RowFinder[_Row]) -> 
     pending = checkouts.holding(filter(os.path.exists, paths))
     seen = set(pending)
     while pending:
-        slots = [slot for checkout in pending for slot in (checkout, *[None] * _DIRECTORIES_PER_CHECKOUT)]
+        read_share = partial(_read_share, config, rows_of)
+        shares = processes.in_shares(read_share, pending, weight=_DIRECTORIES_PER_CHECKOUT)
         pending = []
-        for share in processes.in_shares(partial(_read_share, config, rows_of), slots):
+        for share in shares:
             scan.add(share)
             pending += [checkout for checkout in share.inner if checkout not in seen]
             seen.update(share.inner)
@@ -65,9 +66,9 @@ def read(paths: Sequence[str], config: str | None, rows_of: RowFinder[_Row]) -> 
     return scan
 
 
-def _read_share(config: str | None, rows_of: RowFinder[_Row], slots: list[Checkout | None]) -> Scan[_Row]:
+def _read_share(config: str | None, rows_of: RowFinder[_Row], share: list[Checkout]) -> Scan[_Row]:
     scan: Scan[_Row] = Scan()
-    for checkout in filter(None, slots):
+    for checkout in share:
         try:
             project = checkout.open(config)
             scan.inner += _checkouts_within(project, scan)
