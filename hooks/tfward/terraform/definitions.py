@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from tfward import hcl
 from tfward.model import Span
@@ -20,23 +20,53 @@ class Definitions:
     def __init__(self, local_values: Mapping[str, Span], defaults: Mapping[str, Span | None]) -> None:
         self._values: dict[str | None, Mapping[str, Span | None]] = {"local": local_values, "var": defaults}
         self._known: dict[Span, _Definition] = {}
+        self._chains: dict[tuple[_Definition, int], str] = {}
 
     def text(self, code: Span, longest: int = sys.maxsize) -> str:
         """The code, then each definition that it reaches, nearest first, without comments and layout."""
-        reached = [_Definition(code)]
-        seen = set()
-        length = 0
-        for definition in reached:
+        first = _Definition(code)
+        if (chain := self._chain_text(first, longest)) is not None:
+            return chain
+        texts, length = [], 0
+        for definition in self._reached([first]):
+            texts.append(definition.text[:longest])
+            length += len(definition.text) + 1
             if length > longest:
                 break
-            if definition.uses is None:
-                definition.uses = self._used_by(definition.code)
-            for used in definition.uses:
-                if used not in seen and length <= longest:
+        return "\n".join(texts)[:longest]
+
+    def any_mentions(self, word: str, codes: Iterable[Span]) -> bool:
+        return any(word in definition.text for definition in self._reached(list(map(_Definition, codes))))
+
+    def _reached(self, starts: list[_Definition]) -> Iterator[_Definition]:
+        reached, seen = list(starts), set()
+        for definition in reached:
+            yield definition
+            for used in self._uses(definition):
+                if used not in seen:
                     seen.add(used)
                     reached.append(used)
-                    length += len(used.text) + 1
-        return "\n".join([definition.text[:longest] for definition in reached])[:longest]
+
+    def _chain_text(self, first: _Definition, longest: int) -> str | None:
+        """Calls along one chain of locals share its end. None if the definitions fork or form a cycle."""
+        links, last = {first: None}, first
+        while (last, longest) not in self._chains and self._uses(last):
+            last, *others = self._uses(last)
+            if others or last in links:
+                return None
+            links[last] = None
+        text = self._chains.get((last, longest), last.text[:longest])
+        del links[last]
+        for link in reversed(links):
+            text = f"{link.text}\n{text}"[:longest]
+            if link is not first:
+                self._chains[link, longest] = text
+        return text
+
+    def _uses(self, definition: _Definition) -> list[_Definition]:
+        if definition.uses is None:
+            definition.uses = self._used_by(definition.code)
+        return definition.uses
 
     def _used_by(self, code: Span) -> list[_Definition]:
         uses = []

@@ -67,4 +67,4 @@ class Instances:
 
 def uses_variables(module: Module) -> bool:
     values = (value for call in module.calls for value in (call.source, call.version))
-    return any(value and value.indirect and "var" in module.definition(value.span) for value in values)
+    return module.draws_on_a_variable([value.span for value in values if value and value.indirect])

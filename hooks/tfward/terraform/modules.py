@@ -147,6 +147,10 @@ class Module:
         """Code without comments and layout, and with the locals and variable defaults that it draws on."""
         return self._definitions.text(span)
 
+    def draws_on_a_variable(self, spans: list[Span]) -> bool:
+        """It can also be true where a name only contains "var"."""
+        return bool(spans) and self._definitions.any_mentions("var", spans)
+
     @cached_property
     def _definitions(self) -> Definitions:
         return Definitions(self.local_values, self.variable_defaults)
