@@ -5,7 +5,7 @@ from pathlib import Path
 
 import generated
 from support.repositories import GIT, Folder, Repository, module
-from timing import row, side_by_side
+from timing import check_in, row, side_by_side
 
 _ROOT = """locals {
   env = read_terragrunt_config(find_in_parent_folders("env.hcl"))
@@ -83,16 +83,16 @@ _GROWTH: dict[str, Callable[[int], dict[str, str]]] = {
 def expressions(work: Path, given: Path | None) -> None:
     for number, (name, make) in enumerate(_GROWTH.items()):
         folders = {scale: Folder(work / str(number) / str(scale)).write(make(scale)) for scale in (1, 10)}
-        commands = {str(scale): ["tfward", "check", str(folder.path)] for scale, folder in folders.items()}
+        commands = {str(scale): check_in(folder.path) for scale, folder in folders.items()}
         small, large = side_by_side(commands, work, 3).values()
-        remark = f"{large.seconds / small.seconds:.1f} times {small.seconds:.2f} s"
+        remark = f"{large.seconds / small.seconds:.1f} times {small}"
         row(f"ten times the {name}", large, remark)
 
 
 def units(work: Path, given: Path | None) -> None:
     Repository(work / "roots").stage(generated.monorepo(1500))
     Repository(work / "units").stage(estate(1500))
-    commands = {name: ["sh", "-c", f"cd {name} && exec tfward check"] for name in ("roots", "units")}
+    commands = {name: check_in(work / name) for name in ("roots", "units")}
     roots, terragrunt = side_by_side(commands, work, 3).values()
     row("1,500 plain roots", roots)
     row("1,500 Terragrunt units", terragrunt, f"{terragrunt.seconds / roots.seconds:.1f} times as long")

@@ -22,7 +22,7 @@ import vendored
 from support.environment import isolated_environment
 from support.registry import PLATFORMS, Registry, point_tools_at, signing_key
 from support.repositories import LOCK, Folder, Repository, locked, module, requires
-from timing import TFLINT, Timing, once, row, side_by_side
+from timing import TFLINT, Timing, check_in, once, row, side_by_side
 
 
 def check(work: Path, given: Path | None) -> None:
@@ -51,11 +51,9 @@ def regression(work: Path, given: Path | None) -> None:
 def scaling(work: Path, given: Path | None) -> None:
     for name, make in generated.GROWTH.items():
         folders = {scale: Folder(work / name / str(scale)).write(make(scale)) for scale in (1, 10)}
-        commands = {str(scale): ["tfward", "check", str(folder.path)] for scale, folder in folders.items()}
+        commands = {str(scale): check_in(folder.path) for scale, folder in folders.items()}
         small, large = side_by_side(commands, work, 3).values()
-        row(
-            f"ten times the {name}", large, f"{large.seconds / small.seconds:.1f} times {small.seconds:.2f} s"
-        )
+        row(f"ten times the {name}", large, f"{large.seconds / small.seconds:.1f} times {small}")
 
 
 def lock(work: Path, given: Path | None) -> None:

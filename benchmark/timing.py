@@ -50,6 +50,11 @@ def side_by_side(commands: dict[str, list[str]], directory: os.PathLike[str], ru
     return {name: median([times[name] for times in rounds]) for name in commands}
 
 
+def check_in(directory: os.PathLike[str]) -> list[str]:
+    """From a directory above it, `check` would also search its siblings for callers."""
+    return ["sh", "-c", 'cd "$0" && exec tfward check', os.fspath(directory)]
+
+
 def median(timings: list[Timing]) -> Timing:
     seconds = statistics.median(timing.seconds for timing in timings)
     return Timing(seconds, statistics.median(timing.megabytes for timing in timings))
