@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from tfward.hcl import strings
@@ -28,59 +29,66 @@ _key = re.compile(rf'(?P<key>{NAME}|"[^"\\\n$%]*+"){SPACE}[=:](?![=>]){SPACE}').
 _for = re.compile(r"for\b(?![ \t]*[=:-])").match
 
 
-class _Item(NamedTuple):
-    head: re.Match[str]
-    end: int
+# The head of an attribute or block, and where the whole of it ends.
+_Item = tuple[re.Match[str], int]
+
+
+class _Outline(NamedTuple):
+    attributes: dict[str, _Item]
+    blocks: dict[str, list[_Item]]
+
+
+@lru_cache(maxsize=256)
+def _outlines_of(text: str) -> dict[int, _Outline]:
+    """Those made so far, by where each body starts. Roots are often copies, so many files have one text."""
+    return {}
 
 
 class NativeBody:
-    __slots__ = ("_attributes", "_blocks", "_document", "_end", "_start", "_unread")
+    __slots__ = ("_document", "_end", "_outlines", "_start")
 
-    def __init__(self, document: Document, start: int, end: int) -> None:
+    def __init__(
+        self, document: Document, start: int, end: int, outlines: dict[int, _Outline] | None = None
+    ) -> None:
         self._document = document
         self._start = start
         self._end = end
-        self._unread = True
-        self._attributes: dict[str, _Item] = {}
-        self._blocks: dict[str, list[_Item]] = {}
+        self._outlines = {} if outlines is None else outlines
 
     @classmethod
     def of_file(cls, document: Document) -> "NativeBody":
         # With only CR line endings, a first line that is a comment would swallow the whole file unnoticed.
         if "\n" not in document.text and "\r" in document.text.rstrip():
             raise unexpected(document, document.text.index("\r"), "a line break")
-        body = cls(document, document.start, len(document.text))
-        body._read()
+        body = cls(document, document.start, len(document.text), _outlines_of(document.text))
+        body._outline()
         return body
 
     def get(self, name: str) -> Span | None:
-        self._read()
-        found = self._attributes.get(name)
+        found = self._outline().attributes.get(name)
         if found is None:
             return None
-        return Span(self._document, found.head.start("value"), found.end)
+        head, end = found
+        return Span(self._document, head.start("value"), end)
 
     def attributes(self) -> dict[str, Attribute]:
-        self._read()
         document = self._document
         return {
-            name: Attribute(Span(document, *item.span("name")), Span(document, item.start("value"), end))
-            for name, (item, end) in self._attributes.items()
+            name: Attribute(Span(document, *head.span("name")), Span(document, head.start("value"), end))
+            for name, (head, end) in self._outline().attributes.items()
         }
 
     def block_kinds(self) -> list[str]:
-        self._read()
-        return list(self._blocks)
+        return list(self._outline().blocks)
 
     def blocks(self, kind: str, labels: int | None = 0) -> list[Block]:
-        self._read()
-        return [self._block(item, end, labels) for item, end in self._blocks.get(kind, ())]
+        return [self._block(head, end, labels) for head, end in self._outline().blocks.get(kind, ())]
 
-    def _block(self, item: re.Match[str], end: int, expected: int | None) -> Block:
+    def _block(self, head: re.Match[str], end: int, expected: int | None) -> Block:
         document = self._document
-        start, header_end = item.span("name")
+        start, header_end = head.span("name")
         labels = []
-        for label in _labels(document.text, *item.span("labels")):
+        for label in _labels(document.text, *head.span("labels")):
             first, header_end = label.span(1)
             text = label[1].strip('"')
             is_plain = text.isascii() and "\\" not in text and "{" not in text
@@ -89,34 +97,37 @@ class NativeBody:
             labels.append(text)
         if expected not in (None, len(labels)):
             raise Unreadable(
-                document, start, f"a {item['name']} block takes {expected} label(s), not {len(labels)}"
+                document, start, f"a {head['name']} block takes {expected} label(s), not {len(labels)}"
             )
-        body = NativeBody(document, item.end(), end - 1)
+        body = NativeBody(document, head.end(), end - 1, self._outlines)
         return Block(tuple(labels), Span(document, start, header_end), Span(document, start, end), body)
 
-    def _read(self) -> None:
-        if not self._unread:
-            return
+    def _outline(self) -> _Outline:
+        if self._start not in self._outlines:
+            self._outlines[self._start] = self._read()
+        return self._outlines[self._start]
+
+    def _read(self) -> _Outline:
         document, limit = self._document, self._end
         text = document.text
         attributes: dict[str, _Item] = {}
         blocks: dict[str, list[_Item]] = {}
         position = self._start
-        while item := _item(text, position, limit) or self._item_after_gap(position):
-            name, value, _ = item.groups()
+        while head := _item(text, position, limit) or self._item_after_gap(position):
+            name, value, _ = head.groups()
             if not name.isascii():
-                _require_identifier(document, item.start("name"), name)
+                _require_identifier(document, head.start("name"), name)
             if value is None:
-                position = skip_nested(document, item.end() - 1)
-                blocks.setdefault(name, []).append(_Item(item, position))
+                position = skip_nested(document, head.end() - 1)
+                blocks.setdefault(name, []).append((head, position))
                 continue
             if name in attributes:
                 raise Unreadable(
-                    document, item.start("name"), f'"{name}" is set twice', "remove one of the two"
+                    document, head.start("name"), f'"{name}" is set twice', "remove one of the two"
                 )
-            position = item.end() if value else self._value_end(item.end())
-            attributes[name] = _Item(item, position)
-        self._attributes, self._blocks, self._unread = attributes, blocks, False
+            position = head.end() if value else self._value_end(head.end())
+            attributes[name] = head, position
+        return _Outline(attributes, blocks)
 
     def _item_after_gap(self, position: int) -> re.Match[str] | None:
         """The slow path: the end of the body, an item after very many comments, or an error."""

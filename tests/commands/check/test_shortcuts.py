@@ -43,6 +43,28 @@ def test_a_tag_reads_the_same_with_and_without_a_component(tag):
     assert (bare and (f"vpc/{bare.prefix}", bare.version)) == named
 
 
+@pytest.mark.parametrize(
+    ("text", "rule", "line"),
+    [
+        ("\n" + BAD, "moving-ref", 3),
+        ('module "m" {\n  source = "./a"\n  source = "./b"\n}\n', "unreadable", 3),
+        ("a = 1\na = 2\n", "unreadable", 2),
+    ],
+    ids=["a finding", "a broken block", "a broken file"],
+)
+def test_files_with_one_text_each_get_their_own_finding(repo, text, rule, line):
+    findings = repo.stage({"a/main.tf": text, "b/main.tf": text}).check().findings
+    found = [(finding["path"], finding["rule"], finding["line"]) for finding in findings]
+    assert found == [("a/main.tf", rule, line), ("b/main.tf", rule, line)]
+
+
+def test_files_with_one_text_each_use_their_own_locals(repo):
+    call = module(GIT + "?ref=${local.ref}")
+    repo.stage({"a/main.tf": call, "a/locals.tf": 'locals { ref = "v1.2.3" }'})
+    repo.stage({"b/main.tf": call, "b/locals.tf": 'locals { ref = "main" }'})
+    assert [os.path.dirname(finding["path"]) for finding in repo.check().findings] == ["b"]
+
+
 @can_fork
 def test_a_check_shared_among_processes_gives_the_same_report(repo):
     def check_with(cores):
