@@ -1,6 +1,7 @@
 """Finds credentials in addresses, and hides them wherever text is shown."""
 
 import re
+from functools import lru_cache
 
 from tfward import limits
 
@@ -40,9 +41,13 @@ def _patterns(text: str) -> list[re.Pattern[str]]:
 
 
 def secrets_in(text: str) -> list[str]:
-    text = text[: limits.VALUE_CHARS]  # a longer source is refused anyway
+    return list(_secrets_in(text[: limits.VALUE_CHARS]))  # a longer source is refused anyway
+
+
+@lru_cache(maxsize=1024)
+def _secrets_in(text: str) -> tuple[str, ...]:
     found = (secret for pattern in _patterns(text) for secret in pattern.findall(text))
-    return [secret for secret in found if not re.fullmatch(r"\$\{[^}]*\}", secret)]
+    return tuple(secret for secret in found if not re.fullmatch(r"\$\{[^}]*\}", secret))
 
 
 def redact(text: str) -> str:

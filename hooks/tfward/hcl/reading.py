@@ -141,7 +141,9 @@ def _always_fails(problem: Dynamic, trace: Trace) -> bool:
 
 def text_of(value: Span | None) -> str:
     """A constant string, or nothing if the argument is absent or anything else."""
-    return read_value(value).text if value else ""
+    if value is None:
+        return ""
+    return literals.plain_string(value) or read_value(value).text
 
 
 def read_strings(value: Span) -> list[Value] | None:

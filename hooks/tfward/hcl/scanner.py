@@ -23,7 +23,7 @@ _skip_inert = re.compile(rf"(?:{_INERT}|\{{{_RUN}\}}|\[{_RUN}\]|\({_RUN}\)){{0,9
 _skip_text = re.compile(rf"(?:{_TEXT}){{0,999}}").match
 _skip_gap = re.compile(GAP).match
 _value_token = re.compile(
-    r"""[ \t]*+(?:([=!<>]=|[^ \t\r\n"#/<>!=,{}\[\]()]++|/(?![/*])|<(?!<)|[>!]))?"""
+    r"""[ \t]*+(?:("[^"\\\n$%]*+"|[=!<>]=|[^ \t\r\n"#/<>!=,{}\[\]()]++|/(?![/*])|<(?!<)|[>!]))?"""
 ).match
 # These are compiled on first use, since most runs never need them.
 _HEREDOC_START = rf"<<-?({NAME})\r?(?=\n)"
