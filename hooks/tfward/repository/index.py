@@ -23,6 +23,10 @@ class GitFile(NamedTuple):
     is_on_disk: bool  # if not, only the blob has its content
 
 
+# Stands for a regular file that is the same as in the working tree, and so needs no blob.
+AS_ON_DISK = GitFile("100644", "", is_on_disk=True)
+
+
 class Index:
     """Paths are absolute."""
 
@@ -41,10 +45,8 @@ class Index:
     def files(self) -> dict[str, GitFile]:
         files = {}
         for row in git.names(self.git("ls-files", "-z", "--stage", "-v")):
-            tag, mode, blob, stage_and_name = row.split(" ", 3)
-            # Git does not look at a file that is marked skip-worktree (S) or assume-unchanged (lower case).
-            is_on_disk = tag != "S" and tag.isupper()
-            files[f"{self.root}/{stage_and_name[2:]}"] = GitFile(mode, blob, is_on_disk)
+            fields, _, name = row.partition("\t")
+            files[f"{self.root}/{name}"] = _listed(fields)
         return files
 
     def differences(self, *commit: str) -> dict[str, GitFile | None]:
@@ -71,3 +73,11 @@ class Index:
     def content(self, blob: str) -> bytes | None:
         self.load([blob])
         return self._blobs.get(blob)
+
+
+def _listed(fields: str) -> GitFile:
+    if fields.startswith("H 100644"):  # nearly every file
+        return AS_ON_DISK
+    tag, mode, blob, _ = fields.split()
+    # Git does not look at a file that is marked skip-worktree (S) or assume-unchanged (lower case).
+    return GitFile(mode, blob, is_on_disk=tag != "S" and tag.isupper())

@@ -11,11 +11,8 @@ from tfward import limits
 from tfward.model import Document, Unreadable
 from tfward.repository.filenames import kind_of
 from tfward.repository.gitignore import IgnoreFiles
-from tfward.repository.index import LINK, SUBMODULE, GitFile, Index
+from tfward.repository.index import AS_ON_DISK, LINK, SUBMODULE, GitFile, Index
 from tfward.repository.trees import DISK, GitFiles, Listing, follow_links
-
-# Stands for a file that is the same as in the working tree.
-_AS_ON_DISK = GitFile("100644", "", is_on_disk=True)
 
 
 class Snapshot(GitFiles):
@@ -42,7 +39,7 @@ class Snapshot(GitFiles):
         return {path for path in {*ours, *theirs} if ours.get(path, "same") != theirs.get(path, "same")}
 
     def with_untracked(self, paths: Iterable[str]) -> Snapshot:
-        added = {path: _AS_ON_DISK for path in paths if path not in self.files and os.path.lexists(path)}
+        added = {path: AS_ON_DISK for path in paths if path not in self.files and os.path.lexists(path)}
         return Snapshot(self._index, {**self._differences, **added}, self.name) if added else self
 
     def with_file_from(self, other: Snapshot, path: str) -> Snapshot:

@@ -192,7 +192,9 @@ class WorkingTree(GitFiles):
     @cached_property
     def _listing(self) -> Listing:
         untracked = git.names(self._index.git("ls-files", "-z", "--others", "--exclude-standard"))
-        return Listing({*self._index.files, *self._named, *(f"{self.root}/{name}" for name in untracked)})
+        others = {*self._named, *(f"{self.root}/{name}" for name in untracked)}
+        # Git lists its files in order, which a set would lose and make slow to sort.
+        return Listing([*self.files, *(path for path in others if path not in self.files)])
 
     def names(self, directory: str) -> list[str]:
         if self._listing.has_directory(directory):

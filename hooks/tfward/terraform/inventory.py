@@ -160,6 +160,8 @@ class Inventory:
             yield from self.uses_of(root)
 
     def units_reading(self, selection: Mapping[str, set[str]]) -> list[UnitRoot]:
+        if not self.units:
+            return []
         selected = {f"{path}/{name}" for path, names in selection.items() for name in names}
 
         def reads_selected(root: UnitRoot) -> bool:
