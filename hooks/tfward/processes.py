@@ -17,7 +17,7 @@ _ITEMS_PER_PROCESS = 200
 # Past this they add memory for little gain.
 _MOST_PROCESSES = 4
 # Directories differ in size, so a process that is done early takes another share.
-_SHARES_PER_PROCESS = 8
+_SHARES_PER_PROCESS = 24
 
 _inherited_work: Callable[[list[Any]], Any]
 

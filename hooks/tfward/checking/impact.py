@@ -50,6 +50,10 @@ class Scope(NamedTuple):
     is_whole: bool = False
     copies: frozenset[str] = frozenset()  # the vendored copies to compare with their record
 
+    def selects(self, path: str) -> bool:
+        directory, _, name = path.rpartition("/")
+        return name in self.selection.get(directory, ())
+
     def carried_to(self, project: Project) -> "Scope":
         """The same directories in another commit, with the files that they have there."""
         if self.is_whole:

@@ -91,16 +91,11 @@ class Check:
         return baseline.updated(project, self.rules, self.findings, self.triage(), project.records.baseline)
 
     def _annotated_in_scope(self) -> dict[str, Document]:
-        selection = self._scope.selection
-        return {
-            path: document
-            for path, document in self._reader.annotated.items()
-            if posixpath.basename(path) in selection.get(posixpath.dirname(path), ())
-        }
+        annotated = self._reader.annotated
+        return {path: document for path, document in annotated.items() if self._scope.selects(path)}
 
     def _files_read(self) -> int:
-        selected = {f"{path}/{name}" for path, names in self._scope.selection.items() for name in names}
-        return len(selected & {*self._reader.seen, *self._reader.problems})
+        return sum(map(self._scope.selects, self._reader.seen.union(self._reader.problems)))
 
     @cached_property
     def _units(self) -> dict[str, list[UnitRoot]]:
@@ -116,6 +111,7 @@ class Check:
 
     def _inspect(self, paths: list[str]) -> Tally:
         inspection = Inspection(self.project, self.rules)
+        seen_before = set(self._reader.seen)
         for path in paths:
             directory = self.project.workspace.directory(path)
             names = self._scope.selection.get(path, set())
@@ -125,6 +121,7 @@ class Check:
             is_lock_affected = path in self._scope.callers or not _LOCK_INPUTS.isdisjoint(map(kind_of, names))
             if is_lock_affected and (root := self.project.inventory.root_in(directory)):
                 inspection.lock(root)
+        inspection.tally.seen = self._reader.seen - seen_before  # a process takes many shares
         return inspection.tally
 
     def _changed_copies(self) -> Iterator[Finding]:

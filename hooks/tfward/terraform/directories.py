@@ -188,7 +188,7 @@ class Workspace:
         self.tree = tree
         self.reader = Reader(tree)
         # Roots are read once, so few are kept. Any directory that is called may be called again.
-        self._recent = lru_cache(maxsize=256)(partial(Directory, self.reader))
+        self._recent = lru_cache(maxsize=32)(partial(Directory, self.reader))
         self._called: dict[str, Directory] = {}
 
     def directory(self, path: str) -> Directory:
