@@ -27,6 +27,7 @@ class Document:
 
     def __init__(self, path: str, text: str = "") -> None:
         self.path = path
+        self.name = path.rpartition("/")[2]
         self.text = text
         self.start = int(text.startswith("\ufeff"))
 

@@ -1,6 +1,5 @@
 """Applies the rules to some directories and units. Each process of a check has one Inspection."""
 
-import posixpath
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -154,7 +153,7 @@ class Inspection:
         if not names.isdisjoint(directory.names("stack")):
             declared += directory.stack_providers
         for found in declared:
-            if posixpath.basename(found.span.path) in names:
+            if found.span.document.name in names:
                 yield from self._provider(found.provider, found.constraint, found.span, found.block)
         if names.isdisjoint(directory.names("lock")):
             return

@@ -10,7 +10,7 @@ from tfward.addresses.urls import without_file_scheme
 from tfward.model import LOCK_NAME, Lock, ModuleCall, Requirement, Tool, Unreadable
 from tfward.repository import filenames
 from tfward.repository.trees import FileTree
-from tfward.terraform.dialects import stacks, test_files
+from tfward.terraform.dialects import kubernetes, stacks, test_files
 from tfward.terraform.modules import Module
 from tfward.terraform.reader import File, Reader
 
@@ -85,8 +85,6 @@ class Directory:
         path, kind = f"{self.path}/{name}", filenames.kind_of(name)
         with self._reader:
             if kind == "yaml":
-                from tfward.terraform.dialects import kubernetes
-
                 return kubernetes.calls(self._reader, path)
             if kind == "terragrunt":
                 from tfward.terraform.dialects import terragrunt
@@ -176,7 +174,7 @@ class Directory:
 
 def is_affected(call: ModuleCall, names: set[str]) -> bool:
     """Whether a change to the named files of its directory can alter a `module` block."""
-    if posixpath.basename(call.block.path) in names:
+    if call.block.document.name in names:
         return True
     # What an override file no longer says matters too, and that can concern any call.
     has_override = any(filenames.kind_of(name) == "config" and filenames.is_override(name) for name in names)

@@ -71,7 +71,7 @@ class Module:
         groups: list[list[hcl.Block]] = []
         latest: dict[tuple[str, ...], list[hcl.Block]] = {}
         for block in self.blocks(kind, labels):
-            if block.labels in latest and is_override(block.header.path.rpartition("/")[2]):
+            if block.labels in latest and is_override(block.header.document.name):
                 latest[block.labels].append(block)
             else:
                 latest[block.labels] = [block]

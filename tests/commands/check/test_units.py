@@ -85,6 +85,12 @@ def test_a_generated_call_is_reported_at_its_line_and_suppressed_above_its_block
     assert repo.check().rules == []
 
 
+def test_a_generated_override_file_can_set_only_the_version(repo):
+    override = generate('module "m" {\n  version = ">= 1.0"\n}\n', "pins_override.tf")
+    repo.stage({UNIT: source("../lib") + override, "lib/main.tf": module("acme/net/aws", "1.0.0")})
+    assert errors(repo.check()) == [("floating-version", UNIT)]
+
+
 def test_a_generated_provider_must_be_allowed(repo):
     files = {UNIT: generate(requires("acme/x")), ".tfward.toml": 'allow-providers = ["hashicorp/*"]'}
     assert repo.stage(files).check("--select", "provider-not-allowed").rules == ["provider-not-allowed"]
