@@ -6,7 +6,15 @@ parses any other expression that a rule asks for, and one evaluator walks its tr
 
 from tfward.hcl.literals import as_native, elements, entries, members, plain_string
 from tfward.hcl.native_syntax import NativeBody, function_call
-from tfward.hcl.reading import lazy, lazy_members, read_branches, read_strings, read_value, text_of
+from tfward.hcl.reading import (
+    lazy,
+    lazy_members,
+    plain_value,
+    read_branches,
+    read_strings,
+    read_value,
+    text_of,
+)
 from tfward.hcl.references import Reference, references, references_in
 from tfward.hcl.scanner import block_end, comments, normalized
 from tfward.hcl.structure import Attribute, Block, Body
@@ -34,6 +42,7 @@ __all__ = [
     "normalized",
     "outline",
     "plain_string",
+    "plain_value",
     "read_branches",
     "read_strings",
     "read_value",

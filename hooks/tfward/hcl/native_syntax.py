@@ -25,7 +25,8 @@ _item = re.compile(_item_pattern(r"[ \t]*+", r"(?!/\*)")).match
 _ITEM_WITH_COMMENTS = _item_pattern(SPACE)
 _labels = re.compile(rf"({_LABEL}){SPACE}").finditer
 _space = re.compile(SPACE).match
-_key = re.compile(rf'(?P<key>{NAME}|"[^"\\\n$%]*+"){SPACE}[=:](?![=>]){SPACE}').match
+_KEY = rf'(?P<key>{NAME}|"[^"\\\n$%]*+"){SPACE}[=:](?![=>]){SPACE}'
+_member = re.compile(rf"{_KEY}(?P<value>{_ONE_WORD_VALUE}|)").match
 _for = re.compile(r"for\b(?![ \t]*[=:-])").match
 
 
@@ -168,16 +169,15 @@ def items(collection: Span) -> Iterator[tuple[Span | None, Span]]:
     is_list = text[collection.start] in "[("
     position = skip_gap(text, collection.start + 1)
     while position < collection.end - 1:
-        key = None
-        if not is_list:
-            head = _key(text, position)
-            if head is None:
-                yield None, Span(document, position, collection.end - 1)
-                return
-            key = Span(document, *head.span("key"))
-            position = head.end()
-        end = skip_value(document, position, multiline=is_list)
-        yield key, Span(document, position, end)
+        if is_list:
+            end = skip_value(document, position, multiline=True)
+            yield None, Span(document, position, end)
+        elif head := _member(text, position):
+            end = head.end() if head["value"] else skip_value(document, head.end())
+            yield Span(document, *head.span("key")), Span(document, head.start("value"), end)
+        else:
+            yield None, Span(document, position, collection.end - 1)
+            return
         position = skip_gap(text, end)
         if text[position] == ",":
             position = skip_gap(text, position + 1)

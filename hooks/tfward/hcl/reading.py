@@ -65,8 +65,8 @@ def _json_scalar(value: Span, scope: Scope | None) -> object:
 
 def read_value(value: Span, scope: Scope | None = None) -> Value:
     """An argument that should be a string. One with several branches counts as dynamic."""
-    if (text := literals.plain_string(value)) is not None:
-        return _plain_value(value, text)
+    if plain := plain_value(value):
+        return plain
     result, trace = Deferred(partial(evaluate, value, scope)).outcome()
     if isinstance(result, Choice):
         result = result.problem
@@ -97,8 +97,8 @@ def _identity(value: Value | None) -> object:
 def _branches(span: Span | None, scope: Scope) -> list[tuple[Value | None, Answers]]:
     if span is None:
         return [(None, frozenset())]
-    if (text := literals.plain_string(span)) is not None:
-        return [(_plain_value(span, text), frozenset())]
+    if plain := plain_value(span):
+        return [(plain, frozenset())]
     result, trace = Deferred(partial(evaluate, span, scope)).outcome()
     if not isinstance(result, Choice):
         return [(_as_value(span, result, trace), frozenset())]
@@ -108,7 +108,10 @@ def _branches(span: Span | None, scope: Scope) -> list[tuple[Value | None, Answe
     ]
 
 
-def _plain_value(span: Span, text: str) -> Value:
+def plain_value(span: Span | None) -> Value | None:
+    """None unless the argument is there and is a plain string."""
+    if span is None or (text := literals.plain_string(span)) is None:
+        return None
     piece = Piece(text, Span(span.document, span.start + 1, span.end - 1))
     return Value(span, "known", text, files=frozenset((span.path,)), pieces=(piece,))
 

@@ -126,9 +126,9 @@ class Module:
             return [module_call("module", "module", name, blocks, self._scope)]
         source, version = argument(blocks, "source"), argument(blocks, "version")
         # The scope refers back to this module, which would keep its files in memory until a collection.
-        if all(span is None or hcl.plain_string(span) is not None for span in (source, version)):
-            values = [span and hcl.read_value(span) for span in (source, version)]
-            return [_call("module", "module", name, blocks, *values)]
+        plain_source, plain_version = hcl.plain_value(source), hcl.plain_value(version)
+        if plain_source and (plain_version or version is None):
+            return [_call("module", "module", name, blocks, plain_source, plain_version)]
         branches = hcl.read_branches((source, self._scope), (version, self._scope))
         return [_call("module", "module", name, blocks, *values) for values in branches]
 
