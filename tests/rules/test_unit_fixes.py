@@ -1,6 +1,7 @@
 """The lock rules agree with the real Terragrunt, and it accepts the fixes that are printed for a unit."""
 
 import re
+import shutil
 import ssl
 
 import pytest
@@ -60,6 +61,18 @@ def test_a_sources_lock_does_not_pin_a_provider_that_only_the_unit_needs(live, s
     live.stage({f"lib/{LOCK}": live.old_lock, UNIT: source("../lib") + generate('provider "random" {}\n')})
     run_fix(live, only_error(live.check(), "lock-missing"))
     assert errors(live.init().check()) == []
+
+
+def test_a_sources_lock_must_fit_what_the_unit_requires(live):
+    needs_newer = generate(requires(version="2.0.0"), "versions_override.tf")
+    live.stage({f"lib/{LOCK}": live.old_lock, UNIT: source("../lib") + needs_newer})
+    assert live.run("terragrunt", "init", cwd="unit", check=False).code != 0
+    shutil.rmtree(live.path / "unit/.terragrunt-cache")
+    finding = only_error(live.write({f"unit/{LOCK}": None}).check(), "lock-outdated")
+    assert finding["path"] == UNIT
+    run_fix(live, finding)
+    assert errors(live.fresh_init().check()) == []
+    assert f"unit/{LOCK}" in live.git("ls-files")
 
 
 @pytest.mark.parametrize("rule", ["lock-missing", "lock-outdated", "lock-platform-missing", "lock-invalid"])

@@ -80,6 +80,7 @@ class Inspection:
         if self._copies:
             self.tally.findings += self._vendored_in_unit(root)
         self.lock(root)
+        self.tally.findings += self._source_locks(root)
 
     def lock(self, root: Root) -> None:
         if not self._rules & _LOCK_RULES:
@@ -95,6 +96,13 @@ class Inspection:
             self.tally.unlocked_roots[directory.lock_path] = UnlockedRoot(
                 root.kind, marker, directory.command
             )
+
+    def _source_locks(self, root: UnitRoot) -> Iterator[Finding]:
+        if self._rules & _LOCK_RULES and root.lock is None and (marker := root.marker):
+            for lock in root.source_locks:
+                yield from lock_platforms.fits_unit(
+                    lock, root.added_requirements(), list(root.requirements()), marker, self._policy
+                )
 
     def _calls(self, uses: Iterable[Use]) -> Iterator[Finding]:
         for use in uses:

@@ -163,13 +163,34 @@ def _missing_hashes(platforms: _Platforms, fix: str) -> Iterator[Finding]:
 
 
 def up_to_date(lock: Lock, requirements: list[Requirement], policy: Policy) -> Iterator[Finding]:
-    """One finding for each provider, about the first requirement that the lock does not meet."""
+    for requirement in _unmet(lock, requirements, requirements):
+        yield _outdated(lock, requirement, policy)
+
+
+def fits_unit(
+    lock: Lock, added: list[Requirement], requirements: list[Requirement], unit: Span, policy: Policy
+) -> Iterator[Finding]:
+    """For a unit that runs on its source's lock. Other units may share that, so the fix gives it its own."""
+    for requirement in _unmet(lock, added, requirements):
+        if not lock.entry_for(requirement.provider):
+            continue  # the unit then gets `lock-missing`
+        finding = _outdated(lock, requirement, policy)
+        if provider_clauses(requirement.constraint) is not None:
+            platforms = policy.settings(unit.path, requirement.provider.address).platforms
+            commands = f"{_upgrade('terragrunt')} && {_relock('terragrunt', platforms, has_modules=False)}"
+            finding = finding._replace(fix=f"{_run_in(policy, unit.path)}: {commands} && git add {LOCK_NAME}")
+        message = f"this unit runs on {policy.relative(lock.document.path)}, where {finding.message}"
+        yield finding._replace(span=unit, blocks=(unit,), message=message)
+
+
+def _unmet(lock: Lock, judged: list[Requirement], requirements: list[Requirement]) -> Iterator[Requirement]:
+    """For each provider, the first of the judged requirements that the lock does not meet."""
     reported = set()
-    for requirement in requirements:
+    for requirement in judged:
         name = requirement.provider.short
         if name not in reported and not _meets(lock, requirement, requirements):
             reported.add(name)
-            yield _outdated(lock, requirement, policy)
+            yield requirement
 
 
 def _meets(lock: Lock, requirement: Requirement, requirements: list[Requirement]) -> bool:

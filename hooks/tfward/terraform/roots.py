@@ -121,8 +121,7 @@ class UnitRoot(Root):
     @cached_property
     def modules(self) -> list[Module]:
         """The root module, once for each branch of the source that is in the repository."""
-        sources = [self.workspace.shared_directory(source.directory) for source in self.unit.local_sources]
-        return [self.module_from(source) for source in sources or [self.directory]]
+        return [self.module_from(source) for source in self._sources or [self.directory]]
 
     def module_from(self, source: Directory) -> Module:
         return self._composed(source, [found for found in self.generated_code if found.is_certain])
@@ -181,22 +180,29 @@ class UnitRoot(Root):
         return list(dict.fromkeys([*self.workspace.local_children(module.path, calls), *in_unit]))
 
     @property
-    def needs_lock(self) -> bool:
-        sources = [self.workspace.directory(source.directory) for source in self.unit.local_sources]
-        if sources and all(source.names("lock") for source in sources):
-            # Terragrunt copies that lock along with the source.
-            return not all(map(self._is_locked_by, sources))
-        return any(any(module.requirements()) for module in self.modules) or super().needs_lock
+    def _sources(self) -> list[Directory]:
+        return [self.workspace.shared_directory(source.directory) for source in self.unit.local_sources]
 
-    def _is_locked_by(self, source: Directory) -> bool:
-        """Whether a source's lock has the providers that the unit adds. The rest is judged at that lock."""
-        lock = source.lock
-        if not isinstance(lock, Lock):
-            return True
-        of_source = {need.provider for need in self.workspace.requirements(source)}
-        return all(
-            need.provider in of_source or lock.entry_for(need.provider) for need in self.requirements()
-        )
+    @property
+    def source_locks(self) -> list[Lock]:
+        """Terragrunt copies a lock along with the source, and uses it if the unit has none."""
+        return [source.lock for source in self._sources if isinstance(source.lock, Lock)]
+
+    def added_requirements(self) -> list[Requirement]:
+        """Those that no local source has by itself. The others are judged at the source's lock."""
+        of_sources = {
+            (need.provider, need.constraint)
+            for source in self._sources
+            for need in self.workspace.requirements(source)
+        }
+        return [need for need in self.requirements() if (need.provider, need.constraint) not in of_sources]
+
+    @property
+    def needs_lock(self) -> bool:
+        if self._sources and all(source.names("lock") for source in self._sources):
+            added = self.added_requirements()
+            return not all(lock.entry_for(need.provider) for lock in self.source_locks for need in added)
+        return any(any(module.requirements()) for module in self.modules) or super().needs_lock
 
 
 def _is_loaded(name: str) -> bool:

@@ -35,6 +35,7 @@ def errors(result):
 
 MISSING, OUTDATED = [("lock-missing", UNIT)], [("lock-outdated", f"unit/{LOCK}")]
 LOCKED = {f"unit/{LOCK}": NULL_LOCK}
+LOCKED_SOURCE = {"lib/main.tf": 'resource "null_resource" "a" {}\n', f"lib/{LOCK}": NULL_LOCK}
 AWS = 'provider "aws" {}\n'
 
 
@@ -47,6 +48,16 @@ AWS = 'provider "aws" {}\n'
         ({UNIT: "", "unit/main.tf": requires()}, MISSING),
         ({UNIT: source("../lib"), "lib/main.tf": module("./c"), "lib/c/main.tf": requires()}, MISSING),
         ({UNIT: source("../lib"), "lib/main.tf": requires(), f"lib/{LOCK}": NULL_LOCK}, []),
+        ({UNIT: source("../lib") + generate(requires(version="1.0.0")), **LOCKED_SOURCE}, []),
+        (
+            {UNIT: source("../lib") + generate(requires(version="2.0.0")), **LOCKED_SOURCE},
+            [("lock-outdated", UNIT)],
+        ),
+        # What the source itself requires is reported once, at its lock.
+        (
+            {UNIT: source("../lib"), **LOCKED_SOURCE, "lib/main.tf": requires(version="2.0.0")},
+            [("lock-outdated", f"lib/{LOCK}")],
+        ),
         ({UNIT: source("../lib"), "lib/main.tf": requires(backend=True), **LOCKED}, []),
         ({UNIT: source("..//lib"), "lib/main.tf": requires(version="2.0.0"), **LOCKED}, OUTDATED),
         ({UNIT: source("../lib") + generate(AWS), "lib/main.tf": "", **LOCKED}, OUTDATED),
@@ -76,6 +87,12 @@ AWS = 'provider "aws" {}\n'
 )
 def test_the_lock_rules(repo, files, expected):
     assert errors(repo.stage(files).check()) == expected
+
+
+def test_a_broken_constraint_against_the_lock_of_a_source_is_to_be_rewritten(repo):
+    repo.stage({UNIT: source("../lib") + generate(requires(version="latest")), **LOCKED_SOURCE})
+    (finding,) = repo.check("--select", "lock-outdated").findings
+    assert finding["fix"] == 'write it like "~> 1.2"'
 
 
 def test_a_generated_call_is_reported_at_its_line_and_suppressed_above_its_block(repo):
