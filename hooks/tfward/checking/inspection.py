@@ -133,11 +133,12 @@ class Inspection:
 
     def _vendored(self, caller: ModuleCall, target: str, unit: str = "") -> Iterator[Finding]:
         """Where the copies came from that a call reaches, and what the part of them that runs draws on."""
-        if not self._copies.holder(target):
+        called = self._copies.holder(target)
+        if not called:
             return
         directories = called_directories(self._workspace, self._copies, target)
         for copy in holders(self._copies, directories):
-            yield from judge_origin(copy.origin, caller, self._policy, unit)
+            yield from judge_origin(copy.origin, caller, self._policy, unit, called=called)
         for directory in directories:
             if directory.path not in self._judged_in_copies:
                 self._judged_in_copies.add(directory.path)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tfward import clock, versions
 from tfward.addresses import refs
 from tfward.addresses.version_comments import is_prose, version_comment
-from tfward.model import Finding, ModuleCall, Provider, Span
+from tfward.model import Address, Finding, ModuleCall, Provider, Span
 from tfward.policy.bans import Ban
 from tfward.policy.settings import Settings
 from tfward.rules.wording import finding, version_syntax
@@ -25,6 +25,7 @@ class Resolved(NamedTuple):
     tags: tuple[str, ...] = ()  # or its version in a registry
     commit: str = ""
     is_vendored: bool = False
+    nested_in: Address | None = None  # the origin of the vendored copy that leads to it
 
 
 def version_of(tag: str) -> Version | None:
@@ -46,7 +47,7 @@ def denied_module(call: ModuleCall, settings: Settings, resolved: Resolved) -> I
     for ban in bans:
         if what := _what_is_denied(ban, call, known, commit):
             predicate = f"uses {what}, which {_is_denied(ban)}"
-            fix = _fix(ban, call, known, is_vendored=resolved.is_vendored)
+            fix = _fix(ban, call, known, resolved)
             yield _under(ban, finding(RULE, call, call.pinned_by or call.source, predicate, fix))
         elif not known and not ban.commits and _names_a_commit(ref):
             predicate = f"is pinned to a commit of unknown version, and some are denied: {ban.reason}"
@@ -123,8 +124,11 @@ def _is_denied(ban: Ban) -> str:
     return f"is denied: {ban.reason}"
 
 
-def _fix(ban: Ban, call: ModuleCall, known: list[Version], *, is_vendored: bool) -> str:
+def _fix(ban: Ban, call: ModuleCall, known: list[Version], resolved: Resolved) -> str:
     assert call.parsed
+    if resolved.nested_in:
+        command = f"tfward vendor --update --source {shlex.quote(str(resolved.nested_in))}"
+        return f"move the module that calls it to a release that does not, as with `{command}`"
     if ban.covers():
         return "use another module"
     fix = "move to a release that is not denied"
@@ -132,9 +136,9 @@ def _fix(ban: Ban, call: ModuleCall, known: list[Version], *, is_vendored: bool)
     needs_major = any(_covers_rest_of_major(ban, version) for version in known)
     if call.parsed.kind not in ("git", "registry"):
         return fix
-    if is_vendored and needs_major:
+    if resolved.is_vendored and needs_major:
         return f"{fix}, as with `tfward vendor --update {only} --to X.Y.Z`"
-    if is_vendored:
+    if resolved.is_vendored:
         return f"{fix}, as with `tfward vendor --update {only}`"
     if call.parsed.kind == "registry" and not known:  # `pin` stays within a range
         return f"{fix}, as in {version_syntax(call, 'X.Y.Z')}"

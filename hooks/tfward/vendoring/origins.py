@@ -56,14 +56,26 @@ def as_call(origin: Origin, caller: ModuleCall, subdir: str = "") -> ModuleCall:
 
 
 def judge_origin(
-    origin: Origin, caller: ModuleCall, policy: Policy, unit: str = "", path: str = ""
+    origin: Origin,
+    caller: ModuleCall,
+    policy: Policy,
+    unit: str = "",
+    path: str = "",
+    *,
+    called: Copy | None = None,
 ) -> list[Finding]:
-    """The findings are at the caller, so its ignore comments apply. `path` is as for `judge_call`."""
+    """The findings are at the caller, so its ignore comments apply. `path` is as for `judge_call`.
+
+    `called` is the copy that the caller names, which for a nested copy is another.
+    """
+    nested_in = None
+    if called and called.origin != origin:
+        nested_in = source_of(called.origin).address
     if origin.version and is_full_commit(source_of(origin).ref):
         # Otherwise the caller's version comment would count, which can be about another release.
         origin = origin._replace(source=with_parameters(origin.source, ref=origin.version))
     is_vendored = bool(caller.parsed and caller.parsed.is_local)  # `vendor` also asks before it copies
-    resolved = Resolved((origin.version,), origin.commit, is_vendored)
+    resolved = Resolved((origin.version,), origin.commit, is_vendored, nested_in)
     found = judge_call(as_call(origin, caller), policy, path, unit=unit, resolved=resolved)
     return [
         finding._replace(message=f"{finding.message} (vendored from {describe(origin)})")

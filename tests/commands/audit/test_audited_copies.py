@@ -206,3 +206,9 @@ def test_a_units_review_counts_until_its_copy_is_patched(live):
     assert live.audit().rules == []
     patch(live, {f"{live.into}/upstream-v1.0.0/net/run.sh": "env\n"})
     assert live.audit().rules == ["content-changed"]
+
+
+def test_the_fix_for_a_denied_nested_copy_names_the_copy_that_calls_it(root, net):
+    findings = root.vendored().write({POLICY: ban("acme/kms/aws", versions='"1.2.0"')}).audit().findings
+    (fix,) = [finding["fix"] for finding in findings if finding["rule"] == "denied-release"]
+    assert f"--update --source {net.path.as_uri()}`" in fix

@@ -21,6 +21,7 @@ from tfward.installed.unit_tree import UnitTree
 from tfward.model import Failure, Finding
 from tfward.repository import records
 from tfward.repository.records import PackageRecord, PackageRecords
+from tfward.repository.vendor_record import Copy
 from tfward.rules import allowed_sources
 from tfward.rules.calls import judge_call
 from tfward.rules.denied import Resolved
@@ -132,7 +133,10 @@ class Audit:
             yield from rules.intact(use.site, use.install, tree.reinstall)
             yield from rules.recorded(use.site, use.install, record, tree.reinstall)
             if copy := use.node.vendored:
-                yield from judge_origin(copy.origin, use.site.anchor, self._policy, tree.unit_file)
+                called = _outermost_copy(use.node, tree)
+                yield from judge_origin(
+                    copy.origin, use.site.anchor, self._policy, tree.unit_file, called=called
+                )
         yield from self._code(use, record)
         yield from self._providers(use, record, own_providers, tree.unit_file)
         yield from self._unreadable_files(use)
@@ -258,3 +262,11 @@ class Audit:
             names.update(rules.recorded_name(use.node, found) for found in self._executions(use.node))
             providers.update(use.node.remote_providers)
         return record._replace(constructs=tuple(sorted(names)), providers=tuple(sorted(providers)))
+
+
+def _outermost_copy(node: InstalledModule, tree: InstalledTree) -> Copy | None:
+    """The first vendored copy on the way from the root to a module."""
+    above = [
+        other for other in tree.nodes if other.vendored and node.chain[: len(other.chain)] == other.chain
+    ]
+    return min(above, key=lambda other: len(other.chain)).vendored
