@@ -57,6 +57,7 @@ def test_a_pattern_that_can_never_match_says_what_to_write(pattern, kind, advice
         ("github.com/a/b/archive/*", "https://github.com/a/b/archive/v1.0.0.zip"),
         ("dev.azure.com/acme/Team 2", "git::https://dev.azure.com/acme/Team%202/_git/x"),
         ("file:///srv/git/*", "git::file:///srv/git/x"),
+        ("git::file:///srv/git/team/x", "git::file:///srv/git/team/x"),
         ("codecommit::eu-west-1://*", "git::codecommit::eu-west-1://dev@net"),
     ],
 )

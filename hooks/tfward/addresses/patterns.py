@@ -21,8 +21,8 @@ PatternKind = Literal["module", "provider"]
 @lru_cache(maxsize=1024)
 def parse_pattern(pattern: str) -> Address:
     """A pattern may be spelled like a source. Without a host it stands for both public registries."""
-    if pattern.startswith(("file://", "/")):
-        return Address("file://", path_segments("", pattern.removeprefix("file://")))
+    if on_disk := re.match(r"(?:\w+::)?file://|(?=/)", pattern):
+        return Address("file://", path_segments("", pattern[on_disk.end() :]))
     if "codecommit:" in pattern and (address := codecommit_address(pattern)):
         return address
     bare = slashed = pattern
