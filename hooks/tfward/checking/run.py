@@ -51,11 +51,16 @@ class Check:
         report = triage.report(findings, files=self._files_read(), module_calls=self._tally.module_calls)
         return triage, report
 
+    @cached_property
+    def _judged_alone(self) -> tuple[Triage, Report]:
+        """With only those renames that show within the scope."""
+        return self._judged()
+
     def depends_on_renames(self) -> bool:
         """Whether only a check of everything can tell what the baseline covers here."""
         if self._scope.is_whole or not self.project.records.baseline:
             return False
-        triage, _ = self._judged()
+        triage, _ = self._judged_alone
         return bool(triage.renames.followed)
 
     def _renames_everywhere(self) -> Renames:
@@ -74,7 +79,7 @@ class Check:
         return triage
 
     def report(self) -> Report:
-        triage, report = self._judged()
+        triage, report = self._judged_alone
         if triage.renames.followed and not self._scope.is_whole:
             triage, report = self._judged(self._renames_everywhere())
         if not self._scope.is_whole or self.rules != OFFLINE_RULES or self._reader.problems:
