@@ -37,7 +37,7 @@ class Document:
 
     @property
     def is_json(self) -> bool:
-        return self.path.endswith(".json")
+        return self.name.endswith(".json")
 
     @property
     def newline(self) -> str:

@@ -34,10 +34,6 @@ class GeneratedDocument(Document):
         self._holder = holder
         self._starts = list(accumulate((len(piece.text) for piece in pieces), initial=0))
 
-    @property
-    def is_json(self) -> bool:
-        return self.name.endswith(".json")
-
     def _index(self, offset: int) -> int:
         return min(bisect_right(self._starts, offset), len(self._pieces)) - 1
 
