@@ -3,11 +3,13 @@ import re
 import shutil
 import sysconfig
 from importlib import metadata
+from random import Random
 from unittest import mock
 
 import pytest
 
 from support.environment import isolated_environment
+from support.mutations import SCALE
 from support.registry import Registry, point_tools_at, signing_key
 from support.repositories import PROJECT, Folder, Repository
 from support.tools import need
@@ -39,6 +41,11 @@ def folder(tmp_path):
 @pytest.fixture
 def repo(tmp_path):
     return Repository(tmp_path / "repo")
+
+
+@pytest.fixture
+def random(request):
+    return Random(f"{request.node.name} {SCALE}")
 
 
 @pytest.fixture(params=["terraform", "tofu"])

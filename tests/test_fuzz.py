@@ -4,14 +4,12 @@ TFWARD_FUZZ=N multiplies the number of cases, and moves to other seeds.
 """
 
 import json
-import os
 import shutil
-from random import Random
 
 import pytest
 
 from support import generated_hcl
-from support.mutations import PIECES, mutate
+from support.mutations import PIECES, SCALE, mutate
 from support.repositories import GIT, LOCK, PROJECT, SHA, Repository, locked, module, requires
 from support.tools import need
 from tfward import versions
@@ -20,13 +18,6 @@ from tfward.addresses.patterns import matches_any
 from tfward.addresses.providers import parse_provider
 from tfward.addresses.terragrunt import parse_terragrunt_source
 from tfward.redaction import redact
-
-SCALE = int(os.environ.get("TFWARD_FUZZ", "1"))
-
-
-@pytest.fixture
-def random(request):
-    return Random(f"{request.node.name} {SCALE}")
 
 
 def column(table, field):

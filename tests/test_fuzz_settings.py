@@ -4,7 +4,6 @@ TFWARD_FUZZ=N multiplies the number of cases, and moves to other seeds.
 """
 
 import json
-import os
 import re
 from random import Random
 
@@ -14,12 +13,11 @@ from support.audited import RECORD as PACKAGES
 from support.copies import RECORD as COPIES
 from support.copies import vendored
 from support.locks import RECORD as PLATFORMS
-from support.mutations import PIECES, mutate
+from support.mutations import PIECES, SCALE, mutate
 from support.policies import POLICY, extends
 from support.repositories import GIT, LOCK, SHA, locked, module, requires
 from tfward.repository import policy_copy
 
-SCALE = int(os.environ.get("TFWARD_FUZZ", "1"))
 BASELINE, SHARED = ".tfward/baseline.json", "org/policy.toml"
 SOURCE = "git::https://git.example.com/policy.git//a?ref=v1.0.0"
 LISTINGS = [[], ["--exceptions"], ["--roots"], ["--format=csv"], ["--exceptions", "--format=markdown"]]

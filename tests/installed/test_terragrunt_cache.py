@@ -1,11 +1,10 @@
 """Finding and reading the cache that real Terragrunt made."""
 
 import os
-import ssl
 
 import pytest
-import trustme
 
+from support.certificates import tls_context
 from support.registry import Registry
 from support.repositories import LOCK, Folder, Repository
 from support.tools import need, posix_only
@@ -127,11 +126,8 @@ def test_an_archive(folder, registry):
 
 
 def test_a_registry_module(tmp_path, folder, monkeypatch):
-    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    with Registry(tls=context) as server:
+    with Registry(tls=tls_context(tmp_path / "ca.pem")) as server:
         server.add_module("acme/net/aws", "1.0.0", PACKAGE)
         initialised(folder, f"tfr://{server.host}/acme/net/aws//net?version=1.0.0")
     assert cache_in(folder).has_version

@@ -3,12 +3,11 @@
 import json
 import os
 import socket
-import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import trustme
 
+from support.certificates import tls_context
 from support.locks import MAC_ANSWER, MAC_ZIP, RECORD, SECRET, TOKEN, lock_for
 from support.private_servers import basic, requiring
 from support.registry import Registry
@@ -20,10 +19,7 @@ from tfward.remote.http import Client
 
 @pytest.fixture
 def private(folder, registry, tmp_path):
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    with Registry(tls=context) as server:
+    with Registry(tls=tls_context(tmp_path / "ca.pem")) as server:
         server.add_provider()
         folder.write({LOCK: lock_for(server, "linux_amd64", "darwin_arm64", host=server.host)})
         yield server

@@ -4,11 +4,8 @@ TFWARD_FUZZ=N multiplies the number of cases, and moves to other seeds.
 """
 
 import json
-import os
-from random import Random
 
-import pytest
-
+from support.mutations import SCALE
 from support.releases import (
     block,
     call,
@@ -24,7 +21,6 @@ from support.releases import (
 )
 from support.repositories import LOCK, Repository, locked, module
 
-SCALE = int(os.environ.get("TFWARD_FUZZ", "1"))
 PIECES = [
     *'{}[]()"\\#*$%~=,.:?-<> \t\n0é\ufeff\udcff',
     "\r\n",
@@ -89,11 +85,6 @@ MODULE = {
     ),
     "CHANGELOG.md": "# Changelog\n\n## [1.1.0] - 2026-01-01\n\n- A change\n\n## 1.0.0\n\n- First\n",
 }
-
-
-@pytest.fixture
-def random(request):
-    return Random(f"{request.node.name} {SCALE}")
 
 
 def mutate(random, text):

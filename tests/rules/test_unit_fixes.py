@@ -2,12 +2,11 @@
 
 import re
 import shutil
-import ssl
 
 import pytest
-import trustme
 
 from support.audited import PLAIN
+from support.certificates import tls_context
 from support.locks import lock_for
 from support.registry import Registry
 from support.repositories import LOCK, requires
@@ -142,11 +141,8 @@ def test_a_source_with_no_scheme(live, monkeypatch, written):
 
 
 def test_the_fixes_for_a_registry_source(live, tmp_path, monkeypatch):
-    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    with Registry(tls=context) as server:
+    with Registry(tls=tls_context(tmp_path / "ca.pem")) as server:
         server.add_module("acme/net/aws", "1.0.0", {"main.tf": PLAIN})
         monkeypatch.setenv("TG_TF_DEFAULT_REGISTRY_HOST", server.host)
         as_in_terraform = source("acme/net/aws", '  version = "1.0.0"\n')

@@ -1,5 +1,10 @@
 """Small random edits of a text."""
 
+import os
+
+# It multiplies the number of cases in a seeded test, and moves it to other seeds.
+SCALE = int(os.environ.get("TFWARD_FUZZ", "1"))
+
 PIECES = [
     *'{}[]()"\\#/*$%~=,.:?&@-+<> \t\n\r\0é\ufeff',
     "\r\n",

@@ -11,10 +11,10 @@ import pytest
 
 from support.generated_policies import GeneratorWithPolicies
 from support.generated_repository import BASELINE, Generator
+from support.mutations import SCALE
 from support.repositories import Link
 from support.tools import posix_only
 
-SCALE = int(os.environ.get("TFWARD_FUZZ", "1"))
 COMMITS = 20
 HOOKS = [[], [], ["--select=tfward-pinned-modules"], ["--select=tfward-lock-platforms"]]
 

@@ -4,20 +4,19 @@ TFWARD_FUZZ=N multiplies the number of cases, and moves to other seeds.
 """
 
 import json
-import os
 from collections import Counter
 from random import Random
 
 import pytest
 import yaml
 
+from support.mutations import SCALE
 from support.pins import UNIT, VPC, YAML, block, expand, git
 from support.repositories import module
 from tfward.model import Failure
 from tfward.remote.git_remotes import Remote
 from tfward.remote.modules import ModuleLookup
 
-SCALE = int(os.environ.get("TFWARD_FUZZ", "1"))
 PIECES = [
     *"{}[]\"'\\#,:=?&*!|>- \t\n\0é\udcff",
     "\r\n",
