@@ -53,6 +53,7 @@ def _start(
 ) -> subprocess.Popen[bytes]:
     # A client that commits with --literal-pathspecs or the like passes that on to the hooks.
     kept = {name: value for name, value in environment.items() if not name.endswith("_PATHSPECS")}
+    kept["GIT_FLUSH"] = "0"  # The output is read whole, so git need not write it line by line.
     if sys.platform == "win32":  # It would otherwise run a git.exe that lies in the current directory.
         os.environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
     try:

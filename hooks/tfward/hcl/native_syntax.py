@@ -83,7 +83,10 @@ class NativeBody:
         return list(self._outline().blocks)
 
     def blocks(self, kind: str, labels: int | None = 0) -> list[Block]:
-        return [self._block(head, end, labels) for head, end in self._outline().blocks.get(kind, ())]
+        found = self._outline().blocks.get(kind)
+        if found is None:
+            return []
+        return [self._block(head, end, labels) for head, end in found]
 
     def _block(self, head: re.Match[str], end: int, expected: int | None) -> Block:
         document = self._document
@@ -104,9 +107,10 @@ class NativeBody:
         return Block(tuple(labels), Span(document, start, header_end), Span(document, start, end), body)
 
     def _outline(self) -> _Outline:
-        if self._start not in self._outlines:
-            self._outlines[self._start] = self._read()
-        return self._outlines[self._start]
+        outline = self._outlines.get(self._start)
+        if outline is None:
+            outline = self._outlines[self._start] = self._read()
+        return outline
 
     def _read(self) -> _Outline:
         document, limit = self._document, self._end

@@ -36,7 +36,7 @@ class Settings(NamedTuple):
         return [enforcement for enforcement in self.enforcements if rule in enforcement.rules]
 
     def bans_on(self, address: Address | None) -> list[Ban]:
-        if address is None or self.severity("denied-release") == "off":
+        if not self.bans or address is None or self.severity("denied-release") == "off":
             return []
         return [ban for ban in self.bans if ban.is_about(address)]
 

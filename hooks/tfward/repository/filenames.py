@@ -17,7 +17,7 @@ TERRAGRUNT_NAMES = ("terragrunt.hcl", "terragrunt.hcl.json", "terragrunt.stack.h
 
 
 _CONFIG_SUFFIXES = (".tf", ".tofu", ".tf.json", ".tofu.json")
-_STACK_SUFFIXES = (".tfcomponent.hcl", ".tfcomponent.json", ".tfstack.hcl", ".tfstack.json")
+STACK_SUFFIXES = (".tfcomponent.hcl", ".tfcomponent.json", ".tfstack.hcl", ".tfstack.json")
 _TEST_SUFFIXES = (".tftest.hcl", ".tftest.json", ".tofutest.hcl", ".tofutest.json")
 
 
@@ -34,7 +34,7 @@ def kind_of(name: str) -> Kind | None:
             return "config"
         if name.endswith(_TEST_SUFFIXES):
             return "test"
-        if name.endswith(_STACK_SUFFIXES):
+        if name.endswith(STACK_SUFFIXES):
             return "stack"
     # A file that Terragrunt includes can have any name.
     if name.endswith(".hcl") or name in TERRAGRUNT_NAMES:

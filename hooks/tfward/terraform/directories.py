@@ -151,7 +151,7 @@ class Directory:
             return "terragrunt"
         return "terraform stacks" if self.names("stack") else tool
 
-    @property
+    @cached_property
     def _tool_by_names(self) -> Tool:
         if ".opentofu-version" in self._names.get(None, ()) or any(
             map(filenames.is_tofu, self.names("config"))

@@ -11,7 +11,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfward.model import REGISTRY_OF, ModuleCall, Span, Tool, Unreadable
-from tfward.repository.filenames import TERRAGRUNT_NAMES, is_tofu, kind_of
+from tfward.repository.filenames import STACK_SUFFIXES, TERRAGRUNT_NAMES, is_tofu, kind_of
 from tfward.terraform.call_graph import CallGraph
 from tfward.terraform.directories import Directory, Workspace, is_affected
 from tfward.terraform.instances import Inputs, Instances
@@ -88,7 +88,8 @@ class Inventory:
 
     @cached_property
     def _embedded_stacks(self) -> set[str]:
-        stacks = map(self._workspace.directory, set(map(posixpath.dirname, self._files_of("stack"))))
+        paths = {posixpath.dirname(path) for path in self._own_files() if path.endswith(STACK_SUFFIXES)}
+        stacks = map(self._workspace.directory, paths)
         return {path for directory in stacks for path in embedded_stacks(self._workspace, directory)}
 
     def root_in(self, directory: Directory) -> Root | None:

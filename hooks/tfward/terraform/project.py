@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -164,11 +165,12 @@ class Project:
 
     def select(self, paths: Iterable[str]) -> Selection:
         """Those of the files that tfward reads, apart from excluded ones and those of vendored copies."""
-        selection: Selection = {}
+        selection: Selection = defaultdict(set)
+        has_exclusions = self.policy.exclude is not None
         for path in self.records.copies.outside(paths):
             directory, _, name = path.rpartition("/")
-            if kind_of(name) and not self.policy.is_exempt(path):
-                selection.setdefault(directory, set()).add(name)
+            if kind_of(name) and not (has_exclusions and self.policy.is_exempt(path)):
+                selection[directory].add(name)
         return dict(sorted(selection.items()))
 
     def is_skipped(self, path: str) -> bool:
