@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import subprocess
 import sys
 import tempfile
 import zipfile
@@ -146,13 +147,17 @@ def main() -> None:
     if options.scenario == "generate":
         Folder(options.directory or "monorepo").write(generated.monorepo(1500))
         return
-    for name in SCENARIOS if options.scenario == "all" else [options.scenario]:
-        print(name, flush=True)
-        with tempfile.TemporaryDirectory() as work:
-            environment = isolated_environment(Path(work))
-            os.environ.clear()
-            os.environ.update(environment)
-            SCENARIOS[name](Path(work), options.directory and options.directory.resolve())
+    if options.scenario == "all":
+        # A command's peak memory counts this script's, so each part gets a fresh process.
+        for name in SCENARIOS:
+            subprocess.run([sys.executable, __file__, name, *sys.argv[2:]], check=True)
+        return
+    print(options.scenario, flush=True)
+    with tempfile.TemporaryDirectory() as work:
+        environment = isolated_environment(Path(work))
+        os.environ.clear()
+        os.environ.update(environment)
+        SCENARIOS[options.scenario](Path(work), options.directory and options.directory.resolve())
 
 
 if __name__ == "__main__":
