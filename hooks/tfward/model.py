@@ -14,6 +14,8 @@ Dialect = Literal["module", "test", "terragrunt", "stack", "component", "kuberne
 
 UNKNOWN_TEXT = "${...}"
 LOCK_NAME = ".terraform.lock.hcl"
+NESTED = "nested:"
+SET_BY_CONSUMER = "it depends on values that no stack in this repository sets"
 REGISTRY_OF: dict[Tool, str] = {"terraform": "registry.terraform.io", "tofu": "registry.opentofu.org"}
 PUBLIC_REGISTRIES = tuple(REGISTRY_OF.values())
 
@@ -63,6 +65,10 @@ class Document:
         """Where a stretch of the text can be edited. It differs only for text that is derived from a file."""
         return Span(self, start, end)
 
+    def origins(self, start: int, end: int) -> "tuple[Piece, ...]":
+        """The pieces that a stretch of derived text is made of; none in an ordinary file."""
+        return ()
+
     def reason_at(self, offset: int) -> str:
         """Why the text at an offset only stands in for something unknown; empty in an ordinary file."""
         return ""
@@ -108,6 +114,7 @@ class Piece(NamedTuple):
     text: str
     span: Span | None = None  # the code that gave it
     reason: str = ""  # set if it is unknown, and then its text is UNKNOWN_TEXT
+    is_secret: bool | None = None  # whether computed text draws on the environment; None until that is known
 
     @property
     def literal(self) -> Span | None:
@@ -208,6 +215,13 @@ class ModuleCall(NamedTuple):
         return f"{self.keyword}.{self.name}" if self.name else self.keyword
 
     @property
+    def has_unknown_path(self) -> bool:
+        """Whether its source is surely a local path, but not a known one, as with "./mods/${var.env}"."""
+        if self.source is None or self.source.state != "dynamic":
+            return False
+        return "".join(piece.text for piece in self.source.pieces).startswith(("./", "../"))
+
+    @property
     def pinned_by(self) -> Value | None:
         """The `version` argument, unless it is absent or null, which mean the same."""
         return self.version if self.version and self.version.state != "null" else None
@@ -269,12 +283,20 @@ class LockedProvider(NamedTuple):
         return {value for value in self.hashes if value.startswith(f"{scheme}:")}
 
 
+class LockCommand(NamedTuple):
+    """How a root's lock is written, for the fix of a finding."""
+
+    program: str  # the tool, "terraform stacks", "terragrunt" or "terragrunt stack"
+    directory: str  # where it is run
+    has_modules: bool = False  # they must be installed first
+    disabled_by: Span | None = None  # the setting with which Terragrunt leaves the lock in its cache
+
+
 class Lock(NamedTuple):
     document: Document
     providers: tuple[LockedProvider, ...]
     tool: Tool
-    command: str  # the program that maintains it here: the tool, or terragrunt
-    has_modules: bool = False  # they must be installed before the lock can be written again
+    command: LockCommand
 
     def entry_for(self, provider: Provider) -> LockedProvider | None:
         wanted = provider.for_tool(self.tool)
@@ -309,6 +331,12 @@ class Finding(NamedTuple):
     members: tuple["Finding", ...] = ()  # those that it stands for, once it has been moved to `edit`
     # The shared policies under whose own settings it stands. None means all that enforce its rule.
     enforced_by: tuple[str, ...] | None = None
+    is_nested: bool = False  # it stands at the user's block, but is about code that the block brings in
+
+    @property
+    def ignore_name(self) -> str:
+        """What an ignore comment must name. One for a nested module must not hide the block's own fault."""
+        return f"{NESTED}{self.rule}" if self.is_nested else self.rule
 
     @property
     def fingerprint(self) -> str:

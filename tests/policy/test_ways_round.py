@@ -112,3 +112,27 @@ def test_a_root_that_is_added_to_a_vendored_copy_gets_the_enforced_rules(repo, s
     repo.tfward("vendor", "--accept", "copy")
     assert repo.stage().check().rules == expected
     assert repo.check("--hook", RECORD, "copy/prod/main.tf").rules == expected
+
+
+DEPLOYED = 'terraform {\n  backend "local" {}\n}\n'
+UNIT = f'terraform {{\n  source = "{GIT}?ref=main"\n}}\n'
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        vendored({"prod": {"main.tf": DEPLOYED + BRANCH}}),
+        vendored({"prod": {"main.tf": BRANCH}}),
+        vendored({"copy": {"main.tf": "", "examples/prod/main.tf": DEPLOYED + BRANCH}})
+        | {"a.tf": module("./copy")},
+        vendored({"copy": {"main.tf": "", "prod/terragrunt.hcl": UNIT}}) | {"a.tf": module("./copy")},
+        {".terraform/prod/main.tf": DEPLOYED + BRANCH},
+        {".terraform/prod/main.tf": DEPLOYED + module("../child"), ".terraform/child/main.tf": BRANCH},
+        {".terragrunt-cache/prod/terragrunt.hcl": UNIT},
+    ],
+)
+@pytest.mark.parametrize(("shared", "expected"), [(MOVING, ["moving-ref"]), ("", [])])
+def test_a_root_gets_the_enforced_rules_wherever_it_is_put(repo, files, shared, expected):
+    repo.commit(under(shared))
+    assert repo.stage(files).check().rules == expected
+    assert repo.check("--hook", *files).rules == expected

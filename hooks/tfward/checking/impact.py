@@ -5,6 +5,7 @@ A directory's findings depend on its own files, and on these:
 - the policy, the records and the `.gitignore` files, which can change any verdict;
 - the providers and local calls of the directories that it reaches through local calls;
 - what its callers pass, if a source or version in it draws on a variable;
+- whether it has a caller, and whether it is a module's test fixture, if it would otherwise be a root;
 - any data file, if a source or version in it reads one;
 - nearly any file, if it has a Terragrunt unit or a Stack, or is run by one;
 - the file that a baseline entry names, since the entry of one that is gone can cover it instead;
@@ -28,6 +29,7 @@ from tfward.repository.filenames import (
     CONFIG_NAME,
     MODULE_KINDS,
     RECORDS_DIRECTORY,
+    VARIABLE_SUFFIXES,
     is_run_by_another_tool,
     kind_of,
 )
@@ -38,6 +40,7 @@ from tfward.terraform.data_files import is_data_file
 from tfward.terraform.directories import Workspace
 from tfward.terraform.instances import uses_variables
 from tfward.terraform.project import Project, Selection
+from tfward.terraform.roots import Root
 
 # Their findings depend on every directory, so a policy that makes one an error needs them all checked.
 _WHOLE_PROJECT_RULES = ("lock-ignored", "not-checked", "unused-suppression", "unused-baseline")
@@ -121,7 +124,7 @@ def _directories_of_commit(project: Project, past: Snapshot, changed: set[str], 
         return everything(project)
 
     directories = set(map(posixpath.dirname, files))
-    directories |= _children_with_variables(project, past, _module_directories(changed))
+    directories |= _dependent_children(project, past, _module_directories(changed))
     if _copies_holding(project, directories):  # such a child is judged through its callers, at any depth
         return everything(project)
     selection = _whole_directories(project, directories)
@@ -145,22 +148,42 @@ def _reaches_everything(project: Project, past: Snapshot, changed: set[str], fil
         return True
     if files and any(project.policy.can_be_error(rule) for rule in _WHOLE_PROJECT_RULES):
         return True
-    if _takes_an_entry_back(project, past, changed):
+    if _takes_an_entry_back(project, past, changed) or _changes_an_owner(now, past, changed):
+        return True
+    if project.policy.enforced and any(map(project.is_skipped, changed | files)):
         return True
     if any(_is_readable(path, now, past) for path in changed):
         names = {path.rpartition("/")[2] for path in (*project.own_files, *changed)}
         if any(map(is_run_by_another_tool, names)):
             return True
-    is_data_changed = any(
-        is_data_file(path) and _kind(path) not in MODULE_KINDS | {"lock"} for path in changed
-    )
-    return is_data_changed and _has_source_from_a_file(project)
+    return any(_is_data(now, path) for path in changed) and _has_source_from_a_file(project)
 
 
 def _takes_an_entry_back(project: Project, past: Snapshot, changed: set[str]) -> bool:
     """Whether a file appears at the path of a baseline entry, which may have followed a rename."""
     added = {project.policy.relative(path) for path in changed if not past.is_tracked(path)}
     return bool(added) and any(entry.path in added for entry in project.records.baseline)
+
+
+def _changes_an_owner(now: FileTree, past: FileTree, changed: set[str]) -> bool:
+    """Whether a directory with fixtures or tfvars files under it becomes a module, or ceases to be one."""
+    for path in _module_directories(changed):
+        if _has_configuration(now, path) != _has_configuration(past, path):
+            has_variables = any(file.endswith(VARIABLE_SUFFIXES) for file in now.files_under(path))
+            if has_variables or now.exists(f"{path}/test"):
+                return True
+    return False
+
+
+def _has_configuration(tree: FileTree, directory: str) -> bool:
+    return "config" in map(kind_of, tree.names(directory))
+
+
+def _is_data(tree: FileTree, path: str) -> bool:
+    """Whether code in another directory may read a file. A tfvars file with no module is a `-var-file`."""
+    if _kind(path) == "tfvars":
+        return not _has_configuration(tree, posixpath.dirname(path))
+    return is_data_file(path) and _kind(path) not in MODULE_KINDS | {"lock"}
 
 
 def _applies_everywhere(project: Project, path: str) -> bool:
@@ -197,16 +220,13 @@ def _may_compute_a_source(tree: FileTree, path: str) -> bool:
 
 
 def _whole_directories(project: Project, directories: Iterable[str]) -> Selection:
-    checked = (
-        directory
-        for directory in directories
-        if storage.is_within(directory, project.top) and not project.is_skipped(directory)
-    )
-    return project.select(f"{path}/{name}" for path in checked for name in project.tree.names(path))
+    inside = [directory for directory in directories if storage.is_within(directory, project.top)]
+    paths = (f"{directory}/{name}" for directory in inside for name in project.tree.names(directory))
+    return project.select(path for path in paths if ".terra" not in path or not project.is_skipped(path))
 
 
-def _children_with_variables(project: Project, past: FileTree, callers: set[str]) -> set[str]:
-    """The directories, at any depth under the callers in either tree, whose calls draw on a variable."""
+def _dependent_children(project: Project, past: FileTree, callers: set[str]) -> set[str]:
+    """The directories under the callers, in either tree, that use a variable or are roots if uncalled."""
     current, before = Workspace(project.tree), Workspace(past)
     reached, pending, found = set(callers), list(callers), set()
     while pending:
@@ -216,10 +236,12 @@ def _children_with_variables(project: Project, past: FileTree, callers: set[str]
         ):  # It is unchanged, and the check of its caller reads it anyway.
             directory = project.workspace.shared_directory(path)
             children = set(project.workspace.local_children(path, directory.calls))
+            is_dependent = any(map(uses_variables, directory.modules))
         else:
             directory = current.directory(path)
             children = {*current.all_children(path), *before.all_children(path)}
-        if path not in callers and any(map(uses_variables, directory.modules)):
+            is_dependent = any(map(uses_variables, directory.modules)) or bool(Root(current, path).marker)
+        if path not in callers and is_dependent:
             found.add(path)
         pending += children - reached
         reached |= children
@@ -248,6 +270,7 @@ def _exports(tree: FileTree, path: str) -> list[object] | None:
     for tool, module in directory.views.items():
         exports += [(tool, need.provider, need.constraint) for need in module.requirements()]
         exports += [(tool, child) for child in workspace.local_children(path, module.calls)]
+        exports += [(tool, "remote") for call in module.calls if not workspace.local_target(call)]
     exports += [("test", call.pin) for name in directory.names("test") for call in directory.calls_in(name)]
     return None if workspace.reader.problems else list(dict.fromkeys(exports))
 

@@ -1,7 +1,6 @@
 """Applies the rules to some directories and units. Each process of a check has one Inspection."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from tfward.addresses.providers import BUILT_IN
 from tfward.checking import unseen
@@ -9,6 +8,7 @@ from tfward.model import Finding, Lock, ModuleCall, Provider, Requirement, Span,
 from tfward.policy import catalogue
 from tfward.rules import allowed_sources, lock_platforms
 from tfward.rules.calls import judge_call
+from tfward.rules.lock_platforms import Unlocked
 from tfward.terraform.directories import Directory
 from tfward.terraform.inventory import Use
 from tfward.terraform.project import Project
@@ -21,19 +21,13 @@ _LOCK_RULES = catalogue.rules_of(catalogue.LOCK_PLATFORMS) - catalogue.rules_of(
 _PROVIDER_RULES = frozenset({"provider-not-allowed", "lookalike-source", "denied-release"})
 
 
-class UnlockedRoot(NamedTuple):
-    kind: str
-    marker: Span
-    program: str
-
-
 class Tally:
     """What was found, and what is left to be settled at the end. It can pass between processes."""
 
     def __init__(self, reader: Reader) -> None:
         self.findings: list[Finding] = []
         self.module_calls = 0
-        self.unlocked_roots: dict[str, UnlockedRoot] = {}  # by the path that the lock should have
+        self.unlocked: dict[str, Unlocked] = {}  # by the path that the lock should have
         self.annotated_calls: list[ModuleCall] = []
         self.seen = reader.seen
         self.problems = reader.problems
@@ -42,7 +36,7 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.findings += other.findings
         self.module_calls += other.module_calls
-        self.unlocked_roots |= other.unlocked_roots
+        self.unlocked |= other.unlocked
         self.annotated_calls += other.annotated_calls
         self.seen |= other.seen
         self.problems |= other.problems
@@ -85,24 +79,32 @@ class Inspection:
     def lock(self, root: Root) -> None:
         if not self._rules & _LOCK_RULES:
             return
-        lock, directory, findings = root.lock, root.directory, self.tally.findings
+        lock, findings = root.lock, self.tally.findings
         if isinstance(lock, Unreadable):
-            findings.append(lock_platforms.invalid(lock, directory.command, self._policy))
+            findings.append(lock_platforms.invalid(lock, root.lock_command(root.tool), self._policy))
         elif lock:
+            requirements = list(root.requirements())
             findings += lock_platforms.platforms_covered(lock, self._project.records.platforms, self._policy)
-            findings += lock_platforms.up_to_date(lock, list(root.requirements()), self._policy)
-        marker = root.marker
-        if marker and not self._project.tree.is_tracked(directory.lock_path) and root.needs_lock:
-            self.tally.unlocked_roots[directory.lock_path] = UnlockedRoot(
-                root.kind, marker, directory.command
-            )
+            findings += lock_platforms.up_to_date(lock, requirements, self._policy)
+            surplus = list(lock_platforms.surplus(lock, requirements))
+            if surplus and root.shows_all_requirements and self._project.inventory.is_root(root):
+                findings += surplus
+        path = root.lock_directory.lock_path
+        if self._project.tree.is_tracked(path) or self._policy.is_exempt(path):
+            return
+        if root.marker and root.needs_lock and self._project.inventory.expects_lock(root):
+            self.tally.unlocked[path] = self._unlocked(root, root.marker)
+
+    def _unlocked(self, root: Root, marker: Span) -> Unlocked:
+        command = root.lock_command(self._project.inventory.tool_of(root))
+        return Unlocked(marker, root.lock_directory.lock_path, command)
 
     def _source_locks(self, root: UnitRoot) -> Iterator[Finding]:
-        if self._rules & _LOCK_RULES and root.lock is None and (marker := root.marker):
+        if self._rules & _LOCK_RULES and root.lock is None and root.marker:
             for lock in root.source_locks:
-                yield from lock_platforms.fits_unit(
-                    lock, root.added_requirements(), list(root.requirements()), marker, self._policy
-                )
+                added, requirements = root.added_requirements(), list(root.requirements())
+                unit = self._unlocked(root, root.marker)
+                yield from lock_platforms.fits_unit(lock, added, requirements, unit, self._policy)
 
     def _calls(self, uses: Iterable[Use]) -> Iterator[Finding]:
         for use in uses:

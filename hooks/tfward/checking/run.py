@@ -1,12 +1,10 @@
 """Runs the offline rules on the files in a scope."""
 
-import os
-import posixpath
 from collections.abc import Iterator
 from functools import cached_property
 
 from tfward import processes
-from tfward.checking import baseline, expired, impact, unused
+from tfward.checking import baseline, expired, hidden, impact, unused
 from tfward.checking.inspection import Inspection, Tally
 from tfward.findings.renames import Renames, is_gone
 from tfward.findings.report import Report
@@ -36,15 +34,23 @@ class Check:
     @cached_property
     def findings(self) -> list[Finding]:
         """Before settings, comments and the baseline are applied."""
+        findings = [*self._inspected(), *self._changed_copies(), *self._enforced_in_hidden_code()]
+        findings += expired.suppressions(self._annotated_in_scope())
+        return [finding for finding in findings if finding.rule in self.rules]
+
+    def _inspected(self) -> list[Finding]:
+        project = self.project
         if self._scope.is_whole:
-            self.project.tree.prepare_for_workers()
+            project.tree.prepare_for_workers()
         paths = sorted({*self._scope.selection, *self._scope.callers, *self._units})
         for tally in processes.in_shares(self._inspect, paths):
             self._tally.add(tally)
-        findings = [*self._tally.findings, *self._missing_locks(), *self._changed_copies()]
-        findings += self._enforced_in_patches()
-        findings += expired.suppressions(self._annotated_in_scope())
-        return [finding for finding in findings if finding.rule in self.rules]
+        unlocked = self._tally.unlocked
+        ignored = project.tree.ignored(unlocked)
+        return [
+            *self._tally.findings,
+            *lock_platforms.not_in_git([*unlocked.values()], ignored, project.policy),
+        ]
 
     def _judged(self, known_renames: Renames | None = None) -> tuple[Triage, Report]:
         findings, triage = self.findings, Triage(self.project, known_renames)
@@ -137,33 +143,13 @@ class Check:
             with self._reader:
                 yield from changes.findings(self.project, copies)
 
-    def _enforced_in_patches(self) -> list[Finding]:
-        """A patch is the repository's own code. It could be a root, which no call would lead to."""
-        project, enforced = self.project, self.project.policy.enforced
+    def _enforced_in_hidden_code(self) -> list[Finding]:
+        """No place in the repository, and no entry in `vendor.json`, lifts a rule that a policy enforces."""
+        enforced = self.project.policy.enforced
         if not enforced:
             return []
-        inspection = Inspection(project, self.rules)
-        for copy in project.records.copies:
-            if copy.path in self._scope.copies:
-                for patched in copy.patches.keys() & copy.accepted.keys():
-                    path, name = posixpath.split(f"{copy.path}/{patched}")
-                    if kind_of(name) and project.tree.exists(f"{path}/{name}"):
-                        inspection.files(project.workspace.directory(path), {name})
-        return [finding for finding in inspection.tally.findings if finding.rule in enforced]
-
-    def _missing_locks(self) -> Iterator[Finding]:
-        project, roots = self.project, self._tally.unlocked_roots
-        paths = set()
-        for path, root in roots.items():
-            is_run_here = root.kind == "terragrunt" or not project.inventory.is_run_elsewhere(
-                posixpath.dirname(path)
-            )
-            if is_run_here and not project.policy.is_exempt(path):
-                paths.add(path)
-        ignored = project.tree.ignored(paths)
-        if ignored:
-            yield lock_platforms.ignored(roots[min(ignored)].marker, len(ignored))
-        for path in paths - ignored:
-            root = roots[path]
-            program = project.inventory.tool if root.program == "terraform" else root.program
-            yield lock_platforms.missing(root.marker, program, os.path.lexists(path), project.policy)
+        project, selection = hidden.runnable_code(self.project, self._scope)
+        if not selection:
+            return []
+        findings = Check(project, self.rules, impact.Scope(selection))._inspected()
+        return [finding for finding in findings if finding.rule in enforced]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tfward import clock
 from tfward.findings.triage import Triage
-from tfward.model import Finding, ModuleCall, Span
+from tfward.model import NESTED, Finding, ModuleCall, Span
 from tfward.policy import catalogue
 from tfward.repository import records
 from tfward.terraform.project import Project
@@ -18,17 +18,20 @@ def suppressions(project: Project, triage: Triage, calls: list[ModuleCall]) -> I
     visible = catalogue.OFFLINE_RULES - {"not-checked"}  # which the hooks report where `check` reads the disk
     if project.tree.exists(project.record_path(records.PACKAGES)) or project.records.packages:
         visible -= {"lock-missing"}  # which the audit reports for a remote module's providers
-        # A comment on a module block can suppress a finding in a nested call, which only the audit sees.
-        for call in calls:
-            if call.parsed and not call.parsed.is_local and call.source:
-                used.update(triage.suppressions.around((call.source.span, call.block)))
+
+    # A finding in a nested call may be one that only the audit sees.
+    for call in calls:
+        if call.source and not (call.parsed and call.parsed.is_local):
+            around = triage.suppressions.around((call.source.span, call.block))
+            used.update(comment for comment in around if comment.rule.startswith(NESTED))
     for comment in triage.suppressions.all():
-        if comment.rule not in catalogue.RULES:
-            message = str(catalogue.unknown("rule", comment.rule, list(catalogue.RULES)))
+        rule = comment.rule.removeprefix(NESTED)
+        if rule not in catalogue.RULES:
+            message = str(catalogue.unknown("rule", rule, list(catalogue.RULES)))
             yield Finding(
                 "unused-suppression", comment.span, comment.rule, message, "correct the rule's name"
             )
-        elif comment.rule in visible and comment not in used and not comment.is_expired(clock.today()):
+        elif rule in visible and comment not in used and not comment.is_expired(clock.today()):
             message = f"this comment ignores {comment.rule}, but there is no such finding here"
             fix = "remove it, or move it to the line right above the finding or its block"
             yield Finding("unused-suppression", comment.span, comment.rule, message, fix)

@@ -64,7 +64,8 @@ class Suppressions:
                 yield from _above(by_line, span.line, is_in_block=is_in_block)
 
     def for_finding(self, finding: Finding) -> list[Suppression]:
-        return [found for found in self.around((finding.span, *finding.blocks)) if found.rule == finding.rule]
+        comments = self.around((finding.span, *finding.blocks))
+        return [comment for comment in comments if comment.rule == finding.ignore_name]
 
 
 def _above(by_line: dict[int, list[Suppression]], line: int, *, is_in_block: bool) -> Iterator[Suppression]:

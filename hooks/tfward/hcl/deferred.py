@@ -9,10 +9,11 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from typing import NamedTuple
 
-from tfward.hcl.values import Dynamic, Lazy, Runaway
-from tfward.model import Span
+from tfward.hcl.values import Dynamic, Lazy, Runaway, String, concatenate
+from tfward.model import Piece, Span
 
 _MOST_STEPS = 500_000
 # A longer chain of values is resumed from its far end, so that it never fills Python's stack.
@@ -22,12 +23,13 @@ _DEEPEST = 12
 class Trace:
     """What an evaluation drew on."""
 
-    __slots__ = ("assumption", "files", "uses_context", "uses_names")
+    __slots__ = ("assumption", "files", "uses_context", "uses_environment", "uses_names")
 
     def __init__(self) -> None:
         self.files: frozenset[str] = frozenset()
         self.assumption = ""  # set if it took a default that the environment can override
         self.uses_context = False
+        self.uses_environment = False
         self.uses_names = False
 
     def add(self, other: Trace) -> None:
@@ -35,6 +37,7 @@ class Trace:
             self.files |= other.files
         self.assumption = self.assumption or other.assumption
         self.uses_context |= other.uses_context
+        self.uses_environment |= other.uses_environment
         self.uses_names |= other.uses_names
 
 
@@ -107,18 +110,44 @@ def within(context: Context) -> Iterator[None]:
         _state.context = outer
 
 
-def without_assumptions(work: Lazy) -> object:
-    """A value that decides between others. It is unknown if the environment can change it."""
+def traced(work: Lazy) -> Outcome:
+    """A part of the current evaluation, with what that part alone drew on."""
     outer, inner = _state.trace, Trace()
     _state.trace = inner
     try:
-        value = work()
+        return Outcome(work(), inner)
     finally:
         _state.trace = outer
         outer.add(inner)
-    if inner.assumption:
-        raise Dynamic(inner.assumption)
+
+
+def without_assumptions(work: Lazy) -> object:
+    """A value that decides between others. It is unknown if the environment can change it."""
+    value, trace = traced(work)
+    if trace.assumption:
+        raise Dynamic(trace.assumption)
     return value
+
+
+def from_environment(text: str) -> String:
+    """The value of an environment variable. It is a secret, as is all text that is computed from it."""
+    _state.trace.uses_environment = True
+    return String((Piece(text, is_secret=True),))
+
+
+def with_secrecy(outcome: Outcome) -> object:
+    """A value in which each computed piece of text says whether it may draw on the environment."""
+    value, trace = outcome
+    if isinstance(value, str | Decimal):
+        value = concatenate([value])
+    if not isinstance(value, String):
+        return value
+    pieces = []
+    for piece in value.pieces:
+        if piece.span is None and piece.is_secret is None:
+            piece = piece._replace(is_secret=trace.uses_environment)
+        pieces.append(piece)
+    return value._replace(pieces=tuple(pieces))
 
 
 class Deferred:

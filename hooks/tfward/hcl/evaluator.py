@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 
 from tfward.hcl import calling, nodes, operators
 from tfward.hcl.branching import MOST_BRANCHES, across, attempt, join_parts, one_of, settle
-from tfward.hcl.deferred import Deferred, Kept, note_file, note_name, spend, without_assumptions
+from tfward.hcl.deferred import (
+    Deferred,
+    Kept,
+    note_file,
+    note_name,
+    spend,
+    traced,
+    with_secrecy,
+    without_assumptions,
+)
 from tfward.hcl.parsing import parse
 from tfward.hcl.values import (
     Choice,
@@ -85,7 +94,7 @@ class Evaluator(NamedTuple):
             elif node.keeps_type:
                 return self.value(part.expression)
             else:
-                parts.append(self.attempt(part.expression))
+                parts.append(with_secrecy(traced(partial(self.attempt, part.expression))))
         return join_parts(parts)
 
     def _repetition(self, node: nodes.Repetition) -> object:

@@ -7,7 +7,7 @@ from functools import partial
 from tfward import limits
 from tfward.hcl import literals
 from tfward.hcl.branching import are_compatible, options_of
-from tfward.hcl.deferred import Deferred, Kept, Trace, note_file
+from tfward.hcl.deferred import Deferred, Kept, Outcome, Trace, note_file, with_secrecy
 from tfward.hcl.structure import Attribute
 from tfward.hcl.values import (
     Answers,
@@ -135,6 +135,8 @@ def _as_value(span: Span, result: object, trace: Trace) -> Value:
         return unknown._replace(reason=problem.reason)
     if len(string.text) > limits.VALUE_CHARS:
         return unknown._replace(reason=f"it is longer than the limit of {limits.VALUE_CHARS:,} characters")
+    if trace.uses_environment:
+        string = as_string(with_secrecy(Outcome(string, trace)))
     return found._replace(text=string.text, pieces=string.pieces)
 
 

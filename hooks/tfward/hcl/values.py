@@ -69,7 +69,7 @@ class String(NamedTuple):
                 span = piece.literal
                 if span:
                     span = Span(span.document, span.start + first, span.start + last)
-                kept.append(Piece(piece.text[first:last], span, piece.reason))
+                kept.append(piece._replace(text=piece.text[first:last], span=span))
             start -= len(piece.text)
             end -= len(piece.text)
         return String(tuple(kept))

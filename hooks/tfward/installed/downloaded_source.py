@@ -4,10 +4,11 @@ import os
 import posixpath
 
 from tfward import storage
+from tfward.addresses.secrets import public_source
 from tfward.installed import terragrunt_manifest
 from tfward.installed.cache_contents import VERSION_FILE, Cache
 from tfward.installed.manifest import ManifestEntry
-from tfward.installed.packages import Package
+from tfward.installed.packages import Package, identity
 from tfward.model import LOCK_NAME, ModuleSource
 
 STATE_FILES = ("terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d")
@@ -27,6 +28,8 @@ def registry_version(source: ModuleSource) -> str:
 class DownloadedSource(Package):
     def __init__(self, source: ModuleSource, cache: Cache) -> None:
         super().__init__(ManifestEntry(source, registry_version(source), cache.working_directory, cache.root))
+        assert cache.call
+        self.identity = identity(public_source(cache.call, source), registry_version(source))
         manifests = [prefix + terragrunt_manifest.NAME for prefix in cache.copied_directories]
         working = [*_WORKING_FILES, *manifests, os.environ.get("TF_DATA_DIR") or ".terraform"]
         self._foreign = {VERSION_FILE, *map(cache.name_of, working), *cache.copied, *cache.generated}

@@ -5,7 +5,6 @@ from functools import cached_property
 
 from tfward.installed.packages import Install, Package, SoleInstall, fingerprint
 from tfward.installed.vendored import VendoredPackage
-from tfward.model import Tool
 from tfward.repository.filenames import SKIPPED_DIRECTORIES
 from tfward.repository.index import Index
 from tfward.repository.root import git_root
@@ -27,14 +26,14 @@ class Installations:
         self._vendored: dict[str, Install] = {}
 
     @cached_property
-    def tool(self) -> Tool:
+    def inventory(self) -> Inventory:
         """The repository's. git lists its files, since a walk of the disk could lead into a package."""
         top = self.project.git_root
         # git must not run in a package, whose configuration it would obey.
         if top is None or not SKIPPED_DIRECTORIES.isdisjoint(top.split("/")):
-            return "terraform"
+            return Inventory(Workspace(FileTree()), self.project.top, list)
         files = WorkingTree(Index(top, is_own=top == git_root(self.project.cwd)))
-        return Inventory(Workspace(files), top, lambda: self.copies.outside(files.files_under(top))).tool
+        return Inventory(Workspace(files), top, lambda: self.copies.outside(files.files_under(top)))
 
     def install(self, package: Package, others: list[Package]) -> Install:
         install = Install(package, others)

@@ -1,7 +1,7 @@
 """The roots that the directories on a command line stand for."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from tfward import storage
 from tfward.installed import terragrunt_cache
@@ -9,9 +9,8 @@ from tfward.installed.installations import Installations
 from tfward.installed.tree import InstalledTree
 from tfward.installed.unit_tree import UnitTree
 from tfward.model import Failure
-from tfward.terraform.roots import Root
-from tfward.terraform.terragrunt import Estate, GeneratedUnit
-from tfward.terraform.terragrunt.files import STACK_DIRECTORY, STACK_NAME, UNIT_NAMES
+from tfward.terraform.inventory import Inventory
+from tfward.terraform.roots import Root, UnitRoot
 
 
 def outside_caches(paths: Sequence[str]) -> list[str]:
@@ -29,10 +28,10 @@ def installed_trees(installations: Installations) -> list[InstalledTree]:
     project = installations.project
     if project.named_files:
         raise Failure(f"{project.named_files[0]} is a file. Name the directory where `init` ran.")
-    estate = Estate(installations.own.reader, os.environ)
+    inventory = Inventory(installations.own, project.top, environment=os.environ)
     trees: dict[str, InstalledTree] = {}
     for directory in project.named_directories:
-        found = list(_trees_in(directory, estate, installations))
+        found = [_tree_of(root, installations) for root in inventory.run_in(directory)]
         if not found:
             for problem in installations.own.reader.problems.values():
                 raise problem
@@ -47,43 +46,7 @@ def installed_trees(installations: Installations) -> list[InstalledTree]:
     return list(trees.values())
 
 
-def _trees_in(directory: str, estate: Estate, installations: Installations) -> Iterator[InstalledTree]:
-    """A stack's units come first, and so count in place of their copies on disk, which may be old."""
-    own = installations.own.directory(directory)
-    is_stack = STACK_NAME in own.names("terragrunt")
-    is_unit = not set(UNIT_NAMES).isdisjoint(own.names("terragrunt"))
-    if own.names("config") and not is_unit:
-        yield InstalledTree(installations, Root(installations.own, directory))
-    if not is_stack and not is_unit:
-        return
-    generated = list(estate.generated_within(directory))
-    if is_stack and not generated:
-        generated = estate.generated_by(directory)
-    for found in generated:
-        yield _generated_tree(found, estate, installations)
-    # `terragrunt stack run` also runs what an earlier version of the stack left behind.
-    for path in (directory, *_units_under(f"{directory}/{STACK_DIRECTORY}")):
-        if unit := estate.unit(path):
-            yield UnitTree(installations, unit)
-
-
-def _generated_tree(found: GeneratedUnit, estate: Estate, installations: Installations) -> UnitTree:
-    cwd = installations.project.cwd
-    block = f"{storage.path_and_line(found.block.header, cwd)}: this {found.block.keyword}"
-    if found.block.reason:
-        raise Failure(f"{block} cannot be worked out: {found.block.reason}")
-    if found.copy is None:
-        stack = storage.relative(found.stack, cwd)
-        raise Failure(f"{block} has not been generated. In {stack}/, run `terragrunt stack run init`.")
-    unit = estate.unit_of(found.copy)
-    if unit is None:
-        raise installations.own.reader.problems[found.copy.path]
-    return UnitTree(installations, unit, found)
-
-
-def _units_under(directory: str) -> Iterator[str]:
-    for parent, children, names in os.walk(directory):
-        children[:] = sorted(set(children) - {terragrunt_cache.NAME, ".terraform", ".git"})
-        if not set(UNIT_NAMES).isdisjoint(names):
-            children.clear()
-            yield parent.replace(os.sep, "/")
+def _tree_of(root: Root, installations: Installations) -> InstalledTree:
+    if isinstance(root, UnitRoot):
+        return UnitTree(installations, root)
+    return InstalledTree(installations, root)

@@ -6,14 +6,16 @@ from functools import cached_property, partial
 
 from tfward import hcl, storage
 from tfward.addresses.modules import is_archive
+from tfward.addresses.secrets import public_source, without_secrets
 from tfward.addresses.urls import without_file_scheme
+from tfward.hcl.deferred import from_environment
 from tfward.installed import local_copies, manifest
 from tfward.installed.assembly import place_of
 from tfward.installed.installations import Installations
 from tfward.installed.manifest import ManifestEntry
 from tfward.installed.nodes import Fault, InstalledModule, Site
-from tfward.installed.packages import Install, Package
-from tfward.model import REGISTRY_OF, Lock, ModuleCall, ModuleSource, Tool, Unreadable, Value
+from tfward.installed.packages import Install, Package, identity
+from tfward.model import REGISTRY_OF, Lock, ModuleCall, ModuleSource, Piece, Tool, Unreadable, Value
 from tfward.redaction import quote
 from tfward.terraform.directories import Directory
 from tfward.terraform.modules import Module
@@ -30,6 +32,8 @@ class InstalledTree:
         self.unit_file = ""  # set for a Terragrunt unit
         self.sites: list[Site] = []
         self.faults: list[Fault] = []
+        # Each installed source, and what may be shown of it.
+        self.public_sources: dict[tuple[str, ...], tuple[ModuleSource, ModuleSource]] = {}
         self.nodes: list[InstalledModule] = []
         self._entries: dict[str, ManifestEntry] = {}
         self._packages: dict[str, Package] = {}
@@ -70,10 +74,15 @@ class InstalledTree:
 
     @property
     def program(self) -> str:
-        """What the user runs here. Where the root gives no sign, it is what the repository uses."""
+        """What the user runs here."""
+        return self.usual_tool
+
+    @property
+    def usual_tool(self) -> Tool:
+        """The tool that installed it. Where the root gives no sign, it is what the repository uses."""
         if self.tool == "tofu" or self.lock or REGISTRY_OF["terraform"] in self._registry_hosts:
             return self.tool
-        return self._shared.tool
+        return self._shared.inventory.tool_of(self.root)
 
     @property
     def init(self) -> str:
@@ -82,6 +91,14 @@ class InstalledTree:
     @property
     def reinstall(self) -> str:
         return f"delete .terraform/modules and {self.init}"
+
+    def without_secrets(self, text: str) -> str:
+        for site in self.sites:
+            if source := site.call.parsed:
+                text = without_secrets(text, source, public_source(site.call, source))
+        for source, public in self.public_sources.values():
+            text = without_secrets(text, source, public)
+        return text
 
     def _view(self, parent: InstalledModule, chain: tuple[str, ...]) -> Module:
         """Where `.tofu` files make the tools differ, the view of the one that did the installing."""
@@ -106,6 +123,8 @@ class InstalledTree:
             site = self._site(parent, _as_installed(call, entry))
             self.sites.append(site)
             self._inputs[site.chain] = module.arguments.get(call.name, {})
+            if entry:
+                self.public_sources[site.chain] = entry.source, _public_source(site.call, entry)
             if entry and (difference := entry.difference_from(site.call)):
                 fix = self.init
                 if any(value and value.indirect for value in (call.source, call.version)):
@@ -203,6 +222,7 @@ class InstalledTree:
             self._not_installed(site)
             return
         package = self._packages[site.key]
+        package.identity = identity(self.public_sources[site.chain][1], entry.version)
         subdir = entry.directory.removeprefix(entry.package_root)
         if not package.covers(subdir.lstrip("/")):
             cause = f"would be loaded from under {package.metadata}, where a change would go unseen"
@@ -222,7 +242,9 @@ def _environment_inputs(root: Directory) -> dict[str, hcl.Lazy]:
     """Each variable is looked up by name, because on Windows Python lists the names in upper case."""
     names = {block.labels[0] for module in root.modules for block in module.blocks("variable", 1)}
     return {
-        name: partial(str, os.environ[f"TF_VAR_{name}"]) for name in names if f"TF_VAR_{name}" in os.environ
+        name: partial(from_environment, os.environ[f"TF_VAR_{name}"])
+        for name in names
+        if f"TF_VAR_{name}" in os.environ
     }
 
 
@@ -234,5 +256,19 @@ def _as_installed(call: ModuleCall, entry: ManifestEntry | None) -> ModuleCall:
     """Where the files do not fix a source, the manifest knows what it came to."""
     source = call.source
     if entry and source and source.state == "dynamic":
-        return call._replace(source=Value(source.span, "known", entry.source.written), parsed=entry.source)
+        pieces = source.pieces or (Piece(entry.source.written, is_secret=True),)
+        installed = Value(source.span, "known", entry.source.written, pieces=pieces)
+        return call._replace(source=installed, parsed=entry.source)
     return call
+
+
+def _public_source(call: ModuleCall, entry: ManifestEntry) -> ModuleSource:
+    """What may be shown of an installed source. One that the files do not give may come from `-var`."""
+    if call.source is None or call.parsed is None:
+        return entry.source
+    if entry.is_from(call.parsed):
+        return public_source(call, entry.source)
+    if not call.source.indirect:
+        return entry.source
+    unknown = call.source._replace(pieces=(Piece(entry.source.written, is_secret=True),))
+    return public_source(call._replace(source=unknown), entry.source)

@@ -15,21 +15,20 @@ from tfward.model import Lock, ModuleCall, Span, Unreadable
 from tfward.redaction import quote
 from tfward.terraform.directories import Directory
 from tfward.terraform.roots import UnitRoot
-from tfward.terraform.terragrunt import GeneratedUnit, Unit
 
 
 class UnitTree(InstalledTree):
-    def __init__(self, installations: Installations, unit: Unit, origin: GeneratedUnit | None = None) -> None:
-        super().__init__(installations, UnitRoot(installations.own, unit))
-        self.unit = unit
-        self.origin = origin  # set if a stack generates it
+    def __init__(self, installations: Installations, root: UnitRoot) -> None:
+        super().__init__(installations, root)
+        self.unit = unit = root.unit
+        self.origin = root.origin  # set if a stack generates it
         self.path = unit.directory
         self.unit_file = unit.path
         self.cache = terragrunt_cache.find(unit)
         self._install: Install | None = None
         call = self.cache.call if self.cache else next(iter(unit.calls), None)
         # A unit with no source still needs a place for its findings.
-        document = unit.files[0].document
+        document = unit.own_file.document
         start = Span(document, document.start, document.start)
         call = call or ModuleCall("terragrunt", "terraform", "", start, None, None, None)
         self.site = Site((), call, call, None, self._named(unit.directory))

@@ -52,6 +52,7 @@ RULES = {
     ),
     "lock-invalid": Rule(LOCK_PLATFORMS, "Terraform would refuse a lock"),
     "lock-outdated": Rule(LOCK_PLATFORMS, "A lock no longer fits the configuration"),
+    "lock-surplus": Rule(LOCK_PLATFORMS, "A lock has a provider that nothing needs", "warning"),
     "lock-missing": Rule(LOCK_PLATFORMS, "A root module has no lock in git"),
     "lock-ignored": Rule(LOCK_PLATFORMS, "Git ignores the locks of root modules", "warning"),
     "lock-removed": Rule(LOCK_KEPT, "A commit deletes a lock that is still needed"),

@@ -12,12 +12,16 @@ MODULE_KINDS = frozenset({"config", "tfvars", "test"})
 
 CONFIG_NAME = ".tfward.toml"
 RECORDS_DIRECTORY = ".tfward"
-SKIPPED_DIRECTORIES = frozenset({".git", ".terraform", ".terragrunt-cache", ".terragrunt-stack"})
-TERRAGRUNT_NAMES = ("terragrunt.hcl", "terragrunt.hcl.json", "terragrunt.stack.hcl")
+STACK_DIRECTORY = ".terragrunt-stack"
+SKIPPED_DIRECTORIES = frozenset({".git", ".terraform", ".terragrunt-cache", STACK_DIRECTORY})
+UNIT_NAMES = ("terragrunt.hcl.json", "terragrunt.hcl")  # in Terragrunt's order of preference
+STACK_NAME = "terragrunt.stack.hcl"
+TERRAGRUNT_NAMES = (*UNIT_NAMES, STACK_NAME)
 
 
 _CONFIG_SUFFIXES = (".tf", ".tofu", ".tf.json", ".tofu.json")
 STACK_SUFFIXES = (".tfcomponent.hcl", ".tfcomponent.json", ".tfstack.hcl", ".tfstack.json")
+VARIABLE_SUFFIXES = (".tfvars", ".tfvars.json")
 _TEST_SUFFIXES = (".tftest.hcl", ".tftest.json", ".tofutest.hcl", ".tofutest.json")
 
 
@@ -45,6 +49,19 @@ def kind_of(name: str) -> Kind | None:
 def _is_loaded_tfvars(name: str) -> bool:
     name = name.removesuffix(".json")
     return name == "terraform.tfvars" or name.endswith(".auto.tfvars")
+
+
+def is_var_file(name: str) -> bool:
+    """Whether a file holds variables that are loaded only with `-var-file`."""
+    return name.endswith(VARIABLE_SUFFIXES) and not _is_loaded_tfvars(name)
+
+
+def is_written_by_a_tool(relative_path: str) -> bool:
+    """Whether a path lies in a directory that a tool fills. People commit the locks of a stack's units."""
+    segments = set(relative_path.split("/"))
+    if LOCK_NAME in segments:
+        segments.discard(STACK_DIRECTORY)
+    return not SKIPPED_DIRECTORIES.isdisjoint(segments)
 
 
 def is_override(name: str) -> bool:

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import TypeVar
 
 from tfward import git, storage
-from tfward.model import Document, Failure, Unreadable
-from tfward.repository.filenames import SKIPPED_DIRECTORIES
+from tfward.model import LOCK_NAME, Document, Failure, Unreadable
+from tfward.repository.filenames import is_written_by_a_tool
 from tfward.repository.index import SUBMODULE, GitFile, Index
 
 _T = TypeVar("_T")
@@ -43,8 +43,9 @@ class FileTree:
                 children.clear()
                 yield from WorkingTree(Index(prefix, is_own=False)).files_under(prefix)
                 continue
-            children[:] = [child for child in children if child not in SKIPPED_DIRECTORIES]
-            yield from (f"{prefix}/{name}" for name in names)
+            inner = prefix[len(directory) :]
+            children[:] = [name for name in children if not is_written_by_a_tool(f"{name}/{LOCK_NAME}")]
+            yield from (f"{prefix}/{name}" for name in names if not is_written_by_a_tool(f"{inner}/{name}"))
 
     def read(self, path: str) -> bytes | None:
         """A file's content, or None if it is not there."""
@@ -65,6 +66,10 @@ class FileTree:
 
     def is_tracked(self, path: str) -> bool:
         return os.path.lexists(path)
+
+    def tracked_in_tool_directories(self) -> list[str]:
+        """The files that were added to git under a directory such as `.terraform`."""
+        return []
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Those of the untracked paths that git ignores."""
@@ -110,7 +115,7 @@ class Listing:
     def files_under(self, directory: str) -> Iterator[str]:
         for path in self.below(directory):
             inner = path[len(directory) :]
-            if ".terra" not in inner or SKIPPED_DIRECTORIES.isdisjoint(inner.split("/")):
+            if ".terra" not in inner or not is_written_by_a_tool(inner):
                 yield path
 
 
@@ -160,6 +165,10 @@ class GitFiles(FileTree, ABC):
 
     def is_tracked(self, path: str) -> bool:
         return path in self.files
+
+    def tracked_in_tool_directories(self) -> list[str]:
+        start = len(self.root)
+        return [path for path in self.files if ".terra" in path and is_written_by_a_tool(path[start:])]
 
     def why_elsewhere(self, path: str) -> str:
         if not storage.is_within(path, self.root):

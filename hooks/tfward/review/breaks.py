@@ -109,7 +109,7 @@ def _refuses(constraint: str, locked: str) -> bool:
 
 
 def _outdated(lock: Lock, span: Span, need: str) -> Break:
-    command = f"{lock.command} init -upgrade"
+    command = f"{lock.command.program} init -upgrade"
     return Break(span, need, f"the module does not accept the locked version; run `{command}`")
 
 

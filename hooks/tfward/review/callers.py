@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from tfward.model import Lock, Tool
+from tfward.model import Tool
 from tfward.review import breaks, component_caller, module_caller, unit_caller
-from tfward.review.call_sites import CallSite, CallSites
+from tfward.review.call_sites import CallSite
 from tfward.review.caller import Caller
 from tfward.review.comparison import Comparison
 from tfward.review.dependents import Dependents
@@ -24,7 +24,6 @@ class Callers:
         if planned:
             self._workspace = planned
             self._inventory = Inventory(planned, project.top, lambda: project.own_files)
-        self._sites = CallSites(self._workspace, self._inventory, project.selection | project.everything())
 
     def site_of(self, use: Use) -> CallSite:
         root = None
@@ -61,10 +60,7 @@ class Callers:
         return module_caller.describe(self._workspace, site.directory, call, roots, module)
 
     def tool_of(self, site: CallSite) -> Tool:
-        root = site.root
-        if isinstance(root, UnitRoot) and not isinstance(root.lock, Lock) and not root.unit.tool:
-            return self._project.inventory.tool
-        return (root or site.directory).tool
+        return self._project.inventory.tool_of(site.root or Root(self._workspace, site.directory.path))
 
     def _units_of(self, site: CallSite) -> list[str]:
         """The directories of the Terragrunt units that run a call."""
@@ -76,7 +72,9 @@ class Callers:
         if site.call.dialect != "module":
             return []
         return [
-            root for root in self._sites.roots_reaching(site.directory.path) if root.path in self._included
+            root
+            for root in self._inventory.roots_reaching(site.directory.path)
+            if root.path in self._included
         ]
 
     def _directories_of(self, root: Root) -> list[Directory]:

@@ -33,7 +33,7 @@ def describe(root: UnitRoot, call: ModuleCall, dependents: Dependents) -> Caller
             arguments[name] = PassedValue(found.key, value, is_from_environment=True)
         for body in _tfvars(root):
             arguments |= {name: PassedValue(*found) for name, found in body.attributes().items()}
-    own_inputs = unit.files[0].body.attributes().get("inputs")
+    own_inputs = unit.own_file.body.attributes().get("inputs")
     return Caller(
         block=own_inputs.name if own_inputs else root.marker or call.block,
         source=call.source.span if call.source else call.block,
@@ -64,7 +64,7 @@ def _may_set_more(root: UnitRoot) -> bool:
 
 def _has_known_input_names(root: UnitRoot) -> bool:
     """`Unit.inputs` leaves out the names that it cannot work out, and does not say so."""
-    file, directory = root.unit.files[0], root.unit.directory
+    file, directory = root.unit.own_file, root.unit.directory
     config = Config(Configs(Files(root.workspace.reader, None)), file, f"{directory}/{file.name}", None)
     with root.workspace.reader, within(Context(Site(directory))):
         inputs = Deferred(config.merged_inputs).outcome().value

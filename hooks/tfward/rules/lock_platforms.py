@@ -1,10 +1,12 @@
 """`tfward-lock-platforms`: a lock exists, fits the configuration, and covers the required platforms."""
 
 import json
+import os
 import posixpath
+import shlex
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tfward import storage
 from tfward.model import (
@@ -12,6 +14,7 @@ from tfward.model import (
     REGISTRY_OF,
     Finding,
     Lock,
+    LockCommand,
     LockedProvider,
     PlatformEntry,
     PlatformRecord,
@@ -27,6 +30,14 @@ from tfward.versions import Clause, parse_version, provider_clauses, provider_cl
 Coverage = Literal["covered", "missing", "unpublished", "unproven"]
 
 _PROVE = "run `tfward lock` and commit .tfward/platforms.json"
+
+
+class Unlocked(NamedTuple):
+    """A root that has no lock of its own in git."""
+
+    marker: Span  # where it is reported
+    lock_path: str
+    command: LockCommand
 
 
 def coverage(locked: LockedProvider, entry: PlatformEntry | None) -> Coverage:
@@ -47,31 +58,46 @@ def _settings(policy: Policy, locked: LockedProvider) -> Settings:
     return policy.settings(locked.block.path, locked.provider.address)
 
 
-def _relock(program: str, platforms: Iterable[str], *, has_modules: bool, provider: str = "") -> str:
+def _relock(command: LockCommand, platforms: Iterable[str], provider: str = "") -> str:
     """The commands that write a lock in a fresh clone."""
-    flags = [f"-platform={platform}" for platform in platforms]
+    program, flags = command.program, [f"-platform={platform}" for platform in platforms]
     if program == "terraform stacks":
         return " ".join(["terraform stacks providers-lock", *flags])
-    command = " ".join(["providers lock", *flags, provider]).rstrip()
-    if program == "terragrunt":  # which installs the modules by itself
-        return f"terragrunt run -- {command}"
-    if has_modules:
-        return f"{program} get && {program} {command}"
-    return f"{program} {command}"
+    arguments = " ".join(["providers lock", *flags, provider]).rstrip()
+    if program.startswith("terragrunt"):  # which installs the modules by itself
+        return f"{program} run -- {arguments}"
+    if command.has_modules:
+        return f"{program} get && {program} {arguments}"
+    return f"{program} {arguments}"
 
 
-def _upgrade(program: str) -> str:
-    if program == "terragrunt":
-        return "terragrunt run -- init -upgrade"
-    if program == "terraform stacks":
-        return "terraform stacks init -upgrade"
-    return f"{program} init -backend=false -upgrade"
+def _upgrade_and_relock(command: LockCommand, platforms: Iterable[str]) -> str:
+    program = command.program
+    if program.startswith("terragrunt"):
+        upgrade = f"{program} run -- init -upgrade"
+    elif program == "terraform stacks":
+        upgrade = "terraform stacks init -upgrade"
+    else:
+        upgrade = f"{program} init -backend=false -upgrade"
+    return f"{upgrade} && {_relock(command._replace(has_modules=False), platforms)}"
 
 
-def _run_in(policy: Policy, path: str) -> str:
-    """Names the directory of a file, where a command is to be run."""
-    directory = posixpath.dirname(policy.relative(path))
-    return f"in {directory or 'the top directory'}, run"
+def _git_add(command: LockCommand, lock_path: str) -> str:
+    """git often ignores the directory in which a stack generates its units."""
+    path = shlex.quote(storage.relative(lock_path, command.directory))
+    return f"git add -f {path}" if command.program == "terragrunt stack" else f"git add {path}"
+
+
+def _run_in(policy: Policy, command: LockCommand) -> str:
+    """Says where a command is to be run, after anything that would keep it from writing the lock."""
+    directory = posixpath.dirname(policy.relative(f"{command.directory}/{LOCK_NAME}"))
+    instruction = f"in {directory or 'the top directory'}, run"
+    if command.disabled_by:
+        setting = (
+            f"copy_terraform_lock_file = false ({storage.path_and_line(command.disabled_by, policy.base)})"
+        )
+        return f"remove {setting}, which keeps the lock in Terragrunt's cache. Then, {instruction}"
+    return instruction
 
 
 def _about(rule: str, locked: LockedProvider, span: Span, predicate: str, fix: str, offence: str) -> Finding:
@@ -107,8 +133,8 @@ def platforms_covered(lock: Lock, record: PlatformRecord, policy: Policy) -> Ite
     for platforms in providers:
         # One provider with no build for a platform would make the command fail for all of them.
         only = "" if is_uniform else str(platforms.locked.provider)
-        command = _relock(lock.command, platforms.published, has_modules=lock.has_modules, provider=only)
-        fix = f"{_run_in(policy, lock.document.path)}: {command}"
+        command = _relock(lock.command, platforms.published, only)
+        fix = f"{_run_in(policy, lock.command)}: {command}"
         yield from enforced.judged(partial(_gaps, platforms.locked, record, fix), platforms.settings)
 
 
@@ -167,8 +193,20 @@ def up_to_date(lock: Lock, requirements: list[Requirement], policy: Policy) -> I
         yield _outdated(lock, requirement, policy)
 
 
+def surplus(lock: Lock, requirements: list[Requirement]) -> Iterator[Finding]:
+    """The entries that nothing needs. The caller has made sure that it knows every requirement."""
+    needed = {requirement.provider.short for requirement in requirements}
+    for locked in lock.providers:
+        if locked.provider.short not in needed:
+            predicate = (
+                "is locked, but the configuration no longer needs it, so `init -lockfile=readonly` fails"
+            )
+            fix = "once no state has resources of this provider, delete this block"
+            yield _about("lock-surplus", locked, locked.block, predicate, fix, "")
+
+
 def fits_unit(
-    lock: Lock, added: list[Requirement], requirements: list[Requirement], unit: Span, policy: Policy
+    lock: Lock, added: list[Requirement], requirements: list[Requirement], unit: Unlocked, policy: Policy
 ) -> Iterator[Finding]:
     """For a unit that runs on its source's lock. Other units may share that, so the fix gives it its own."""
     for requirement in _unmet(lock, added, requirements):
@@ -176,11 +214,13 @@ def fits_unit(
             continue  # the unit then gets `lock-missing`
         finding = _outdated(lock, requirement, policy)
         if provider_clauses(requirement.constraint) is not None:
-            platforms = policy.settings(unit.path, requirement.provider.address).platforms
-            commands = f"{_upgrade('terragrunt')} && {_relock('terragrunt', platforms, has_modules=False)}"
-            finding = finding._replace(fix=f"{_run_in(policy, unit.path)}: {commands} && git add {LOCK_NAME}")
+            platforms = policy.settings(unit.marker.path, requirement.provider.address).platforms
+            commands = (
+                f"{_upgrade_and_relock(unit.command, platforms)} && {_git_add(unit.command, unit.lock_path)}"
+            )
+            finding = finding._replace(fix=f"{_run_in(policy, unit.command)}: {commands}")
         message = f"this unit runs on {policy.relative(lock.document.path)}, where {finding.message}"
-        yield finding._replace(span=unit, blocks=(unit,), message=message)
+        yield finding._replace(span=unit.marker, blocks=(unit.marker,), message=message)
 
 
 def _unmet(lock: Lock, judged: list[Requirement], requirements: list[Requirement]) -> Iterator[Requirement]:
@@ -216,43 +256,60 @@ def _outdated(lock: Lock, requirement: Requirement, policy: Policy) -> Finding:
     if locked is None:
         subject = str(provider.for_tool(lock.tool))
         message = f"the lock has no entry for {provider.short}, which {origin} needs"
-        fix = f"{_run_in(policy, path)}: {_relock(lock.command, platforms, has_modules=lock.has_modules)}"
+        fix = f"{_run_in(policy, lock.command)}: {_relock(lock.command, platforms)}"
         return Finding("lock-outdated", Span(lock.document), subject, message, fix, address=provider.address)
     if provider_clauses(constraint) is None:
         predicate = f"cannot be checked: {quote(constraint)} in {origin} is not a provider constraint"
         fix = 'write it like "~> 1.2"'
         return _about("lock-outdated", locked, locked.version_span, predicate, fix, constraint)
     predicate = f"is locked, but {origin} needs {quote(constraint) if constraint else 'a release'}"
-    relock = _relock(lock.command, platforms, has_modules=False)  # `init` has installed them
-    fix = f"{_run_in(policy, path)}: {_upgrade(lock.command)} && {relock}"
+    fix = f"{_run_in(policy, lock.command)}: {_upgrade_and_relock(lock.command, platforms)}"
     return _about("lock-outdated", locked, locked.version_span, predicate, fix, "".join(constraint.split()))
 
 
-def invalid(refusal: Unreadable, command: str, policy: Policy) -> Finding:
-    path = refusal.span.path
-    if command == "terraform" and REGISTRY_OF["tofu"] in refusal.span.document.text:
-        command = "tofu"
-    relock = _relock(command, policy.settings(path).platforms, has_modules=True)
+def invalid(refusal: Unreadable, command: LockCommand, policy: Policy) -> Finding:
+    if command.program == "terraform" and REGISTRY_OF["tofu"] in refusal.span.document.text:
+        command = command._replace(program="tofu")
+    relock = _relock(command._replace(has_modules=True), policy.settings(refusal.span.path).platforms)
     message = f"Terraform would refuse this lock: {refusal.cause}"
-    fix = f"{refusal.fix or 'correct it'}, or delete it and, {_run_in(policy, path)}: {relock}"
+    fix = f"{refusal.fix or 'correct it'}, or delete it and, {_run_in(policy, command)}: {relock}"
     return Finding("lock-invalid", refusal.span, LOCK_NAME, message, fix)
 
 
-def missing(backend: Span, command: str, is_on_disk: bool, policy: Policy) -> Finding:
-    if is_on_disk:
-        message = "this root module needs providers, but its lock is not in git"
-        commands = f"git add {LOCK_NAME}"
+def not_in_git(roots: list[Unlocked], ignored: set[str], policy: Policy) -> Iterator[Finding]:
+    """One finding for each root with no lock, and one for all those whose lock git would ignore."""
+    for root in roots:
+        if root.lock_path not in ignored:
+            yield _missing(root, policy)
+    if ignored:
+        first = min(ignored)
+        yield _ignored(next(root for root in roots if root.lock_path == first), len(ignored), policy)
+
+
+def _missing(root: Unlocked, policy: Policy) -> Finding:
+    subject, offence, command = "this root module", "", root.command
+    if command.program == "terragrunt stack":  # A nested stack's block generates a unit for each copy.
+        offence = policy.relative(posixpath.dirname(root.lock_path))
+        subject = f"the unit {offence}"
+    if os.path.lexists(root.lock_path):
+        message = f"{subject} needs providers, but its lock is not in git"
+        fix = f"{_run_in(policy, command._replace(disabled_by=None))}: {_git_add(command, root.lock_path)}"
     else:
-        message = "this root module needs providers, but has no lock"
-        relock = _relock(command, policy.settings(backend.path).platforms, has_modules=True)
-        commands = f"{relock} && git add {LOCK_NAME}"
-    fix = f"{_run_in(policy, backend.path)}: {commands}"
-    return Finding("lock-missing", backend, LOCK_NAME, message, fix)
+        message = f"{subject} needs providers, but has no lock"
+        fix = _create(root, policy)
+    return Finding("lock-missing", root.marker, LOCK_NAME, message, fix, offence, blocks=(root.marker,))
 
 
-def ignored(backend: Span, roots: int) -> Finding:
+def _create(root: Unlocked, policy: Policy) -> str:
+    relock = _relock(root.command._replace(has_modules=True), policy.settings(root.marker.path).platforms)
+    return f"{_run_in(policy, root.command)}: {relock} && {_git_add(root.command, root.lock_path)}"
+
+
+def _ignored(first: Unlocked, roots: int, policy: Policy) -> Finding:
     where = "this root module" if roots == 1 else f"{roots} root modules"
     message = f"git ignores {LOCK_NAME}, so the providers of {where} are not pinned"
     command = f"git check-ignore -v {LOCK_NAME}"
     fix = f"remove the pattern that `{command}` shows in this directory, and commit the locks"
-    return Finding("lock-ignored", backend, LOCK_NAME, message, fix)
+    if first.command.program == "terragrunt stack":
+        fix = _create(first, policy)
+    return Finding("lock-ignored", first.marker, LOCK_NAME, message, fix)

@@ -7,7 +7,7 @@ from tfward import versions
 from tfward.addresses import refs
 from tfward.addresses.modules import has_checksum, is_archive, is_meant_as_git, is_shallow
 from tfward.addresses.urls import with_parameters
-from tfward.model import Finding, ModuleCall, ModuleSource, Value
+from tfward.model import SET_BY_CONSUMER, Finding, ModuleCall, ModuleSource, Value
 from tfward.policy.settings import Settings
 from tfward.redaction import quote
 from tfward.rules.wording import finding, source_syntax, version_syntax
@@ -44,6 +44,14 @@ def readable_source(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
 
 
 def _dynamic(call: ModuleCall, value: Value, argument: str) -> Finding:
+    if call.has_unknown_path:  # A local module counts as pinned, whichever it is.
+        predicate = f"has a path that cannot be worked out, so its providers were not checked: {value.reason}"
+        fix = "give the variable a default, or write above the block: # tfward: ignore[not-checked] <reason>"
+        return finding("not-checked", call, value, predicate, fix)
+    if value.reason == SET_BY_CONSUMER:
+        predicate = f"has a {argument} that was not checked: {value.reason}"
+        fix = "use it in a stack here, or write above the block: # tfward: ignore[not-checked] <reason>"
+        return finding("not-checked", call, value, predicate, fix)
     predicate = f"has a {argument} that cannot be worked out from the files, so its pin is unknown"
     if value.reason:
         predicate += f": {value.reason}"

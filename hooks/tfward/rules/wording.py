@@ -6,6 +6,7 @@ from zlib import crc32
 from tfward import limits
 from tfward.model import Finding, ModuleCall, Span, Value
 from tfward.redaction import quote, redact, secrets_in
+from tfward.repository.filenames import is_var_file
 
 _ABOUT_THE_PIN = ("moving-ref", "short-sha", "sha-required", "floating-version", "invalid-version")
 _GIVEN_TO_HOOKS = (".hcl", ".json", ".tf", ".tfvars", ".tofu", ".yaml", ".yml")
@@ -51,12 +52,16 @@ def finding(rule: str, call: ModuleCall, at: Value | None, predicate: str, fix: 
 
 
 def _pin_literal(call: ModuleCall) -> Span | None:
-    """Where a Terragrunt source's ref or version is written, if that is not in the source itself."""
+    """Where a ref or version is written, if that is in a `-var-file` or elsewhere in Terragrunt's code."""
     source = call.source
-    if source is None or call.dialect not in ("terragrunt", "stack"):
+    if source is None:
         return None
     pin = re.search("[?&](?:ref|rev|version)=([^&]+)", source.text)
-    literal = pin and source.literal_at(*pin.span(1))
+    literal = source.literal_at(*pin.span(1)) if pin else None
+    if call.dialect not in ("terragrunt", "stack"):
+        if call.pinned_by:
+            literal = call.pinned_by.literal_at(0, len(call.pinned_by.text))
+        return literal if literal and is_var_file(literal.document.name) else None
     if not literal or (
         literal.path == source.span.path and source.span.start <= literal.start < source.span.end
     ):

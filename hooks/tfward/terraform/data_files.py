@@ -101,6 +101,10 @@ class DataFiles:
             raise Invalid(f"it reads {quote(posixpath.basename(path))}, which does not exist")
         return document
 
+    @property
+    def paths_read(self) -> set[str]:
+        return set(self._documents)
+
     def functions(self, directory: str, scope: Callable[[], Scope]) -> dict[str, Function]:
         """The file functions, for code whose relative paths count from a directory."""
 

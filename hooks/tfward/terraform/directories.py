@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache, partial
 from tfward import hcl, storage
 from tfward.addresses.providers import BUILT_IN
 from tfward.addresses.urls import without_file_scheme
-from tfward.model import LOCK_NAME, Lock, ModuleCall, Requirement, Tool, Unreadable
+from tfward.model import LOCK_NAME, Lock, LockCommand, ModuleCall, Requirement, Tool, Unreadable
 from tfward.repository import filenames
 from tfward.repository.trees import FileTree
 from tfward.terraform.dialects import kubernetes, stacks, test_files
@@ -140,16 +140,17 @@ class Directory:
         tool = lockfile.written_by(document, providers) or self._tool_by_names
         if self.names("config") and all(map(filenames.is_tofu, self.names("config"))):
             tool = "tofu"
-        return Lock(document, providers, tool, self._program(tool), has_modules=self._has_module_blocks)
+        return Lock(document, providers, tool, self.lock_command(tool))
 
-    @property
-    def _has_module_blocks(self) -> bool:
-        return any(module.blocks("module", 1) for module in self.modules)
-
-    def _program(self, tool: Tool) -> str:
+    def lock_command(self, tool: Tool) -> LockCommand:
+        stack, is_generated, _ = self.path.partition(f"/{filenames.STACK_DIRECTORY}/")
+        if is_generated:
+            return LockCommand("terragrunt stack", stack)
         if any(name in filenames.TERRAGRUNT_NAMES for name in self.names("terragrunt")):
-            return "terragrunt"
-        return "terraform stacks" if self.names("stack") else tool
+            return LockCommand("terragrunt", self.path)
+        if self.names("stack"):
+            return LockCommand("terraform stacks", self.path)
+        return LockCommand(tool, self.path, any(module.blocks("module", 1) for module in self.modules))
 
     @cached_property
     def _tool_by_names(self) -> Tool:
@@ -164,8 +165,8 @@ class Directory:
         return self.lock.tool if isinstance(self.lock, Lock) else self._tool_by_names
 
     @property
-    def command(self) -> str:
-        return self._program(self.tool)
+    def command(self) -> LockCommand:
+        return self.lock_command(self.tool)
 
     @property
     def module(self) -> Module:
@@ -238,6 +239,26 @@ class Workspace:
         """The providers that `init` needs here, as far as the repository shows."""
         for module in self.local_modules(directory.path, directory.tool, with_tests=True):
             yield from module.requirements()
+
+    def var_files(self, path: str) -> list[str]:
+        """The files that `-var-file` may name: in a directory, and in those below it that only hold data."""
+        found = []
+        for file in self.tree.files_under(path):
+            owner, name = posixpath.split(file)
+            if owner == path and not filenames.is_var_file(name):
+                continue
+            if name.endswith(filenames.VARIABLE_SUFFIXES):
+                while owner != path and not self._holds_code(owner):
+                    owner = posixpath.dirname(owner)
+                if owner == path:
+                    found.append(file)
+        return found
+
+    def _holds_code(self, path: str) -> bool:
+        names = self.tree.names(path)
+        return any(
+            filenames.kind_of(name) == "config" or name in filenames.TERRAGRUNT_NAMES for name in names
+        )
 
     def all_children(self, path: str) -> list[str]:
         """What a directory and its tests call, for either tool."""

@@ -9,15 +9,16 @@ from tfward.model import ModuleCall, Tool
 from tfward.terraform.call_graph import CallGraph
 from tfward.terraform.directories import Directory, calls_of_both
 from tfward.terraform.modules import Module
+from tfward.terraform.roots import Root
 
 Inputs = Mapping[str, hcl.Lazy]
 _MOST_INSTANCES = 10_000
 
 
 class Instances:
-    def __init__(self, graph: Callable[[], CallGraph], unit_inputs: Callable[[str], list[Inputs]]) -> None:
+    def __init__(self, graph: Callable[[], CallGraph], runners: Callable[[str], list[Root]]) -> None:
         self._graph = graph
-        self._unit_inputs = unit_inputs
+        self._runners = runners
         self._known: dict[tuple[str, Tool], list[Module]] = {}
 
     def calls(self, directory: Directory) -> list[ModuleCall]:
@@ -48,13 +49,8 @@ class Instances:
                 as_child = [
                     module.called_with(dict.fromkeys(module.variable_defaults, anything), is_root=False)
                 ]
-            as_unit = [
-                module.called_with(inputs, is_root=True) for inputs in self._unit_inputs(directory.path)
-            ]
-            is_plain_root = not as_unit and (not as_child or module.backend or directory.names("lock"))
-            self._known[key] = as_child + as_unit
-            if is_plain_root:
-                self._known[key].append(module)
+            as_root = [run for root in self._runners(directory.path) for run in root.as_run(module)]
+            self._known[key] = as_child + as_root or [module]
         return self._known[key]
 
     def _arguments(self, path: str, tool: Tool) -> Iterator[Inputs]:

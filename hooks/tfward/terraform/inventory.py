@@ -3,22 +3,38 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
-from tfward.model import REGISTRY_OF, ModuleCall, Span, Tool, Unreadable
-from tfward.repository.filenames import STACK_SUFFIXES, TERRAGRUNT_NAMES, is_tofu, kind_of
+from tfward import storage
+from tfward.model import REGISTRY_OF, Lock, ModuleCall, Span, Tool, Unreadable
+from tfward.repository.filenames import (
+    STACK_DIRECTORY,
+    STACK_NAME,
+    STACK_SUFFIXES,
+    TERRAGRUNT_NAMES,
+    UNIT_NAMES,
+    is_tofu,
+    kind_of,
+)
+from tfward.repository.root import upwards
 from tfward.terraform.call_graph import CallGraph
 from tfward.terraform.directories import Directory, Workspace, is_affected
-from tfward.terraform.instances import Inputs, Instances
-from tfward.terraform.roots import Root, StackRoot, UnitRoot, embedded_stacks
+from tfward.terraform.instances import Instances
+from tfward.terraform.roots import Root, StackRoot, UnitRoot
 
 if TYPE_CHECKING:
     from tfward.terraform.terragrunt import Estate
+
+
+_FIXTURES = ("example", "examples", "fixtures", "testdata", "tests")
+_VERSION_FILES: dict[str, Tool] = {".opentofu-version": "tofu", ".terraform-version": "terraform"}
+_ASDF_NAMES: dict[bytes, Tool] = {b"opentofu": "tofu", b"terraform": "terraform"}
 
 
 class Use(NamedTuple):
@@ -32,13 +48,22 @@ class Use(NamedTuple):
 
 class Inventory:
     def __init__(
-        self, workspace: Workspace, top: str, own_files: Callable[[], list[str]] | None = None
+        self,
+        workspace: Workspace,
+        top: str,
+        own_files: Callable[[], list[str]] | None = None,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
-        """`own_files` lists those under `top` that are not in a vendored copy. The default is all."""
+        """`own_files` lists those under `top` that are not in a vendored copy. The default is all.
+
+        Give the environment only where it is the one that Terragrunt ran in. A hook never does.
+        """
         self._workspace = workspace
         self._top = top
         self._own_files = own_files or (lambda: list(workspace.tree.files_under(top)))
-        self._instances = Instances(lambda: self.call_graph, self._inputs_of_units)
+        self._environment = environment
+        self._tools: dict[str, Tool] = {}
+        self._instances = Instances(lambda: self.call_graph, self._runners_of)
 
     @cached_property
     def _by_kind(self) -> dict[str, list[str]]:
@@ -60,7 +85,7 @@ class Inventory:
     def _estate(self) -> Estate:
         from tfward.terraform.terragrunt import Estate
 
-        return Estate(self._workspace.reader)
+        return Estate(self._workspace.reader, self._environment)
 
     @cached_property
     def units(self) -> list[UnitRoot]:
@@ -70,59 +95,175 @@ class Inventory:
 
     @cached_property
     def _unit_directories(self) -> set[str]:
-        return {root.path for root in self.units}
+        """Where the units have their files, and where stacks generate them."""
+        return {path for root in self.units for path in (root.path, root.runs_in)}
 
     @cached_property
-    def _units_by_source(self) -> dict[str, list[UnitRoot]]:
+    def _units_by_module(self) -> dict[str, list[UnitRoot]]:
+        """The units that run each directory, as their source or as their own files."""
         found: dict[str, list[UnitRoot]] = {}
         for root in self.units:
-            for source in root.unit.local_sources:
-                found.setdefault(source.directory, []).append(root)
+            for path in dict.fromkeys([root.path, *(source.directory for source in root.unit.local_sources)]):
+                found.setdefault(path, []).append(root)
         return found
 
-    def _inputs_of_units(self, path: str) -> list[Inputs]:
-        """What each unit passes that runs a directory as its source, or as its own files."""
-        in_place = [root for root in self.units if root.path == path]
-        roots = [*self._units_by_source.get(path, []), *in_place]
-        return [{name: found.value for name, found in root.unit.inputs.items()} for root in roots]
+    @cached_property
+    def _stacks_by_module(self) -> dict[str, list[StackRoot]]:
+        """The Terraform Stacks that run each directory, as a component or as an embedded stack."""
+        found: dict[str, list[StackRoot]] = {}
+        paths = {posixpath.dirname(path) for path in self._own_files() if path.endswith(STACK_SUFFIXES)}
+        for path in sorted(paths):
+            stack = StackRoot(self._workspace, path)
+            for name in stack.directory.names("stack"):
+                for target in filter(None, map(self._workspace.local_target, stack.directory.calls_in(name))):
+                    found.setdefault(target, []).append(stack)
+        return found
+
+    def is_run_elsewhere(self, path: str) -> bool:
+        """Whether a directory is part of a unit or a Stack, which then has the lock."""
+        return path in self._units_by_module or path in self._stacks_by_module
 
     @cached_property
-    def _embedded_stacks(self) -> set[str]:
-        paths = {posixpath.dirname(path) for path in self._own_files() if path.endswith(STACK_SUFFIXES)}
-        stacks = map(self._workspace.directory, paths)
-        return {path for directory in stacks for path in embedded_stacks(self._workspace, directory)}
+    def _called_by_units(self) -> set[str]:
+        return {
+            path for root in self.units for module in root.modules for path in root.child_directories(module)
+        }
+
+    def is_called(self, path: str, *, from_outside: str = "") -> bool:
+        """Whether a module, unit or Stack calls a directory. Modules under `from_outside` do not count."""
+        callers = self.call_graph.called_by.get(path, set()) - {path}
+        if from_outside:
+            callers = {caller for caller in callers if not storage.is_within(caller, from_outside)}
+        return bool(callers) or path in self._called_by_units or self.is_run_elsewhere(path)
+
+    @cached_property
+    def _templates(self) -> set[str]:
+        return self._estate.templates_of([root.unit for root in self.units]) if self.units else set()
 
     def root_in(self, directory: Directory) -> Root | None:
-        """A directory as a root of its own. None where it is a unit, which `units` has."""
-        if directory.names("terragrunt") and directory.path in self._unit_directories:
+        """A directory as a root of its own, if it were one. None where it is a unit's, which `units` has."""
+        may_be_unit = directory.names("terragrunt") or not directory.names("config")
+        if may_be_unit and directory.path in self._unit_directories:
             return None
         if directory.names("stack"):
             return StackRoot(self._workspace, directory.path)
         return Root(self._workspace, directory.path)
 
-    def is_run_elsewhere(self, path: str) -> bool:
-        """Whether a directory is a unit's source or an embedded stack, whose lock is with what runs it."""
-        return path in self._units_by_source or path in self._embedded_stacks
+    def is_root(self, root: Root) -> bool:
+        """Whether `init` runs there. This is the one answer, for the hooks and for every command."""
+        if isinstance(root, UnitRoot):
+            return root.marker is not None
+        if self.is_run_elsewhere(root.path):
+            return False
+        if isinstance(root, StackRoot):
+            return True
+        if root.directory.names("terragrunt") and self.generates(root.path):
+            return False  # Its stack stands for it.
+        if root.lock:
+            return bool(root.directory.names("config"))
+        marker = root.marker
+        if marker is None or marker.path in self._templates:
+            return False
+        return marker == root.directory.module.backend or not self.is_called(root.path)
 
-    def roots(self, directories: list[str]) -> Iterator[Root]:
-        """Those among the directories where `init` runs."""
-        wanted = set(directories)
-        yield from (root for root in self.units if root.marker and root.path in wanted)
-        for path in directories:
+    def expects_lock(self, root: Root) -> bool:
+        """Whether a root is deployed. Without a backend, a module's examples and fixtures are not."""
+        if not self.is_root(root):
+            return False
+        if root.kind != "plain" or root.directory.module.backend:
+            return True
+        parent = self._top
+        for name in storage.relative(root.path, self._top).split("/"):
+            # Beside other environments, `test` is one of them.
+            if name in _FIXTURES or (name == "test" and self._workspace.directory(parent).names("config")):
+                return False
+            parent += f"/{name}"
+        return not self.is_called(root.path)
+
+    def roots(self, directories: Iterable[str]) -> Iterator[Root]:
+        """The roots among some directories. A stack's units are not among them: see `terragrunt_stacks`."""
+        wanted = dict.fromkeys(directories)
+        yield from (root for root in self.units if root.path in wanted and not root.unit.is_template)
+        for path in wanted:
             root = self.root_in(self._workspace.directory(path))
-            if root and (root.lock or root.marker) and not self.is_run_elsewhere(path):
+            if root and self.is_root(root):
                 yield root
 
-    @cached_property
-    def tool(self) -> Tool:
-        """The tool that the repository mostly uses, for a root that gives no sign itself."""
+    @property
+    def terragrunt_stacks(self) -> list[str]:
+        """The directories of the stacks that are run. Each stands for the units that it generates."""
+        _ = self.units
+        return self._estate.stacks
+
+    def generates(self, path: str) -> bool:
+        """Whether a stack generates a unit in a directory, or may, through a remote stack above it."""
+        _ = self.units
+        return self._estate.generates(path)
+
+    def _runners_of(self, path: str) -> list[Root]:
+        """What runs a directory as a root module. One that nothing calls can be run, root or not."""
+        if path in self._units_by_module:
+            return list(self._units_by_module[path])
+        root = Root(self._workspace, path)
+        if path in self._stacks_by_module or not self.is_called(path) or self.is_root(root):
+            return [root]
+        return []
+
+    def roots_reaching(self, path: str) -> list[Root]:
+        """What runs a directory, itself or through local calls."""
+        roots: list[Root] = []
+        for found in [path, *sorted(self.call_graph.ancestors([path]) - {path})]:
+            roots += self._stacks_by_module.get(found) or self._runners_of(found)
+        return list(dict.fromkeys(roots))
+
+    def run_in(self, path: str) -> Iterator[Root]:
+        """What runs in a directory that the user names as a root, going by the disk.
+
+        A stack's units come first, and so count in place of their copies on disk, which may be old.
+        """
+        directory = self._workspace.directory(path)
+        is_stack = STACK_NAME in directory.names("terragrunt")
+        is_unit = not set(UNIT_NAMES).isdisjoint(directory.names("terragrunt"))
+        if directory.names("config") and not is_unit:
+            yield Root(self._workspace, path)
+        if is_stack or is_unit or STACK_DIRECTORY in path.split("/"):
+            for unit, origin in self._estate.run_in(path, is_stack=is_stack):
+                yield UnitRoot(self._workspace, unit, origin)
+
+    def tool_of(self, root: Root) -> Tool:
+        """The tool that a root is run with. Where it gives no sign, that is the repository's usual one."""
+        if isinstance(root.lock, Lock) or root.tool == "tofu":
+            return root.tool
+        if isinstance(root, UnitRoot) and root.unit.tool:
+            return root.unit.tool
+        if root.path not in self._tools:
+            hosts = {need.provider.host for module in root.modules for need in module.requirements()}
+            is_opentofus = REGISTRY_OF["tofu"] in hosts and hosts.isdisjoint(("", REGISTRY_OF["terraform"]))
+            self._tools[root.path] = "tofu" if is_opentofus else self.tool_in(root.path)
+        return self._tools[root.path]
+
+    def tool_in(self, path: str) -> Tool:
+        """The tool that the nearest file of a version manager names, or else the repository's usual one."""
         tree = self._workspace.tree
-        if tree.exists(f"{self._top}/.opentofu-version"):
-            return "tofu"
+        for directory in upwards(path):
+            if not storage.is_within(directory, tree.root or self._top):
+                break
+            named = {tool for name, tool in _VERSION_FILES.items() if tree.exists(f"{directory}/{name}")}
+            with suppress(Unreadable):
+                listed = tree.read(f"{directory}/.tool-versions") or b""
+                named.update(
+                    _ASDF_NAMES[name] for name in re.findall(rb"(?m)^(opentofu|terraform)\s", listed)
+                )
+            if len(named) == 1:
+                return named.pop()
+        return self._usual_tool
+
+    @cached_property
+    def _usual_tool(self) -> Tool:
         votes: Counter[Tool] = Counter()
         for path in self._files_of("lock"):
             with suppress(Unreadable):
-                content = tree.read(path) or b""
+                content = self._workspace.tree.read(path) or b""
                 votes.update(tool for tool, host in REGISTRY_OF.items() if host.encode() in content)
         votes["tofu"] += any(is_tofu(path) for path in self._files)
         return "tofu" if votes["tofu"] > votes["terraform"] else "terraform"
@@ -167,7 +308,9 @@ class Inventory:
 
         def reads_selected(root: UnitRoot) -> bool:
             unit = root.unit
-            if root.path in selection or not selected.isdisjoint(unit.included):
+            if root.path in selection or root.runs_in in selection or not selected.isdisjoint(unit.included):
+                return True
+            if unit.copy and unit.copy.block and unit.copy.block.path in selected:
                 return True
             return any(call.source and not selected.isdisjoint(call.source.files) for call in unit.calls)
 

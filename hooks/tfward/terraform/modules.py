@@ -1,5 +1,6 @@
 """One directory's configuration as one tool loads it: files in order, overrides merged."""
 
+import posixpath
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
@@ -55,7 +56,7 @@ class Module:
         self.path = path
         self.files = sorted(files, key=lambda file: is_override(file.name))
         self.reader = reader
-        self._tfvars = sorted(tfvars, key=lambda name: ".auto." in name)
+        self._tfvars = [f"{path}/{name}" for name in sorted(tfvars, key=lambda name: ".auto." in name)]
         self._inputs: Mapping[str, hcl.Lazy] = {}
         self._was_run = False
 
@@ -89,8 +90,16 @@ class Module:
 
     def called_with(self, inputs: Mapping[str, hcl.Lazy], *, is_root: bool) -> "Module":
         """The same module with variables that are set from outside. Only a root loads tfvars files."""
-        module = Module(self.reader, self.path, self.files, self._tfvars if is_root else [])
+        module = Module(self.reader, self.path, self.files, [])
         module._inputs = inputs
+        if is_root:
+            module._tfvars = self._tfvars
+        return module
+
+    def with_var_files(self, paths: list[str]) -> "Module":
+        """The same root with more tfvars files, of which the last wins."""
+        module = self.called_with(self._inputs, is_root=True)
+        module._tfvars = [*self._tfvars, *paths]
         return module
 
     @cached_property
@@ -189,8 +198,8 @@ class Module:
     def _variables(self) -> dict[str, hcl.Lazy]:
         values = {name: hcl.lazy(value, None) for name, value in self.variable_defaults.items() if value}
         values.update(self._inputs)
-        for name in self._tfvars:
-            if file := self.reader.outline(self.path, name):
+        for path in self._tfvars:
+            if file := self.reader.outline(*posixpath.split(path)):
                 with self.reader:
                     values.update(hcl.lazy_members(file.body.attributes().items(), None))
         variables = {}
@@ -212,6 +221,15 @@ class Module:
         for settings in self.settings_blocks:
             with self.reader:
                 for block in (*settings.body.blocks("backend", 1), *settings.body.blocks("cloud")):
+                    return block.header
+        return None
+
+    @property
+    def provider_configuration(self) -> Span | None:
+        """The first `provider` block that configures one. An old child module may name just an alias."""
+        for block in self.blocks("provider", 1):
+            with self.reader:
+                if block.body.attributes().keys() != {"alias"}:
                     return block.header
         return None
 

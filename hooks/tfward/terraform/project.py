@@ -14,7 +14,7 @@ from tfward import storage
 from tfward.model import LOCK_NAME, Failure
 from tfward.repository import records
 from tfward.repository.commit import Commit
-from tfward.repository.filenames import CONFIG_NAME, SKIPPED_DIRECTORIES, kind_of
+from tfward.repository.filenames import CONFIG_NAME, is_written_by_a_tool, kind_of
 from tfward.repository.index import Index
 from tfward.repository.policy_files import PolicyReader
 from tfward.repository.root import git_root, top_directory, upwards
@@ -101,6 +101,14 @@ class Project:
         other._open(tree)
         return other
 
+    def including(self, files: Iterable[str]) -> Project:
+        """The same run, with more files as the repository's own. It shares what has been read."""
+        other = copy.copy(self)
+        vars(other).pop("inventory", None)
+        other.own_files = [*self.own_files, *files]
+        other.workspace = self.workspace
+        return other
+
     def _open(self, tree: FileTree) -> None:
         self.tree = tree
         starts = self._search_starts()
@@ -175,11 +183,11 @@ class Project:
 
     def is_skipped(self, path: str) -> bool:
         """Whether a path lies in a directory that a tool fills."""
-        return not SKIPPED_DIRECTORIES.isdisjoint(storage.relative(path, self.root).split("/"))
+        return is_written_by_a_tool(storage.relative(path, self.root))
 
     def named(self) -> set[str]:
         """The named files, and those under the named directories."""
-        files = {path for path in self.named_files if not self.is_skipped(path)}
+        files = set(self.named_files)
         for directory in self.named_directories:
             files.update(self.tree.files_under(directory))
         # The findings about vendored copies are in their record, which a hook's `files:` may leave out.
@@ -190,7 +198,8 @@ class Project:
     @cached_property
     def selection(self) -> Selection:
         """The files that the command line asks about."""
-        return self.select(self.named())
+        skipped = {path for path in self.named_files if self.is_skipped(path)}
+        return self.select(self.named() - skipped)
 
     @cached_property
     def own_files(self) -> list[str]:

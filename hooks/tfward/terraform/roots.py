@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tfward.model import LOCK_NAME, Lock, ModuleCall, Requirement, Span, Tool, Unreadable
+from tfward.model import LOCK_NAME, Lock, LockCommand, ModuleCall, Requirement, Span, Tool, Unreadable
 from tfward.repository.filenames import is_tofu, kind_of
 from tfward.terraform.directories import Directory, Workspace, views_of
 from tfward.terraform.modules import Module
@@ -15,43 +15,82 @@ from tfward.terraform.reader import File
 
 if TYPE_CHECKING:
     from tfward.terraform.terragrunt.generated import Generated
+    from tfward.terraform.terragrunt.stacks import GeneratedUnit
     from tfward.terraform.terragrunt.units import Unit
 
 
 class Root:
-    """A plain directory. It may be only a child module: then nothing marks it as needing a lock."""
+    """A plain directory, taken as a root. `Inventory.is_root` says whether it is one."""
 
     kind = "plain"
 
     def __init__(self, workspace: Workspace, path: str) -> None:
         self.workspace = workspace
-        self.path = path  # of the directory where its lock belongs
+        self.path = path  # of the directory with its own files
 
     @property
     def directory(self) -> Directory:
         return self.workspace.directory(self.path)
 
     @property
+    def runs_in(self) -> str:
+        return self.path
+
+    @property
     def marker(self) -> Span | None:
-        """What shows that `init` runs here."""
-        return self.directory.module.backend
+        """What suggests that `init` runs here. Only a root loads tfvars files or configures providers."""
+        module = self.directory.module
+        found = module.backend or module.provider_configuration
+        if not found and module.files and self.directory.names("tfvars"):
+            document = module.files[0].document
+            return Span(document, document.start, document.start)
+        return found
 
     @property
     def tool(self) -> Tool:
         return self.directory.tool
 
     @property
+    def lock_directory(self) -> Directory:
+        return self.directory
+
+    @property
     def lock(self) -> Lock | Unreadable | None:
-        return self.directory.lock
+        return self.lock_directory.lock
 
     @property
     def lock_paths(self) -> list[str]:
         """Where a lock would be used."""
-        return [self.directory.lock_path]
+        return [self.lock_directory.lock_path]
+
+    def lock_command(self, tool: Tool) -> LockCommand:
+        return self.directory.lock_command(tool)
+
+    def as_run(self, module: Module) -> list[Module]:
+        """Its root module with the variables that it can be run with: alone, and with each `-var-file`."""
+        return [module, *(module.with_var_files([path]) for path in self.workspace.var_files(self.path))]
+
+    @property
+    def modules(self) -> list[Module]:
+        return [self.directory.module]
+
+    def local_modules(self) -> Iterator[Module]:
+        """Its root module, and all that this and its tests reach through local calls."""
+        return self.workspace.local_modules(self.path, self.tool, with_tests=True)
 
     def requirements(self) -> Iterator[Requirement]:
         """The providers that its lock must have, as far as the repository shows."""
         return self.workspace.requirements(self.directory)
+
+    @property
+    def shows_all_requirements(self) -> bool:
+        """Whether no remote module, and no file that is missing or broken, could need another provider."""
+        modules = list(self.local_modules())
+        calls = [call for module in modules for call in module.calls] + self.workspace.test_calls(self.path)
+        if any(call.parsed is None or call.parsed.kind != "local" for call in calls):
+            return False
+        broken = set(map(posixpath.dirname, self.workspace.reader.problems))
+        return all(module.files and module.path not in broken for module in modules)
 
     @property
     def needs_lock(self) -> bool:
@@ -60,6 +99,7 @@ class Root:
 
 class StackRoot(Root):
     kind = "stack"
+    shows_all_requirements = False  # An embedded stack may be remote.
 
     @property
     def marker(self) -> Span | None:
@@ -88,17 +128,24 @@ class UnitRoot(Root):
 
     kind = "terragrunt"
 
-    def __init__(self, workspace: Workspace, unit: Unit) -> None:
+    def __init__(self, workspace: Workspace, unit: Unit, origin: GeneratedUnit | None = None) -> None:
         super().__init__(workspace, posixpath.dirname(unit.path))
         self.unit = unit
+        self.origin = origin  # set if it was found by following a stack on disk
+
+    @property
+    def runs_in(self) -> str:
+        return self.unit.directory
 
     @property
     def marker(self) -> Span | None:
-        if self.unit.is_template:  # the lock belongs to each copy
-            return None
-        document = self.unit.files[0].document
+        if self.unit.is_template:  # It runs only where a stack copies it.
+            return self.unit.copy.block if self.unit.copy else None
+        document = self.unit.own_file.document
         own_blocks = (call.block for call in self.unit.calls if call.block.document is document)
-        return super().marker or next(own_blocks, Span(document, document.start, document.start))
+        return self.directory.module.backend or next(
+            own_blocks, Span(document, document.start, document.start)
+        )
 
     @property
     def tool(self) -> Tool:
@@ -107,11 +154,36 @@ class UnitRoot(Root):
         return self.unit.tool or super().tool
 
     @property
+    def lock_directory(self) -> Directory:
+        """A template's lock is copied over that of the unit which a stack generates from it."""
+        if self.directory.names("lock") and not self.unit.has_remote_template:
+            return self.directory
+        return self.workspace.directory(self.runs_in)
+
+    @cached_property
+    def lock(self) -> Lock | Unreadable | None:
+        lock = self.lock_directory.lock
+        if isinstance(lock, Lock):
+            return lock._replace(command=self.lock_command(lock.tool))
+        return lock
+
+    @property
     def lock_paths(self) -> list[str]:
         return [
             *super().lock_paths,
             *(f"{source.directory}/{LOCK_NAME}" for source in self.unit.local_sources),
         ]
+
+    def lock_command(self, tool: Tool) -> LockCommand:
+        disabled_by = self.unit.lock_copy_disabled_by
+        if self.unit.copy and self.lock_directory.path != self.path:
+            return LockCommand("terragrunt stack", self.unit.copy.stack, disabled_by=disabled_by)
+        return LockCommand("terragrunt", self.path, disabled_by=disabled_by)
+
+    def as_run(self, module: Module) -> list[Module]:
+        inputs = {name: found.value for name, found in self.unit.inputs.items()}
+        copied = [f"{self.path}/{name}" for name in self.directory.names("tfvars")]
+        return super().as_run(module.called_with(inputs, is_root=True).with_var_files(copied))
 
     @cached_property
     def generated_code(self) -> list[Generated]:
@@ -149,17 +221,28 @@ class UnitRoot(Root):
         """Whether a file that is not in the repository could rename a provider or name a pre-release."""
         unit = self.unit
         seen = [source for source in unit.local_sources if self.workspace.tree.exists(source.directory)]
-        if len(seen) < len(unit.calls) or unit.unresolved_includes:
+        if len(seen) < len(unit.calls) or unit.unresolved_includes or unit.has_remote_template:
             return True
         return any(found.reason or not found.is_certain for found in self.generated_code)
 
+    def local_modules(self) -> Iterator[Module]:
+        for module in self.modules:
+            yield module
+            yield from self._children(module)
+
+    @property
+    def shows_all_requirements(self) -> bool:
+        has_tests = any(self.workspace.test_calls(module.path) for module in self.modules)
+        return not self._is_partly_unseen and not has_tests and super().shows_all_requirements
+
     def requirements(self) -> Iterator[Requirement]:
         for module in self.modules:
-            yield from filter(self._is_certain, self._own_requirements(module))
+            yield from filter(self._is_certain, self.own_requirements(module))
             for child in self._children(module):
                 yield from filter(self._is_certain, child.requirements())
 
-    def _own_requirements(self, module: Module) -> Iterator[Requirement]:
+    def own_requirements(self, module: Module) -> Iterator[Requirement]:
+        """Without the providers that are only implied, where an unseen file may give them another source."""
         declared = {requirement.provider for requirement in module.declared_providers.values()}
         for requirement in module.requirements():
             if requirement.provider in declared or not self._is_partly_unseen:

@@ -78,7 +78,9 @@ def judge_origin(
     resolved = Resolved((origin.version,), origin.commit, is_vendored, nested_in)
     found = judge_call(as_call(origin, caller), policy, path, unit=unit, resolved=resolved)
     return [
-        finding._replace(message=f"{finding.message} (vendored from {describe(origin)})")
+        finding._replace(
+            message=f"{finding.message} (vendored from {describe(origin)})", is_nested=bool(nested_in)
+        )
         for finding in found
         if finding.rule not in _PIN_RULES
     ]

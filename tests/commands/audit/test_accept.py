@@ -28,8 +28,16 @@ def test_a_package_with_an_unreadable_file_is_refused(root):
 
 def test_nothing_is_recorded_while_a_module_is_not_installed(root):
     root.call().write({"more.tf": module("acme/vpc/aws", "1.0.0", name="absent")})
-    assert root.accept().code == 2
+    result = root.accept()
+    assert result.code == 2
+    assert "Nothing was accepted, because part of a tree could not be checked" in result.text
     assert root.records() == {}
+
+
+def test_a_changed_package_is_named_as_not_accepted(root):
+    root.call(files={"run.sh": "one"}).accept()
+    result = root.write({f"{MODULES}/m/run.sh": "two"}).accept()
+    assert "because other content under an accepted pin needs --accept-changed" in result.text
 
 
 def test_two_installs_of_one_pin_that_differ_are_refused(root):

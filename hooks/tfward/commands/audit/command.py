@@ -27,12 +27,13 @@ def run(options: Namespace) -> int:
     project = common.open_project(options, outside_caches(options.paths), from_disk=True)
     audit = Audit(project)
     if options.accept:
-        for acceptance in audit.accept(changed=options.accept_changed):
-            for line in _describe(acceptance):
-                if options.format == "text":
-                    say(line)
-                else:  # standard output holds only the report
-                    complain(line)
+        accepted = audit.accept(changed=options.accept_changed)
+        lines = [line for acceptance in accepted for line in _describe(acceptance)]
+        for line in (*lines, *audit.refusals):
+            if options.format == "text":
+                say(line)
+            else:  # standard output holds only the report
+                complain(line)
     return common.publish(audit.report(), project, options.format)
 
 

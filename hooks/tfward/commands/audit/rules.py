@@ -64,13 +64,17 @@ def relocated(finding: Finding, site: Site, install: Install, policy: Policy) ->
     """A finding in a package's own code, moved to where the user can act on it."""
     predicate = f"({place(install, finding.span, policy)}): {finding.message}"
     fix = "use a release that fixes this"
+    finding = finding._replace(is_nested=True)
     if finding.rule in ("source-not-allowed", "provider-not-allowed", "unreadable"):
         fix = finding.fix
     elif not finding.enforced_by:
-        fix += f", or add `# tfward: ignore[{finding.rule}] <reason>` above your block"
+        fix += f", or add `# tfward: ignore[{finding.ignore_name}] <reason>` above your block"
     moved = about(finding.rule, site, predicate, fix, finding.offence)
     return moved._replace(
-        address=finding.address or moved.address, severity=finding.severity, enforced_by=finding.enforced_by
+        address=finding.address or moved.address,
+        severity=finding.severity,
+        enforced_by=finding.enforced_by,
+        is_nested=True,
     )
 
 

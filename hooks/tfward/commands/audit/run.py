@@ -92,10 +92,16 @@ class Audit:
         project.named_directories.sort()  # so that the order of the arguments cannot matter
         self._trees = installed_trees(self._installations)
         self._executions_in = cache(_executions_in)
+        self.refusals: list[str] = []  # what `accept` left out, and why
 
     def report(self) -> Report:
-        findings = [finding for tree in self._trees for finding in self._with_units(tree)]
-        findings += locks.missing(self._trees, self._project)
+        findings = []
+        for tree in self._trees:
+            for finding in self._with_units(tree):
+                texts = finding.message, finding.fix, finding.offence
+                message, fix, offence = map(tree.without_secrets, texts)
+                findings.append(finding._replace(message=message, fix=fix, offence=offence))
+        findings += locks.missing(self._trees, self._installations)
         roots = [storage.relative(path, self._project.cwd) for path in self._project.named_directories]
         findings = [rules.with_roots(finding, roots) for finding in findings]
         calls = sum(len(tree.sites) for tree in self._trees)
@@ -184,6 +190,7 @@ class Audit:
         """Records every sound package. Nothing is recorded from a tree that could not be read whole."""
         report = self.report()
         if report.exit_code == COULD_NOT_CHECK:
+            self.refusals.append("Nothing was accepted, because part of a tree could not be checked")
             return []
         uses = self._sound_uses(report)
         accepted = self._acceptances(uses, changed=changed)
@@ -198,7 +205,27 @@ class Audit:
 
         if accepted:
             records.update_packages(self._path, merge)
+        self.refusals += self._why_not_accepted(uses)
         return accepted
+
+    def _why_not_accepted(self, sound: dict[tuple[str, str], list[_Use]]) -> list[str]:
+        reasons = {}
+        for use in (use for tree in self._trees for use in _uses_in(tree)):
+            install, record = use.install, self._reviews.of(use.install)
+            if record and install.expected(record.files) == install.original.files:
+                continue
+            if install.package.identity not in sound:
+                reason = "what is installed is not known to be what its pin stands for"
+            elif install.is_orphaned_copy:
+                reason = "this copy lacks its dot files"
+            elif record and self._reviews.overrules(install.package, record._replace(files={})):
+                reason = "a shared policy has other content for it"
+            else:
+                reason = "other content under an accepted pin needs --accept-changed"
+            reasons[install.package.identity] = reason
+        return [
+            f"Not accepted: {' '.join(identity)}, because {why}" for identity, why in sorted(reasons.items())
+        ]
 
     def _sound_uses(self, report: Report) -> dict[tuple[str, str], list[_Use]]:
         """By package. What an unsound package calls is unsound too."""

@@ -1,8 +1,10 @@
 """What only a Terragrunt unit can give rise to."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from tfward.addresses.refs import is_full_commit
+from tfward.addresses.secrets import public_source, without_secrets
 from tfward.installed.unit_tree import UnitTree
 from tfward.model import Finding
 from tfward.policy.settings import Policy
@@ -16,7 +18,11 @@ def remote_templates(tree: UnitTree, policy: Policy) -> Iterator[Finding]:
     if tree.origin is None:
         return
     for call in tree.origin.downloads:
-        yield from judge_call(call, policy)
+        for found in judge_call(call, policy):
+            if source := call.parsed:
+                hidden = partial(without_secrets, source=source, public=public_source(call, source))
+                found = found._replace(message=hidden(found.message), fix=hidden(found.fix))
+            yield found
         if not (call.parsed and is_full_commit(call.parsed.ref)):
             predicate = "copies a remote template, whose own files and hooks were not checked for a change"
             fix = "pin it to a full commit SHA, or write above it: # tfward: ignore[not-checked] <reason>"

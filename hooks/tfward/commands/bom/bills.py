@@ -2,6 +2,7 @@
 
 from tfward import storage
 from tfward.addresses.modules import parse_source
+from tfward.addresses.secrets import public_source
 from tfward.commands.bom import purls
 from tfward.commands.bom.formats import Bill, BilledModule, BilledProvider
 from tfward.installed.assembly import AssembledDirectory, place_of
@@ -31,7 +32,7 @@ def bills(project: Project) -> list[Bill]:
     # An incomplete bill would be mistaken for a complete one.
     for tree in trees:
         for fault in tree.faults:
-            raise Failure(f"{fault.site.title} {fault.cause}: {fault.fix}")
+            raise Failure(tree.without_secrets(f"{fault.site.title} {fault.cause}: {fault.fix}"))
     for workspace in (installations.own, installations.remote):
         for problem in workspace.reader.problems.values():
             raise problem
@@ -44,13 +45,15 @@ def _modules(tree: InstalledTree, cwd: str) -> list[BilledModule]:
     for node in tree.nodes:
         if node.site and node.entry:
             parent = _key_of(by_chain[node.chain[:-1]], node.site.call.block)
-            modules.append(_module(node, node.key, parent, node.entry.source, node.entry.version, cwd))
+            _, source = tree.public_sources[node.chain]
+            modules.append(_module(node, node.key, parent, source, node.entry.version, cwd))
         elif node.site and node.site.call.parsed and not node.chain:
             call = node.site.call
             source = node.site.call.parsed
             if source.is_local and call.source:  # a computed path differs from one clone to the next
                 source = source._replace(written=call.source.text.strip('"'))
-            modules.append(_module(node, _SOURCE, "", source, registry_version(source), cwd))
+            public = public_source(call, source)
+            modules.append(_module(node, _SOURCE, "", public, registry_version(source), cwd))
     return modules
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -12,12 +13,13 @@ from tfward.installed import manifest, terragrunt_cache
 from tfward.installed.cache_contents import Cache
 from tfward.installed.manifest import ManifestEntry
 from tfward.model import Document, Failure, ModuleCall, Span
+from tfward.repository.filenames import UNIT_NAMES
 from tfward.repository.trees import FileTree
 from tfward.terraform.directories import Workspace
+from tfward.terraform.inventory import Inventory
 from tfward.terraform.modules import Module
 from tfward.terraform.roots import UnitRoot
-from tfward.terraform.terragrunt import Estate, Unit
-from tfward.terraform.terragrunt.files import UNIT_NAMES
+from tfward.terraform.terragrunt import Unit
 
 # Who wrote a line: the root's author, the author of a module in the same repository, or someone else.
 Owner = Literal["caller", "local-module", "package"]
@@ -86,7 +88,12 @@ class Code:
 
     @cached_property
     def unit(self) -> Unit | None:
-        return Estate(self.workspace.reader, os.environ).unit_run_in(self.directory)
+        inventory = Inventory(self.workspace, self.directory, environment=os.environ)
+        with suppress(Failure):  # A stack's unit that cannot be had leaves no configuration here.
+            for root in inventory.run_in(self.directory):
+                if isinstance(root, UnitRoot) and root.runs_in == self.directory:
+                    return root.unit
+        return None
 
     @cached_property
     def start(self) -> Span:

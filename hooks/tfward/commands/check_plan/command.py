@@ -17,11 +17,10 @@ from tfward.console.terminal import complain, show
 from tfward.installed import terragrunt_cache
 from tfward.model import Failure, Finding
 from tfward.redaction import redact
-from tfward.repository.filenames import kind_of
+from tfward.repository.filenames import UNIT_NAMES, kind_of
 from tfward.repository.trees import DISK
 from tfward.terraform.directories import Workspace
 from tfward.terraform.project import Project
-from tfward.terraform.terragrunt.files import UNIT_NAMES
 
 _FORMATS = ("text", "markdown", "json", "sarif", "github", "gitlab")
 

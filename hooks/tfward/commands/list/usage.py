@@ -1,9 +1,11 @@
 """The modules and providers that a project uses, as rows."""
 
+import posixpath
 from collections.abc import Iterable, Iterator
 
 from tfward import storage
 from tfward.addresses import refs
+from tfward.addresses.urls import without_file_scheme
 from tfward.checking import unseen
 from tfward.commands.list.rows import Row, why_unknown, with_ref, with_registry_version, with_unknown_source
 from tfward.model import (
@@ -20,20 +22,13 @@ from tfward.model import (
 )
 from tfward.repository.filenames import kind_of
 from tfward.repository.vendor_record import Copy
+from tfward.terraform.data_files import absolute
 from tfward.terraform.directories import Directory
 from tfward.terraform.inventory import Use
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root, UnitRoot
 from tfward.vendoring.calls import called_directories, target_of
 from tfward.vendoring.origins import as_call, subdir_of
-
-
-def tool_of(root: Root, project: Project) -> Tool:
-    """The repository's usual tool, unless the directory shows which it needs."""
-    is_chosen = isinstance(root, UnitRoot) and root.unit.tool
-    if root.lock or root.tool == "tofu" or is_chosen:
-        return root.tool
-    return project.inventory.tool
 
 
 class Usage:
@@ -47,6 +42,10 @@ class Usage:
         self.rows: list[Row] = []
         self.invalid_locks: list[Unreadable] = []
         self.unseen: list[Finding] = []  # files that could name more, and are not there to be read
+        self._units_by_directory: dict[str, list[UnitRoot]] = {}
+        for unit in project.inventory.units:
+            if unit.directory.names("config"):
+                self._units_by_directory.setdefault(unit.path, []).append(unit)
         for path, names in project.selection.items():
             directory = self._workspace.directory(path)
             self._add_calls(project.inventory.uses_in(directory, names))
@@ -100,7 +99,9 @@ class Usage:
         self._add_calls(self._project.inventory.uses_of(root))
         self._add_beyond_git(unseen.behind_unit(root))
         for generated, module in root.generated_modules():
-            needs = [need for need in module.requirements() if need.span.document is generated.document]
+            needs = [
+                need for need in root.own_requirements(module) if need.span.document is generated.document
+            ]
             self.rows += self._unlocked_rows(needs, root, root.path)
 
     def _add_beyond_git(self, found: Iterable[Finding | Directory]) -> None:
@@ -115,7 +116,7 @@ class Usage:
         """Every call becomes a row here."""
         call, source = use.call, use.call.parsed
         place = use.generated_by or call.block
-        tool = tool_of(use.unit or Root(self._workspace, use.directory.path), self._project)
+        tool = self._project.inventory.tool_of(use.unit or Root(self._workspace, use.directory.path))
         row = Row("module", "", place.path, place.line, call.subject, tool=tool)
         unit_file = ""
         if use.unit:
@@ -149,6 +150,11 @@ class Usage:
         target = self._workspace.local_target(use.call)
         if use.unit and not use.generated_by and len(use.unit.unit.local_sources) == 1:
             target = use.unit.unit.local_sources[0].directory
+        if use.call.dialect == "stack":
+            location = without_file_scheme(source.written)
+            target = absolute(location, posixpath.dirname(use.call.block.path))
+        if target is None and storage.is_absolute(source.written):
+            target = storage.normalized(source.written)
         if target is None:
             return source.written
         path = storage.relative(target, self._project.root)
@@ -159,6 +165,11 @@ class Usage:
     def _add_providers(self, directory: Directory, names: set[str]) -> None:
         root, lock = Root(self._workspace, directory.path), directory.lock
         needs = [need for module in directory.modules for need in module.requirements()]
+        if units := self._units_by_directory.get(directory.path):  # Their source can rename a provider.
+            needs = [
+                need for unit in units for module in unit.modules for need in unit.own_requirements(module)
+            ]
+            needs = [need for need in needs if posixpath.dirname(need.span.path) == directory.path]
         needs += directory.stack_providers
         named = [need for need in needs if need.span.path.rpartition("/")[2] in names]
         if "lock" not in map(kind_of, names):
@@ -185,7 +196,7 @@ class Usage:
         for need in needs:
             by_provider.setdefault(need.provider, []).append(need)
         for provider, own in by_provider.items():
-            yield self._provider_row(provider, own[0].span, own, tool_of(root, self._project))
+            yield self._provider_row(provider, own[0].span, own, self._project.inventory.tool_of(root))
 
     def _provider_row(self, provider: Provider, place: Span, needs: list[Requirement], tool: Tool) -> Row:
         """Every provider becomes a row here."""

@@ -19,7 +19,9 @@ def removed_locks(project: Project) -> Iterator[Finding]:
         directory, name = posixpath.split(path)
         if name != LOCK_NAME or commit.tree.is_tracked(path) or project.is_skipped(path):
             continue
-        if any(map(_is_configuration, commit.tree.names(directory))):
+        if any(map(_is_configuration, commit.tree.names(directory))) or project.inventory.generates(
+            directory
+        ):
             restore = ["git", "checkout", commit.parents[0].name, "--", storage.relative(path, project.cwd)]
             yield lock_kept.removed(Span(Document(path)), shlex.join(restore))
 

@@ -10,9 +10,10 @@ from tfward import hcl
 from tfward.hcl.branching import attempt
 from tfward.hcl.deferred import Deferred, current_subject, note_assumption
 from tfward.hcl.values import Dynamic, Function, Invalid, Lazy, as_map, as_text, known, unknown
+from tfward.model import SET_BY_CONSUMER
 from tfward.terraform.data_files import absolute
 from tfward.terraform.reader import File
-from tfward.terraform.terragrunt.files import Files
+from tfward.terraform.terragrunt.files import VALUES_NAME, Files
 from tfward.terraform.terragrunt.merging import deep_merge, shallow_merge
 
 
@@ -22,6 +23,7 @@ class Site(NamedTuple):
     directory: str
     values: Lazy | None = None  # what a stack passes to it
     is_read: bool = False  # by read_terragrunt_config, on behalf of some unit
+    autoinclude: Config | None = None  # what a stack merges into it
 
 
 class Include(NamedTuple):
@@ -74,6 +76,15 @@ class Config:
 
         return function_for(self, name)
 
+    def autoinclude_in(self, block: hcl.Block) -> Config | None:
+        """The `autoinclude` of a `unit` or `stack` block. Its expressions are those of the stack's file."""
+        for found in block.body.blocks("autoinclude"):
+            path = f"{self.directory}/{self.file.name}"
+            config = Config(self.configs, self.file._replace(body=found.body), path, self.fixed_site)
+            config.scope = self.scope
+            return config
+        return None
+
     def attribute(self, body: hcl.Body, name: str, default: object = None) -> Lazy:
         span = body.get(name)
         return hcl.lazy(span, self.scope) if span else known(default)
@@ -93,9 +104,9 @@ class Config:
         if site.values:
             return site.values()
         try:
-            file = self.configs.files.load(f"{site.directory}/terragrunt.values.hcl")
+            file = self.configs.files.load(f"{site.directory}/{VALUES_NAME}")
         except Invalid:
-            raise Dynamic("it depends on values that no stack in this repository sets") from None
+            raise Dynamic(SET_BY_CONSUMER) from None
         return hcl.lazy_members(file.body.attributes().items(), None)
 
     def _features(self) -> dict[str, Lazy]:

@@ -1,16 +1,18 @@
 """All the Terragrunt files of a repository: which of them are run, and where."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from tfward import hcl, storage
 from tfward.hcl.deferred import Context, within
-from tfward.model import LOCK_NAME, ModuleCall, Span
+from tfward.model import LOCK_NAME, Failure, ModuleCall, Span
+from tfward.repository.filenames import SKIPPED_DIRECTORIES, STACK_DIRECTORY, STACK_NAME, UNIT_NAMES
 from tfward.repository.root import upwards
 from tfward.terraform.reader import File, Reader
 from tfward.terraform.terragrunt.configs import Config, Configs, Site
-from tfward.terraform.terragrunt.files import STACK_DIRECTORY, STACK_NAME, UNIT_NAMES, Files
+from tfward.terraform.terragrunt.files import VALUES_NAME, Files
 from tfward.terraform.terragrunt.generated import Generator
 from tfward.terraform.terragrunt.sources import calls_of
 from tfward.terraform.terragrunt.stacks import Copy, GeneratedUnit, Stacks
@@ -43,7 +45,9 @@ class Estate:
         directories = [
             posixpath.dirname(path)
             for path in listed
-            if posixpath.basename(path) in UNIT_NAMES and path not in copied
+            if posixpath.basename(path) in UNIT_NAMES
+            and path not in copied
+            and not self.is_untracked_copy(path)
         ]
         found = [self.unit(directory) for directory in dict.fromkeys(directories)]
         found += map(self.unit_of, copies)
@@ -52,6 +56,28 @@ class Estate:
         units = [unit for unit in candidates if unit.path not in included or self._has_lock(unit)]
         self._judged_in_units = {path for unit in units for path in (unit.path, *unit.included)}
         return units
+
+    def is_untracked_copy(self, path: str) -> bool:
+        return self._stacks.is_untracked_copy(path)
+
+    def generates(self, directory: str) -> bool:
+        return self._stacks.generates(directory)
+
+    @property
+    def stacks(self) -> list[str]:
+        """The directories of the stacks that are run, once `units` has been asked."""
+        directories = []
+        for path in self._stacks.outermost:
+            file = self._files.outline(path)
+            if not (file and self._awaits_values(file, posixpath.dirname(path))):
+                directories.append(posixpath.dirname(path))
+        return directories
+
+    def templates_of(self, units: list[Unit]) -> set[str]:
+        """The files that `file` and `templatefile` read for what the units generate."""
+        for unit in units:
+            _ = unit.generated
+        return self._files.data.paths_read
 
     def _has_lock(self, unit: Unit) -> bool:
         """A lock shows that a file is run, even though others include it."""
@@ -62,11 +88,13 @@ class Estate:
         if directory not in self._at:
             paths = [f"{directory}/{name}" for name in UNIT_NAMES]
             path = next(filter(self._files.outline, paths), None)
-            self._at[directory] = self._unit(path, Site(directory), is_template=False) if path else None
+            self._at[directory] = self._unit(path, Site(directory)) if path else None
         return self._at[directory]
 
     def unit_of(self, copy: Copy) -> Unit | None:
-        return self._unit(copy.path, copy.site, is_template=True)
+        if copy.site.autoinclude and not copy.path:
+            return Unit(copy.site.autoinclude, copy.site, self._generator, copy, awaits_values=False)
+        return self._unit(copy.path, copy.site, copy)
 
     def generated_by(self, directory: str) -> list[GeneratedUnit]:
         """The units of the stack in a directory. There are none if it has no stack."""
@@ -83,24 +111,42 @@ class Estate:
                 if found.block.site and storage.is_within(found.block.site.directory, directory):
                     yield found
 
-    def unit_run_in(self, directory: str) -> Unit | None:
-        """The unit that Terragrunt runs in a directory, which a stack may generate."""
-        for found in self.generated_within(directory):
-            if found.copy and found.copy.site.directory == directory:
-                return self.unit_of(found.copy)
-        return self.unit(directory)
+    def run_in(self, directory: str, *, is_stack: bool) -> Iterator[tuple[Unit, GeneratedUnit | None]]:
+        """The units that `terragrunt run` or `stack run` runs in a directory, each with its stack's block."""
+        generated = list(self.generated_within(directory))
+        if is_stack and not generated:
+            generated = self.generated_by(directory)
+        for found in generated:
+            yield self._generated_unit(found), found
+        # `terragrunt stack run` also runs what an earlier version of the stack left behind.
+        for path in (directory, *_units_on_disk(f"{directory}/{STACK_DIRECTORY}")):
+            if unit := self.unit(path):
+                yield unit, None
 
-    def _unit(self, path: str, site: Site, *, is_template: bool) -> Unit | None:
+    def _generated_unit(self, found: GeneratedUnit) -> Unit:
+        cwd = storage.absolute(os.curdir)
+        block = f"{storage.path_and_line(found.block.header, cwd)}: this {found.block.keyword}"
+        if found.block.reason:
+            raise Failure(f"{block} cannot be worked out: {found.block.reason}")
+        if found.copy is None:
+            stack = storage.relative(found.stack, cwd)
+            raise Failure(f"{block} has not been generated. In {stack}/, run `terragrunt stack run init`.")
+        unit = self.unit_of(found.copy)
+        if unit is None:
+            raise self._reader.problems[found.copy.path]
+        return unit
+
+    def _unit(self, path: str, site: Site, copy: Copy | None = None) -> Unit | None:
         file = self._files.outline(path)
         if file is None:
             return None
         config = Config(self._configs, file, f"{site.directory}/{file.name}", None)
-        is_template = is_template or self._awaits_values(file, site.directory)
-        return Unit(config, site, self._generator, is_template=is_template)
+        awaits_values = copy is None and self._awaits_values(file, site.directory)
+        return Unit(config, site, self._generator, copy, awaits_values=awaits_values)
 
     def _awaits_values(self, file: File, directory: str) -> bool:
         document = file.document
-        if "values" not in document.text or self._files.data.exists(f"{directory}/terragrunt.values.hcl"):
+        if "values" not in document.text or self._files.data.exists(f"{directory}/{VALUES_NAME}"):
             return False
         if not re.search(r"(?<![\w.-])values\b(?![ \t]*+[=(-])", document.text):
             return False  # a quick refusal, which spares parsing every expression of the file
@@ -114,7 +160,7 @@ class Estate:
         calls: list[ModuleCall] = []
         with self._reader:
             file = self._file_with_calls(path)
-            if file is None:
+            if file is None or self.is_untracked_copy(path):
                 return []
             keywords = ["unit", "stack"]
             if path not in self._judged_in_units:
@@ -124,7 +170,7 @@ class Estate:
                 with within(Context(site)):
                     for keyword in keywords:
                         for block in _blocks(file, keyword):
-                            calls += calls_of(keyword, block, config.scope)
+                            calls += _with_injected(keyword, block, config.scope)
         return list(dict.fromkeys(calls))
 
     def _file_with_calls(self, path: str) -> File | None:
@@ -133,6 +179,24 @@ class Estate:
         if is_terragrunt or _NAMES_A_MODULE.search(self._reader.tree.read(path) or b""):
             return self._files.outline(path)
         return None
+
+
+def _units_on_disk(directory: str) -> Iterator[str]:
+    for parent, children, names in os.walk(directory):
+        children[:] = sorted(set(children) - (SKIPPED_DIRECTORIES - {STACK_DIRECTORY}))
+        if not set(UNIT_NAMES).isdisjoint(names):
+            children.clear()
+            yield parent.replace(os.sep, "/")
+
+
+def _with_injected(keyword: str, block: hcl.Block, scope: hcl.Scope) -> list[ModuleCall]:
+    """A block's own source, and those of the units and stacks that its `autoinclude` adds to a stack."""
+    calls = calls_of(keyword, block, scope)
+    for autoinclude in block.body.blocks("autoinclude"):
+        for inner in ("unit", "stack"):
+            for injected in autoinclude.body.blocks(inner, 1):
+                calls += _with_injected(inner, injected, scope)
+    return calls
 
 
 def _blocks(file: File, keyword: str) -> list[hcl.Block]:

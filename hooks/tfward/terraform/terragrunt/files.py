@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from tfward.hcl.deferred import note_file
 from tfward.hcl.values import Dynamic, Invalid
 from tfward.redaction import quote
+from tfward.repository.filenames import UNIT_NAMES
 from tfward.terraform.data_files import DataFiles
 from tfward.terraform.reader import File, Reader
 
-UNIT_NAMES = ("terragrunt.hcl.json", "terragrunt.hcl")  # in Terragrunt's order of preference
-STACK_NAME = "terragrunt.stack.hcl"
-STACK_DIRECTORY = ".terragrunt-stack"
+VALUES_NAME = "terragrunt.values.hcl"
+AUTOINCLUDE_NAME = "terragrunt.autoinclude.hcl"
 
 
 class Files:
@@ -24,6 +24,8 @@ class Files:
 
     def original(self, path: str) -> str:
         """Where a path's content is in the repository. It differs only inside a generated directory."""
+        if path.endswith((VALUES_NAME, AUTOINCLUDE_NAME)) and self.reader.tree.exists(path):
+            return path  # Terragrunt wrote it there, and did not copy it.
         directory = path
         while self.copies and directory:
             if directory in self.copies:

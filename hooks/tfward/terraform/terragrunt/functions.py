@@ -6,7 +6,7 @@ import posixpath
 from typing import TYPE_CHECKING
 
 from tfward import hcl, storage
-from tfward.hcl.deferred import note_assumption
+from tfward.hcl.deferred import from_environment, note_assumption
 from tfward.hcl.functions import PURE_FUNCTIONS
 from tfward.hcl.functions.encoding import jsonencode
 from tfward.hcl.values import Dynamic, Function, Invalid, String, as_string, as_text, concatenate, gap
@@ -65,7 +65,7 @@ class _Functions:
         reason = f"it depends on get_env({quote(as_text(name))})"
         environment = self._files.environment
         if environment is not None and as_text(name) in environment:
-            return as_string(environment[as_text(name)])
+            return from_environment(environment[as_text(name)])
         if default is _NO_DEFAULT:
             raise Dynamic(reason)
         if environment is None:

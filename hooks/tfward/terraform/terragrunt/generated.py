@@ -69,6 +69,9 @@ class GeneratedDocument(Document):
     def as_written(self, start: int, end: int) -> Span | None:
         return literal_at(self._pieces, start, end)
 
+    def origins(self, start: int, end: int) -> tuple[Piece, ...]:
+        return String(self._pieces).slice(start, end).pieces
+
     def reason_at(self, offset: int) -> str:
         return self._pieces[self._index(offset)].reason
 

@@ -9,9 +9,10 @@ from tfward.addresses.urls import without_file_scheme
 from tfward.hcl.deferred import Context, within
 from tfward.hcl.values import Dynamic, as_bool, as_text
 from tfward.model import Document, ModuleCall, Span, Unreadable
+from tfward.repository.filenames import STACK_DIRECTORY, STACK_NAME, UNIT_NAMES
+from tfward.repository.root import upwards
 from tfward.terraform.data_files import absolute
 from tfward.terraform.terragrunt.configs import Config, Configs, Site
-from tfward.terraform.terragrunt.files import STACK_DIRECTORY, STACK_NAME, UNIT_NAMES
 from tfward.terraform.terragrunt.sources import calls_of
 
 _MOST_COPIES = 20_000
@@ -20,8 +21,10 @@ _MOST_COPIES = 20_000
 class Copy(NamedTuple):
     """A directory that a `unit` or `stack` block generates from a template."""
 
-    path: str  # of the template's own file
+    path: str  # of the template's own file; empty if that is in another repository
     site: Site
+    block: Span | None = None  # its header; None for the outermost stack, which is no copy
+    stack: str = ""  # the directory of the outermost stack
 
 
 class StackBlock(NamedTuple):
@@ -55,6 +58,11 @@ def _too_many(stack: str) -> Unreadable:
     return Unreadable(Document(stack), 0, cause, "split the stack")
 
 
+def _outermost(path: str) -> Copy:
+    directory = posixpath.dirname(path)
+    return Copy(path, Site(directory), stack=directory)
+
+
 def _is_local(call: ModuleCall) -> bool:
     return call.parsed is not None and call.parsed.is_local
 
@@ -64,21 +72,37 @@ class Stacks:
         self._configs = configs
         self._files = configs.files
         self.sites: dict[str, list[Site]] = {}  # a stack file -> where other stacks copy it
+        self.outermost: list[str] = []  # the files of the stacks that are run where they are
+        self._generated_directories: set[str] = set()
+        self._remote_stacks: set[str] = set()  # where they are copied to
 
     def expand(self, stacks: list[str]) -> list[Copy]:
         """The units that the stacks generate. A stack that another one copies is expanded only there."""
-        expansions = {path: self._copies_under(Copy(path, Site(posixpath.dirname(path)))) for path in stacks}
+        expansions = {}
+        for path in sorted(stacks, key=len):  # so a stack comes before those that it generates in place
+            if not self.is_untracked_copy(path):
+                expansions[path] = self._copies_under(_outermost(path))
         templates = {copy.path for copies in expansions.values() for copy in copies}
+        self.outermost = sorted(expansions.keys() - templates)
         units = []
-        for path, copies in expansions.items():
-            if path in templates:
-                continue
-            for copy in copies:
+        for path in self.outermost:
+            for copy in expansions[path]:
                 if copy.path.endswith(STACK_NAME):
                     self.sites.setdefault(copy.path, []).append(copy.site)
                 else:
                     units.append(copy)
         return units
+
+    def is_untracked_copy(self, path: str) -> bool:
+        """Whether `terragrunt stack generate` left a file there. Its template is judged in its place."""
+        if self._generated_directories.isdisjoint(upwards(posixpath.dirname(path))):
+            return False
+        return not self._files.reader.tree.is_tracked(path)
+
+    def generates(self, directory: str) -> bool:
+        if directory in self._generated_directories:
+            return True
+        return not self._remote_stacks.isdisjoint(upwards(directory))
 
     def _copies_under(self, stack: Copy) -> list[Copy]:
         """Every copy that a stack makes, at any depth. A stack that contains itself is not followed."""
@@ -104,7 +128,7 @@ class Stacks:
         A template from elsewhere is read where Terragrunt has put it, so this needs the disk.
         """
         top = posixpath.dirname(path)
-        pending: list[_Pending] = [(Copy(path, Site(top)), (path,), ())]
+        pending: list[_Pending] = [(_outermost(path), (path,), ())]
         count = 0
         while pending:
             stack, ancestors, downloads = pending.pop()
@@ -112,7 +136,7 @@ class Stacks:
                 count += 1
                 if count > _MOST_COPIES:
                     raise _too_many(path)
-                copy = self._copy_by(block)
+                copy = self._copy_by(block, top)
                 remote = (*downloads, *(call for call in block.calls if not _is_local(call)))
                 if copy is None or block.keyword == "unit":
                     yield GeneratedUnit(top, block, copy, remote)
@@ -121,46 +145,57 @@ class Stacks:
                 else:
                     pending.append((copy, (*ancestors, copy.path), remote))
 
-    def _copy_by(self, block: StackBlock) -> Copy | None:
+    def _copy_by(self, block: StackBlock, top: str) -> Copy | None:
         if block.site is None:
             return None
         if len(block.calls) == len(block.templates) == 1:
-            return Copy(block.templates[0], block.site)
+            return Copy(block.templates[0], block.site, block.header, top)
         self._files.copies.pop(block.site.directory, None)
         for name in block.file_names:
             if self._files.data.exists(f"{block.site.directory}/{name}"):
-                return Copy(f"{block.site.directory}/{name}", block.site)
+                return Copy(f"{block.site.directory}/{name}", block.site, block.header, top)
         return None
 
     def _copies_in(self, stack: Copy) -> Iterator[Copy]:
         for block in self.blocks_in(stack):
-            if block.site:
-                yield from (Copy(path, block.site) for path in block.templates)
+            if block.site is None:
+                continue
+            self._generated_directories.add(block.site.directory)
+            if block.keyword == "stack" and not block.templates:
+                self._remote_stacks.add(block.site.directory)
+            for path in block.templates:
+                yield Copy(path, block.site, block.header, stack.stack)
+            if block.keyword == "unit" and block.site.autoinclude and not block.templates:
+                yield Copy("", block.site, block.header, stack.stack)
 
     def blocks_in(self, stack: Copy) -> list[StackBlock]:
+        """The blocks of a stack's file. One in an `autoinclude` from above replaces that of the same name."""
         file = self._files.outline(stack.path)
         if file is None:
             return []
-        config = Config(self._configs, file, f"{stack.site.directory}/{file.name}", stack.site)
-        found: list[StackBlock] = []
+        own = Config(self._configs, file, f"{stack.site.directory}/{file.name}", stack.site)
+        found: dict[tuple[str, ...], StackBlock] = {}
         with self._files.reader, within(Context(stack.site)):
-            for keyword in ("unit", "stack"):
-                for block in file.body.blocks(keyword, 1):
-                    try:
-                        found.append(self._worked_out(keyword, block, config))
-                    except Dynamic as problem:
-                        found.append(StackBlock(keyword, block.header, [], None, [], problem.reason))
-        return found
+            for config in filter(None, (own, stack.site.autoinclude)):
+                for keyword in ("unit", "stack"):
+                    for block in config.body.blocks(keyword, 1):
+                        try:
+                            worked_out = self._worked_out(keyword, block, config, own)
+                        except Dynamic as problem:
+                            worked_out = StackBlock(keyword, block.header, [], None, [], problem.reason)
+                        found[keyword, *block.labels] = worked_out
+        return list(found.values())
 
-    def _worked_out(self, keyword: str, block: hcl.Block, config: Config) -> StackBlock:
-        parent = config.directory
+    def _worked_out(self, keyword: str, block: hcl.Block, config: Config, stack: Config) -> StackBlock:
+        parent = stack.directory
         if not as_bool(config.attribute(block.body, "no_dot_terragrunt_stack", False)()):
             parent += f"/{STACK_DIRECTORY}"
         target = absolute(as_text(config.attribute(block.body, "path")()), parent)
-        site = Site(target, config.attribute(block.body, "values", {}))
+        values = config.attribute(block.body, "values", {})
+        site = Site(target, values, autoinclude=config.autoinclude_in(block))
         found = StackBlock(keyword, block.header, calls_of(keyword, block, config.scope), site, [])
         for call in found.calls:
-            if path := self._template_file(call, found.file_names, config):
+            if path := self._template_file(call, found.file_names, stack):
                 self._files.copies[target] = posixpath.dirname(path)
                 found.templates.append(path)
         return found

@@ -10,15 +10,17 @@ from tfward import hcl
 from tfward.addresses.modules import split_subdir
 from tfward.addresses.urls import without_file_scheme
 from tfward.hcl.deferred import Context, Deferred, within
-from tfward.hcl.values import Choice, Dynamic, Lazy, as_list, as_map, as_text
+from tfward.hcl.values import Choice, Dynamic, Lazy, as_bool, as_list, as_map, as_text
 from tfward.model import ModuleCall, Span, Tool, Value
 from tfward.terraform.data_files import absolute
 from tfward.terraform.reader import File
 from tfward.terraform.terragrunt.configs import Config, Site
+from tfward.terraform.terragrunt.files import AUTOINCLUDE_NAME
 from tfward.terraform.terragrunt.generated import Generated, Generator, backend_settings
 from tfward.terraform.terragrunt.inputs import Input, inputs_in
 from tfward.terraform.terragrunt.merging import deep_merge
 from tfward.terraform.terragrunt.sources import calls_of
+from tfward.terraform.terragrunt.stacks import Copy
 
 
 class LocalSource(NamedTuple):
@@ -36,10 +38,13 @@ class _Includes(NamedTuple):
 class Unit:
     """Each property is worked out on first use. A broken block gives nothing, and the reader records it."""
 
-    def __init__(self, config: Config, site: Site, generator: Generator, *, is_template: bool) -> None:
+    def __init__(
+        self, config: Config, site: Site, generator: Generator, copy: Copy | None, *, awaits_values: bool
+    ) -> None:
         self.directory = site.directory  # where it runs; for a stack's unit, this is not in the repository
         self.path = config.file.document.path
-        self.is_template = is_template
+        self.copy = copy  # set if a stack generates it
+        self.is_template = awaits_values or copy is not None
         self._config = config
         self._site = site
         self._generator = generator
@@ -80,7 +85,27 @@ class Unit:
     @property
     def _layers(self) -> list[Config]:
         """The files that are merged, with the one that wins first."""
-        return [self._config, *(config for config, _ in reversed(self._includes.merged))]
+        return [config for config, _ in self._layers_with_strategies]
+
+    @cached_property
+    def _layers_with_strategies(self) -> list[tuple[Config, str]]:
+        layers = [(self._config, ""), *reversed(self._includes.merged)]
+        autoinclude = self._site.autoinclude
+        if autoinclude is None and self._files.data.exists(f"{self.directory}/{AUTOINCLUDE_NAME}"):
+            with suppress(Dynamic):  # the reader has recorded why
+                autoinclude = self._config.configs.at(f"{self.directory}/{AUTOINCLUDE_NAME}", None)
+        if autoinclude and autoinclude is not self._config:
+            layers.insert(0, (autoinclude, ""))
+        return layers
+
+    @property
+    def own_file(self) -> File:
+        return self._config.file
+
+    @property
+    def has_remote_template(self) -> bool:
+        """Whether all that the repository shows of it is a stack's `autoinclude` block."""
+        return self._config is self._site.autoinclude
 
     @property
     def files(self) -> list[File]:
@@ -160,7 +185,7 @@ class Unit:
         """Those whose names can be worked out."""
         merged: dict[str, Input] = {}
         with self._evaluating():
-            for config, strategy in [(self._config, ""), *reversed(self._includes.merged)]:
+            for config, strategy in self._layers_with_strategies:
                 for name, found in inputs_in(config.body.get("inputs"), config).items():
                     if name not in merged:
                         merged[name] = found
@@ -223,6 +248,16 @@ class Unit:
             for config in self._layers:
                 if span := config.body.get(name):
                     return hcl.read_value(span, config.scope)
+        return None
+
+    @cached_property
+    def lock_copy_disabled_by(self) -> Span | None:
+        """The `copy_terraform_lock_file = false` with which Terragrunt leaves a new lock in its cache."""
+        with self._evaluating(), suppress(Dynamic):
+            for config in self._layers:
+                for block in config.body.blocks("terraform"):
+                    if setting := block.body.get("copy_terraform_lock_file"):
+                        return None if as_bool(hcl.lazy(setting, config.scope)()) else setting
         return None
 
     @cached_property
