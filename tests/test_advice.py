@@ -161,6 +161,11 @@ ROWS = [
     Row("lock-invalid", root("<LOCK><LOCK>"), [deletes_the_lock, runs_in_directory], tools=BOTH),
     Row("lock-outdated", root("<LOCK>", "2.0.0"), [runs_in_directory], tools=BOTH),
     Row("lock-outdated", root(TOFU_HEADER), [runs_in_directory], tools=["tofu"]),
+    Row(
+        "lock-surplus",
+        root("<LOCK>") | {"live/main.tf": ""},
+        [edits("delete this block", "<LOCK>", "")],
+    ),
     Row("lock-missing", root(), [runs_in_directory]),
     Row("lock-missing", root() | {".opentofu-version": "1.10.0\n"}, [runs_in_directory], tools=["tofu"]),
     Row(

@@ -8,6 +8,7 @@ from support.installed import ARCHIVE, RECORD, Root
 from support.repositories import GIT, module
 
 IGNORE = "# tfward: ignore[moving-ref] no tags yet"
+NESTED_IGNORE = "# tfward: ignore[nested:moving-ref] no tags yet"
 AUDIT_IGNORE = "# tfward: ignore[not-recorded] built here"
 EMPTY_RECORD = '{"format": 1, "packages": {}}'
 BRANCH = f"{GIT}?ref=main"
@@ -120,7 +121,7 @@ def test_a_yaml_comment_starts_after_a_space(folder, name, line, rules):
 def test_a_comment_may_be_for_a_nested_call_only_in_an_audited_package(
     folder, source, has_audit_record, rules
 ):
-    folder.write({"main.tf": f"{IGNORE}\n{module(source)}", "a/main.tf": ""})
+    folder.write({"main.tf": f"{NESTED_IGNORE}\n{module(source)}", "a/main.tf": ""})
     if has_audit_record:
         folder.write({RECORD: EMPTY_RECORD})
     assert folder.check().rules == rules
@@ -154,8 +155,13 @@ def test_the_summary_counts_what_was_suppressed(folder):
 
 
 def test_a_comment_at_the_source_may_be_for_a_nested_call(folder):
-    text = f'module "m" {{\n  count = 1\n  source = "{ARCHIVE}" {IGNORE}\n}}\n'
+    text = f'module "m" {{\n  count = 1\n  source = "{ARCHIVE}" {NESTED_IGNORE}\n}}\n'
     assert folder.write({"main.tf": text, RECORD: EMPTY_RECORD}).check().rules == []
+
+
+def test_a_comment_for_a_nested_call_does_not_hide_the_blocks_own_branch(folder):
+    folder.write({"main.tf": f"{NESTED_IGNORE}\n{module(BRANCH)}", RECORD: EMPTY_RECORD})
+    assert folder.check().rules == ["moving-ref"]
 
 
 def test_a_comment_on_a_call_with_no_source_is_unused(folder):

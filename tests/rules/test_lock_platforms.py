@@ -34,8 +34,8 @@ KNOWN = record(linux_amd64="h1:linux", darwin_arm64="h1:mac")
         ({LOCK: locked("zh:1", "zh:2")}, "terraform"),
         ({LOCK: locked()}, "terraform"),
         ({LOCK: locked("h1:a", host="registry.opentofu.org")}, "tofu"),
-        ({LOCK: locked("h1:a"), "main.tofu": ""}, "tofu"),
-        ({LOCK: locked("h1:a"), "terragrunt.hcl": ""}, "terragrunt run --"),
+        ({LOCK: locked("h1:a"), "main.tofu": requires()}, "tofu"),
+        ({LOCK: locked("h1:a"), "terragrunt.hcl": "", "main.tf": requires()}, "terragrunt run --"),
     ],
 )
 def test_too_few_hashes_gives_the_exact_command(folder, files, command):
@@ -223,7 +223,8 @@ def test_an_untracked_lock_does_not_count(repo):
     ],
 )
 def test_required_providers(folder, files, lacking):
-    findings = folder.write({LOCK: TWO, RECORD: KNOWN, **files}).check().findings
+    policy = {".tfward.toml": 'rules.lock-surplus = "off"\n'}
+    findings = folder.write({LOCK: TWO, RECORD: KNOWN, **policy, **files}).check().findings
     expected = [("lock-outdated", f"registry.terraform.io/{lacking}")] if lacking else []
     assert [(finding["rule"], finding["subject"]) for finding in findings] == expected
 

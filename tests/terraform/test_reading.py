@@ -204,7 +204,7 @@ VARIABLE = 'variable "v" {\n  default = "1.0.0"\n}\n'
             {"v.tf": VARIABLE, "terraform.tfvars": 'v = "> 1"\n', "a.auto.tfvars.json": '{"v": "2"}'},
             [],
         ),
-        ("var.v", {"v.tf": VARIABLE, "prod.tfvars": 'v = "> 1"\n'}, []),
+        ("var.v", {"v.tf": VARIABLE, "prod.tfvars": 'v = "> 1"\n'}, ["floating-version"]),
         ("var.v", {"v.tf": 'variable "v" {}\n'}, ["dynamic-source"]),
         ("local.v", {"l.tf": "locals {\n  v = local.v\n}\n"}, ["dynamic-source"]),
         ('lower("1.0.0")', {}, []),

@@ -18,12 +18,11 @@ def suppressions(project: Project, triage: Triage, calls: list[ModuleCall]) -> I
     visible = catalogue.OFFLINE_RULES - {"not-checked"}  # which the hooks report where `check` reads the disk
     if project.tree.exists(project.record_path(records.PACKAGES)) or project.records.packages:
         visible -= {"lock-missing"}  # which the audit reports for a remote module's providers
-
-    # A finding in a nested call may be one that only the audit sees.
-    for call in calls:
-        if call.source and not (call.parsed and call.parsed.is_local):
-            around = triage.suppressions.around((call.source.span, call.block))
-            used.update(comment for comment in around if comment.rule.startswith(NESTED))
+        # A finding in a nested call may be one that only the audit sees.
+        for call in calls:
+            if call.source and not (call.parsed and call.parsed.is_local):
+                around = triage.suppressions.around((call.source.span, call.block))
+                used.update(comment for comment in around if comment.rule.startswith(NESTED))
     for comment in triage.suppressions.all():
         rule = comment.rule.removeprefix(NESTED)
         if rule not in catalogue.RULES:

@@ -53,7 +53,9 @@ def test_a_patch_release_that_runs_a_script_and_then_changes_only_that(site):
 def test_a_nested_branch_is_not_accepted_but_can_be_suppressed(site):
     assert site.publish("1.1.0", kms=None).install().accept().code == 1
     assert site.messages()["moving-ref"].startswith("eks > kms (.terraform/modules/eks/main.tf:2): ")
-    site.write({"main.tf": "# tfward: ignore[moving-ref] fingerprinted\n" + site.read("main.tf")})
+    call = site.read("main.tf")
+    assert site.write({"main.tf": "# tfward: ignore[moving-ref] my own\n" + call}).audit().code == 1
+    site.write({"main.tf": "# tfward: ignore[nested:moving-ref] fingerprinted\n" + call})
     assert site.audit().code == 0
     assert site.check().findings == []
 

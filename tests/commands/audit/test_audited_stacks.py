@@ -67,10 +67,10 @@ def test_a_remote_template(live):
     assert installed(live.write({STACK: stack_unit("a", by_commit, VALUES)})).accept("prod").findings == []
 
 
-def test_a_generated_unit_is_not_asked_for_a_lock_that_could_not_be_committed(live, signed_registry):
+def test_a_generated_unit_is_asked_for_a_lock_that_git_would_ignore(live, signed_registry):
     signed_registry.add_provider()
     live.publish({"net/main.tf": requires()})
-    assert sorted(installed(live).audit("prod").rules) == ["new-provider", "not-recorded"]
+    assert sorted(installed(live).audit("prod").rules) == ["lock-ignored", "new-provider", "not-recorded"]
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,8 @@ def test_a_nested_call_stands_at_the_source_and_an_own_call_at_its_block(live, l
     expected = {("moving-ref", UNIT, 1), ("moving-ref", UNIT, 9), ("moving-ref", "unit/own.tf", 3)}
     assert places(live.accept()) == expected
     comment = "# tfward: ignore[moving-ref] it has no tags\n"
-    live.write({UNIT: comment + net + comment + generated, "unit/own.tf": comment + module(library.source())})
+    nested = comment.replace("[", "[nested:")
+    live.write({UNIT: nested + net + comment + generated, "unit/own.tf": comment + module(library.source())})
     assert live.init().audit().findings == []
 
 

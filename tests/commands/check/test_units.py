@@ -81,7 +81,7 @@ AWS = 'provider "aws" {}\n'
                 "live/terragrunt.stack.hcl": 'unit "a" {\n  source = "../unit"\n  path = "a"\n}\n',
                 UNIT: source(REMOTE) + generate(AWS),
             },
-            [],
+            [("lock-missing", "live/terragrunt.stack.hcl")],
         ),
     ],
 )

@@ -9,7 +9,7 @@ from tfward.repository.filenames import kind_of
 from tfward.terraform.dialects import kubernetes
 
 _PIN_ARGUMENTS = ("source", "version")
-_HOLDERS_OF_CALLS = ("module", "run", "terraform", "unit", "stack", "component")
+_HOLDERS_OF_CALLS = ("module", "run", "terraform", "unit", "stack", "component", "autoinclude")
 
 
 def without_pins(document: Document) -> object:
