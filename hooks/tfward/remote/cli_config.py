@@ -11,7 +11,12 @@ from tfward import hcl, storage
 from tfward.addresses.urls import registry_host
 from tfward.model import REGISTRY_OF, Document, Provider, Tool
 
-_METHODS = {"filesystem_mirror": "path", "network_mirror": "url", "direct": ""}
+_METHODS = {
+    "filesystem_mirror": "path",
+    "network_mirror": "url",
+    "oci_mirror": "repository_template",
+    "direct": "",
+}
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 # Each pattern matches a string first, so that nothing inside one is changed.
 _COMMENT = rf"(?P<string>{_STRING})|#.*|//.*|/\*(?s:.*?)\*/"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.repositories import LOCK, Repository, locked, module, requires
+from support.repositories import LOCK, Folder, Repository, locked, module, requires
 
 VPC = "acme/vpc/aws"
 AGES = {"1.0.0": 90, "1.1.0": 8, "2.0.0": 3, "3.0.0-rc1": 1}
@@ -149,3 +149,73 @@ def test_git_is_asked_with_the_checkouts_own_settings(
     (tmp_path / ".gitconfig").write_text(f'[includeIf "gitdir:{inside}/"]\npath = work\n')
     monkeypatch.setenv("HOME", str(tmp_path))
     assert listed(folder, "newest age_days", "--outdated") == ["v1.1.0 8"]
+
+
+NETWORK_MIRROR = 'network_mirror {\n  url = "<url>/mirror/"\n}\n'
+DIRECTORY_MIRROR = 'filesystem_mirror {\n  path = "<directory>"\n}\n'
+NOT_DIRECT = 'direct {\n  exclude = ["acme/*"]\n}\n'
+
+
+@pytest.fixture
+def install_by(registry, tmp_path):
+    """Sets `provider_installation`. Each mirror has fewer releases of acme/x than its registry."""
+    registry.routes["/mirror/registry.terraform.io/acme/x/index.json"] = {
+        "versions": {"1.0.0": {}, "1.1.0": {}}
+    }
+    files = {"terraform-provider-x_1.2.0_linux_amd64.zip": "", "1.0.0/linux_amd64/terraform-provider-x": ""}
+    Folder(tmp_path / "mirror/registry.terraform.io/acme/x").write(files)
+
+    def configure(methods):
+        methods = methods.replace("<url>", registry.url).replace(
+            "<directory>", (tmp_path / "mirror").as_posix()
+        )
+        (tmp_path / "terraformrc").write_text(
+            f"{registry.cli_config()}provider_installation {{\n{methods}}}\n"
+        )
+
+    return configure
+
+
+@pytest.mark.parametrize(
+    ("methods", "expected", "asks_registry"),
+    [
+        (NETWORK_MIRROR + NOT_DIRECT, "outdated 1.1.0 None None", False),
+        (NETWORK_MIRROR, "outdated 1.1.0 None None", False),
+        (DIRECTORY_MIRROR + NOT_DIRECT, "outdated 1.2.0 None None", False),
+        (DIRECTORY_MIRROR + NETWORK_MIRROR, "outdated 1.2.0 None None", False),
+        (NETWORK_MIRROR + "direct {}\n", "outdated 2.0.0 3 None", True),
+        (NOT_DIRECT.replace("acme", "other"), "outdated 2.0.0 3 None", True),
+    ],
+)
+def test_a_provider_is_looked_up_only_where_init_would(
+    repo, registry, listed, install_by, methods, expected, asks_registry
+):
+    install_by(methods)
+    repo.write({LOCK: locked(provider="acme/x")})
+    assert listed(repo, "status newest age_days note", "--outdated") == [expected]
+    assert bool(registry.asked("/providers/")) == asks_registry
+
+
+def test_a_provider_that_only_a_mirror_has(repo, registry, listed, install_by):
+    install_by(NETWORK_MIRROR + "direct {}\n")
+    del registry.routes["/providers/acme/x/versions"]
+    repo.write({LOCK: locked(provider="acme/x")})
+    assert listed(repo, "status newest", "--outdated") == ["outdated 1.1.0"]
+
+
+@pytest.mark.parametrize(
+    ("methods", "reason"),
+    [
+        (NETWORK_MIRROR + NOT_DIRECT, "no mirror has it"),
+        (
+            'oci_mirror {\n  repository_template = "example.invalid/${namespace}/${type}"\n}\n',
+            "an OCI mirror",
+        ),
+    ],
+)
+def test_a_provider_that_no_allowed_source_lists_is_a_failure(repo, registry, install_by, methods, reason):
+    install_by(methods)
+    result = repo.write({LOCK: locked(provider="acme/y")}).tfward("list", "--outdated")
+    assert result.code == 2
+    assert reason in result.err
+    assert not registry.asked("/providers/")

@@ -10,13 +10,14 @@ from tfward.addresses import refs
 from tfward.commands.list.checkouts import Checkout
 from tfward.commands.list.rows import Row
 from tfward.console.progress import Progress
-from tfward.model import Address, Failure, ModuleSource, Provider
-from tfward.remote import backend_host, module_tags, newest_release, parallel
+from tfward.model import Address, Failure, ModuleSource, Provider, Tool
+from tfward.remote import backend_host, module_tags, newest_release, parallel, provider_sources
 from tfward.remote.git_remotes import Remote
 from tfward.remote.http import Client
 from tfward.remote.modules import ModuleLookup
 from tfward.remote.registry import Registries
 from tfward.remote.release_dates import History, Notice, ReleaseDates
+from tfward.remote.replies import NotFound
 from tfward.versions import Version
 
 
@@ -126,11 +127,21 @@ class Outdated:
             names = self._lookup.versions(source, tool)
             history, notices = dates.of_module(source, tool), dates.module_notices(source, tool)
         else:
-            provider = Provider(address.host, *address.segments)
-            names = dates.provider_versions(provider, tool)
-            history, notices = dates.of_provider(provider, tool), dates.provider_notices(provider, tool)
+            names, history, notices = self._provider_releases(Provider(address.host, *address.segments), tool)
         offered = {str(version): version for version in map(versions.parse_version, names) if version}
         return _Releases(offered, row.version or _installable(row, offered), history, notices)
+
+    def _provider_releases(self, provider: Provider, tool: Tool) -> tuple[list[str], History, list[Notice]]:
+        """Only a registry has dates and notices, so a provider that comes from mirrors alone has neither."""
+        as_source = ModuleSource("registry", str(provider), address=provider.address)
+        registries, _ = self._lookup.registry(as_source, tool)
+        sources = provider_sources.of(provider, registries.config.methods)
+        names = provider_sources.offered_versions(provider, sources, registries)
+        if sources.is_direct:
+            with suppress(NotFound):  # Only a mirror has it.
+                notices = self._dates.provider_notices(provider, tool)
+                return names, self._dates.of_provider(provider, tool), notices
+        return names, History(lambda _: None), []
 
     def _newest(self, row: Row, releases: _Releases) -> Newest:
         offered, current, history, notices, commits = releases
