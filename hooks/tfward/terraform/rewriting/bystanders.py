@@ -55,9 +55,15 @@ def _code_besides_pins(module: Module) -> Iterator[Span]:
         for kind in file.body.block_kinds():
             if kind not in ("locals", "variable", "module"):
                 yield from (block.whole for block in file.body.blocks(kind, None))
+    local_calls = {call.name for call in module.calls if call.parsed and call.parsed.kind == "local"}
     for block in module.blocks("module", 1):
+        call_name = block.labels[0]
         for name, attribute in block.body.attributes().items():
-            if name not in ("source", "version"):
+            if name in ("source", "version"):
+                continue
+            # A known argument of a local module is judged where that module uses it, which may be in a pin.
+            is_handed_on = call_name in local_calls and name not in ("count", "for_each")
+            if not is_handed_on or any(piece.reason for piece in _pieces(module.arguments[call_name][name])):
                 yield attribute.value
 
 

@@ -6,11 +6,25 @@ from typing import NamedTuple
 
 from tfward.addresses.urls import with_parameters
 from tfward.edits import Edit
-from tfward.model import Document, ModuleCall, Span
+from tfward.model import Document, ModuleCall, Piece, Span
 
 
 class CannotRewrite(Exception):
     """Why a call is left as it is."""
+
+
+class CallKey(NamedTuple):
+    """Names a call, however often its files are read."""
+
+    path: str
+    offset: int
+    pin: tuple[str, ...]
+    origins: tuple[tuple[str, int], ...]  # Units that share a block can take its pin from different files.
+
+    @classmethod
+    def of(cls, call: ModuleCall) -> "CallKey":
+        origins = tuple((piece.span.path, piece.span.start) for piece in pieces_of(call) if piece.span)
+        return cls(call.block.path, call.block.start, call.pin, origins)
 
 
 class Change(NamedTuple):
@@ -39,6 +53,10 @@ class FileEdit(NamedTuple):
     document: Document
     edit: Edit
     is_followed: bool = False  # it changes a literal that the call draws on
+
+
+def pieces_of(call: ModuleCall) -> list[Piece]:
+    return [piece for value in (call.source, call.version) if value for piece in value.pieces]
 
 
 def hcl_string(text: str) -> str:

@@ -1,17 +1,19 @@
 """Gathers the edits of many calls into new texts, and leaves out each call whose result would be wrong."""
 
+import posixpath
 from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
 from tfward.model import ModuleCall, Unreadable
+from tfward.repository.filenames import kind_of
 from tfward.repository.revisions import PACKAGE
 from tfward.repository.trees import FileTree
 from tfward.terraform.project import Project
 from tfward.terraform.rewriting.calls import edits_for
-from tfward.terraform.rewriting.changes import CannotRewrite, Change, FileEdit
+from tfward.terraform.rewriting.changes import CallKey, CannotRewrite, Change, FileEdit
 from tfward.terraform.rewriting.files import RewrittenFile
-from tfward.terraform.rewriting.readback import CallKey
+from tfward.terraform.rewriting.links import Links, repository_files
 from tfward.terraform.rewriting.refusals import READS_DIFFERENTLY, Refusals, Surroundings
 
 
@@ -22,13 +24,21 @@ class Rewritten(NamedTuple):
 
 def rewrite(project: Project, changes: Mapping[ModuleCall, Change]) -> Rewritten:
     """Works out the new texts. It saves nothing."""
-    around = Surroundings(project.tree, project.cwd, project.policy.excludes, project.directories)
+    paths = repository_files(project)
+    directories = {posixpath.dirname(path) for path in paths if kind_of(posixpath.basename(path))}
+    links = Links(project.tree, paths)
+    around = Surroundings(
+        project.tree, project.cwd, project.policy.excludes, directories, links, edits_generated_files=False
+    )
     return _rewrite(around, changes)
 
 
 def rewrite_package(tree: FileTree, changes: Mapping[ModuleCall, Change]) -> Rewritten:
     """The same for the `module` blocks of a fetched package."""
-    return _rewrite(Surroundings(tree, PACKAGE, lambda path: False, set), changes)
+    around = Surroundings(
+        tree, PACKAGE, lambda path: False, set(), Links(tree, ()), edits_generated_files=True
+    )
+    return _rewrite(around, changes)
 
 
 def _rewrite(around: Surroundings, changes: Mapping[ModuleCall, Change]) -> Rewritten:

@@ -2,30 +2,18 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from tfward import versions
-from tfward.model import Document, ModuleCall, Piece, Span, Unreadable, Value
+from tfward.model import REGISTRY_OF, Document, ModuleCall, Piece, Span, Unreadable, Value
 from tfward.repository.trees import FileTree
 from tfward.terraform.directories import Workspace
 from tfward.terraform.rewriting import bystanders, outlines
 from tfward.terraform.rewriting.bystanders import Bystander
-from tfward.terraform.rewriting.changes import Change
+from tfward.terraform.rewriting.changes import CallKey as CallKey
+from tfward.terraform.rewriting.changes import Change, pieces_of
 from tfward.terraform.rewriting.uses import Uses
-
-
-class CallKey(NamedTuple):
-    """Names a call, however often its files are read."""
-
-    path: str
-    offset: int
-    pin: tuple[str, ...]
-    origins: tuple[tuple[str, int], ...]  # Units that share a block can take its pin from different files.
-
-    @classmethod
-    def of(cls, call: ModuleCall) -> "CallKey":
-        origins = tuple((piece.span.path, piece.span.start) for piece in _pieces_of(call) if piece.span)
-        return cls(call.block.path, call.block.start, call.pin, origins)
 
 
 class Surprise(NamedTuple):
@@ -49,22 +37,35 @@ class Comparison:
     """Some directories as they are, and as they would be if files, by their real paths, had other texts."""
 
     def __init__(self, tree: FileTree, texts: Mapping[str, str], directories: set[str]) -> None:
+        self._real_path = cache(tree.resolve)
         self._old = Uses(Workspace(tree), directories)
         self._new = Uses(Workspace(_with_texts(tree, texts)), directories)
 
     def calls(self, changes: Mapping[CallKey, Change]) -> Iterator[Surprise]:
-        results = _by_block(self._new)
-        for block, calls in _by_block(self._old).items():
+        before, results = _by_block(self._old), _by_block(self._new)
+        # A call that was not chosen follows a chosen one if links make them one block with one pin.
+        shared: dict[CallKey, Change] = {}
+        for key, change in changes.items():
+            shared[self._without_links(key)] = change
+        for block, calls in before.items():
             after = results.get(block, [])
             for index, call in enumerate(calls):
                 key = CallKey.of(call)
-                change = changes.get(key, Change())
+                change = changes.get(key) or shared.get(self._without_links(key), Change())
                 if len(calls) != len(after) or not _is_as_intended(call, change, after[index]):
-                    yield Surprise(call.block, _pieces_of(call), key)
+                    yield Surprise(call.block, pieces_of(call), key)
+
+    def _without_links(self, key: CallKey) -> CallKey:
+        origins = tuple((self._real_path(path), offset) for path, offset in key.origins)
+        return key._replace(path=self._real_path(key.path), origins=origins)
 
     def other_values(self, directories: set[str]) -> Iterator[Surprise]:
-        """Those in the Terraform code of the directories, and in every Terragrunt unit."""
-        before, after = _bystanders(self._old, directories), _bystanders(self._new, directories)
+        """Those in the Terraform code of the directories and of what they call, and in every unit."""
+        reached: set[str] = set()
+        for path in directories:
+            for tool in REGISTRY_OF:
+                reached.update(module.path for module in self._old.workspace.local_modules(path, tool))
+        before, after = _bystanders(self._old, reached), _bystanders(self._new, reached)
         for old, new in zip(before, after, strict=False):
             if old.texts != new.texts:
                 yield Surprise(old.span, old.pieces, neighbours=old.neighbours)
@@ -94,13 +95,9 @@ def _bystanders(uses: Uses, directories: Iterable[str]) -> Iterator[Bystander]:
     for unit in uses.units:
         yield from bystanders.of_unit(unit)
     for path in sorted(directories):
-        for module in uses.workspace.directory(path).modules:
+        for module in uses.instances(path):
             with uses.workspace.reader:
                 yield from bystanders.of_module(module)
-
-
-def _pieces_of(call: ModuleCall) -> list[Piece]:
-    return [piece for value in (call.source, call.version) if value for piece in value.pieces]
 
 
 def _is_as_intended(call: ModuleCall, change: Change, result: ModuleCall) -> bool:

@@ -1,16 +1,17 @@
 """Finds the calls whose edits must not be saved, and says why."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from tfward import edits, storage
 from tfward.model import ModuleCall, Span
 from tfward.repository.trees import FileTree
-from tfward.terraform.rewriting import readback
-from tfward.terraform.rewriting.changes import Change
+from tfward.terraform.rewriting import headers, readback
+from tfward.terraform.rewriting.changes import CallKey, Change
 from tfward.terraform.rewriting.files import RewrittenFile
-from tfward.terraform.rewriting.readback import CallKey, Comparison, Surprise
+from tfward.terraform.rewriting.links import Links
+from tfward.terraform.rewriting.readback import Comparison, Surprise
 
 READS_DIFFERENTLY = "the rewritten file would not read as intended, so change it by hand"
 
@@ -21,7 +22,9 @@ class Surroundings(NamedTuple):
     tree: FileTree
     cwd: str  # messages count paths from here
     excludes: Callable[[str], bool]
-    directories: Callable[[], set[str]]
+    directories: set[str]  # all that can read an edited file
+    links: Links
+    edits_generated_files: bool  # no generator runs on the copy of a package
 
 
 class Refusals:
@@ -48,8 +51,11 @@ class Refusals:
     def _damaged_files(self) -> dict[ModuleCall, str]:
         refused: dict[ModuleCall, str] = {}
         for file in self._files.values():
-            if file.followed and self._around.excludes(file.before.path):
-                name = storage.relative(file.before.path, self._around.cwd)
+            name = storage.relative(file.before.path, self._around.cwd)
+            if not self._around.edits_generated_files and headers.is_generated(file.before):
+                reason = f"{name} is headed as generated, so change what generates it"
+                refused |= dict.fromkeys(file.calls, reason)
+            elif file.followed and self._around.excludes(file.before.path):
                 refused |= dict.fromkeys(file.calls, f"its pin is in {name}, which is excluded")
             elif len(file.followed) < len(file.authors):
                 # What a followed literal changes is checked by value, in the next step.
@@ -61,14 +67,15 @@ class Refusals:
     def _surprises(self, changes: Mapping[ModuleCall, Change]) -> dict[ModuleCall, str]:
         files = self._files.values()
         followers = [call for file in files for edit in file.followed for call in file.authors[edit]]
-        directories = _directories(list(self._calls.values()))
-        if followers or any(call.dialect in ("terragrunt", "stack") for call in self._calls.values()):
-            directories |= self._around.directories()
+        directories = _directories(list(self._calls.values())) | self._directories_with(files)
+        if followers or any(map(_depends_on_other_directories, self._calls.values())):
+            directories |= self._around.directories
         texts = {path: file.after.text for path, file in self._files.items()}
         comparison = Comparison(self._around.tree, texts, directories)
         surprises = list(comparison.calls({key: changes[call] for key, call in self._calls.items()}))
         if followers and not surprises:
-            surprises = list(comparison.other_values(_directories(followers)))
+            holders = self._directories_with(file for file in files if file.followed)
+            surprises = list(comparison.other_values(_directories(followers) | holders))
         refused: dict[ModuleCall, str] = {}
         for surprise in surprises:
             for call, reason in self._causes(surprise):
@@ -79,6 +86,11 @@ class Refusals:
         reasons = {CallKey.of(call): reason for call, reason in refused.items()}
         calls = (call for file in files for call in file.calls)
         return {call: reasons[key] for call in calls if (key := CallKey.of(call)) in reasons}
+
+    def _directories_with(self, files: Iterable[RewrittenFile]) -> set[str]:
+        """The directories that hold one of the files, or a link to one."""
+        names = self._around.links.names_of
+        return {posixpath.dirname(path) for file in files for path in names(file.before.path)}
 
     def _suspects(self, surprises: list[Surprise], calls: list[ModuleCall]) -> dict[ModuleCall, str]:
         """Where a function hides which literal a value came from, any call near it may be the cause."""
@@ -98,6 +110,11 @@ class Refusals:
             if piece.span and (file := self._files.get(self._around.tree.resolve(piece.span.path))):
                 for call in file.authors_within(piece.span):
                     yield call, f"its pin is at {self._place(piece.span)}, and {harmed} would change too"
+
+
+def _depends_on_other_directories(call: ModuleCall) -> bool:
+    is_indirect = any(value and value.indirect for value in (call.source, call.version))
+    return is_indirect or call.dialect in ("terragrunt", "stack")
 
 
 def _directories(calls: list[ModuleCall]) -> set[str]:
