@@ -163,7 +163,7 @@ ROWS = [
     Row("lock-outdated", root(TOFU_HEADER), [runs_in_directory], tools=["tofu"]),
     Row(
         "lock-surplus",
-        root("<LOCK>") | {"live/main.tf": ""},
+        {"live/main.tf": "", LIVE_LOCK: "<LOCK>"},
         [edits("delete this block", "<LOCK>", "")],
     ),
     Row("lock-missing", root(), [runs_in_directory]),

@@ -34,11 +34,12 @@ KNOWN = record(linux_amd64="h1:linux", darwin_arm64="h1:mac")
         ({LOCK: locked("zh:1", "zh:2")}, "terraform"),
         ({LOCK: locked()}, "terraform"),
         ({LOCK: locked("h1:a", host="registry.opentofu.org")}, "tofu"),
-        ({LOCK: locked("h1:a"), "main.tofu": requires()}, "tofu"),
-        ({LOCK: locked("h1:a"), "terragrunt.hcl": "", "main.tf": requires()}, "terragrunt run --"),
+        ({LOCK: locked("h1:a"), "main.tofu": ""}, "tofu"),
+        ({LOCK: locked("h1:a"), "terragrunt.hcl": ""}, "terragrunt run --"),
     ],
 )
 def test_too_few_hashes_gives_the_exact_command(folder, files, command):
+    folder.write({".tfward.toml": 'rules.lock-surplus = "off"\n'})
     (finding,) = folder.write({f"live/{name}": text for name, text in files.items()}).check().findings
     assert finding["rule"] == "lock-platform-missing"
     assert "hashicorp/null" in finding["message"]

@@ -107,7 +107,7 @@ VARIABLE = 'variable "ref" {\n  default = "v1.0.0"\n}\n'
 def test_a_var_file_that_sets_a_branch_is_refused(repo, name):
     repo.commit({"a/main.tf": VARIABLE + module(GIT + "?ref=${var.ref}")})
     repo.stage({name: 'size = 1\nref = "main"\n'})
-    for result in (repo.check(), repo.check("--hook", name)):
+    for result in (repo.check(), repo.check(name), repo.check("--hook", name)):
         assert result.rules == ["moving-ref"]
     if name.endswith("prod.tfvars"):
         assert [(finding["path"], finding["line"]) for finding in result.findings] == [(name, 2)]

@@ -247,18 +247,20 @@ class Workspace:
             owner, name = posixpath.split(file)
             if owner == path and not filenames.is_var_file(name):
                 continue
-            if name.endswith(filenames.VARIABLE_SUFFIXES):
-                while owner != path and not self._holds_code(owner):
-                    owner = posixpath.dirname(owner)
-                if owner == path:
-                    found.append(file)
+            if name.endswith(filenames.VARIABLE_SUFFIXES) and self.module_above(owner, path) == path:
+                found.append(file)
         return found
 
-    def _holds_code(self, path: str) -> bool:
-        names = self.tree.names(path)
-        return any(
-            filenames.kind_of(name) == "config" or name in filenames.TERRAGRUNT_NAMES for name in names
-        )
+    def module_above(self, path: str, top: str) -> str:
+        """The nearest directory with Terraform or Terragrunt code, from a path up to `top`."""
+        while path != top and storage.is_within(path, top):
+            names = self.tree.names(path)
+            if any(
+                filenames.kind_of(name) == "config" or name in filenames.TERRAGRUNT_NAMES for name in names
+            ):
+                break
+            path = posixpath.dirname(path)
+        return path
 
     def all_children(self, path: str) -> list[str]:
         """What a directory and its tests call, for either tool."""

@@ -25,17 +25,17 @@ class Instances:
         """The callers are looked for only if a source or version draws on a variable."""
         if not any(map(uses_variables, directory.modules)):
             return directory.calls
-        for_tofu = self._of(directory, "tofu")
+        for_tofu = self.of(directory, "tofu")
         calls = [call for module in for_tofu for call in module.calls]
         if len(directory.modules) > 1:
-            for module in self._of(directory, "terraform"):
+            for module in self.of(directory, "terraform"):
                 calls += calls_of_both({"tofu": for_tofu[0], "terraform": module})
         distinct: dict[object, ModuleCall] = {}
         for call in calls:
             distinct.setdefault((call.block.path, call.block.start, call.pin), call)
         return list(distinct.values())
 
-    def _of(self, directory: Directory, tool: Tool) -> list[Module]:
+    def of(self, directory: Directory, tool: Tool) -> list[Module]:
         """A module once for each way in which it is run."""
         key, module = (directory.path, tool), directory.views[tool]
         if key not in self._known:
@@ -58,7 +58,7 @@ class Instances:
         for caller in map(graph.workspace.shared_directory, sorted(graph.called_by.get(path, ()))):
             calls = caller.views[tool].calls
             for name in sorted({call.name for call in calls if graph.workspace.local_target(call) == path}):
-                yield from (instance.arguments.get(name, {}) for instance in self._of(caller, tool))
+                yield from (instance.arguments.get(name, {}) for instance in self.of(caller, tool))
 
 
 def uses_variables(module: Module) -> bool:

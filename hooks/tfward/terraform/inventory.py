@@ -63,7 +63,7 @@ class Inventory:
         self._own_files = own_files or (lambda: list(workspace.tree.files_under(top)))
         self._environment = environment
         self._tools: dict[str, Tool] = {}
-        self._instances = Instances(lambda: self.call_graph, self._runners_of)
+        self.instances = Instances(lambda: self.call_graph, self._runners_of)
 
     @cached_property
     def _by_kind(self) -> dict[str, list[str]]:
@@ -276,7 +276,7 @@ class Inventory:
         """The calls that a change to the named files can alter, apart from those that a unit runs."""
         if any(kind_of(name) in ("config", "tfvars") for name in names):
             yield from (
-                Use(call, directory) for call in self._instances.calls(directory) if is_affected(call, names)
+                Use(call, directory) for call in self.instances.calls(directory) if is_affected(call, names)
             )
         for name in sorted(name for name in names if kind_of(name) != "config"):
             if kind_of(name) == "terragrunt":

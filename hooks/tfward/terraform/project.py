@@ -14,7 +14,7 @@ from tfward import storage
 from tfward.model import LOCK_NAME, Failure
 from tfward.repository import records
 from tfward.repository.commit import Commit
-from tfward.repository.filenames import CONFIG_NAME, is_written_by_a_tool, kind_of
+from tfward.repository.filenames import CONFIG_NAME, VARIABLE_SUFFIXES, is_written_by_a_tool, kind_of
 from tfward.repository.index import Index
 from tfward.repository.policy_files import PolicyReader
 from tfward.repository.root import git_root, top_directory, upwards
@@ -199,7 +199,13 @@ class Project:
     def selection(self) -> Selection:
         """The files that the command line asks about."""
         skipped = {path for path in self.named_files if self.is_skipped(path)}
-        return self.select(self.named() - skipped)
+        paths = self.named() - skipped
+        for path in self.named_files:
+            if path.endswith(VARIABLE_SUFFIXES):
+                owner = self.workspace.module_above(posixpath.dirname(path), self.root)
+                if kind_of(posixpath.basename(path)) is None or owner != posixpath.dirname(path):
+                    paths.update(f"{owner}/{name}" for name in self.tree.names(owner))  # a `-var-file`
+        return self.select(paths)
 
     @cached_property
     def own_files(self) -> list[str]:

@@ -150,3 +150,19 @@ def test_a_passed_source_that_something_else_needs_is_left(repo, remote, monkeyp
     (reason,) = rewritten.left.values()
     assert rewritten.files == []
     assert f"{place} would change too" in reason
+
+
+@pytest.mark.parametrize(("path", "pinned"), [(".", "ab"), ("lib", "ab"), ("a", "a"), ("a/main.tf", "a")])
+def test_pin_edits_the_literal_that_a_root_passes(repo, remote, path, pinned):
+    write(repo, remote, {"lib/main.tf": CHILD, "a/main.tf": passing(PASSED), "b/main.tf": passing(PASSED)})
+    result = repo.tfward("pin", path)
+    assert result.code == 0, result.text
+    assert "".join(root for root in "ab" if "ref=v1.1.0" in repo.read(f"{root}/main.tf")) == pinned
+    assert repo.read("lib/main.tf") == CHILD
+
+
+def test_pin_edits_the_var_file_that_sets_a_branch(repo, remote):
+    root = 'variable "ref" {\n  default = "v1.0.0"\n}\n' + module("<git>?ref=${var.ref}")
+    write(repo, remote, {"main.tf": root, "envs/prod.tfvars": 'ref = "stable"\n'})
+    assert repo.tfward("pin").code == 0
+    assert (repo.read("envs/prod.tfvars"), repo.read("main.tf")) == ('ref = "v1.1.0"\n', expand(root, remote))

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from tfward import storage
 from tfward.model import Failure, Provider
+from tfward.remote import provider_sources
 from tfward.remote.cli_config import Method
+from tfward.remote.provider_sources import names_in
 from tfward.remote.registry import Claims, Registries, claims_in
 
 
@@ -19,13 +21,13 @@ class DirectoryMirror(NamedTuple):
         """The zip and the unpacked directory of each platform, as far as they are there."""
         packages: dict[str, list[str]] = {}
         prefix = f"terraform-provider-{self.name}_{self.version}_"
-        for name in _names_in(self.directory):
+        for name in names_in(self.directory):
             path = os.path.join(self.directory, name)
             if name.startswith(prefix) and name.endswith(".zip") and os.path.isfile(path):
                 packages[name.removeprefix(prefix).removesuffix(".zip")] = [path]
-        for platform in _names_in(os.path.join(self.directory, self.version)):
+        for platform in names_in(os.path.join(self.directory, self.version)):
             path = os.path.join(self.directory, self.version, platform)
-            if any(name.startswith("terraform-provider-") for name in _names_in(path)):
+            if any(name.startswith("terraform-provider-") for name in names_in(path)):
                 packages.setdefault(platform, []).append(path)
         return packages
 
@@ -47,20 +49,7 @@ class Sources(NamedTuple):
 
 
 def of(provider: Provider, version: str, registries: Registries, extra_mirrors: list[Method]) -> Sources:
-    methods = [*extra_mirrors, *registries.config.methods]
-    serving = [method for method in methods if method.serves(provider)]
-    directories = [
-        DirectoryMirror(os.path.join(method.location, *provider), provider.name, version)
-        for method in serving
-        if method.kind == "filesystem_mirror"
-    ]
-    network_mirrors = [method.location for method in serving if method.kind == "network_mirror"]
-    direct = [method for method in methods if method.kind == "direct"]
-    may_ask_registry = not direct or any(method in serving for method in direct)
-    return Sources(registries, directories, network_mirrors, may_ask_registry)
-
-
-def _names_in(directory: str) -> list[str]:
-    if not os.path.isdir(directory):
-        return []
-    return sorted(os.listdir(directory))
+    found = provider_sources.of(provider, [*extra_mirrors, *registries.config.methods])
+    directories = [DirectoryMirror(path, provider.name, version) for path in found.directories]
+    # Unlike `init`, `providers lock` asks the registry even where no `direct` block is written.
+    return Sources(registries, directories, found.network_mirrors, not found.is_direct_excluded)

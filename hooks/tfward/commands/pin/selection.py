@@ -9,8 +9,8 @@ from tfward.model import ModuleCall
 from tfward.repository.filenames import kind_of
 from tfward.terraform.directories import Workspace
 from tfward.terraform.project import Project
-from tfward.terraform.rewriting.readback import CallKey
-from tfward.terraform.rewriting.uses import Use, Uses, outside_terragrunt
+from tfward.terraform.rewriting.changes import CallKey
+from tfward.terraform.rewriting.uses import Use, Uses
 
 
 class Selection:
@@ -22,11 +22,29 @@ class Selection:
         self.calls: list[ModuleCall] = []
         self.jobs: dict[ModuleCall, Job] = {}  # those whose registry or repository can be asked
         self.shared: dict[ModuleCall, str] = {}  # with a unit that was not chosen, and has the very same pin
-        for path, names in project.selection.items():
-            for use in filter(self._is_wanted, outside_terragrunt(project.workspace, path, names)):
-                self._add(use)
+        for use in filter(self._is_wanted, self._terraform_uses()):
+            self._add(use)
         if any(kind_of(name) == "terragrunt" for names in project.selection.values() for name in names):
             self._add_terragrunt()
+
+    def _terraform_uses(self) -> Iterator[Use]:
+        """The calls in the named files, and those in other modules to which a named file passes a pin."""
+        project = self._project
+        directories = project.directories() | project.selection.keys()
+        uses = Uses(project.workspace, directories)
+        for path, names in project.selection.items():
+            yield from uses.outside_terragrunt(path, names)
+        if project.is_whole:
+            return
+        aside = Uses(Workspace(project.tree), directories)  # so that a broken module there stops nothing
+        called: set[str] = set()
+        for path in project.selection:
+            tool = aside.workspace.directory(path).tool
+            called.update(module.path for module in aside.workspace.local_modules(path, tool))
+        for path in sorted((called & directories) - project.selection.keys()):
+            for use in aside.outside_terragrunt(path, aside.workspace.directory(path).names("config")):
+                if any(project.covers(file) for file, _ in CallKey.of(use.call).origins):
+                    yield use
 
     def _is_wanted(self, use: Use) -> bool:
         source = use.call.parsed

@@ -11,8 +11,7 @@ from tfward.repository.trees import FileTree
 from tfward.terraform.directories import Workspace
 from tfward.terraform.rewriting import bystanders, outlines
 from tfward.terraform.rewriting.bystanders import Bystander
-from tfward.terraform.rewriting.changes import CallKey as CallKey
-from tfward.terraform.rewriting.changes import Change, pieces_of
+from tfward.terraform.rewriting.changes import CallKey, Change, pieces_of
 from tfward.terraform.rewriting.uses import Uses
 
 

@@ -45,7 +45,7 @@ class Uses:
         """A directory's module, once for each tool and each set of values that it is run with."""
         directory = self.workspace.directory(path)
         tools: list[Tool] = ["tofu", "terraform"] if len(directory.modules) > 1 else ["tofu"]
-        return [module for tool in tools for module in self._inventory._instances._of(directory, tool)]
+        return [module for tool in tools for module in self._inventory.instances.of(directory, tool)]
 
     def in_terragrunt(self) -> list[Use]:
         uses = [Use(unit.directory, call) for unit in self.units for call in unit.calls]
@@ -75,9 +75,3 @@ class Uses:
         for path in self._directories:
             uses += self.outside_terragrunt(path, self.workspace.tree.names(path))
         return uses
-
-
-def outside_terragrunt(workspace: Workspace, path: str, names: Iterable[str]) -> list[Use]:
-    """The calls that the named files of a directory bear on."""
-    others = {name for name in names if kind_of(name) not in (None, "terragrunt")}
-    return [Use(path, call) for call in workspace.directory(path).calls_affected_by(others)]
