@@ -8,6 +8,7 @@ from support.private_servers import basic, requiring
 from support.registry import Registry
 from support.repositories import Repository, module
 from support.tools import posix_only
+from tfward.addresses.modules import parse_source
 from tfward.model import Failure
 from tfward.remote.git_remotes import Remote
 
@@ -118,3 +119,13 @@ def test_the_codecommit_helper_runs_as_for_init(folder, remote, tool, url):
 def test_no_other_helper_address_is_passed_to_git(url):
     with pytest.raises(Failure, match="git is not run on it"):
         Remote(url)
+
+
+@pytest.mark.parametrize(("query", "wins"), [("", "tag"), ("&depth=1", "branch")])
+def test_a_name_that_is_a_tag_and_a_branch_resolves_as_for_init(folder, remote, tool, query, wins):
+    remote.git("branch", "v1.0.0", remote.untagged)
+    source = remote.source("v1.0.0") + query
+    folder.write({"main.tf": module(source)}).run(tool, "get")
+    installed = folder.run("git", "rev-parse", "HEAD", cwd=".terraform/modules/m").out.strip()
+    assert installed == {"tag": remote.tagged, "branch": remote.untagged}[wins]
+    assert Remote(remote.path.as_uri()).resolve(parse_source(source)) == installed
