@@ -8,7 +8,9 @@ from unittest import mock
 
 import pytest
 
+from support.certificates import tls_context
 from support.environment import isolated_environment
+from support.hosted_modules import HostedModules
 from support.mutations import SCALE
 from support.registry import Registry, point_tools_at, signing_key
 from support.repositories import PROJECT, Folder, Repository
@@ -102,6 +104,18 @@ def registry(tmp_path):
     with mock.patch.dict(os.environ, TF_REGISTRY_DISCOVERY_RETRY="1"), Registry() as server:
         point_tools_at(server, tmp_path)
         yield server
+
+
+@pytest.fixture(scope="module")
+def hosted(tmp_path_factory):
+    """Modules at hosted git addresses, in archives and in a registry, all on this machine."""
+    need("terragrunt")
+    modules = HostedModules(tmp_path_factory.mktemp("hosted"))
+    authority = modules.path / "ca.pem"
+    environment = mock.patch.dict(os.environ, modules.environment, SSL_CERT_FILE=str(authority))
+    with environment, Registry(tls=tls_context(authority)) as server:
+        modules.serve(server)
+        yield modules
 
 
 @pytest.fixture

@@ -141,19 +141,37 @@ def module_clauses_admit(clauses: Iterable[Clause], version: Version) -> bool:
     return True
 
 
-def newest_module_version(constraint: str | None, offered: Iterable[str]) -> str | None:
-    """The version that `init` would install."""
+def names_prerelease(constraint: str, version: Version, tool: str = "terraform") -> bool:
+    """Whether the whole constraint is the name of a pre-release, without which `init` does not take one."""
+    name = constraint.strip().removeprefix("=")
+    if tool == "tofu":
+        name = name.removeprefix("v")
+    named = parse_version(name, _STRICT)
+    return named is not None and str(named) == str(version)
+
+
+def selectable(listed: Iterable[str]) -> dict[str, Version]:
+    """The listed versions that `init` can choose. Of releases that differ only after "+", the first."""
+    first: dict[str, tuple[str, Version]] = {}
+    for name in listed:
+        if version := parse_version(name):
+            chosen_as = version if version.prerelease else version._replace(build="")
+            first.setdefault(str(chosen_as), (name, version))
+    return dict(first.values())
+
+
+def newest_module_version(
+    constraint: str | None, offered: Iterable[str], tool: str = "terraform"
+) -> str | None:
+    """The version that `init` would ask the registry for."""
     clauses = () if constraint is None else module_clauses(constraint)
     if clauses is None:
         return None
-    named = (constraint or "").strip().removeprefix("=")
     fitting = [
         version
-        for version in map(parse_version, offered)
-        # A pre-release is installed only when the whole constraint is its name.
-        if version
-        and module_clauses_admit(clauses, version)
-        and (not version.prerelease or str(version) == named)
+        for version in selectable(offered).values()
+        if module_clauses_admit(clauses, version)
+        and (not version.prerelease or names_prerelease(constraint or "", version, tool))
     ]
     if not fitting:
         return None

@@ -47,7 +47,8 @@ def test_module_source(row, folder):
 @table("module-versions")
 def test_module_version(row, folder):
     rules = folder.write({"main.tf": block("acme/vpc/aws", row["hcl"])}).check().rules
-    if not row["valid"] or "contradictory" in (row["note"] or ""):
+    is_misspelled_prerelease = row["exact"] and not row["selected"] and "beta" in row["hcl"]
+    if not row["valid"] or is_misspelled_prerelease or "contradictory" in (row["note"] or ""):
         assert rules == ["invalid-version"]
     else:
         assert rules == ([] if row["exact"] else ["floating-version"])

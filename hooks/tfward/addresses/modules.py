@@ -22,7 +22,7 @@ _KINDS: dict[str, SourceKind] = {
     "oci": "oci",
     "file": "absolute-path",
 }
-_ARCHIVE_SUFFIXES = (".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.tbz2")
+ARCHIVE_SUFFIXES = (".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.tbz2")
 _CHECKSUM_DIGITS = {"md5": 32, "sha1": 40, "sha256": 64, "sha512": 128}
 _CHECKSUM = "|".join(f"(?:{name}:)?[0-9a-fA-F]{{{digits}}}" for name, digits in _CHECKSUM_DIGITS.items())
 _FORMS = 'write "./path", "namespace/name/system" with a version, or "git::https://host/repo.git?ref=v1.2.3"'
@@ -59,7 +59,7 @@ def split_subdir(source: str) -> tuple[str, str]:
     return base[:scheme_end] + package + mark + query, subdir
 
 
-def _with_subdir(package: str, subdir: str) -> str:
+def with_subdir(package: str, subdir: str) -> str:
     if not subdir:
         return package
     base, mark, query = package.partition("?")
@@ -75,7 +75,7 @@ def registry_source(written: str, package: str, subdir: str) -> ModuleSource | N
     if not host or "." not in host or host in ("github.com", "bitbucket.org"):
         return None
     address = Address(host, tuple(segments))
-    normalized = _with_subdir(str(address), subdir)
+    normalized = with_subdir(str(address), subdir)
     return ModuleSource(
         "registry", written, normalized, subdir=subdir, address=address, default_host=not written_host
     )
@@ -101,7 +101,7 @@ def remote_source(written: str, package: str, subdir: str) -> ModuleSource:
         return invalid(written, f"there is no installer for {quote(getter or url.scheme)}", remedy)
     if getter:
         location = f"{getter}::{location}"
-    normalized = _with_subdir(location, subdir)
+    normalized = with_subdir(location, subdir)
     consumed = {"git": ("ref", "depth", "sshkey"), "hg": ("rev",)}.get(kind, ())
     fetched = url.without("archive", "checksum", *consumed)
     source = ModuleSource(kind, written, normalized, fetched, subdir, url.query, url.address)
@@ -152,7 +152,7 @@ def is_archive(source: ModuleSource) -> bool:
     """Whether the URL is itself the package. Any other HTTP URL is a page that names the real source."""
     if forced := source.parameter("archive"):
         return forced.lower() not in ("false", "0", "f")
-    return re.split("[?#]", source.url)[0].endswith(_ARCHIVE_SUFFIXES)
+    return re.split("[?#]", source.url)[0].endswith(ARCHIVE_SUFFIXES)
 
 
 def has_checksum(source: ModuleSource) -> bool:

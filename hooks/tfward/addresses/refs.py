@@ -12,6 +12,9 @@ from tfward.versions import Version, parse_version
 _HEX = "0123456789abcdefABCDEF"
 _DATE = r"20[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])[0-9]{0,6}"
 _RELEASE = r"((?:[\w.@/-]*?[/@_-])??[vV]?)([0-9]++\.[0-9]++\.[0-9]++(?:[-+][0-9A-Za-z.+-]++)?)"
+_DOTTED = r"((?:[\w.@/-]*?[/@_-])??[vV]?)([0-9]++(?:\.[0-9]++)++(?:[-+][0-9A-Za-z.+-]++)?)"
+# After a component it needs its "v", or a branch such as "issue-12" would be one.
+_ONE_NUMBER = r"((?:[\w.@/-]*?[/@_-])??[vV]|)([0-9]++)"
 _BRANCH_PREFIX = (
     r"(?:releases?|rel|hotfix(?:es)?|features?|feat|bugfix|fix|bug|develop|dev|wip|main|master|stable|support"
     r"|maint(?:enance)?|branch|backport|bump|upgrade|update|chore|revert|dependabot|renovate)[/_-]"
@@ -47,15 +50,49 @@ def parse_release(name: str) -> ReleaseTag | None:
     numbers = bare.split(".")
     if len(numbers) == 3 and name.isascii() and all(n.isdigit() and len(n) <= 18 for n in numbers):
         return ReleaseTag(name.removesuffix(bare), Version(tuple(map(int, numbers))))
-    if len(name) >= 256 or "." not in name or re.match(_BRANCH_PREFIX, name, re.I):
+    if "." not in name:
         return None
-    match = re.fullmatch(_RELEASE, name)
+    return _parse_tag(name, _RELEASE)
+
+
+def parse_numbered(name: str) -> ReleaseTag | None:
+    """Reads a tag of any count of numbers, such as v1.2. Only three make a name look fixed: see `is_tag`."""
+    if is_short_commit(name):
+        return None
+    return parse_release(name) or _parse_tag(name, _DOTTED) or _parse_tag(name, _ONE_NUMBER)
+
+
+def _parse_tag(name: str, shape: str) -> ReleaseTag | None:
+    if len(name) >= 256 or re.match(_BRANCH_PREFIX, name, re.I):
+        return None
+    match = re.fullmatch(shape, name)
     if not match:
         return None
     prefix, number = match.groups()
     if version := parse_version(number):
         return ReleaseTag(prefix, version)
     return None
+
+
+def release_line(current: ReleaseTag, tags: Iterable[str]) -> dict[str, Version]:
+    """The tags that can be ordered against the current one, which are those with the same prefix.
+
+    A tag of one or two numbers is often an alias that moves. If it is shorter than the current one, it counts
+    only where it has two numbers and is newer than every full version.
+    """
+    line = {}
+    for name in tags:
+        found = parse_numbered(name)
+        if found and found.prefix == current.prefix:
+            line[name] = found.version
+    full = [version.order for version in line.values() if len(version.numbers) >= 3]
+    newest_full = max(full, default=current.version.order)
+    length = min(len(current.version.numbers), 3)
+    return {
+        name: version
+        for name, version in line.items()
+        if len(version.numbers) >= length or (len(version.numbers) == 2 and version.order > newest_full)
+    }
 
 
 def is_tag(ref: str, patterns: Iterable[str] = ()) -> bool:
@@ -71,7 +108,10 @@ def component(prefix: str) -> str:
 
 def is_own_tag(tag: str, source: ModuleSource) -> bool:
     """Whether a tag can be a release of this module, in a repository that may hold several components."""
-    release = parse_release(tag)
+    return is_own_release(parse_release(tag), source)
+
+
+def is_own_release(release: ReleaseTag | None, source: ModuleSource) -> bool:
     if release is None or source.address is None:
         return False
     name = component(release.prefix).rpartition("/")[2]

@@ -127,7 +127,7 @@ def parse_url(text: str) -> Url | None:
 
 def without_file_scheme(source: str) -> str:
     """The path in a local source. In a URL, a slash stands before the drive letter."""
-    return re.sub(r"\Afile://(?:/(?=[A-Za-z]:/))?", "", source)
+    return re.sub(r"\A(?:file::)?(?:file://(?:/(?=[A-Za-z]:/))?)?", "", source)
 
 
 def parse_query(query: str) -> Query:
@@ -143,14 +143,25 @@ def encode_query(pairs: Iterable[tuple[str, str]]) -> str:
     return "&".join("=".join(map(_encode, pair)) for pair in ordered)
 
 
+class Escaped(str):
+    """A parameter's value as it stands in a query, which must not be escaped again."""
+
+
+def escaped(value: str) -> Escaped:
+    if isinstance(value, Escaped):
+        return value
+    return Escaped(_encode(value, safe="/@<>: "))
+
+
+def written_parameters(source: str) -> dict[str, Escaped]:
+    pairs = (pair.partition("=") for pair in source.partition("?")[2].split("&") if pair)
+    return {name: Escaped(value) for name, _, value in pairs}
+
+
 def with_parameters(source: str, **changes: str | None) -> str:
     """Sets query parameters, or removes those given as None. All other text stays as it was written."""
     base, _, query = source.partition("?")
-    written = {
-        name: f"{name}={_encode(value, safe='/@<>: ')}"
-        for name, value in changes.items()
-        if value is not None
-    }
+    written = {name: f"{name}={escaped(value)}" for name, value in changes.items() if value is not None}
     pairs = []
     for pair in filter(None, query.split("&")):
         name = pair.partition("=")[0]

@@ -28,6 +28,16 @@ def release_on(commit: str, source: ModuleSource, remote: Remote, tag_patterns: 
     return best_release(names, source, remote) or max(patterned, default="")
 
 
+def numbered_on(commit: str, source: ModuleSource, remote: Remote) -> str:
+    """The module's highest tag of any count of numbers on that commit, or nothing."""
+    orders = {}
+    for name in remote.tags.keys() - remote.branches.keys():
+        release = refs.parse_numbered(name) if remote.tags[name] == commit else None
+        if release and refs.is_own_release(release, source):
+            orders[name] = release.version.order
+    return max(sorted(orders), key=orders.__getitem__, default="")
+
+
 def same_line(current: refs.ReleaseTag, remote: Remote) -> dict[str, Version]:
-    """The releases that have the same prefix."""
-    return {name: found.version for name, found in remote.releases.items() if found.prefix == current.prefix}
+    """The releases that can be ordered against the current one."""
+    return refs.release_line(current, remote.tags.keys() - remote.branches.keys())

@@ -15,7 +15,7 @@ from tfward.remote.git_remotes import Remote
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once
 from tfward.remote.registry import Registries
-from tfward.remote.replies import fault
+from tfward.remote.replies import NotFound, fault
 from tfward.repository.revisions import PACKAGE, PackageTree
 from tfward.terraform.project import Project
 
@@ -58,9 +58,36 @@ class ModuleLookup:
             address = address._replace(host=REGISTRY_OF[tool])
         return self._once(tool, lambda: Registries(self._client, tool, self._project)), address
 
-    def versions(self, source: ModuleSource, tool: Tool) -> list[str]:
+    def listed(self, source: ModuleSource, tool: Tool) -> list[str]:
+        """The versions as the registry spells and orders them."""
         registries, address = self.registry(source, tool)
         return self._once(address, lambda: registries.module_versions(address))
+
+    def versions(self, source: ModuleSource, tool: Tool) -> list[str]:
+        """The listed versions that a pin can install."""
+        listed = self.listed(source, tool)
+        # `init` asks for 20.02.10 as 20.2.10, which few registries answer to.
+        return [
+            name
+            for name, version in versions.selectable(listed).items()
+            if name.removeprefix("v") == str(version) or self.serves(source, tool, str(version))
+        ]
+
+    def chosen_version(self, source: ModuleSource, constraint: str | None, tool: Tool) -> str | None:
+        """The version that `init` would download. Terragrunt asks for exactly the one that is written."""
+        listed = self.listed(source, tool)
+        if source.is_tfr and constraint in listed:
+            return constraint
+        return versions.newest_module_version(constraint, listed, tool)
+
+    def serves(self, source: ModuleSource, tool: Tool, version: str) -> bool:
+        """Whether the registry has a download under that exact name."""
+        registries, address = self.registry(source, tool)
+        try:
+            self._once((address, version), lambda: registries.module_location(address, version))
+        except NotFound:
+            return False
+        return True
 
     def fetch(self, source: ModuleSource, constraint: str | None, tool: Tool) -> Fetched:
         if source.kind == "registry":
@@ -74,7 +101,7 @@ class ModuleLookup:
         return _without_top_directory(fetched)
 
     def _from_registry(self, source: ModuleSource, constraint: str | None, tool: Tool) -> Fetched:
-        version = versions.newest_module_version(constraint, self.versions(source, tool))
+        version = self.chosen_version(source, constraint, tool)
         if not version:
             raise Failure(f"{source.address} has no version that fits {quote(constraint or '')}")
         registries, address = self.registry(source, tool)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tfward import versions
 from tfward.addresses import refs
 from tfward.addresses.modules import is_meant_as_git, parse_source
+from tfward.addresses.pinning import source_with_ref
 from tfward.addresses.urls import with_parameters
 from tfward.model import Finding, ModuleCall, ModuleSource
 from tfward.policy.settings import Settings
@@ -36,7 +37,7 @@ def _fix(call: ModuleCall, source: ModuleSource, version: str) -> str:
         release = source.parameter("version") or _only_release(version) or "X.Y.Z"
         pinned = with_parameters(source.written, version=release)
     elif source.kind in ("git", "hg") or is_meant_as_git(source):
-        pinned = _with_ref(source, version)
+        pinned = _with_ref(call, source, version)
     elif source.is_local:
         return "remove version: local code is versioned with this repository"
     else:
@@ -44,20 +45,18 @@ def _fix(call: ModuleCall, source: ModuleSource, version: str) -> str:
     return f"remove version, and write {source_syntax(call, pinned)}"
 
 
-def _with_ref(source: ModuleSource, version: str) -> str:
+def _with_ref(call: ModuleCall, source: ModuleSource, version: str) -> str:
     """The source, with a ref that says what the misplaced version says."""
-    written = source.written
-    if source.kind == "http":
-        written = f"git::{written}"
+    getter = "git::" if source.kind == "http" else ""
     if refs.is_tag(source.ref) or refs.is_full_commit(source.ref):
-        return written
+        return getter + source.written
     if release := _only_release(version):
         tag = f"v{release}"
     elif refs.is_tag(version):
         tag = version
     else:
         tag = "<tag>"
-    return with_parameters(written, **{source.ref_parameter: tag})
+    return getter + source_with_ref(call, tag)
 
 
 def _only_release(constraint: str) -> str:

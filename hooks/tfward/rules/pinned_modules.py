@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from tfward import versions
 from tfward.addresses import refs
 from tfward.addresses.modules import has_checksum, is_archive, is_meant_as_git, is_shallow
+from tfward.addresses.pinning import depth_hides, source_with_ref
 from tfward.addresses.urls import with_parameters
 from tfward.model import Finding, ModuleCall, ModuleSource, Value
 from tfward.policy.settings import Settings
 from tfward.redaction import quote
-from tfward.rules.wording import finding, source_syntax, version_syntax
+from tfward.rules.wording import finding, ref_syntax, source_syntax, version_syntax
 
 _HOW_TO_PIN = {
     "http": "?checksum=sha256:<hex>",
@@ -18,6 +19,8 @@ _HOW_TO_PIN = {
     "gcs": "#<generation>",
     "oci": "?digest=sha256:<hex>",
 }
+# Terragrunt puts the version into the registry's URL as it is written.
+_FULL_VERSION = r"v?[0-9]++\.[0-9]++\.[0-9]++(?:[-+][0-9A-Za-z.+~-]++)?"
 _VERSION_IN_NAME = r"(?<![0-9])[0-9]++\.[0-9]++\.[0-9]|(?<![0-9a-f])[0-9a-f]{40}"
 # With a number after the word, as in 1.4.0-dev.3, it is one build.
 _SNAPSHOT = r"(?i)[0-9][-_.+](?:snapshot|nightly|latest|dev|develop|main|master|head)(?![a-z]|[.-]?[0-9])"
@@ -102,8 +105,12 @@ def _constraint(call: ModuleCall, version: Value, *, is_tfr: bool) -> Iterator[F
     elif not versions.module_clauses_admit(clauses, release):
         predicate = f"has {written}, which no release can meet"
         yield finding("invalid-version", call, version, predicate, _name_one_release(call))
-    elif is_tfr and not versions.is_normalized(version.text.removeprefix("v")):
+    elif is_tfr and not re.fullmatch(_FULL_VERSION, version.text):
         predicate = f"has {written}, but tfr:// takes a full version and no constraint"
+        fix = f"write {version_syntax(call, str(release))}"
+        yield finding("invalid-version", call, version, predicate, fix)
+    elif not is_tfr and release.prerelease and not versions.names_prerelease(version.text, release):
+        predicate = f"has {written}, but Terraform installs a pre-release only by its bare name"
         fix = f"write {version_syntax(call, str(release))}"
         yield finding("invalid-version", call, version, predicate, fix)
 
@@ -114,22 +121,35 @@ def fixed_ref(call: ModuleCall, settings: Settings) -> Iterator[Finding]:
         return
     ref = source.ref
     if refs.is_full_commit(ref):
-        if is_shallow(source):
-            predicate = "cannot be installed: depth= needs a tag or branch, not a commit"
-            fix = f"write {source_syntax(call, with_parameters(source.written, depth=None))}"
-            yield finding("shallow-sha", call, call.source, predicate, fix)
+        yield from _hidden_by_depth(call, ref)
     elif refs.is_tag(ref, settings.tag_patterns):
         if settings.pin == "sha":
             predicate = f'is pinned to the tag {quote(ref)}, but pin = "sha"'
-            fix = f"{_use_a_commit(source)}, and keep the tag in a comment after it: # {refs.tag_name(ref)}"
+            comment = f"keep the tag in a comment after it: # {refs.tag_name(ref)}"
+            fix = f"{_use_a_commit(call, source)}, and {comment}"
             yield finding("sha-required", call, call.source, predicate, fix)
+        else:
+            yield from _hidden_by_depth(call, ref)
     elif refs.is_short_commit(ref):
         predicate = (
             f"uses the short commit id {quote(ref)}, which a tag or branch of that name would override"
         )
-        yield finding("short-sha", call, call.source, predicate, _use_a_commit(source))
+        yield finding("short-sha", call, call.source, predicate, _use_a_commit(call, source))
     else:
         yield _moving_ref(call, source, settings)
+
+
+def _hidden_by_depth(call: ModuleCall, ref: str) -> Iterator[Finding]:
+    if not depth_hides(call, ref):
+        return
+    predicate = "cannot be installed: depth= needs a tag or branch, not a commit"
+    if call.dialect in ("terragrunt", "stack"):
+        predicate = (
+            "cannot be installed once its repository moves on: "
+            "with depth=, Terragrunt clones only the newest commits of the default branch"
+        )
+    fix = f"write {source_syntax(call, source_with_ref(call, ref))}"
+    yield finding("shallow-sha", call, call.source, predicate, fix)
 
 
 def _moving_ref(call: ModuleCall, source: ModuleSource, settings: Settings) -> Finding:
@@ -138,22 +158,24 @@ def _moving_ref(call: ModuleCall, source: ModuleSource, settings: Settings) -> F
         predicate = f"follows {quote(ref)}, which can move"
     else:
         predicate = f"has no {source.ref_parameter}, so it follows the default branch, which can move"
-    fix = f"use a release tag or a full commit SHA, as in ?{source.ref_parameter}=v1.2.3"
+    fix = f"use a release tag or a full commit SHA, as in {_ref_advice(call, 'v1.2.3')}"
     if settings.pin == "sha":
-        fix = _use_a_commit(source)
-    elif source.kind == "git" and re.fullmatch(r"v?[0-9]++(?:\.[0-9]++)?", ref):
-        fix = f"if {ref} is a tag, write {_without_depth(f'?ref=refs/tags/{ref}', source)}; otherwise {fix}"
+        fix = _use_a_commit(call, source)
+    elif source.kind == "git" and refs.parse_numbered(ref):
+        fix = f"if {ref} is a tag, write {_ref_advice(call, f'refs/tags/{ref}')}; otherwise {fix}"
     elif source.kind == "git":
         fix = f"run `tfward pin`, or {fix}"
     return finding("moving-ref", call, call.source, predicate, fix)
 
 
-def _use_a_commit(source: ModuleSource) -> str:
-    return _without_depth(f"use the full commit SHA, as in ?{source.ref_parameter}=<40 hex digits>", source)
+def _ref_advice(call: ModuleCall, ref: str) -> str:
+    if depth_hides(call, ref):
+        return f"{ref_syntax(call, ref)}, and remove depth="
+    return ref_syntax(call, ref)
 
 
-def _without_depth(fix: str, source: ModuleSource) -> str:
-    """A shallow clone takes only the bare name of a tag or branch."""
+def _use_a_commit(call: ModuleCall, source: ModuleSource) -> str:
+    fix = f"use the full commit SHA, as in {ref_syntax(call, '<40 hex digits>')}"
     if is_shallow(source):
         return f"{fix}, and remove depth="
     return fix

@@ -4,6 +4,8 @@ import re
 from zlib import crc32
 
 from tfward import limits
+from tfward.addresses.pinning import source_with_ref
+from tfward.addresses.urls import written_parameters
 from tfward.model import Finding, ModuleCall, Span, Value
 from tfward.redaction import quote, redact, secrets_in
 
@@ -33,6 +35,15 @@ def source_syntax(call: ModuleCall, source: str) -> str:
     if call.dialect == "kubernetes":
         return f"source: {quote(source)}"
     return f"source = {quote(source)}"
+
+
+def ref_syntax(call: ModuleCall, ref: str) -> str:
+    """How this call names a ref: by the parameter alone, unless the address has to change too."""
+    assert call.parsed
+    pinned, name = source_with_ref(call, ref), call.parsed.ref_parameter
+    if pinned.partition("?")[0] != call.parsed.written.partition("?")[0]:
+        return source_syntax(call, pinned)
+    return f"?{name}={written_parameters(pinned)[name]}"
 
 
 def finding(rule: str, call: ModuleCall, at: Value | None, predicate: str, fix: str) -> Finding:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from tfward.addresses import refs
-from tfward.addresses.modules import is_shallow
+from tfward.addresses.pinning import depth_hides
 from tfward.addresses.version_comments import is_prose, names_a_tag, version_comment
 from tfward.commands.pin import tags
 from tfward.commands.pin.jobs import CannotPin, FloatsOnPurpose, Job, Pin, only_installed
@@ -82,11 +82,15 @@ def _tag_of_pinned_commit(job: Job, remote: Remote) -> str:
             raise CannotPin(
                 f"its commit is not {quote(comment.text)}, as its comment says: see `tfward pin --verify`"
             )
-    return tags.release_on(commit, job, remote)
+    return tags.release_on(commit, job, remote) or module_tags.numbered_on(commit, job.source, remote)
 
 
 def _upgraded(current: Revision, job: Job, remote: Remote, upgrades: Upgrades) -> Revision:
-    release = refs.parse_release(current.tag)
+    release = refs.parse_numbered(current.tag)
+    if release and len(release.version.numbers) < 3:
+        # A short tag such as v1 can be an alias, and the upgrade must start from the release behind it.
+        behind = tags.release_on(remote.tags.get(current.tag, ""), job, remote)
+        release = refs.parse_release(behind) or release
     if release is None:
         if not job.rules:
             raise CannotPin("neither its ref nor a comment names a release to upgrade from")
@@ -132,7 +136,7 @@ def moved_to(job: Job, lookup: ModuleLookup, wanted: Revision, *, as_commit: boo
             raise CannotPin(f"the repository has no tag {quote(wanted.tag)}")
         wanted = Revision(wanted.tag, commit)
     pin = _as_pin(wanted, current.tag, job, as_commit=as_commit)
-    if not pin or not refs.parse_release(wanted.tag):
+    if not pin or not refs.parse_numbered(wanted.tag):
         return pin
     old_tags = [current.tag]
     if not current.tag:  # Only the repository knows which release an installed commit is.
@@ -142,7 +146,7 @@ def moved_to(job: Job, lookup: ModuleLookup, wanted: Revision, *, as_commit: boo
 
 
 def _is_downgrade(old_tag: str, new_tag: str) -> bool:
-    old, new = refs.parse_release(old_tag), refs.parse_release(new_tag)
+    old, new = refs.parse_numbered(old_tag), refs.parse_numbered(new_tag)
     return bool(old and new and new.version.order < old.version.order)
 
 
@@ -156,7 +160,7 @@ def _as_pin(revision: Revision, old_tag: str, job: Job, *, as_commit: bool = Fal
         ref = tags.as_ref(revision.tag, job)
     pin = Pin(ref=ref, drops_version=drops_version)
     if ref == source.ref:
-        if drops_version or (refs.is_full_commit(ref) and is_shallow(source)):
+        if drops_version or depth_hides(job.call, ref):
             return pin
         return None
     text = revision.tag

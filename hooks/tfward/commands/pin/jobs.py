@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
-from tfward.addresses import refs
+from tfward.addresses.pinning import source_with_ref
+from tfward.addresses.urls import written_parameters
 from tfward.model import ModuleCall, ModuleSource, Span, Tool
 from tfward.policy.bans import Ban
 from tfward.policy.settings import Settings
+from tfward.redaction import quote
 from tfward.terraform.rewriting import Change
 
 FIXABLE_RULES = {
@@ -58,21 +60,21 @@ class Pin(NamedTuple):
             text += f", a downgrade from {self.downgrades}"
         return text
 
-    def as_change(self, source: ModuleSource) -> Change:
-        if self.version and source.is_tfr:
+    def as_change(self, call: ModuleCall) -> Change:
+        assert call.parsed
+        if self.version and call.parsed.is_tfr:
             return Change(parameters={"version": self.version})
         if self.version:
             return Change(version=self.version)
-        parameters: dict[str, str | None] = {"ref": self.ref}
-        # A shallow clone takes only the bare name of a tag.
-        if refs.is_full_commit(self.ref) or refs.tag_name(self.ref) != self.ref:
-            parameters["depth"] = None
-        return Change(
-            parameters=parameters,
-            drops_version=self.drops_version,
-            comment=self.comment,
-            old_comment=self.old_comment,
-        )
+        change = Change(drops_version=self.drops_version, comment=self.comment, old_comment=self.old_comment)
+        old, new = call.parsed.written, source_with_ref(call, self.ref)
+        if new.partition("?")[0] == old.partition("?")[0]:
+            removed = dict.fromkeys(written_parameters(old).keys() - written_parameters(new).keys())
+            changed = dict(written_parameters(new).items() - written_parameters(old).items())
+            return change._replace(parameters=dict(sorted(changed.items())) | removed)
+        if call.source and call.source.indirect:
+            raise CannotPin(f"its address can take no ref as it is written, so change it to {quote(new)}")
+        return change._replace(source=new)
 
 
 def only_installed(installed: list[str]) -> str | None:

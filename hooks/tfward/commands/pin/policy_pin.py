@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from tfward import edits, storage
 from tfward.addresses.patterns import matches_any
+from tfward.addresses.pinning import source_with_ref
 from tfward.addresses.policies import git_source
-from tfward.addresses.urls import with_parameters
 from tfward.commands import shared_policy
 from tfward.commands.pin import git_pins
 from tfward.commands.pin.jobs import CannotPin, Job, Pin
@@ -64,7 +64,7 @@ def upgraded(job: Job, lookup: ModuleLookup, upgrades: Upgrades) -> PolicyUpgrad
     if pin is None:
         return None
     text = job.call.block
-    extends = with_parameters(job.source.written, **pin.as_change(job.source).parameters)
+    extends = source_with_ref(job.call, pin.ref)
     file = RewrittenFile(text.document)
     for edit in (edits.Edit(text.start, text.end, extends), *_comment(pin, text)):
         file.authors[edit] = [job.call]

@@ -36,7 +36,7 @@ def _version_in_use(job: Job, lookup: ModuleLookup, upgrades: Upgrades | None) -
     constraint = job.call.constraint
 
     def fitting(names: Iterable[str]) -> list[str]:
-        return [name for name in names if versions.newest_module_version(constraint, [name])]
+        return [name for name in names if versions.newest_module_version(constraint, [name], job.tool)]
 
     if installed := only_installed(fitting(job.installed)):
         return installed

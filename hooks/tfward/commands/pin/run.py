@@ -33,6 +33,11 @@ class Outcome(NamedTuple):
     has_errors: bool  # a hook still refuses a call that is left, or it was to be moved
 
 
+class _Chosen(NamedTuple):
+    pin: Pin
+    change: rewriting.Change
+
+
 class PinRun:
     def __init__(self, project: Project, selection: Selection, lookup: ModuleLookup) -> None:
         self._project = project
@@ -89,8 +94,8 @@ class PinRun:
                 must_change.add(call)
         pins, changes = {}, {}
         for job, result in self._each(jobs, lambda job: self._choose(job, goal)):
-            if isinstance(result, Pin):
-                pins[job.call], changes[job.call] = result, result.as_change(job.source)
+            if isinstance(result, _Chosen):
+                pins[job.call], changes[job.call] = result
             elif isinstance(result, Failure):
                 left[job.call] = "its source could not be reached"
             elif result:
@@ -110,15 +115,17 @@ class PinRun:
             return "only a module from a known registry or git repository can be moved"
         return ""
 
-    def _choose(self, job: Job, goal: Goal) -> Pin | CannotPin | None:
+    def _choose(self, job: Job, goal: Goal) -> _Chosen | CannotPin | None:
         try:
             pin = goal.choose(job, self._lookup)
-            if pin:
-                refuse_denied(job, pin, self._lookup)
+            if pin is None:
+                return None
+            refuse_denied(job, pin, self._lookup)
+            change = pin.as_change(job.call)
         except CannotPin as reason:
             return reason
-        if pin and (other := self._selection.shared.get(job.call)):
+        if other := self._selection.shared.get(job.call):
             return CannotPin(
                 f"{storage.relative(other, self._project.cwd)} has the same pin, and was not chosen"
             )
-        return pin
+        return _Chosen(pin, change)

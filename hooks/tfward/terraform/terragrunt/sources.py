@@ -1,6 +1,8 @@
 """Turns the `source` of a `terraform`, `unit` or `stack` block into module calls."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 
 from tfward import hcl, storage
 from tfward.addresses.modules import split_subdir
@@ -17,12 +19,13 @@ def calls_of(keyword: str, block: hcl.Block, scope: hcl.Scope, *, is_run: bool =
     Unless it `is_run` as a unit, what fails to evaluate here may work where the file is used.
     """
     dialect: Dialect = "terragrunt" if keyword == "terraform" else "stack"
+    parse = partial(parse_terragrunt_source, in_stack=dialect == "stack", directory=lambda: _directory(scope))
     calls = []
     branches = hcl.read_branches((block.body.get("source"), scope), (block.body.get("version"), scope))
     for source, version in branches:
         if source is None or (source.state == "null" and dialect == "terragrunt"):
             continue
-        source, parsed = _parsed(source, in_stack=dialect == "stack")
+        source, parsed = _parsed(source, parse)
         if not is_run:
             source = source._replace(is_invalid=False)
         if parsed and parsed.is_local and _starts_with_computed_path(source):
@@ -31,6 +34,13 @@ def calls_of(keyword: str, block: hcl.Block, scope: hcl.Scope, *, is_run: bool =
         call = ModuleCall(dialect, keyword, "".join(block.labels), block.header, source, version, parsed)
         calls.append(_with_version(call))
     return _one_dynamic(calls)
+
+
+def _directory(scope: hcl.Scope) -> str:
+    """The directory of the unit or stack, also for a block in a file that it includes."""
+    get_terragrunt_dir = scope.function("get_terragrunt_dir")
+    assert get_terragrunt_dir
+    return str(get_terragrunt_dir())
 
 
 def _starts_with_computed_path(source: Value) -> bool:
@@ -43,12 +53,12 @@ def _one_dynamic(calls: list[ModuleCall]) -> list[ModuleCall]:
     return [call for call in calls if call.parsed or call is unknown[0]]
 
 
-def _parsed(value: Value, *, in_stack: bool) -> tuple[Value, ModuleSource | None]:
+def _parsed(value: Value, parse: Callable[[str], ModuleSource]) -> tuple[Value, ModuleSource | None]:
     if value.state == "known":
-        return value, parse_terragrunt_source(value.text, in_stack=in_stack)
+        return value, parse(value.text)
     pieces = _without_unknown_credential(value.pieces)
     text = "".join(piece.text for piece in pieces)
-    parsed = _partly_known(text, in_stack=in_stack)
+    parsed = _partly_known(text, parse)
     if parsed is None:
         return value, None
     return value._replace(state="known", text=text, pieces=pieces), parsed
@@ -64,14 +74,14 @@ def _without_unknown_credential(pieces: tuple[Piece, ...]) -> tuple[Piece, ...]:
     )
 
 
-def _partly_known(text: str, *, in_stack: bool) -> ModuleSource | None:
+def _partly_known(text: str, parse: Callable[[str], ModuleSource]) -> ModuleSource | None:
     """The source, if what is known of its text is enough to judge its pin."""
     if text.startswith(".") or storage.is_absolute(text):
         return ModuleSource("local", text)
     base, _, query = text.partition("?")
     if UNKNOWN_TEXT in query or not query:
         return None
-    parsed = parse_terragrunt_source(text, in_stack=in_stack)
+    parsed = parse(text)
     package, _ = split_subdir(base)
     if UNKNOWN_TEXT not in package or (parsed.address and UNKNOWN_TEXT not in parsed.address.host):
         return parsed
