@@ -7,7 +7,7 @@ from tfward import versions
 from tfward.addresses import refs
 from tfward.addresses.modules import has_checksum, is_archive, is_meant_as_git, is_shallow
 from tfward.addresses.pinning import depth_hides, source_with_ref
-from tfward.addresses.urls import with_parameters
+from tfward.addresses.urls import Escaped, with_parameters
 from tfward.model import Finding, ModuleCall, ModuleSource, Value
 from tfward.policy.settings import Settings
 from tfward.redaction import quote
@@ -175,7 +175,7 @@ def _ref_advice(call: ModuleCall, ref: str) -> str:
 
 
 def _use_a_commit(call: ModuleCall, source: ModuleSource) -> str:
-    fix = f"use the full commit SHA, as in {ref_syntax(call, '<40 hex digits>')}"
+    fix = f"use the full commit SHA, as in {ref_syntax(call, Escaped('<40 hex digits>'))}"
     if is_shallow(source):
         return f"{fix}, and remove depth="
     return fix
