@@ -163,7 +163,7 @@ ROWS = [
     Row("lock-outdated", root(TOFU_HEADER), [runs_in_directory], tools=["tofu"]),
     Row(
         "lock-surplus",
-        {"live/main.tf": "", LIVE_LOCK: "<LOCK>"},
+        {MAIN: "# It had required_providers.\n", LIVE_LOCK: "<LOCK>"},
         [edits("delete this block", "<LOCK>", "")],
     ),
     Row("lock-missing", root(), [runs_in_directory]),

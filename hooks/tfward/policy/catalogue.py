@@ -39,7 +39,7 @@ RULES = {
     "floating-version": Rule(PINNED_MODULES, "A registry module can resolve to more than one version"),
     "moving-ref": Rule(PINNED_MODULES, "A git or hg module follows a branch"),
     "short-sha": Rule(PINNED_MODULES, "A commit id is abbreviated"),
-    "shallow-sha": Rule(PINNED_MODULES, "`depth=` is combined with a commit id"),
+    "shallow-sha": Rule(PINNED_MODULES, "`depth=` hides the commit or tag that is pinned"),
     "sha-required": Rule(PINNED_MODULES, "A tag is used where the policy asks for a commit id"),
     "unpinned-archive": Rule(PINNED_MODULES, "An HTTP, S3, GCS or OCI source can change"),
     "invalid-source": Rule(PINNED_MODULES, "A source is missing or can never be installed"),
