@@ -135,3 +135,19 @@ def test_a_relative_git_path_counts_from_the_unit_that_includes_it(repo):
     assert verified.code == 0, verified.text
     repo.stage({"root.hcl": unit_block(f"git::../..//mod?ref={SHA}")})
     assert repo.tfward("pin", "--verify", "--format=json").rules == ["pin-not-found"]
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "written",
+    [
+        "ssh://git@git.example.com/acme/mods.git//queue?ref=v1.0.0",
+        "git::../acme/mods//queue?ref=v1.0.0",
+        "https://gitlab.com/acme/mods?ref=v1.0.0//queue",
+    ],
+)
+def test_the_audit_finds_what_terragrunt_installed(hosted, written):
+    project = hosted.project("terraform", written)
+    project.run("terragrunt", "init")
+    accepted = project.tfward("audit", "--accept", ".")
+    assert accepted.code == 0, accepted.text

@@ -2,10 +2,10 @@
 
 import os
 import posixpath
-import re
 
 from tfward import storage
 from tfward.addresses.modules import split_subdir
+from tfward.addresses.urls import without_file_scheme
 from tfward.installed.cache_contents import Cache, terragrunt_hash
 from tfward.model import ModuleCall, ModuleSource
 from tfward.terraform.data_files import absolute
@@ -82,11 +82,10 @@ def _address(unit_directory: str, source: ModuleSource | None) -> tuple[str, str
     if source is None:
         return f"file://{unit_directory}", ""
     if source.is_local:
-        path, subdir = split_subdir(source.written.removeprefix("file://").partition("?")[0])
+        path, subdir = split_subdir(without_file_scheme(source.written).partition("?")[0])
         return f"file://{absolute(path, unit_directory)}", subdir
     package, _ = split_subdir(source.written if source.is_tfr else source.normalized)
     address = package.partition("?")[0]
-    # For these hosts, Terragrunt drops the scheme and expands the shorthand that is left.
-    if re.match(r"(?:https?://)?(?:github\.com|gitlab\.com|bitbucket\.org)/", source.written):
-        address = f"git::https://{address.partition('://')[2].removesuffix('.git')}.git"
+    if source.written.startswith("ssh://"):  # Terragrunt clones it without adding the getter.
+        address = address.removeprefix("git::")
     return address, source.subdir

@@ -141,3 +141,22 @@ def test_an_upgrade_takes_only_a_version_that_installs(folder, registry, tool):
     assert folder.read("main.tf") == module("acme/vpc/aws", "0.9.0+0.a")
     assert installed(folder, tool) == "0.9.0+0.a"
     assert [folder.tfward("pin", "--to", name).code for name in ("0.9.0+1.b", "20.02.10")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("tags", "ref", "status", "newest"),
+    [("v1.0.0 v2.1", "v2.1", "current", "v2.1"), ("v1.9 v1.10", "refs/tags/v1.9", "outdated", "v1.10")],
+)
+def test_list_orders_tags_as_numbers(folder, tagged, tags, ref, status, newest):
+    folder.write({"main.tf": module(tagged(tags).source(ref))})
+    listed = folder.tfward("list", "--outdated", "--format=json").out
+    assert f'"status": "{status}"' in listed
+    assert f'"newest": "{newest}"' in listed
+
+
+@pytest.mark.parametrize("written", ["= 1.0.0", "v1.0.0", "${local.v}"])
+def test_a_move_to_a_prerelease_drops_the_old_style(folder, registry, written):
+    publish(registry, "1.0.0 2.0.0-rc.1")
+    folder.write({"main.tf": 'locals {\n  v = "= 1.0.0"\n}\n' + module("acme/vpc/aws", written)})
+    assert folder.tfward("pin", "--to=2.0.0-rc.1").code == 0
+    assert '"2.0.0-rc.1"' in folder.read("main.tf")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tfward import storage, versions
 from tfward.addresses import refs
 from tfward.addresses.modules import parse_source
+from tfward.addresses.pinning import source_with_ref
 from tfward.addresses.urls import with_parameters
 from tfward.commands.diff.changed_pins import ChangedPin
 from tfward.commands.diff.fetching import Fetcher
@@ -98,8 +99,9 @@ def _as_in_use(call: ModuleCall, in_use: InUse, policy: Policy) -> ModuleCall:
         return call._replace(version=Value(call.block, "known", installed))
     if refs.is_tag(source.ref, policy.settings(call.block.path, source.address).tag_patterns):
         return call
-    written = with_parameters(source.written, ref=installed)
-    return call._replace(source=call.source._replace(text=written), parsed=parse_source(written))
+    written = source_with_ref(call, installed)
+    parsed = parse_source(with_parameters(source.normalized, ref=installed))._replace(written=written)
+    return call._replace(source=call.source._replace(text=written), parsed=parsed)
 
 
 def _compare(upgrade: _SharedUpgrade, fetcher: Fetcher, policy: Policy) -> Comparison:

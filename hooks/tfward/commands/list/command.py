@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tfward import storage, versions
+from tfward.addresses import refs
 from tfward.addresses.patterns import matches_any, problem_with
 from tfward.commands import common
 from tfward.commands.list import exceptions, formats, roots
@@ -117,7 +118,9 @@ def _uses(options: Namespace) -> Listing:
 
 def _order(row: Row) -> tuple[object, ...]:
     """The uses of one release stand together, with the oldest release first."""
-    version = versions.parse_version(row.version_comment or row.version) or versions.Version(())
+    name = refs.tag_name(row.version_comment or row.version)
+    release = refs.parse_numbered(name)
+    version = release.version if release else versions.parse_version(name) or versions.Version(())
     return row.kind, row.source, version.order, row.version, row.constraint, row.path, row.line, row.unit
 
 

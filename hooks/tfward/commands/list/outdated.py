@@ -145,7 +145,7 @@ class Outdated:
 
     def _newest(self, row: Row, releases: _Releases) -> Newest:
         offered, current, history, notices, commits = releases
-        release = refs.parse_release(current)
+        release = refs.parse_numbered(current)
         names = newest_release.candidates(offered, release.version if release else None)
         allowed, denials = newest_release.not_denied(names, row.bans, offered, commits)
         choice = newest_release.first_old_enough(allowed, row.min_age, history)
@@ -207,9 +207,10 @@ def _in_repository(row: Row, remote: Remote, history: History) -> _Releases:
         commit, current = current.lower(), remote.tag_called(row.version_comment)
         if remote.tags.get(current) != commit:
             current = module_tags.release_on(commit, source, remote)
-    if not refs.parse_release(current) or current in remote.branches:
+            current = current or module_tags.numbered_on(commit, source, remote)
+    if not refs.parse_numbered(current) or current in remote.branches:
         current = ""
-    line = refs.parse_release(current or module_tags.best_release(list(remote.releases), source, remote))
+    line = refs.parse_numbered(current or module_tags.best_release(list(remote.releases), source, remote))
     if line is None:
         return _Releases({}, "", history, [])
     return _Releases(module_tags.same_line(line, remote), current, history, [], remote.tags)

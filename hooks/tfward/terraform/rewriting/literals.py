@@ -8,6 +8,7 @@ from tfward.addresses.urls import with_parameters
 from tfward.edits import Edit
 from tfward.model import Span, Value
 from tfward.terraform.rewriting.changes import CannotRewrite, Change, FileEdit
+from tfward.terraform.rewriting.values import in_style
 
 
 class _Text:
@@ -66,6 +67,6 @@ def source_edits(source: Value, change: Change) -> list[FileEdit]:
 def version_edits(version: Value, chosen: str) -> list[FileEdit]:
     text = _Text(version)
     style = re.match(r"(?:= ?)?v?", version.text)
-    if not (style and text.become(style[0] + chosen)):
+    if not (style and text.become(in_style(style[0], chosen))):
         raise _no_literal(chosen)
     return text.edits()

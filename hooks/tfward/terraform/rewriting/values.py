@@ -53,13 +53,20 @@ def _is_decorated(call: ModuleCall, value: Value) -> bool:
     return call.dialect == "kubernetes" and value.span.text.startswith(("&", "!", "|", ">"))
 
 
+def in_style(before: str, version: str) -> str:
+    """A version after the "=" or "v" that the old one had. A pre-release installs only by its bare name."""
+    if "-" in version.partition("+")[0]:
+        before = before.rstrip("= v")
+    return before + version
+
+
 def version_edit(call: ModuleCall, version: Value, chosen: str) -> Edit:
     _, start, end = version.span
     if _is_decorated(call, version):
         raise CannotRewrite("its version has a YAML anchor, tag or block style, so change it by hand")
     style = _STYLED_VERSION.fullmatch(version.span.text)
     if style and (style["quote"] or call.dialect == "kubernetes"):
-        return Edit(start, end, style["before"] + chosen + style["quote"])
+        return Edit(start, end, in_style(style["before"], chosen) + style["quote"])
     if start == end:  # YAML's "version:" with nothing after it
         return Edit(start, end, f' "{chosen}"')
     return Edit(start, end, f'"{chosen}"')
