@@ -19,6 +19,7 @@ _RESOURCE = re.compile(rf"((?:data\.)?[^.\[]+\.[^.\[]+){_KEY}")
 _ACTIONS = {
     ("no-op",): "no-op",
     ("read",): "read",
+    ("open",): "read",  # of an ephemeral resource, in OpenTofu
     ("create",): "create",
     ("update",): "update",
     ("delete",): "destroy",
@@ -73,7 +74,8 @@ def read(path: str) -> Plan:
 
 
 def _plan(path: str, content: dict[str, Any]) -> Plan:
-    managed = [entry for entry in _listed(content, "resource_changes") if entry.get("mode") != "data"]
+    entries = _listed(content, "resource_changes")
+    managed = [entry for entry in entries if entry.get("mode") not in ("data", "ephemeral")]
     counts: Counter[str] = Counter()
     changes = []
     for entry in managed:
