@@ -112,6 +112,17 @@ class Triage:
         new = self._after_renames(new)
         return Report(new, files, module_calls, len(standing) - len(new), self.suppressed)
 
+    def report_with_baselined(self, findings: list[Finding], *, files: int) -> Report:
+        """What the baseline covers is shown too, as warnings. It is for a command that set out to fix it."""
+        report = self.report(findings, files=files)
+        new = {finding.fingerprint for finding in report.findings}
+        covered = [
+            finding._replace(severity="warning", message=f"{finding.message} (in the baseline)")
+            for finding in self.standing(findings)
+            if finding.fingerprint not in new
+        ]
+        return report._replace(findings=sorted(report.findings + covered, key=_position), baselined=0)
+
     @cached_property
     def _baselined_fingerprints(self) -> set[str]:
         return {entry.fingerprint for entry in self._project.records.baseline}

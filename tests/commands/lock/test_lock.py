@@ -146,3 +146,19 @@ def test_a_broken_mirror_leaves_no_wrong_entry_behind(root, registry, tmp_path):
     (platform / "terraform-provider-null").write_text("altered")
     assert root.tfward("lock", "--fs-mirror", tmp_path / "mirror").code == 1
     assert root.tfward("lock").code == 0
+
+
+@pytest.mark.parametrize(
+    ("platform", "has_zh", "reason"),
+    [("darwin_arm64", False, "the lock has no zh: hash"), ("plan9_386", True, "no such build is published")],
+)
+def test_add_says_what_it_could_not_add_despite_the_baseline(root, registry, platform, has_zh, reason):
+    lock = lock_for(registry, "linux_amd64") if has_zh else locked(registry.h1["linux_amd64"])
+    root.write({LOCK: lock, ".tfward.toml": f'platforms = ["linux_amd64", "{platform}"]'}).tfward("lock")
+    root.check("--update-baseline")
+    result = root.tfward("lock", "--add")
+    assert f"for {platform}, because {reason}" in result.err
+    assert "(in the baseline)" in result.out
+    assert "No findings" not in result.text
+    assert result.code == 0
+    assert "No findings" in root.tfward("lock").out

@@ -61,7 +61,12 @@ def run(options: Namespace) -> int:
             say(f"Wrote {storage.relative(project.record_path(records.PLATFORMS), project.cwd)}. Commit it.")
     for (provider, version, platform), failure in sorted(lock_run.failures.items()):
         complain(f"{provider} {version} for {platform}: {failure}")
-    return common.publish(lock_run.report(), project, options.format)
+    code = common.publish(lock_run.report(shows_baselined=options.add), project, options.format)
+    if options.add:
+        for (lock, locked, platform), reason in lock_run.not_added():
+            name = storage.relative(lock.document.path, project.cwd)
+            complain(f"{name}: added no h1: of {locked.provider.short} for {platform}, because {reason}")
+    return code
 
 
 def _mirrors(options: Namespace) -> list[Method]:

@@ -143,6 +143,17 @@ class LockRun:
                 self.locks[index] = self._rewrite(lock, [changes[key] for key in sorted(changes)])
         return {path: len(changes) for path, changes in additions.items()}
 
+    def not_added(self) -> Iterator[tuple[Need, str]]:
+        """The hashes that the locks still lack, each with the reason. A failed lookup has its own message."""
+        for need in self.needs():
+            state = lock_platforms.coverage(need.locked, self.entry_of(need.locked, need.platform))
+            if state == "unpublished":
+                yield need, "no such build is published"
+            elif state == "missing" and not need.locked.hashes_of("zh"):
+                yield need, "the lock has no zh: hash to verify a download against"
+            elif state == "missing":
+                yield need, "the lock does not have the zh: hash of that build"
+
     def _can_be_added(self, need: Need) -> bool:
         """Without a `zh:`, nothing in the lock says which zip is the right one."""
         state = lock_platforms.coverage(need.locked, self.entry_of(need.locked, need.platform))
@@ -228,11 +239,13 @@ class LockRun:
         spans = [_span_in(storage.read_document(path), keys) for path in paths]
         return next((span for span in spans if span.text == f'"{keys[-1]}"'), spans[0])
 
-    def report(self) -> Report:
+    def report(self, *, shows_baselined: bool) -> Report:
         findings = list(self._findings)
         for lock in self.locks:
             found = lock_platforms.platforms_covered(lock, self.record, self._project.policy)
             # Only a failed lookup leaves a platform unproven here, and that has its own message.
             findings += [finding for finding in found if finding.rule != "lock-unproven"]
-        report = Triage(self._project).report(findings, files=len(self.locks))
+        triage = Triage(self._project)
+        judge = triage.report_with_baselined if shows_baselined else triage.report
+        report = judge(findings, files=len(self.locks))
         return report._replace(failures=len(self.failures))
