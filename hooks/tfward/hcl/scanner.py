@@ -28,6 +28,7 @@ _value_token = re.compile(
 # These are compiled on first use, since most runs never need them.
 _HEREDOC_START = rf"<<-?({NAME})\r?(?=\n)"
 _HEREDOC_EVENT = r"\$\$\{|%%\{|([$%]\{)|\n[^\S\n\x1c-\x1f]*+(" + NAME + r")"
+_INTERPOLATION = r"\$\$\{|%%\{|([$%]\{)"
 _LINE_END = r"[^\S\n\x1c-\x1f]*+(?:\n|\Z)"
 _COMMENT_OR_TEXT = r'(#[^\n]*+|//[^\n]*+|/\*(?s:.*?)\*/)|"|<<'
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
@@ -166,6 +167,26 @@ def comments(document: Document) -> Iterator[Span]:
             yield Span(document, found.start(), found.start() + len(comment))
         else:
             position = skip_nested(document, found.start())
+
+
+def texts_and_interpolations(code: Span) -> Iterator[tuple[Span, bool]]:
+    """Each comment, string, heredoc and interpolation, before those inside it. The flag is set for text."""
+    document, position, end = code
+    while found := re.compile(_COMMENT_OR_TEXT).search(document.text, position, end):
+        if found[1]:
+            position = found.end()
+            yield Span(document, found.start(), position), True
+            continue
+        position = skip_nested(document, found.start())
+        yield Span(document, found.start(), position), True
+        inside = found.start()
+        while opening := re.compile(_INTERPOLATION).search(document.text, inside, position):
+            inside = opening.end()
+            if opening[1]:
+                inside = skip_nested(document, opening.end() - 1)
+                interpolation = Span(document, opening.end(), inside)
+                yield interpolation, False
+                yield from texts_and_interpolations(interpolation)
 
 
 def normalized(span: Span) -> str:

@@ -112,3 +112,30 @@ def test_broken_text_is_reported_at_its_line(folder):
     reader = reader_of(folder.write({"u/terragrunt.hcl": generate("\na {\n")}))
     units_of(folder, Estate(reader))["u"].generated  # noqa: B018
     assert [problem.span.line for problem in reader.problems.values()] == [6]
+
+
+GAP = '${run_cmd("x")}'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"locals {{\n  a = <<X\n{GAP}\nX\n}}\n",
+        f'locals {{\n  a = <<-X\n    "\n    {GAP}\n    {GAP}\n  X\n}}\n',
+        'locals {\n  a = <<X\n%{ for v in run_cmd("x") ~}\n${v}\n%{ endfor ~}\nX\n}\n',
+        f'locals {{\n  a = "$${{\n{GAP}\n}}"\n}}\n',
+        f'locals {{\n  a = <<X\n$${{upper("{GAP}")}} $${{ {GAP} }}\nX\n}}\n',
+        f"/*\n{GAP}\n*/\n",
+        f'locals {{\n  /* " */ a = {GAP}\n}}\n',
+    ],
+)
+def test_an_unknown_value_in_a_template_or_comment_hides_no_block(folder, text):
+    (file,) = generated(folder, generate(text + module(GIT)))
+    assert file.reason == ""
+    assert as_module(folder, file).calls[0].source.text == GIT
+
+
+@pytest.mark.parametrize("before", ["locals {\n  a = <<X\nx\nX\n}\n", "# <<X\n", 'locals {\n  a = "/*"\n}\n'])
+def test_an_unknown_value_after_a_template_or_comment_may_be_a_block(folder, before):
+    (file,) = generated(folder, generate(f"{before}{GAP}\n"))
+    assert file.reason == "it depends on run_cmd()"

@@ -1,23 +1,23 @@
 """The files that `generate` and `remote_state` write into a unit's working directory."""
 
-import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tfward import hcl
 from tfward.hcl.branching import across, attempt, join_parts, options_of
 from tfward.hcl.deferred import Deferred, without_assumptions
+from tfward.hcl.scanner import texts_and_interpolations
 from tfward.hcl.values import Dynamic, Lazy, String, as_bool, as_map, as_text, concatenate, known
 from tfward.model import Document, Piece, Span, Unreadable, literal_at
 from tfward.repository.filenames import kind_of
 from tfward.terraform.reader import Reader
 
 _STAND_IN = "unknown"
-_quotes = re.compile(r'\\.|"').findall
 
 
 class GeneratedDocument(Document):
@@ -173,22 +173,49 @@ def _is_disabled(settings: dict[str, Lazy]) -> object:
 
 def _with_stand_ins(pieces: tuple[Piece, ...]) -> tuple[tuple[Piece, ...], str]:
     """Replaces what is unknown by code that reads as dynamic. Also says why, if whole items are left out."""
-    filled = []
-    omitted = line = ""
-    for index, piece in enumerate(pieces):
-        if piece.reason:
-            following = pieces[index + 1].text if index + 1 < len(pieces) else ""
-            is_assigned_to = following.lstrip(" \t").startswith("=")
-            if _quotes(line).count('"') % 2:
-                piece = piece._replace(text=f"${{{_STAND_IN}}}")
-            elif line.strip() or is_assigned_to:
-                piece = piece._replace(text=_STAND_IN)
-            else:
-                omitted = omitted or piece.reason
-                piece = piece._replace(text="")
-        filled.append(piece)
-        _, _, line = (line + piece.text).rpartition("\n")
+    filled = list(pieces)
+    omitted = ""
+    for gap in _gaps(pieces):
+        piece = pieces[gap.piece]
+        following = pieces[gap.piece + 1].text if gap.piece + 1 < len(pieces) else ""
+        if gap.place == "text":
+            text = f"${{{_STAND_IN}}}" + ("\n" if gap.starts_line else "")
+        elif gap.place == "interpolation" or not gap.starts_line or following.lstrip(" \t").startswith("="):
+            text = _STAND_IN
+        else:
+            text = ""
+            omitted = omitted or piece.reason
+        filled[gap.piece] = piece._replace(text=text)
     return tuple(filled), omitted
+
+
+class _Gap(NamedTuple):
+    piece: int  # its index
+    starts_line: bool
+    place: Literal["code", "text", "interpolation"] = "code"  # text is a string, a heredoc or a comment
+
+
+def _gaps(pieces: tuple[Piece, ...]) -> list[_Gap]:
+    """Where in the syntax of the generated file each unknown piece stands."""
+    gaps: list[_Gap] = []
+    offsets = []
+    draft = ""
+    for index, piece in enumerate(pieces):
+        if not piece.reason:
+            draft += piece.text
+            continue
+        starts_line = not draft[draft.rfind("\n") + 1 :].strip()
+        gaps.append(_Gap(index, starts_line))
+        offsets.append(len(draft))
+        # A loop's lines bring their own line break, so a heredoc's marker can come right after them.
+        draft += _STAND_IN + ("\n" if starts_line else "")
+    if not gaps:
+        return gaps
+    with suppress(Unreadable):  # not every generated file is HCL
+        for span, is_text in texts_and_interpolations(Span(Document("", draft), 0, len(draft))):
+            for index in range(bisect_left(offsets, span.start), bisect_left(offsets, span.end)):
+                gaps[index] = gaps[index]._replace(place="text" if is_text else "interpolation")
+    return gaps
 
 
 def backend_settings(remote_state: Lazy) -> object:
