@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from tfward import processes
+from tfward.hcl.branching import attempt
 from tfward.hcl.values import Dynamic, Lazy, Runaway
 from tfward.model import Span
 
@@ -98,6 +100,11 @@ def spend(steps: int = 1) -> None:
         raise Runaway(f"it takes more than the limit of {_MOST_STEPS:,} steps to work out")
 
 
+def spend_all() -> None:
+    """Counts work that was stopped by a clock as a whole evaluation's."""
+    _state.steps = max(_state.steps, _MOST_STEPS)
+
+
 @contextmanager
 def within(context: Context) -> Iterator[None]:
     outer, _state.context = _state.context, context
@@ -119,6 +126,15 @@ def without_assumptions(work: Lazy) -> object:
     if inner.assumption:
         raise Dynamic(inner.assumption)
     return value
+
+
+def for_its_type(work: Lazy) -> object:
+    """A value of which only the type counts, or a Dynamic. The environment cannot change a type."""
+    assumption = _state.trace.assumption
+    try:
+        return attempt(work)
+    finally:
+        _state.trace.assumption = assumption
 
 
 class Deferred:
@@ -209,6 +225,7 @@ def _finish(first: _Task) -> Outcome:
                 _state.unfinished.update(interruption.interrupted)
                 continue
             if not pending:
+                processes.meter.charge(min(_state.steps, _MOST_STEPS), outcome.trace.files)
                 return outcome
     finally:
         _state.unfinished.clear()

@@ -2,6 +2,7 @@
 
 import os
 
+from tfward import processes
 from tfward.checking import impact
 from tfward.checking.run import Check
 from tfward.commands.check.rule_choice import RuleChoice
@@ -16,7 +17,12 @@ def judge(project: Project, commit: Commit, choice: RuleChoice) -> Report:
     given = _given_files(project, commit)
     parents = [_as_before(project, commit, parent) for parent in commit.parents]
     # What is the same as in the first parent has that parent's findings, which are old.
-    scope = impact.of_commit(project, next(iter(parents), None), given)
+    try:
+        with processes.work_limit():
+            scope = impact.of_commit(project, next(iter(parents), None), given)
+    except processes.TooMuchWork:  # the parent may be to blame, and this commit may be the fix
+        project = project.at(project.tree)
+        scope = impact.everything(project)
     check = Check(project, choice.in_force(project), scope)
     if check.depends_on_renames():  # which of several files an entry covers can change far from the commit
         scope = impact.everything(project)._replace(copies=scope.copies)
@@ -74,6 +80,9 @@ def _not_in(
 ) -> list[Finding]:
     if not findings:
         return []
-    report = Check(parent, choice.in_force(parent), scope.carried_to(parent)).report()
+    try:
+        report = Check(parent, choice.in_force(parent), scope.carried_to(parent)).report()
+    except processes.TooMuchWork:  # a parent with no verdict has no finding that counts as old
+        return findings
     old = {(found.identity, found.severity) for found in report.findings}
     return [found for found in findings if (found.identity, found.severity) not in old]
