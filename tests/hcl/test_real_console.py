@@ -1,17 +1,13 @@
 """The evaluator agrees with `terraform console` and `tofu console`."""
 
-import base64
-import json
 import random
 import re
 
+from support.consoles import guarded, ours, theirs
 from support.generated_expressions import FORMS, LEAVES, expressions
 from support.tools import need_version
-from tfward import hcl
 from tfward.hcl.functions import PURE_FUNCTIONS
-from tfward.model import Document, Span
 
-SCOPE = hcl.Scope({}, PURE_FUNCTIONS.get)
 BY_HAND = [
     "<<-E\n    a\n\n      ${1}\n    b\n    E\n",
     "<<-E\n  a\n${1}\n  E\n",
@@ -28,21 +24,6 @@ BY_HAND = [
     'yamldecode("a: &x {b: 1, c: 2}\\nd:\\n  <<: *x\\n  c: 3\\n1: !!str 2\\n")',
     'jsondecode(" {\\"a\\": [1.50, null, \\"\\\\u00e9\\"]} ")',
 ]
-
-
-def guarded(expression):
-    return f'try(jsonencode((\n{expression}\n)), "error")'
-
-
-def ours(code):
-    value = hcl.read_value(Span(Document("main.tf", code), 0, len(code)), SCOPE)
-    return value.text if value.state == "known" else None
-
-
-def theirs(folder, tool, codes):
-    folder.write({"main.tf": "locals {\n  all = [\n" + ",\n".join(codes) + "\n]\n}\n"})
-    printed = folder.run(tool, "console", input=b"base64encode(jsonencode(local.all))\n").out
-    return json.loads(base64.b64decode(json.loads(printed)))
 
 
 def compare(folder, tool, seed, each):

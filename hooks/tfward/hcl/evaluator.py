@@ -11,6 +11,7 @@ from tfward.hcl import calling, nodes, operators
 from tfward.hcl.branching import MOST_BRANCHES, across, attempt, join_parts, one_of, settle
 from tfward.hcl.deferred import Deferred, Kept, note_file, note_name, spend, without_assumptions
 from tfward.hcl.parsing import parse
+from tfward.hcl.unification import CommonType
 from tfward.hcl.values import (
     Choice,
     Dynamic,
@@ -182,7 +183,7 @@ class Evaluator(NamedTuple):
         return not decisive
 
     def _truth(self, node: nodes.Node) -> bool:
-        return as_bool(self.value(node))
+        return as_bool(across([self.value(node)], lambda values: as_bool(values[0])))
 
     def _decide(self, condition: nodes.Node) -> object:
         return without_assumptions(partial(self._truth, condition))
@@ -193,16 +194,36 @@ class Evaluator(NamedTuple):
             raise answer
         if isinstance(answer, Dynamic):
             question = self._question(node.question)
-            if_true = Option(self.attempt(node.if_true), frozenset({(question, True)}))
-            if_false = Option(self.attempt(node.if_false), frozenset({(question, False)}))
-            return one_of([if_true, if_false], answer)
+            if_true, if_false = self.attempt(node.if_true), self.attempt(node.if_false)
+            options = [
+                Option(self._unified(if_true, node.if_false, known(if_false)), frozenset({(question, True)})),
+                Option(self._unified(if_false, node.if_true, known(if_true)), frozenset({(question, False)})),
+            ]
+            return one_of(options, answer)
         taken, other = node.if_true, node.if_false
         if not answer:
             taken, other = other, taken
-        result = self.value(taken)
-        if isinstance(result, bool | Decimal) and is_text(self.attempt(other)):
-            return as_text(result)  # both results are converted to one type
-        return result
+        return self._unified(self.value(taken), other, partial(self.value, other))
+
+    def _unified(self, result: object, other: nodes.Node, other_result: Lazy) -> object:
+        """One result of a conditional, converted to the type that it has in common with the other."""
+        if isinstance(result, Dynamic) or (is_text(result) and not self.is_guarded):
+            return result
+
+        def other_with_type() -> object:
+            value = other_result()
+            is_literal = isinstance(other, nodes.Constant | nodes.Sequence | nodes.Object)
+            if value in (None, [], {}) and not is_literal and not isinstance(value, Set):
+                raise Dynamic("a null or an empty collection does not show its type")
+            return value
+
+        common = CommonType.of([known(result), other_with_type])
+        if self.is_guarded:
+            is_collection = isinstance(other, nodes.Sequence | nodes.Object)
+            if is_collection and calling.error_in(attempt(other_result)):  # the rest still has a type
+                raise Dynamic("a member of the result that it does not take fails")
+            common.require_consistent()
+        return common.convert(result)
 
     def _sequence(self, node: nodes.Sequence) -> object:
         return [self._member(item) for item in node.items]

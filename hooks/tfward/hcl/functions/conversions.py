@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from tfward.hcl.deferred import spend
 from tfward.hcl.operators import comparable
+from tfward.hcl.unification import CommonType, have_common_type, kind_of
 from tfward.hcl.values import (
     Dynamic,
     Function,
@@ -29,18 +30,12 @@ def unified(values: Iterable[object]) -> list[object]:
     """The values converted to one type, as the elements of a list are."""
     found = [require_known(value) for value in values]
     spend(len(found))
-    kinds = {_kind(value) for value in found if value is not None}
-    if len(kinds) < 2:
+    kinds = {kind_of(value) for value in found if value is not None}
+    if not have_common_type(kinds):
+        raise Invalid("it mixes values that have no type in common")
+    if len(found) < 2:
         return found
-    if str in kinds and kinds <= {str, bool, Decimal}:
-        return [None if value is None else as_string(value) for value in found]
-    raise Invalid("it mixes values that have no type in common")
-
-
-def _kind(value: object) -> type:
-    if is_text(value):
-        return str
-    return list if isinstance(value, list) else type(value)
+    return list(map(CommonType.of(list(map(known, found))).convert, found))
 
 
 def distinct(items: object) -> list[object]:

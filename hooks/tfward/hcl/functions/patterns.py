@@ -1,44 +1,44 @@
 """`replace`, and the functions that take a regular expression."""
 
 import re
+import time
 from typing import Any
 
-from tfward.hcl.deferred import spend
+from tfward.hcl.deferred import spend, spend_all
 from tfward.hcl.functions.strings import join, split
 from tfward.hcl.values import Dynamic, Function, Invalid, Runaway, as_string, as_text, concatenate, known
 
 # The tools match in linear time. Python backtracks, so it needs a limit, which only `regex` offers.
 _SECONDS = 2
-_ONLY_IN_PYTHON = re.compile(r"\(\?(?:[=!>]|<[=!])|\\[1-9Z]|[*+?}]\+")
 _GROUP_REFERENCE = re.compile(r"\$(?:\$|\{(\w+)\}|(\w+))")
-
-
-def _as_python(pattern: str) -> str:
-    if _ONLY_IN_PYTHON.search(re.sub(r"\\[^1-9Z]", "_", pattern)):
-        raise Dynamic("it has a regular expression that the tool may read differently")
-    if "(?m" in pattern:
-        return pattern
-    # Python's "$" also matches before a final line break.
-    return re.sub(
-        r"\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]])*+\]|(\$)", lambda at: r"\Z" if at[1] else at[0], pattern
-    )
 
 
 def _matches(pattern: str, text: str) -> list[Any]:
     import regex  # type: ignore[import-untyped]
 
+    from tfward.hcl.functions import re2_syntax
+
     if re.search(r"\{[0-9,]{4,}\}|\}\)*\{", pattern) or pattern.count("){") > 1:
         raise Dynamic("it has a regular expression with large repeat counts")
     found: list[Any] = []
+    deadline = time.monotonic() + _SECONDS
+    position = 0
     try:
-        for match in regex.finditer(_as_python(pattern), text, regex.ASCII, timeout=_SECONDS):
+        compiled = regex.compile(re2_syntax.translate(pattern, is_text_ascii=text.isascii()), regex.ASCII)
+        while position <= len(text):
+            match = compiled.search(text, position, timeout=max(deadline - time.monotonic(), 0))
+            if match is None:
+                break
             spend()
-            is_empty_after_match = found and match.start() == match.end() == found[-1].end()
-            if not is_empty_after_match:
+            is_empty = match.start() == match.end()
+            if not (is_empty and found and match.end() == found[-1].end()):
                 found.append(match)
+            # After an empty match, Go moves on, where `finditer` would try for a longer one.
+            position = match.end() + is_empty
     except regex.error:
         raise Dynamic("it has a regular expression that cannot be read") from None
     except TimeoutError:
+        spend_all()
         raise Runaway(f"a regular expression in it takes more than {_SECONDS} seconds") from None
     return found
 
@@ -49,6 +49,8 @@ def _captures(match: Any, value: object) -> object:
             return None
         return as_string(value).slice(*match.span(key))
 
+    if 0 < len(match.re.groupindex) < match.re.groups:
+        raise Invalid("a regular expression in it has both named and unnamed groups")
     if match.re.groupindex:
         return {name: known(group(name)) for name in match.re.groupindex}
     if match.re.groups:

@@ -19,14 +19,18 @@ _OTHER_NUMBER_OR_DATE = re.compile(
     r"[-+]?(?:0[xob][0-9a-fA-F_]++|[0-9][0-9_]*+\.?[0-9_]*+(?:[eE][-+]?[0-9]++)?|\.(?i:inf|nan))"
     r"|[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}(?:[Tt ].*)?"
 )
+_SURROGATE_ESCAPE = re.compile(r"\\(?:u|U0000)[dD][89a-fA-F]")
 _UNTAGGED = ("tag:yaml.org,2002:str", "tag:yaml.org,2002:seq", "tag:yaml.org,2002:map")
 
 
 @lru_cache(maxsize=64)
 def decode(source: String) -> object:
+    # A bad escape spoils the whole text, also where no member that holds it is asked for.
+    if _SURROGATE_ESCAPE.search(source.text):
+        raise Dynamic("it decodes YAML with an escape that is no character")
     try:
         root = yaml.compose(source.text, Loader=yaml.BaseLoader)
-    except yaml.YAMLError:
+    except (yaml.YAMLError, OverflowError, ValueError):  # the last two for an escape beyond Unicode
         # The two parsers do not refuse quite the same texts, so `try` must not take its fallback.
         raise Dynamic("it decodes text that is not valid YAML") from None
     if root is None:
