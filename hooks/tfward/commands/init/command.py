@@ -90,7 +90,10 @@ def _next_tasks(plan: Plan, project: Project, options: Namespace) -> Iterator[st
     if options.dry_run and plan.changes:
         yield "Run this again without --dry-run."
     if "unreadable" in rules:
-        yield "Fix the files that could not be read, or list them under exclude."
+        yield (
+            "Fix the files that could not be read, or list them under exclude. "
+            "Then `tfward check --update-baseline` accepts what they hold."
+        )
     if "credential-in-source" in rules:
         yield "Revoke the credentials that stand in module sources (credential-in-source)."
     if not project.policy.shared:
@@ -108,5 +111,6 @@ def _next_tasks(plan: Plan, project: Project, options: Namespace) -> Iterator[st
     if plan.audited_roots:
         yield (
             f"The audit job has {counted(plan.audited_roots, 'root')} (`tfward list --roots`). "
-            "In each, run `init` and `tfward audit --accept`. The job fails until then."
+            "In each, run `init` and `tfward audit --accept`. "
+            "Until then, the job fails for each that calls a remote module."
         )

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from tfward import storage
+from tfward import processes, storage
 from tfward.checking.run import Check
 from tfward.commands.init import hook_config, origin, survey, templates
 from tfward.commands.init.adoption import Adoption
@@ -36,7 +36,8 @@ class Plan:
         self.changes: list[FileWrite] = []
         self.notes: list[str] = []
         self.audited_roots = 0
-        self._survey = survey.take(project)
+        with processes.work_limit():
+            self._survey = survey.take(project)
         self.had_policy = bool(project.config_path and os.path.lexists(project.config_path))
         if adopted and adopted.text != adopted.before.text:
             self.changes.append(FileWrite(adopted.before, adopted.text))
@@ -97,7 +98,8 @@ class Plan:
         report = check.report()
         is_needed = is_first_run and report.total("error") and not os.path.lexists(path)
         if is_needed and (entries := check.baseline_entries()):
-            self.changes.append(FileWrite(Document(path), records.render_baseline(entries)))
+            # It is written first: once the policy and the hooks are there, a run is no longer the first.
+            self.changes.insert(0, FileWrite(Document(path), records.render_baseline(entries)))
         return report
 
     def _add_pipelines(self, system: str, upgrades: str | None, source: Origin) -> None:
