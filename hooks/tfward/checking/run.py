@@ -29,13 +29,18 @@ class Check:
         project.records.require_readable()
         self.project = project
         self.rules = rules
-        self._scope = scope or impact.of_named_paths(project)
+        with processes.work_limit():
+            self._scope = scope or impact.of_named_paths(project)
         self._reader = project.workspace.reader
         self._tally = Tally(self._reader)
 
     @cached_property
     def findings(self) -> list[Finding]:
         """Before settings, comments and the baseline are applied."""
+        with processes.work_limit():
+            return self._find()
+
+    def _find(self) -> list[Finding]:
         if self._scope.is_whole:
             self.project.tree.prepare_for_workers()
         paths = sorted({*self._scope.selection, *self._scope.callers, *self._units})
@@ -61,7 +66,7 @@ class Check:
         if self._scope.is_whole or not self.project.records.baseline:
             return False
         triage, _ = self._judged_alone
-        return bool(triage.renames.followed)
+        return bool(triage.renames.followed or triage.renames.copies)
 
     def _renames_everywhere(self) -> Renames:
         afresh = self.project.at(self.project.tree)
@@ -80,7 +85,7 @@ class Check:
 
     def report(self) -> Report:
         triage, report = self._judged_alone
-        if triage.renames.followed and not self._scope.is_whole:
+        if self.depends_on_renames():
             triage, report = self._judged(self._renames_everywhere())
         if not self._scope.is_whole or self.rules != OFFLINE_RULES or self._reader.problems:
             return report

@@ -1,21 +1,26 @@
 """Lets a baseline entry follow its file to a new name.
 
-It needs no history, so a shallow clone gets the same verdict: an entry whose file is gone covers one finding
-that differs from it only by its path.
+An entry whose file is gone covers one finding that differs from it only by its path, unless git's history
+shows that the file was deleted and the other is a new one.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tfward import storage
 from tfward.model import Finding
+from tfward.repository.index import Index
 from tfward.repository.records import BaselineEntry
+from tfward.repository.root import git_root
+from tfward.repository.snapshots import Snapshot
 from tfward.terraform.project import Project
+
+_MayCover = Callable[[BaselineEntry, Finding], bool]
 
 
 class Renames(NamedTuple):
     followed: dict[str, BaselineEntry]  # by the fingerprint of the finding that it now covers
-    # The findings that an entry would fit, if it did not cover another. Each has that other's path.
+    # The findings that an entry fits and does not cover. Each has the path of any that it covers instead.
     copies: dict[str, str]
 
 
@@ -48,12 +53,33 @@ def find(project: Project, entries: Iterable[BaselineEntry], findings: Iterable[
                 if _at(alike[identity][0], entry.path).fingerprint == entry.fingerprint:
                     fitting.setdefault(identity, []).append(entry)
     renames = Renames({}, {})
-    for identity, gone in fitting.items():
-        _pair(sorted(set(gone)), alike[identity], renames)
+    if fitting:
+        may_cover = _test_of_moves(project)
+        for identity, gone in fitting.items():
+            _pair(sorted(set(gone)), alike[identity], may_cover, renames)
     return renames
 
 
-def _pair(entries: list[BaselineEntry], findings: list[Finding], renames: Renames) -> None:
+def _test_of_moves(project: Project) -> _MayCover:
+    from tfward.repository.moves import Moves
+
+    tree = project.tree
+    if not project.git_root:
+        return lambda entry, finding: True
+    parents = ["HEAD", "MERGE_HEAD"]
+    if isinstance(tree, Snapshot) and tree.name:
+        parents = [tree.name]
+    elif project.commit:
+        parents = [parent.name for parent in project.commit.parents] or parents
+    index = Index(project.git_root, is_own=project.git_root == git_root(project.cwd))
+    moves = Moves(index, tree, parents)
+    base = project.policy.base
+    return lambda entry, finding: moves.may_have_moved(storage.joined(base, entry.path), finding.span.path)
+
+
+def _pair(
+    entries: list[BaselineEntry], findings: list[Finding], may_cover: _MayCover, renames: Renames
+) -> None:
     """With too few entries, they cover the findings whose paths have most in common with the old ones."""
     old_parts = {part for entry in entries for part in _parts(entry.path)}
 
@@ -62,10 +88,16 @@ def _pair(entries: list[BaselineEntry], findings: list[Finding], renames: Rename
 
     if len(findings) > len(entries):
         findings = sorted(findings, key=likeness, reverse=True)
-    for entry, finding in zip(entries, findings, strict=False):
-        renames.followed[finding.fingerprint] = entry
-    for finding in findings[len(entries) :]:
-        renames.copies[finding.fingerprint] = _path(findings[0])
+    uncovered = list(findings)
+    covered = []
+    for entry in entries:
+        for index, finding in enumerate(uncovered):
+            if may_cover(entry, finding):
+                renames.followed[finding.fingerprint] = entry
+                covered.append(uncovered.pop(index))
+                break
+    for finding in uncovered:
+        renames.copies[finding.fingerprint] = _path(covered[0]) if covered else ""
 
 
 def _parts(path: str) -> set[tuple[int, str]]:
