@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from decimal import Decimal
 from typing import NamedTuple
 
+from tfward import processes
+from tfward.hcl.branching import attempt
 from tfward.hcl.values import Dynamic, Lazy, Runaway, String, concatenate
 from tfward.model import Piece, Span
 
@@ -101,6 +103,11 @@ def spend(steps: int = 1) -> None:
         raise Runaway(f"it takes more than the limit of {_MOST_STEPS:,} steps to work out")
 
 
+def spend_all() -> None:
+    """Counts work that was stopped by a clock as a whole evaluation's."""
+    _state.steps = max(_state.steps, _MOST_STEPS)
+
+
 @contextmanager
 def within(context: Context) -> Iterator[None]:
     outer, _state.context = _state.context, context
@@ -148,6 +155,15 @@ def with_secrecy(outcome: Outcome) -> object:
             piece = piece._replace(is_secret=trace.uses_environment)
         pieces.append(piece)
     return value._replace(pieces=tuple(pieces))
+
+
+def for_its_type(work: Lazy) -> object:
+    """A value of which only the type counts, or a Dynamic. The environment cannot change a type."""
+    assumption = _state.trace.assumption
+    try:
+        return attempt(work)
+    finally:
+        _state.trace.assumption = assumption
 
 
 class Deferred:
@@ -238,6 +254,7 @@ def _finish(first: _Task) -> Outcome:
                 _state.unfinished.update(interruption.interrupted)
                 continue
             if not pending:
+                processes.meter.charge(min(_state.steps, _MOST_STEPS), outcome.trace.files)
                 return outcome
     finally:
         _state.unfinished.clear()
