@@ -23,7 +23,7 @@ jobs:
         with:
           python-version: "3.13"
       # Keep this revision the same as the one in .pre-commit-config.yaml.
-      - run: pip install 'git+https://git.example.com/platform/tfward@v0.2.0'
+      - run: pip install 'git+https://git.example.com/platform/tfward@v0.3.0'
       - name: Upgrade and review
         run: |
           : >"$RUNNER_TEMP/notes.md"

@@ -37,7 +37,7 @@ jobs:
         with:
           terraform_wrapper: false
       # Keep this revision the same as the one in .pre-commit-config.yaml.
-      - run: pip install 'git+https://git.example.com/platform/tfward@v0.2.0'
+      - run: pip install 'git+https://git.example.com/platform/tfward@v0.3.0'
       - name: Install and audit every root
         run: |
           # A Terraform Stack cannot be audited, and fails the job unless this is true.
