@@ -159,6 +159,8 @@ SIZES = {
     "A module that `diff` or `vendor` reads": "{MODULE_BYTES}",
     "Files in an archive or package": "{ARCHIVE_ENTRIES}",
     "A file that `diff` compares by line": "{DIFF_BYTES}",
+    "Module calls under one root": "{MODULE_CALLS}",
+    "Packages in a chain of calls": "{PACKAGE_LEVELS}",
     "One git command": "{GIT_SECONDS} seconds",
     "One download": "{DOWNLOAD_SECONDS} seconds",
     "A wait for `Retry-After`": "{RETRY_AFTER_SECONDS} seconds",

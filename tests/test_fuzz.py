@@ -12,12 +12,12 @@ from support import generated_hcl
 from support.mutations import PIECES, SCALE, mutate
 from support.repositories import GIT, LOCK, PROJECT, SHA, Repository, locked, module, requires
 from support.tools import need
-from tfward import versions
+from tfward.addresses import versions
 from tfward.addresses.modules import parse_source
 from tfward.addresses.patterns import matches_any
 from tfward.addresses.providers import parse_provider
 from tfward.addresses.terragrunt import parse_terragrunt_source
-from tfward.redaction import redact
+from tfward.text.redaction import redact
 
 
 def column(table, field):

@@ -3,7 +3,7 @@
 import pytest
 
 from support.repositories import LOCK, locked, module
-from tfward.redaction import quote, redact, secrets_in
+from tfward.text.redaction import quote, redact, secrets_in
 
 SECRET = "Zq7Xw2Lk9Vb4Nm6Rt8Yp"
 ARCHIVE = "https://files.example.com/dns-1.0.0.zip"

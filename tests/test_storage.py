@@ -7,7 +7,7 @@ import pytest
 
 from support.repositories import GIT, module
 from support.tools import posix_only
-from tfward import storage
+from tfward.system import storage
 
 BASELINE = ".tfward/baseline.json"
 

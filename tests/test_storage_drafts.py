@@ -7,13 +7,13 @@ import sys
 import pytest
 
 from support.tools import posix_only
-from tfward import storage
+from tfward.system import storage
 
 pytestmark = posix_only
 
 PAUSED_WRITER = """
 import os, sys
-from tfward import storage
+from tfward.system import storage
 os.fsync = lambda descriptor: input("paused\\n")
 storage.write(sys.argv[1], "theirs")
 """

@@ -7,7 +7,7 @@ from ntpath import commonpath
 import pytest
 
 from support.repositories import GIT, module
-from tfward import storage
+from tfward.system import storage
 
 
 def test_a_write_waits_for_a_reader_to_close_the_file(tmp_path):

@@ -9,12 +9,13 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
-from tfward import __version__, storage
+from tfward import __version__
 from tfward.console.terminal import complain, printable, show
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK
 from tfward.model import Failure, Unreadable
 from tfward.policy import catalogue
 from tfward.repository.filenames import kind_of
+from tfward.system import storage
 
 INTERRUPTED = 130
 # By job, as the manual has them.

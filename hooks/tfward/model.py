@@ -24,6 +24,10 @@ class Failure(Exception):
     """tfward could not do its job. The message is shown to the user, and the exit code is 2."""
 
 
+class Refusal(Failure):
+    """Why a call or a copy is left as it is, although nothing failed. The exit code is 1."""
+
+
 class Document:
     """A file's text as it was saved, BOM and line endings included, so that offsets can drive edits."""
 

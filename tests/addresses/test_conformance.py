@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.repositories import LOCK, locked, requires
-from tfward import versions
+from tfward.addresses import versions
 from tfward.addresses.modules import parse_source
 
 OFFERED = (

@@ -3,7 +3,7 @@
 import pytest
 
 from support.repositories import GIT, module, requires
-from tfward import versions
+from tfward.addresses import versions
 from tfward.addresses.modules import parse_source
 from tfward.addresses.patterns import problem_with
 from tfward.addresses.providers import parse_provider

@@ -7,7 +7,7 @@ import pytest
 
 from support.locks import lock_for
 from support.repositories import GIT, LOCK, Repository, module
-from tfward import storage
+from tfward.system import storage
 
 INIT = "init", "--repo", "https://git.example.com/platform/tfward", "--rev", "v1", "--ci", "github"
 LEGACY = {"main.tf": module(f"{GIT}?ref=main")}

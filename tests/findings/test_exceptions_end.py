@@ -6,7 +6,8 @@ from datetime import date
 import pytest
 
 from support.repositories import GIT, LOCK, Repository, call, locked, module, requires
-from tfward import clock, hooks
+from tfward import hooks
+from tfward.system import clock
 
 BRANCH = module(f"{GIT}?ref=main")
 BASELINE = ".tfward/baseline.json"
@@ -43,7 +44,7 @@ def test_an_expired_comment_with_no_finding_is_reported_once_and_by_any_hook(rep
 
 
 def test_the_day_is_that_in_utc(folder, monkeypatch):
-    ask = "python", "-c", "from tfward import clock; print(clock.today())"
+    ask = "python", "-c", "from tfward.system import clock; print(clock.today())"
     days = set()
     for zone in ("AAA-14", "BBB+12"):  # 26 hours apart, so their own dates always differ
         monkeypatch.setenv("TZ", zone)

@@ -163,14 +163,11 @@ def test_a_copy_whose_download_is_gone_still_matches_the_record(root):
     assert root.install(source=TAGGED).audit().rules == []
 
 
-def test_a_copy_whose_download_was_upgraded_still_matches_the_record(root):
-    root.call("a", REGISTRY, "1.0.0", {".rc": ""}).call("b", REGISTRY, "1.0.0").accept()
-    assert root.call("a", REGISTRY, "2.0.0", {"new.txt": ""}).audit().rules == ["not-recorded"]
-
-
-def test_a_copy_of_a_cloned_registry_module_is_not_recorded_alone(root):
-    root.call("a", REGISTRY, "2.0.0", {".git/HEAD": SHA, "new.txt": ""}).call("b", REGISTRY, "1.0.0").accept()
-    assert list(root.records()) == [(REGISTRY, "2.0.0")]
+def test_an_archive_that_lost_its_dot_files_has_changed_whatever_else_is_called(root):
+    root.call("a", REGISTRY, "1.0.0", {".rc": ""}).accept()
+    shutil.rmtree(root.path / MODULES / "a")
+    root.call("a", REGISTRY, "1.0.0").call("b", TAGGED, files={".git/HEAD": SHA, "other.txt": ""})
+    assert root.audit().rules == ["content-changed", "not-recorded"]
 
 
 def test_the_fingerprint_does_not_depend_on_the_order_of_the_directory(root):
@@ -189,13 +186,6 @@ def test_a_package_with_a_named_pipe_cannot_be_accepted(root):
 
 def test_a_git_directory_in_a_mercurial_package_says_nothing_of_its_commit(root):
     root.call(source=MERCURIAL.replace("v1.0.0", SHA), files={".hg/requires": "", ".git/HEAD": OTHER_SHA})
-    assert root.audit().rules == ["not-recorded"]
-
-
-def test_a_copy_of_the_same_download_under_another_url_matches_its_record(root):
-    root.call("a", files={".rc": ""}).accept()
-    shutil.rmtree(root.path / MODULES / "a")
-    root.call("a").call("b", "https://mirror.example.com/dns-1.0.0.zip", files={".rc": ""})
     assert root.audit().rules == ["not-recorded"]
 
 

@@ -9,7 +9,7 @@ from support.registry import Registry
 from support.repositories import LOCK, Folder, Repository
 from support.tools import need, posix_only
 from tfward.installed import terragrunt_cache
-from tfward.installed.downloaded_source import DownloadedSource
+from tfward.installed.downloads import UnitDownload
 from tfward.repository.trees import DISK
 from tfward.terraform.reader import Reader
 from tfward.terraform.terragrunt import Estate
@@ -38,7 +38,7 @@ def cache_in(folder):
 
 def package_in(folder):
     cache = cache_in(folder)
-    return DownloadedSource(cache.call.parsed, cache)
+    return UnitDownload(cache.call.parsed, cache)
 
 
 def outdated(folder):
@@ -62,10 +62,10 @@ def test_two_units_of_one_source_have_the_packages_own_files(tmp_path, upstream)
     assert os.path.isfile(f"{cache_in(one).working_directory}/made.tf")
     assert outdated(one) == []
     package = package_in(one)
-    assert sorted(package.files) == ["db/main.tf", "net/.rc", "net/data/a", "net/main.tf"]
-    assert package.fingerprint == package_in(two).fingerprint
+    assert package.names() == ["db/main.tf", "net/.rc", "net/data/a", "net/main.tf"]
+    assert package.hash == package_in(two).hash
     assert package.commit == upstream.git("rev-parse", "HEAD")
-    assert not package.covers("net/.terraform/modules")
+    assert package.is_hidden("net/.terraform/modules")
 
 
 def test_what_makes_an_install_stale(folder, upstream):
@@ -81,7 +81,7 @@ def test_a_file_that_is_excluded_from_the_copy_stays_the_packages(folder, upstre
     source = upstream.source("v1.0.0", "net")
     initialised(folder, source, {"main.tf": "# mine"}, '  exclude_from_copy = ["main.tf"]\n')
     assert outdated(folder) == []
-    assert "net/main.tf" in package_in(folder).files
+    assert "net/main.tf" in package_in(folder).names()
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_an_archive(folder, registry):
     registry.add_module("acme/net/aws", "1.0.0", PACKAGE)
     initialised(folder, f"{registry.url}/files/acme/net/aws/1.0.0.zip//net?b=x/y&a=1")
     assert cache_in(folder).has_version
-    assert "net/.rc" in package_in(folder).files
+    assert "net/.rc" in package_in(folder).names()
 
 
 def test_a_registry_module(tmp_path, folder, monkeypatch):
@@ -131,7 +131,10 @@ def test_a_registry_module(tmp_path, folder, monkeypatch):
         server.add_module("acme/net/aws", "1.0.0", PACKAGE)
         initialised(folder, f"tfr://{server.host}/acme/net/aws//net?version=1.0.0")
     assert cache_in(folder).has_version
-    assert package_in(folder).identity == (f"{server.host}/acme/net/aws", "1.0.0")
+    assert package_in(folder).as_package(cache_in(folder).call.parsed, "1.0.0").identity == (
+        f"{server.host}/acme/net/aws",
+        "1.0.0",
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,10 @@
 import hashlib
-import io
-import tarfile
 
 import pytest
 
 from support.registry import sha256, zipped
 from tfward.addresses.modules import parse_source
 from tfward.model import Failure
-from tfward.remote import module_archives
 from tfward.remote.modules import ModuleLookup
 
 ARCHIVE = zipped({"main.tf": "# a"})
@@ -28,29 +25,10 @@ def fetch(registry, checksum):
     [f"sha256:{sha256(ARCHIVE)}", hashlib.sha1(ARCHIVE).hexdigest().upper(), "file:/gnu", "file:/bsd"],
 )
 def test_an_archive_that_matches_its_checksum_is_fetched(registry, checksum):
-    assert fetch(registry, checksum).tree.files == {"/package/main.tf": b"# a"}
+    assert fetch(registry, checksum).contents.tree.files == {"/package/main.tf": b"# a"}
 
 
 @pytest.mark.parametrize("checksum", [f"sha256:{OTHER}", f"md5:{sha256(ARCHIVE)}", "abc", "file:/wrong"])
 def test_any_other_is_refused(registry, checksum):
     with pytest.raises(Failure, match="checksum"):
         fetch(registry, checksum)
-
-
-def with_hard_link(target):
-    content = io.BytesIO()
-    with tarfile.open(fileobj=content, mode="w") as archive:
-        file, link = tarfile.TarInfo("a"), tarfile.TarInfo("b")
-        file.size, link.type, link.linkname = 4, tarfile.LNKTYPE, target
-        archive.addfile(file, io.BytesIO(b"text"))
-        archive.addfile(link)
-    return content
-
-
-def test_a_hard_link_has_the_content_of_its_target():
-    assert module_archives.read(with_hard_link("a")).files["/package/b"] == b"text"
-
-
-def test_a_hard_link_out_of_the_archive_is_refused():
-    with pytest.raises(Failure, match="hard link"):
-        module_archives.read(with_hard_link("../a"))

@@ -55,7 +55,7 @@ def test_a_private_module_behind_a_signed_url(folder, registry, tool, form):
     os.environ.update({TOKEN: SECRET, TOFU_TOKEN: SECRET})
     registry.faults["/modules/"] = requiring(f"Bearer {SECRET}")
     install(folder, tool, VPC, "1.0.0")
-    assert fetch(VPC, "1.0.0", tool).tree.files == CONTENT
+    assert fetch(VPC, "1.0.0", tool).contents.tree.files == CONTENT
     assert {headers["Authorization"] for path, headers in registry.requests if SIGNED in path} == {None}
 
 
@@ -65,7 +65,7 @@ def test_a_page_may_name_a_subdirectory_of_a_repository(folder, registry, tool, 
     registry.routes["/page"] = remote.source("v1.0.0", "a")
     install(folder, tool, f"{registry.url}/page//b")
     fetched = fetch(f"{registry.url}/page//b")
-    assert fetched.subdir == "a/b"
+    assert fetched.directory("b") == "/package/a/b"
     assert fetched.commit == commit
 
 
@@ -103,14 +103,14 @@ def test_an_archive_behind_netrc(folder, guarded, tool, tmp_path, machine):
     (tmp_path / "netrc").write_text(f"{machine.format(host=guarded.host)} login me password {PASSWORD}\n")
     os.environ["NETRC"] = str(tmp_path / "netrc")
     install(folder, tool, f"{guarded.url}/a.zip")
-    assert fetch(f"{guarded.url}/a.zip").tree.files == CONTENT
+    assert fetch(f"{guarded.url}/a.zip").contents.tree.files == CONTENT
 
 
 @pytest.mark.parametrize("written", [PASSWORD, PASSWORD.replace("@", "%40")])
 def test_an_archive_behind_a_password_in_its_url(folder, guarded, tool, written):
     source = f"http://me:{written}@{guarded.host}/a.zip"
     install(folder, tool, source)
-    assert fetch(source).tree.files == CONTENT
+    assert fetch(source).contents.tree.files == CONTENT
 
 
 def test_a_broken_netrc_is_named_and_not_quoted(guarded, tmp_path):
@@ -127,7 +127,7 @@ def test_a_password_follows_a_redirect_only_on_its_own_host(guarded):
         guarded.faults["/here"] = lambda request: request.answer(b"", 302, Location="/a.zip")
         guarded.faults["/away"] = lambda request: request.answer(b"", 302, Location=f"{other.url}/a.zip")
         for name in ("here", "away"):
-            assert fetch(f"http://me:{PASSWORD}@{guarded.host}/{name}.zip").tree.files == CONTENT
+            assert fetch(f"http://me:{PASSWORD}@{guarded.host}/{name}.zip").contents.tree.files == CONTENT
     assert [headers["Authorization"] for _, headers in other.requests] == [None]
 
 
@@ -141,7 +141,7 @@ def test_opentofu_sends_the_token_with_the_download_when_the_registry_asks(regis
     }
     registry.routes[f"/modules/{VPC}/1.0.0/blob"] = zipped(FILES)
     registry.faults["/blob"] = requiring(sent)
-    assert fetch(VPC, "1.0.0", "tofu").tree.files == CONTENT
+    assert fetch(VPC, "1.0.0", "tofu").contents.tree.files == CONTENT
 
 
 @pytest.fixture
@@ -158,7 +158,7 @@ def company(registry, tmp_path):
 
 def test_a_company_ca_that_strict_checks_refuse(folder, company, tool):
     install(folder, tool, f"{company.host}/{VPC}", "1.0.0")
-    assert fetch(f"{company.host}/{VPC}", "1.0.0", tool).tree.files == CONTENT
+    assert fetch(f"{company.host}/{VPC}", "1.0.0", tool).contents.tree.files == CONTENT
 
 
 def backend(kind, host):
@@ -218,8 +218,8 @@ def tarball(modes):
 
 def test_a_tarball_keeps_its_executable_bits_without_its_top_directory(registry):
     registry.routes["/a.tgz"] = tarball({"v1/main.tf": 0o644, "v1/run.sh": 0o755})
-    fetched = fetch(f"{registry.url}/a.tgz//*")
-    assert fetched.executables == {"/package/run.sh"}
+    fetched, _ = fetch(f"{registry.url}/a.tgz//*").without_top_directory("*")
+    assert fetched.contents.tree.executables == {"/package/run.sh"}
     assert fetched.commit == ""
 
 
@@ -228,7 +228,7 @@ def test_a_zip_keeps_its_executable_bits(registry):
     with zipfile.ZipFile(content, "a") as archive:
         archive.writestr("main.tf", "")
     registry.routes["/a.zip"] = content.getvalue()
-    assert fetch(f"{registry.url}/a.zip").executables == {"/package/bin/run.sh"}
+    assert fetch(f"{registry.url}/a.zip").contents.tree.executables == {"/package/bin/run.sh"}
 
 
 @posix_only
@@ -238,5 +238,5 @@ def test_a_registry_module_in_git_has_its_commit_and_executable_bits(registry, r
     commit = repo.commit(tag="v1.0.0")
     registry.add_module(VPC, "1.0.0", repo.source("v1.0.0"))
     fetched = fetch(VPC, "1.0.0")
-    assert fetched.executables == {"/package/run.sh"}
+    assert fetched.contents.tree.executables == {"/package/run.sh"}
     assert fetched.commit == commit

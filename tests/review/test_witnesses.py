@@ -12,10 +12,10 @@ import pytest
 from support.releases import block, call, compare, moved, output, removed, resource, under, variable
 from support.repositories import Folder
 from support.tools import need_version
-from tfward import storage
 from tfward.repository.trees import FileTree
 from tfward.review import breaks, module_caller
 from tfward.review.results import bump_for
+from tfward.system import storage
 from tfward.terraform.directories import Workspace
 
 pytestmark = pytest.mark.xdist_group("witnesses")

@@ -6,7 +6,7 @@ import pytest
 
 from support.policies import POLICY, ban, under
 from support.repositories import GIT, LOCK, SHA, locked, module, requires
-from tfward import clock
+from tfward.system import clock
 
 DNS, VPC = "git.example.com/ops/dns", "acme/vpc/aws"
 OLD = {"versions": '"< 2.4.1"'}

@@ -56,7 +56,7 @@ def under(directory, module):
 
 def release(module, name="release"):
     files = {path: text.encode() for path, text in under(PACKAGE, module).items()}
-    return Release(name, MemoryTree(files, {}), "", "terraform")
+    return Release.at_hand(name, MemoryTree(files, {}))
 
 
 def compare(old, new):

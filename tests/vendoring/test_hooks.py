@@ -9,7 +9,7 @@ from support.copies import RECORD, vendored
 from support.releases import block
 from support.repositories import GIT, LOCK, Link, locked, module, requires
 from support.tools import posix_only
-from tfward.vendoring.contents import Contents
+from tfward.vendoring.copy_files import CopyFiles
 
 COPY = "vendored/dns"
 FILES = {"main.tf": "# a\n", "run.sh": "true\n"}
@@ -96,8 +96,8 @@ def test_a_commit_is_judged_and_not_the_disk(committed, monkeypatch):
 @pytest.mark.parametrize("others", [{}, {"unit/terragrunt.hcl": UNIT}])
 def test_only_the_copies_that_a_commit_touches_are_read(repo, monkeypatch, others):
     repo.commit(vendored({COPY: FILES, "vendored/other": FILES}) | CALLER | others)
-    read, files = [], Contents.files
-    monkeypatch.setattr(Contents, "files", lambda self, copy: read.append(copy.path) or files(self, copy))
+    read, files = [], CopyFiles.files
+    monkeypatch.setattr(CopyFiles, "files", lambda self, copy: read.append(copy.path) or files(self, copy))
     hook(repo.stage({"live/other.tf": "", ".gitignore": "*.log"}))
     assert read == []
     hook(repo.stage({f"{COPY}/run.sh": ""}))

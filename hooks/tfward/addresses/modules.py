@@ -7,7 +7,7 @@ from functools import lru_cache
 from tfward import limits
 from tfward.addresses.urls import Url, encode_query, parse_query, parse_url, registry_host
 from tfward.model import REGISTRY_OF, Address, ModuleSource, SourceKind
-from tfward.redaction import quote
+from tfward.text.redaction import quote
 
 _REGISTRY_NAME = r"[0-9A-Za-z](?:[0-9A-Za-z_-]{0,62}[0-9A-Za-z])?"
 _REGISTRY = rf"(?:([^/]++)/)?({_REGISTRY_NAME})/({_REGISTRY_NAME})/([0-9a-z]{{1,64}})"

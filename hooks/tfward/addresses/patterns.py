@@ -9,7 +9,7 @@ from typing import Literal
 from tfward.addresses.modules import split_subdir
 from tfward.addresses.urls import codecommit_address, parse_url, path_segments
 from tfward.model import PUBLIC_REGISTRIES, Address
-from tfward.redaction import quote
+from tfward.text.redaction import quote
 
 _CASE_BLIND_HOSTS = (*PUBLIC_REGISTRIES, "github.com", "gitlab.com", "bitbucket.org", "app.terraform.io")
 _SCHEME_OF_PORT = {"443": "https", "80": "http", "22": "ssh"}

@@ -3,7 +3,7 @@
 from tfward.addresses import refs
 from tfward.addresses.modules import parse_source
 from tfward.model import Failure, ModuleSource
-from tfward.redaction import quote, secrets_in
+from tfward.text.redaction import quote, secrets_in
 
 _EXAMPLE = '"git::https://git.example.com/platform/policy.git?ref=v3.0.0"'
 

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
+from tfward.addresses.versions import Version, parse_version
 from tfward.model import ModuleSource
-from tfward.versions import Version, parse_version
 
 _HEX = "0123456789abcdefABCDEF"
 _DATE = r"20[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])[0-9]{0,6}"
@@ -122,3 +122,17 @@ def is_own_release(release: ReleaseTag | None, source: ModuleSource) -> bool:
 def versions_in_name(path: str) -> list[str]:
     """The version numbers in the path of an archive."""
     return re.findall(r"(?<![0-9])[0-9]{1,18}+\.[0-9]{1,18}+\.[0-9]{1,18}+", path)
+
+
+def release_among(tags: Iterable[str], source: ModuleSource, preferred: str = "") -> str:
+    """The module's own best release among some tags, or nothing. `preferred` wins if it is one of them."""
+    ranks = {}
+    for name in tags:
+        if name == preferred:
+            return name
+        release = parse_release(name)
+        if release and is_own_release(release, source):
+            # A module in a subdirectory goes by its component's tags, and one at the top by the plain ones.
+            is_own_style = bool(component(release.prefix)) == bool(source.subdir)
+            ranks[name] = is_own_style, not release.version.prerelease, release.version.order, name
+    return max(ranks, key=ranks.__getitem__, default="")

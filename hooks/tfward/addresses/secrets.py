@@ -10,7 +10,7 @@ from tfward.addresses.refs import parse_release
 from tfward.addresses.terragrunt import parse_terragrunt_source
 from tfward.addresses.urls import with_parameters
 from tfward.model import Address, ModuleCall, ModuleSource, Piece
-from tfward.redaction import HIDDEN
+from tfward.text.redaction import HIDDEN
 
 _SEPARATORS = r"[/?&=:@#\s]+"
 

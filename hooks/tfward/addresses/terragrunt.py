@@ -7,8 +7,8 @@ import os
 import re
 from collections.abc import Callable
 
-from tfward import limits, storage, versions
-from tfward.addresses import refs
+from tfward import limits
+from tfward.addresses import refs, versions
 from tfward.addresses.modules import (
     ARCHIVE_SUFFIXES,
     invalid,
@@ -20,7 +20,8 @@ from tfward.addresses.modules import (
 )
 from tfward.addresses.urls import parse_query, without_file_scheme
 from tfward.model import ModuleSource
-from tfward.redaction import quote
+from tfward.system import storage
+from tfward.text.redaction import quote
 
 _REMOTE = re.compile(
     r"[A-Za-z][A-Za-z0-9+.-]++:|git@|(?:github\.com|gitlab\.com|bitbucket\.org)/"

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from tfward.model import Address
-from tfward.redaction import secrets_in
+from tfward.text.redaction import secrets_in
 
 _URL = re.compile(
     r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*+):(?://(?P<authority>[^/?#]*+))?"

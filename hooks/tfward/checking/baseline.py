@@ -2,11 +2,11 @@
 
 import posixpath
 
-from tfward import storage
 from tfward.findings.renames import is_gone
 from tfward.findings.triage import Triage, can_be_baselined
 from tfward.model import Finding
 from tfward.repository.records import BaselineEntry
+from tfward.system import storage
 from tfward.terraform.project import Project
 
 

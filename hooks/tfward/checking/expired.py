@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from tfward import clock
 from tfward.findings.suppressions import Suppression, Suppressions
 from tfward.model import Document, Finding
-from tfward.redaction import quote
+from tfward.system import clock
+from tfward.text.redaction import quote
 
 
 def suppressions(documents: Mapping[str, Document]) -> Iterator[Finding]:

@@ -2,14 +2,15 @@
 
 import posixpath
 
-from tfward import storage
-from tfward.checking.impact import Scope
+from tfward.checking.impact import CheckScope
 from tfward.repository.filenames import kind_of
 from tfward.repository.vendor_record import Copy
+from tfward.system import storage
 from tfward.terraform.project import Project, Selection
+from tfward.terraform.walks import reachable
 
 
-def runnable_code(project: Project, scope: Scope) -> tuple[Project, Selection]:
+def runnable_code(project: Project, scope: CheckScope) -> tuple[Project, Selection]:
     """The project with such files as its own, and those of them that are a patch or part of a root."""
     copies = [copy for copy in project.records.copies if copy.path in scope.copies]
     files = [path for copy in copies for path in project.tree.files_under(copy.path)]
@@ -26,11 +27,8 @@ def runnable_code(project: Project, scope: Scope) -> tuple[Project, Selection]:
 
     project = project.including(files)
     pending = _entry_points(project, hidden, copies)
-    selection: Selection = {}
-    for path in pending:
-        if path in hidden and path not in selection:
-            selection[path] = hidden[path]
-            pending += project.workspace.all_children(path)
+    run = reachable(pending, lambda path: project.workspace.all_children(path) if path in hidden else [])
+    selection = {path: hidden[path] for path in run if path in hidden}
     for copy in copies:
         for patched in copy.patches:
             directory, name = posixpath.split(f"{copy.path}/{patched}")

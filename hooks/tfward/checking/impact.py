@@ -22,8 +22,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from tfward import hcl, processes, storage
+from tfward import hcl
 from tfward.model import Unreadable
+from tfward.policy.catalogue import RULES
 from tfward.repository import records
 from tfward.repository.filenames import (
     CONFIG_NAME,
@@ -36,18 +37,18 @@ from tfward.repository.filenames import (
 from tfward.repository.gitignore import IGNORE_NAME
 from tfward.repository.snapshots import Snapshot
 from tfward.repository.trees import FileTree
+from tfward.system import processes, storage
 from tfward.terraform.data_files import is_data_file
 from tfward.terraform.directories import Workspace
 from tfward.terraform.instances import uses_variables
 from tfward.terraform.project import Project, Selection
 from tfward.terraform.roots import Root
+from tfward.terraform.walks import reachable
 
-# Their findings depend on every directory, so a policy that makes one an error needs them all checked.
-_WHOLE_PROJECT_RULES = ("lock-ignored", "not-checked", "unused-suppression", "unused-baseline")
 _NOT_PLAIN = rb'(?<![\w.-])(?:source|version)(?![\w-]|[ \t]*+=[ \t]*+"[^"$%\\\n]*+"[ \t]*+[\r\n#}])'
 
 
-class Scope(NamedTuple):
+class CheckScope(NamedTuple):
     selection: Selection
     callers: frozenset[str] = frozenset()  # more directories, in which only the lock rules can be affected
     is_whole: bool = False
@@ -57,15 +58,15 @@ class Scope(NamedTuple):
         directory, _, name = path.rpartition("/")
         return name in self.selection.get(directory, ())
 
-    def carried_to(self, project: Project) -> "Scope":
+    def carried_to(self, project: Project) -> "CheckScope":
         """The same directories in another commit, with the files that they have there."""
         if self.is_whole:
             return self._replace(selection=project.everything())
         return self._replace(selection=_whole_directories(project, self.selection))
 
 
-def everything(project: Project) -> Scope:
-    return Scope(project.everything(), is_whole=True, copies=_all_copies(project))
+def everything(project: Project) -> CheckScope:
+    return CheckScope(project.everything(), is_whole=True, copies=_all_copies(project))
 
 
 def _all_copies(project: Project) -> frozenset[str]:
@@ -76,7 +77,7 @@ def _copies_holding(project: Project, paths: Iterable[str]) -> frozenset[str]:
     return frozenset(copy.path for copy in map(project.records.copies.holder, paths) if copy)
 
 
-def of_named_paths(project: Project) -> Scope:
+def of_named_paths(project: Project) -> CheckScope:
     """For `tfward check PATH...`, where nothing says what the files were before."""
     named = _copies_holding(project, [*project.named_files, *project.named_directories])
     is_record_named = project.covers(project.record_path(records.VENDOR))
@@ -84,19 +85,19 @@ def of_named_paths(project: Project) -> Scope:
     return _directories_of_named_paths(project)._replace(copies=named | covered)
 
 
-def _directories_of_named_paths(project: Project) -> Scope:
+def _directories_of_named_paths(project: Project) -> CheckScope:
     selection = project.selection
     if project.is_whole:
-        return Scope(selection, is_whole=True)
+        return CheckScope(selection, is_whole=True)
     if {*project.policy_files, project.record_path(records.PLATFORMS)} & set(project.named_files):
-        return Scope(selection, frozenset(project.directories()))
+        return CheckScope(selection, frozenset(project.directories()))
     modules = _module_directories(f"{path}/{name}" for path, names in selection.items() for name in names)
-    return Scope(
+    return CheckScope(
         selection, _callers(project, {path for path in modules if _exports(project.tree, path) != []})
     )
 
 
-def of_commit(project: Project, before: Project | None, given: set[str]) -> Scope:
+def of_commit(project: Project, before: Project | None, given: set[str]) -> CheckScope:
     """Outside this scope, and outside the given files, the commit has the findings of `before`."""
     if before is None:
         return everything(project)
@@ -112,7 +113,9 @@ def of_commit(project: Project, before: Project | None, given: set[str]) -> Scop
     return _directories_of_commit(project, past, changed, given)._replace(copies=copies)
 
 
-def _directories_of_commit(project: Project, past: Snapshot, changed: set[str], given: set[str]) -> Scope:
+def _directories_of_commit(
+    project: Project, past: Snapshot, changed: set[str], given: set[str]
+) -> CheckScope:
     now = project.tree
     assert isinstance(now, Snapshot)
     # A link or a submodule can stand for a whole directory, at any depth of any path.
@@ -131,7 +134,7 @@ def _directories_of_commit(project: Project, past: Snapshot, changed: set[str], 
     if any(_is_readable(path, now, past) for path in changed):  # by an .hcl file that no unit includes
         shared = project.select(path for path in project.own_files if _kind(path) == "terragrunt")
         selection = shared | selection
-    return Scope(selection, _callers(project, _with_other_exports(files, changed, now, past)))
+    return CheckScope(selection, _callers(project, _with_other_exports(files, changed, now, past)))
 
 
 def _kind(path: str) -> str | None:
@@ -146,7 +149,8 @@ def _reaches_everything(project: Project, past: Snapshot, changed: set[str], fil
     now = project.tree
     if any(_applies_everywhere(project, path) for path in changed) or _copies_holding(project, changed):
         return True
-    if files and any(project.policy.can_be_error(rule) for rule in _WHOLE_PROJECT_RULES):
+    project_wide = [name for name, rule in RULES.items() if rule.is_project_wide]
+    if files and any(map(project.policy.can_be_error, project_wide)):
         return True
     if _takes_an_entry_back(project, past, changed) or _changes_an_owner(now, past, changed):
         return True
@@ -228,24 +232,21 @@ def _whole_directories(project: Project, directories: Iterable[str]) -> Selectio
 def _dependent_children(project: Project, past: FileTree, callers: set[str]) -> set[str]:
     """The directories under the callers, in either tree, that use a variable or are roots if uncalled."""
     current, before = Workspace(project.tree), Workspace(past)
-    reached, pending, found = set(callers), list(callers), set()
-    while pending:
-        path = pending.pop()
-        if project.records.copies.holder(
-            path
-        ):  # It is unchanged, and the check of its caller reads it anyway.
+    found = set()
+
+    def children(path: str) -> list[str]:
+        if project.records.copies.holder(path):  # It is unchanged, and its caller's check reads it anyway.
             directory = project.workspace.shared_directory(path)
-            children = set(project.workspace.local_children(path, directory.calls))
-            is_dependent = any(map(uses_variables, directory.modules))
+            called, may_be_root = project.workspace.local_children(path, directory.calls), False
         else:
             directory = current.directory(path)
-            children = {*current.all_children(path), *before.all_children(path)}
-            is_dependent = any(map(uses_variables, directory.modules)) or bool(Root(current, path).marker)
-        if path not in callers and is_dependent:
+            called, may_be_root = [*current.all_children(path), *before.all_children(path)], True
+        if any(map(uses_variables, directory.modules)) or (may_be_root and Root(current, path).marker):
             found.add(path)
-        pending += children - reached
-        reached |= children
-    return found
+        return called
+
+    reachable(callers, children)
+    return found - callers
 
 
 def _with_other_exports(files: set[str], changed: set[str], now: FileTree, past: FileTree) -> set[str]:

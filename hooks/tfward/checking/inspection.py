@@ -18,7 +18,7 @@ from tfward.vendoring.calls import called_directories, holders, unit_calls
 from tfward.vendoring.origins import judge_origin
 
 _LOCK_RULES = catalogue.rules_of(catalogue.LOCK_PLATFORMS) - catalogue.rules_of(catalogue.EVERY_HOOK)
-_PROVIDER_RULES = frozenset({"provider-not-allowed", "lookalike-source", "denied-release"})
+_SOURCE_RULES = catalogue.rules_of(catalogue.ALLOWED_SOURCES) - catalogue.rules_of(catalogue.EVERY_HOOK)
 
 
 class Tally:
@@ -154,7 +154,7 @@ class Inspection:
         yield from self._providers_in(directory, names)
 
     def _providers_in(self, directory: Directory, names: set[str]) -> Iterator[Finding]:
-        if not self._rules & _PROVIDER_RULES:
+        if not self._rules & _SOURCE_RULES:
             return
         declared: list[Requirement] = []
         if not names.isdisjoint(directory.names("config")):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from tfward import processes
 from tfward.checking import baseline, expired, hidden, impact, unused
 from tfward.checking.inspection import Inspection, Tally
 from tfward.findings.renames import Renames, is_gone
@@ -14,6 +13,7 @@ from tfward.policy.catalogue import OFFLINE_RULES
 from tfward.repository.filenames import MODULE_KINDS, kind_of
 from tfward.repository.records import BaselineEntry
 from tfward.rules import lock_platforms
+from tfward.system import processes
 from tfward.terraform.project import Project
 from tfward.terraform.roots import UnitRoot
 
@@ -22,7 +22,7 @@ _LOCK_INPUTS = MODULE_KINDS | {"lock", "stack"}
 
 class Check:
     def __init__(
-        self, project: Project, rules: frozenset[str] = OFFLINE_RULES, scope: impact.Scope | None = None
+        self, project: Project, rules: frozenset[str] = OFFLINE_RULES, scope: impact.CheckScope | None = None
     ) -> None:
         project.records.require_readable()
         self.project = project
@@ -153,5 +153,5 @@ class Check:
         project, selection = hidden.runnable_code(self.project, self._scope)
         if not selection:
             return []
-        findings = Check(project, self.rules, impact.Scope(selection))._inspected()
+        findings = Check(project, self.rules, impact.CheckScope(selection))._inspected()
         return [finding for finding in findings if finding.rule in enforced]

@@ -3,33 +3,36 @@
 import posixpath
 from collections.abc import Iterator
 
-from tfward import storage
 from tfward.model import Finding, ModuleCall
 from tfward.repository.filenames import SKIPPED_DIRECTORIES, kind_of
 from tfward.repository.snapshots import Snapshot
 from tfward.rules import every_hook
+from tfward.system import storage
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.roots import UnitRoot
+from tfward.terraform.walks import reachable
 
 
 def behind_call(workspace: Workspace, call: ModuleCall) -> Iterator[Finding | Directory]:
     """The directories behind a call that are on disk though not in git, or a finding where there are none."""
-    pending, visited = [call], set()
-    while pending:
-        call = pending.pop()
-        path = workspace.local_target(call)
-        if path is None or path in visited:
-            continue
-        visited.add(path)
-        if where := workspace.tree.why_not_held(path):
-            directory = workspace.directory(path)
-            if directory.names("config"):
-                yield directory
-                pending += directory.calls
-            else:
-                yield every_hook.unseen_module(call, where)
-        else:
+    if not (call.parsed and call.parsed.is_local):
+        return
+    first_calls = {workspace.local_target(call): call}
+
+    def called_beyond_git(path: str | None) -> Iterator[str | None]:
+        if path and workspace.tree.why_not_held(path):
+            for inner in workspace.directory(path).calls:
+                first_calls.setdefault(workspace.local_target(inner), inner)
+                yield workspace.local_target(inner)
+
+    for path in filter(None, reachable(list(first_calls), called_beyond_git)):
+        call, where = first_calls[path], workspace.tree.why_not_held(path)
+        if not where:
             yield from _in_skipped_directory(call, posixpath.dirname(call.block.path), path)
+        elif workspace.directory(path).names("config"):
+            yield workspace.directory(path)
+        else:
+            yield every_hook.unseen_module(call, where)
 
 
 def _in_skipped_directory(call: ModuleCall, caller: str, target: str) -> Iterator[Finding]:

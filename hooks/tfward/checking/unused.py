@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from tfward import clock
 from tfward.findings.triage import Triage
 from tfward.model import NESTED, Finding, ModuleCall, Span
 from tfward.policy import catalogue
 from tfward.repository import records
+from tfward.system import clock
 from tfward.terraform.project import Project
 
 _ONLY_OTHER_COMMANDS = catalogue.RULES.keys() - catalogue.OFFLINE_RULES

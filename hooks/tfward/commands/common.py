@@ -7,7 +7,6 @@ from functools import partial
 from importlib import import_module
 from typing import Any, NoReturn
 
-from tfward import storage
 from tfward.console.terminal import show
 from tfward.findings import shared
 from tfward.findings.formats import text
@@ -15,6 +14,7 @@ from tfward.findings.report import Report
 from tfward.model import Failure, Unreadable
 from tfward.policy import configuration, values
 from tfward.repository.root import top_directory
+from tfward.system import storage
 from tfward.terraform.project import Project
 
 _FORMATS = {"text": "text", "json": "json_report", "sarif": "sarif", "github": "github", "gitlab": "gitlab"}

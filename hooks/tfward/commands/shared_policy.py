@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Callable
 
-from tfward import storage
 from tfward.addresses.policies import git_source
 from tfward.commands import common
 from tfward.console.terminal import say
@@ -11,15 +10,16 @@ from tfward.findings.report import CLEAN, Report
 from tfward.model import Failure, Unreadable
 from tfward.policy import configuration
 from tfward.policy.catalogue import RULES
-from tfward.policy.settings import Origin
-from tfward.redaction import quote
+from tfward.policy.settings import PolicyOrigin
 from tfward.remote.modules import ModuleLookup
 from tfward.repository import policy_copy, records
 from tfward.repository.filenames import CONFIG_NAME, RECORDS_DIRECTORY
 from tfward.repository.policy_copy import CopyNeeded, PolicyCopy
 from tfward.repository.revisions import PACKAGE
 from tfward.repository.trees import DISK, FileTree
+from tfward.system import storage
 from tfward.terraform.project import Project
+from tfward.text.redaction import quote
 
 
 def fetch(extends: str, lookup: ModuleLookup) -> PolicyCopy:
@@ -27,7 +27,7 @@ def fetch(extends: str, lookup: ModuleLookup) -> PolicyCopy:
     source = git_source(extends)
     assert source
     fetched = lookup.fetch(source, None, "terraform")
-    tree, path = fetched.tree, posixpath.normpath(f"{PACKAGE}/{fetched.subdir}")
+    tree, path = fetched.contents.tree, posixpath.normpath(f"{PACKAGE}/{source.subdir}")
     if not path.endswith(".toml") or tree.exists(f"{path}/{CONFIG_NAME}"):
         path += f"/{CONFIG_NAME}"
     directory = f"{posixpath.dirname(path)}/{RECORDS_DIRECTORY}"
@@ -88,7 +88,7 @@ def save(base: str, copy: PolicyCopy) -> None:
     say(f"Fetched {quote(copy.source)} into {RECORDS_DIRECTORY}/shared/. Commit that directory.")
 
 
-def fetched_origins(project: Project) -> list[Origin]:
+def fetched_origins(project: Project) -> list[PolicyOrigin]:
     """Of the shared policies that come from git."""
     origins = [shared.origin for shared in project.policy.shared]
     return [origin for origin in origins if origin.named_at and git_source(origin.source)]

@@ -5,7 +5,7 @@ A diff is read to find harmful code, so a value that is a command or a reference
 
 import re
 
-from tfward.redaction import HIDDEN
+from tfward.text.redaction import HIDDEN
 
 _WORDS = (
     r"passw(?:or)?d|passphrase|secret|token|credential|authorization"

@@ -8,7 +8,7 @@ import sys
 from typing import TextIO
 
 from tfward.model import Failure
-from tfward.redaction import redact
+from tfward.text.redaction import redact
 
 _COLOURS = {"bold": "1", "error": "1;31", "warning": "1;33", "good": "32"}
 
@@ -45,11 +45,6 @@ def counted(number: int, noun: str) -> str:
     if number == 1:
         return f"1 {noun}"
     return f"{number:,} {noun}s"
-
-
-def table(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def show(text: str, stream: TextIO | None = None) -> None:

@@ -7,12 +7,12 @@ shows that the file was deleted and the other is a new one.
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from tfward import storage
 from tfward.model import Finding
 from tfward.repository.index import Index
 from tfward.repository.records import BaselineEntry
 from tfward.repository.root import git_root
 from tfward.repository.snapshots import Snapshot
+from tfward.system import storage
 from tfward.terraform.project import Project
 
 _MayCover = Callable[[BaselineEntry, Finding], bool]

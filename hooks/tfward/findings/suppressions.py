@@ -80,7 +80,7 @@ def _above(by_line: dict[int, list[Suppression]], line: int, *, is_in_block: boo
 
 def _comments(document: Document) -> Iterator[Span]:
     if document.path.endswith((".yaml", ".yml")):
-        from tfward import yaml_comments
+        from tfward.text import yaml_comments
 
         yield from yaml_comments.find(document)
     elif not document.is_json:

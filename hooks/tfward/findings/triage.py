@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
-from tfward import clock
 from tfward.findings import renames
 from tfward.findings.report import Report
 from tfward.findings.suppressions import Suppression, Suppressions
 from tfward.model import Finding, Unreadable
 from tfward.policy.catalogue import RULES, strictest
 from tfward.policy.settings import Settings
-from tfward.redaction import redact
 from tfward.repository.filenames import CONFIG_NAME
+from tfward.system import clock
 from tfward.terraform.project import Project
+from tfward.text.redaction import redact
 
 _NO_COMMENT_COUNTS = "the ignore comment does not count against an enforced rule"
 

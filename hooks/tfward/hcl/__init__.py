@@ -15,9 +15,9 @@ from tfward.hcl.reading import (
     read_value,
     text_of,
 )
-from tfward.hcl.references import Reference, references, references_in
+from tfward.hcl.references import names_in_text, references, references_in
 from tfward.hcl.scanner import block_end, comments, normalized
-from tfward.hcl.structure import Attribute, Block, Body
+from tfward.hcl.structure import Attribute, Block, Body, Reference
 from tfward.hcl.values import Dynamic, Lazy, Scope, String
 from tfward.model import Document
 
@@ -39,6 +39,7 @@ __all__ = [
     "lazy",
     "lazy_members",
     "members",
+    "names_in_text",
     "normalized",
     "outline",
     "plain_string",

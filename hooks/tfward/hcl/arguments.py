@@ -4,18 +4,19 @@ from collections.abc import Collection, Iterator
 
 from tfward.hcl import json_syntax, nodes
 from tfward.hcl.parsing import parse
-from tfward.hcl.references import Reference, references
+from tfward.hcl.references import references
+from tfward.hcl.structure import Reference
 from tfward.model import Span
 
 
 def references_outside(value: Span, functions: Collection[str]) -> list[Reference] | None:
     """Those that are not in the first argument of one of the functions. None if it cannot be parsed."""
     is_json = value.document.is_json
-    if is_json and value.text.startswith(("[", "{")):
+    if functions and is_json and value.text.startswith(("[", "{")):
         children = json_syntax.children(value)
         return [found for child in children for found in references_outside(child, functions) or ()]
     found = references(value)
-    if not found:
+    if not found or not functions:
         return found
     if is_json:
         value = json_syntax.content_of(value)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from tfward.hcl import nodes
 from tfward.hcl.branching import across, attempt, one_of, settle
@@ -15,6 +15,7 @@ from tfward.hcl.values import (
     Function,
     Invalid,
     Option,
+    Scope,
     String,
     as_list,
     as_map,
@@ -22,20 +23,35 @@ from tfward.hcl.values import (
     require_known,
 )
 
-if TYPE_CHECKING:
-    from tfward.hcl.evaluator import Evaluator
-
 # These can give at least part of a result when an argument is unknown.
 _TAKE_UNKNOWN_ARGUMENTS = ("format", "coalesce")
 
 
-def call(evaluator: Evaluator, node: nodes.Call) -> object:
+class Evaluating(Protocol):
+    """What a function call needs of the evaluator."""
+
+    @property
+    def scope(self) -> Scope: ...
+
+    @property
+    def is_guarded(self) -> bool: ...
+
+    def guarded(self) -> Evaluating: ...
+
+    def value(self, node: nodes.Node) -> object: ...
+
+    def attempt(self, node: nodes.Node) -> object: ...
+
+    def key(self, collection: object, key: nodes.Node) -> object: ...
+
+
+def call(evaluator: Evaluating, node: nodes.Call) -> object:
     name = node.name.removeprefix("core::")
     if not node.expands_last:
         if name == "try" and node.arguments:
-            return _try(evaluator._replace(is_guarded=True), node.arguments)
+            return _try(evaluator.guarded(), node.arguments)
         if name == "can" and len(node.arguments) == 1:
-            return across([evaluator._replace(is_guarded=True).attempt(node.arguments[0])], _can)
+            return across([evaluator.guarded().attempt(node.arguments[0])], _can)
         if name == "lookup" and len(node.arguments) in (2, 3):
             return _lookup(evaluator, *node.arguments)
     function = evaluator.scope.function(name)
@@ -84,7 +100,7 @@ def error_in(value: object) -> Invalid | None:
     return value if isinstance(value, Invalid) else None
 
 
-def _try(evaluator: Evaluator, arguments: Sequence[nodes.Node]) -> object:
+def _try(evaluator: Evaluating, arguments: Sequence[nodes.Node]) -> object:
     first, *others = arguments
     if not others:
         return evaluator.value(first)
@@ -109,7 +125,7 @@ def _can(values: list[object]) -> bool:
     return True
 
 
-def _lookup(evaluator: Evaluator, table: nodes.Node, key: nodes.Node, *default: nodes.Node) -> object:
+def _lookup(evaluator: Evaluating, table: nodes.Node, key: nodes.Node, *default: nodes.Node) -> object:
     def take(arguments: list[object]) -> object:
         members, name = as_map(arguments[0]), as_text(arguments[1])
         fallback = [evaluator.attempt(node) for node in default if evaluator.is_guarded]

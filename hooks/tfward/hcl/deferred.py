@@ -12,10 +12,10 @@ from contextlib import contextmanager
 from decimal import Decimal
 from typing import NamedTuple
 
-from tfward import processes
 from tfward.hcl.branching import attempt
 from tfward.hcl.values import Dynamic, Lazy, Runaway, String, concatenate
 from tfward.model import Piece, Span
+from tfward.system import processes
 
 _MOST_STEPS = 500_000
 # A longer chain of values is resumed from its far end, so that it never fills Python's stack.

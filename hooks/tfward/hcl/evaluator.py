@@ -51,6 +51,10 @@ class Evaluator(NamedTuple):
     kept: Kept | None
     is_guarded: bool = False  # inside `try` or `can`, where an error in a member has to show at once
 
+    def guarded(self) -> Evaluator:
+        """For an argument of `try` or `can`."""
+        return self._replace(is_guarded=True)
+
     def value(self, node: nodes.Node) -> object:
         spend()
         method = _METHODS[type(node)]

@@ -13,8 +13,8 @@ import lark
 from hcl2.postlexer import PostLexer
 from hcl2.version import version as hcl2_version
 
-from tfward import storage
 from tfward.model import Failure
+from tfward.system import storage
 
 Syntax = lark.Tree[lark.Token]
 PREFIX = "_ = ("

@@ -62,7 +62,7 @@ def _refuse_deep_nesting(document: Document) -> None:
                 raise Unreadable(document, mark.start(), cause)
 
 
-class Template(Document):
+class JsonTemplate(Document):
     """The decoded text of a JSON string. It is in the native syntax, and its errors point at the string."""
 
     is_json = False
@@ -90,7 +90,7 @@ def content_of(string: Span) -> Span:
     """The text of a JSON string: in the file itself, unless escapes make it differ from what is written."""
     if "\\" not in string.text:
         return Span(string.document, string.start + 1, string.end - 1)
-    decoded = Template(string)
+    decoded = JsonTemplate(string)
     return Span(decoded, 0, len(decoded.text))
 
 

@@ -18,9 +18,9 @@ def as_native(value: Span) -> Span:
     """The native code that a JSON string holds, such as a type. Any other value stays as it is."""
     if not value.document.is_json or not value.text.startswith('"'):
         return value
-    from tfward.hcl.json_syntax import Template
+    from tfward.hcl.json_syntax import JsonTemplate
 
-    inner = Template(value)
+    inner = JsonTemplate(value)
     return Span(inner, 0, len(inner.text))
 
 

@@ -20,7 +20,7 @@ from tfward.hcl.values import (
     is_text,
     require_known,
 )
-from tfward.redaction import quote
+from tfward.text.redaction import quote
 
 # The tools round in binary, so a result that has to be rounded is left unknown.
 _EXACT = decimal.Context(prec=150, traps=[decimal.Inexact, decimal.InvalidOperation, decimal.DivisionByZero])

@@ -7,8 +7,7 @@ from tfward.hcl import json_syntax, nodes
 from tfward.hcl.literals import entries, plain_string
 from tfward.hcl.native_syntax import NativeBody
 from tfward.hcl.parsing import parse
-from tfward.hcl.references import Reference, references
-from tfward.hcl.structure import Body
+from tfward.hcl.structure import Body, Reference
 from tfward.model import Span, Unreadable
 
 _Parts = tuple[str | None, ...]
@@ -21,6 +20,8 @@ class _Unparsed(Exception):
 
 
 def search(value: Span) -> list[Reference] | None:
+    if plain_string(value) is not None:
+        return []
     try:
         if value.document.is_json:
             return _in_json(value)
@@ -34,7 +35,7 @@ def search_all(code: Span) -> list[Reference]:
     if not code.document.is_json:
         with suppress(Unreadable):  # it is a value, and not a body
             values = sorted(_values_in(NativeBody(*code)), key=lambda value: value.start)
-    return [reference for value in values for reference in references(value) or ()]
+    return [reference for value in values for reference in search(value) or ()]
 
 
 def _values_in(body: Body) -> Iterator[Span]:

@@ -1,15 +1,10 @@
 """Finds the names that an expression refers to."""
 
-from typing import NamedTuple
+import re
 
 from tfward.hcl.literals import plain_string
+from tfward.hcl.structure import Reference
 from tfward.model import Span
-
-
-class Reference(NamedTuple):
-    parts: tuple[str | None, ...]  # the root name, then each key; None is a computed index or a splat
-    span: Span
-    is_guarded: bool  # `can` or `try` catches the error if it does not exist
 
 
 def references(value: Span) -> list[Reference] | None:
@@ -31,3 +26,8 @@ def references_in(code: Span) -> list[Reference]:
     from tfward.hcl.reference_search import search_all
 
     return search_all(code)
+
+
+def names_in_text(code: Span) -> list[tuple[str | None, ...]]:
+    """All that looks like a reference, for code that cannot be parsed."""
+    return [tuple(name.split(".")) for name in re.findall(r"(?<![\w.-])[\w-]++(?:\.[\w-]++)++", code.text)]

@@ -11,6 +11,8 @@ class Attribute(NamedTuple):
 
 
 class Body(Protocol):
+    def __hash__(self) -> int: ...
+
     def get(self, name: str) -> Span | None:
         """The value of one attribute."""
 
@@ -28,3 +30,9 @@ class Block(NamedTuple):
     header: Span
     whole: Span
     body: Body
+
+
+class Reference(NamedTuple):
+    parts: tuple[str | None, ...]  # the root name, then each key; None is a computed index or a splat
+    span: Span
+    is_guarded: bool  # `can` or `try` catches the error if it does not exist

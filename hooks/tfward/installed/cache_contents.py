@@ -7,12 +7,12 @@ import posixpath
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from tfward import storage
 from tfward.addresses.urls import encode_query
 from tfward.installed import checkout, terragrunt_manifest
 from tfward.model import ModuleCall
 from tfward.repository.filenames import kind_of
 from tfward.repository.trees import DISK
+from tfward.system import storage
 from tfward.terraform.data_files import absolute
 from tfward.terraform.terragrunt import Generated, Unit
 

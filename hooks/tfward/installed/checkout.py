@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tfward import storage
 from tfward.model import Unreadable
+from tfward.system import storage
 
 _LINK_MODE, _SUBMODULE_MODE = 0o120000, 0o160000
 # The layout of the index, as gitformat-index(5) gives it.

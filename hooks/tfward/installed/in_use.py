@@ -2,9 +2,8 @@
 
 from contextlib import suppress
 
-from tfward.installed import manifest
+from tfward.installed import checkout, manifest
 from tfward.installed.manifest import ManifestEntry
-from tfward.installed.packages import Package
 from tfward.model import Failure, ModuleCall
 from tfward.terraform.project import Project
 
@@ -17,14 +16,12 @@ class InUse:
                 self._add(root, manifest.read(root))
 
     def _add(self, root: str, entries: dict[str, ManifestEntry]) -> None:
-        packages = {key: Package(entry) for key, entry in entries.items() if not entry.version}
+        own_commits = {key: checkout.commit(entry.package_root) for key, entry in entries.items()}
         # Only one of the calls of a package keeps `.git`.
-        commits = {
-            package.identity: package.commit for package in reversed(packages.values()) if package.commit
-        }
+        commits = {entries[key].identity: commit for key, commit in reversed(own_commits.items()) if commit}
         for key, entry in entries.items():
             parent, _, name = key.rpartition(".")
-            code = entry.version or packages[key].commit or commits.get(packages[key].identity)
+            code = entry.version or own_commits[key] or commits.get(entry.identity)
             if not code or (parent and parent not in entries):
                 continue
             caller = root

@@ -5,10 +5,12 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tfward import storage, versions
+from tfward.addresses import versions
 from tfward.addresses.modules import parse_source
 from tfward.model import PUBLIC_REGISTRIES, Failure, ModuleCall, ModuleSource
-from tfward.redaction import quote
+from tfward.packages.package import Identity, identity_of
+from tfward.system import storage
+from tfward.text.redaction import quote
 
 
 class ManifestEntry(NamedTuple):
@@ -16,6 +18,10 @@ class ManifestEntry(NamedTuple):
     version: str
     directory: str  # of the module, with links resolved
     package_root: str  # where a remote package with this key belongs
+
+    @property
+    def identity(self) -> Identity:
+        return identity_of(self.source, self.version)
 
     def is_from(self, source: ModuleSource) -> bool:
         """Whether this was installed from that source, by either tool."""

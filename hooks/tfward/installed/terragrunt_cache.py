@@ -3,11 +3,11 @@
 import os
 import posixpath
 
-from tfward import storage
 from tfward.addresses.modules import split_subdir
 from tfward.addresses.urls import without_file_scheme
 from tfward.installed.cache_contents import Cache, terragrunt_hash
 from tfward.model import ModuleCall, ModuleSource
+from tfward.system import storage
 from tfward.terraform.data_files import absolute
 from tfward.terraform.terragrunt import Unit
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from tfward import storage
+from tfward.system import storage
 
 NAME = ".terragrunt-module-manifest"
 

@@ -4,11 +4,11 @@ import posixpath
 from datetime import date
 from typing import NamedTuple
 
-from tfward import versions
+from tfward.addresses import versions
 from tfward.addresses.patterns import matches_any
 from tfward.addresses.refs import is_full_commit, is_short_commit
+from tfward.addresses.versions import Clause, Version
 from tfward.model import Address
-from tfward.versions import Clause, Version
 
 
 class Ban(NamedTuple):

@@ -3,43 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tfward import storage
+from tfward.policy.catalogue import RULES
 from tfward.policy.configuration import Configuration
-from tfward.policy.settings import Origin, Override, PathTest, Policy, Settings, SharedPolicy
+from tfward.policy.settings import Override, PathTest, Policy, PolicyOrigin, Settings, SharedPolicy
+from tfward.system import storage
 
 # The keys whose entries are added to those of a shared policy. Any other replaces the shared value.
 _LISTS = ("tag_patterns", "allow_modules", "allow_providers")
-
-_UNSEEN_CODE = {"not-checked", "vendored-changed"}
-_UNKNOWN_SOURCE = {"dynamic-source", "invalid-source", *_UNSEEN_CODE}
-_NO_LOCK = {"lock-invalid", "lock-missing", "lock-ignored"}
-# Where one of the latter rules has a finding, the former has none. So that would be a way round it.
-_HIDDEN_BY = {
-    "floating-version": _UNKNOWN_SOURCE,
-    "moving-ref": {*_UNKNOWN_SOURCE, "short-sha"},
-    "short-sha": _UNKNOWN_SOURCE,
-    "sha-required": {*_UNKNOWN_SOURCE, "moving-ref", "short-sha"},
-    "unpinned-archive": _UNKNOWN_SOURCE,
-    "source-not-allowed": _UNKNOWN_SOURCE,
-    "lookalike-source": _UNKNOWN_SOURCE,
-    "insecure-transport": _UNKNOWN_SOURCE,
-    "denied-release": _UNKNOWN_SOURCE,
-    "provider-not-allowed": _UNSEEN_CODE,
-    "lock-platform-missing": {*_NO_LOCK, "lock-platform-unpublished", "lock-unproven"},
-    "lock-outdated": _NO_LOCK,
-    "lock-foreign-hash": {"lock-invalid", "lock-unproven"},
-    "lock-missing": {"lock-ignored"},
-    "code-execution": {"escapes-package"},
-    "new-provider": {"escapes-package"},
-    "not-recorded": {"escapes-package"},
-    "content-changed": {"escapes-package", "not-recorded"},
-}
 
 
 class Extended(NamedTuple):
     """A shared policy as it was read."""
 
-    origin: Origin
+    origin: PolicyOrigin
     configuration: Configuration
 
 
@@ -64,7 +40,7 @@ def _by_itself(extended: Extended) -> SharedPolicy:
     enforced = set(configuration.enforce)
     if bans:
         enforced.add("denied-release")
-    enforced |= {hiding for rule in enforced for hiding in _HIDDEN_BY.get(rule, ())}
+    enforced |= {hiding for rule in enforced for hiding in RULES[rule].hidden_by}
     policy = Policy(origin.base, defaults, configuration.overrides, configuration.exclude)
     return SharedPolicy(origin, policy, frozenset(enforced))
 

@@ -4,18 +4,13 @@ from collections.abc import Callable, Collection, Mapping
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from tfward import storage
 from tfward.addresses.patterns import matches_any
 from tfward.model import Address, Span
 from tfward.policy.bans import Ban
 from tfward.policy.catalogue import RULES, strictest
+from tfward.system import storage
 
 PathTest = Callable[[str], bool]
-
-_PLATFORM_RULES = frozenset(
-    {"lock-platform-missing", "lock-platform-unpublished", "lock-unproven", "label-wrong"}
-)
-_TAG_RULES = frozenset({"moving-ref", "short-sha"})
 
 
 class Settings(NamedTuple):
@@ -105,7 +100,7 @@ class Policy(NamedTuple):
         return settings
 
 
-class Origin(NamedTuple):
+class PolicyOrigin(NamedTuple):
     """Where a shared policy comes from."""
 
     name: str  # for findings
@@ -115,7 +110,7 @@ class Origin(NamedTuple):
 
 
 class SharedPolicy(NamedTuple):
-    origin: Origin
+    origin: PolicyOrigin
     policy: Policy
     enforced: frozenset[str]
 
@@ -134,11 +129,12 @@ def _tightened(settings: Settings, enforcement: Enforcement) -> Settings:
     settings = settings._replace(
         rules={**settings.rules, **severities}, enforcements=(*settings.enforcements, enforcement)
     )
-    if "sha-required" in enforced and shared.pin == "sha":
+    fixed = {RULES[rule].setting for rule in enforced}
+    if "pin" in fixed and shared.pin == "sha":
         settings = settings._replace(pin="sha")
-    if enforced & _TAG_RULES:
+    if "tag-patterns" in fixed:
         kept = tuple(pattern for pattern in settings.tag_patterns if pattern in shared.tag_patterns)
         settings = settings._replace(tag_patterns=kept)
-    if enforced & _PLATFORM_RULES:
+    if "platforms" in fixed:
         settings = settings._replace(platforms=tuple(dict.fromkeys(shared.platforms + settings.platforms)))
     return settings

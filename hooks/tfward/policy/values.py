@@ -3,13 +3,13 @@
 import re
 from datetime import date, datetime, timedelta
 
-from tfward import versions
+from tfward.addresses import versions
 from tfward.addresses.patterns import PatternKind, problem_with
 from tfward.addresses.refs import is_full_commit
 from tfward.model import Failure
 from tfward.policy import catalogue
 from tfward.policy.settings import PathTest
-from tfward.redaction import quote
+from tfward.text.redaction import quote
 
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 

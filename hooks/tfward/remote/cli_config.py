@@ -7,9 +7,10 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from tfward import hcl, storage
+from tfward import hcl
 from tfward.addresses.urls import registry_host
 from tfward.model import REGISTRY_OF, Document, Provider, Tool
+from tfward.system import storage
 
 _METHODS = {
     "filesystem_mirror": "path",

@@ -4,13 +4,16 @@ import re
 from functools import cached_property
 from urllib.parse import unquote
 
-from tfward import git, limits
+from tfward import limits
 from tfward.addresses.modules import is_shallow
 from tfward.addresses.refs import ReleaseTag, is_full_commit, is_short_commit, parse_release, tag_name
 from tfward.model import Failure, ModuleSource
-from tfward.redaction import HIDDEN, quote, without_url_secrets
-from tfward.remote import scratch_repository
+from tfward.packages.contents import Contents, tree_of
+from tfward.remote import checkouts, scratch_repository
 from tfward.repository import revisions
+from tfward.repository.trees import MemoryTree
+from tfward.system import git, storage
+from tfward.text.redaction import HIDDEN, quote, without_url_secrets
 
 _SAFE_URL = re.compile(r"(?i:https?|ssh|git|file)://(?!-)(?![^/]*@-).*|\w[\w.-]*:(?![:/]).+")
 # AWS's helper is the only remote helper that may run.
@@ -115,16 +118,33 @@ class Remote:
         rows = (line.decode(errors="replace").split(" ") for line in listing.splitlines())
         return {tag: dates for tag, *dates in rows}
 
-    def files(self, commit: str) -> revisions.PackageTree:
-        """Read straight from git's objects, so that no checkout filter or hook can run."""
+    def files(self, commit: str, level: int = 0) -> MemoryTree:
+        """What `init` checks out, with the files of the submodules."""
         with scratch_repository.created(self._near, _object_format(commit)) as clone:
             try:
                 self._git(clone, *_FETCH, "--depth=1", "origin", commit)
             except Failure:  # Not every server hands out a commit by its id.
                 self._git(clone, *_FETCH, "origin", *_ALL_REFS)
-            return revisions.read(
-                git.run_elsewhere, clone, commit, revisions.PACKAGE, limit=limits.MODULE_BYTES
-            )
+            tree = checkouts.files(clone, commit)
+            if not tree.submodules:
+                return tree
+            urls = checkouts.submodule_urls(clone, commit, self._url)
+        files = Contents(tree).files()
+        for path, inner_commit in checkouts.submodules(tree).items():
+            name = storage.relative(path, revisions.PACKAGE)
+            del files[name]
+            if path not in urls:
+                raise Failure(f"{self._name} has the git submodule {quote(name)}, and no URL for it")
+            if level >= limits.PACKAGE_LEVELS:
+                raise Failure(
+                    f"its git submodules nest deeper than the limit of {limits.PACKAGE_LEVELS} levels"
+                )
+            if url := urls[path]:
+                inner = Contents(Remote(url, self._near).files(inner_commit, level + 1)).files()
+                files.update({f"{name}/{inner_name}": file for inner_name, file in inner.items()})
+                size = sum(len(file.content) for file in files.values())
+                revisions.refuse_past(limits.MODULE_BYTES, size, len(files))
+        return tree_of(files)
 
 
 def _object_format(commit: str) -> str:

@@ -1,41 +1,38 @@
 """Looks modules up and fetches them, asking each registry and repository once."""
 
-import posixpath
 import tempfile
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from tfward import limits, versions
+from tfward import limits
+from tfward.addresses import versions
 from tfward.addresses.modules import is_archive, parse_source
-from tfward.addresses.urls import with_parameters
-from tfward.model import REGISTRY_OF, Address, Failure, ModuleSource, Tool
-from tfward.redaction import quote, without_url_secrets
-from tfward.remote import checksums, module_archives, module_pages
+from tfward.addresses.refs import is_full_commit, is_tag, parse_numbered, release_line, tag_name
+from tfward.addresses.urls import with_parameters, without_file_scheme
+from tfward.addresses.version_comments import version_comment
+from tfward.model import REGISTRY_OF, Address, Failure, ModuleCall, ModuleSource, Tool
+from tfward.packages import accepted
+from tfward.packages.contents import Contents
+from tfward.packages.graph import Loaded, Loader, Node, in_package
+from tfward.packages.package import Package, identity_of
+from tfward.remote import checksums, module_archives, module_pages, releases
 from tfward.remote.git_remotes import Remote
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once
 from tfward.remote.registry import Registries
+from tfward.remote.releases import Offer
 from tfward.remote.replies import NotFound, fault
-from tfward.repository.revisions import PACKAGE, PackageTree
+from tfward.system import storage
+from tfward.terraform.directories import Workspace
 from tfward.terraform.project import Project
+from tfward.text.redaction import quote, without_url_secrets
 
 _PAGES = 10
 
 
-class Fetched(NamedTuple):
-    tree: PackageTree
-    subdir: str
-    version: str = ""  # what a registry constraint came to
-
-    @property
-    def executables(self) -> frozenset[str]:
-        """The paths in `tree.files` that have an executable bit."""
-        return self.tree.executables
-
-    @property
-    def commit(self) -> str:
-        """Empty unless the package came from git."""
-        return self.tree.commit
+class _Download(NamedTuple):
+    contents: Contents
+    commit: str = ""
+    subdir: str = ""  # the one that web pages on the way have added
 
 
 class ModuleLookup:
@@ -73,6 +70,16 @@ class ModuleLookup:
             if name.removeprefix("v") == str(version) or self.serves(source, tool, str(version))
         ]
 
+    def offer(self, source: ModuleSource, tool: Tool, current_tag: str = "") -> Offer:
+        """The releases to choose from. In a repository, they are those in the line of the current tag."""
+        if source.kind == "registry":
+            return releases.offer_of(self.versions(source, tool))
+        current = parse_numbered(current_tag)
+        if source.kind != "git" or current is None:
+            return Offer({}, {})
+        remote = self.remote(source)
+        return Offer(release_line(current, remote.tags.keys() - remote.branches.keys()), remote.tags)
+
     def chosen_version(self, source: ModuleSource, constraint: str | None, tool: Tool) -> str | None:
         """The version that `init` would download. Terragrunt asks for exactly the one that is written."""
         listed = self.listed(source, tool)
@@ -89,59 +96,132 @@ class ModuleLookup:
             return False
         return True
 
-    def fetch(self, source: ModuleSource, constraint: str | None, tool: Tool) -> Fetched:
+    def fetch(self, source: ModuleSource, constraint: str | None, tool: Tool, hint: str = "") -> Package:
+        """Raises ContentChanged if the pin no longer gives what the project has accepted.
+
+        `hint` is the release that a comment says a commit is. It only picks among the tags on that commit.
+        """
         if source.kind == "registry":
-            fetched = self._from_registry(source, constraint, tool)
-        elif _can_fetch(source):
-            fetched = self._from_source(source)
+            package = self._from_registry(source, constraint, tool)
+        elif _can_fetch(source) or (source.kind == "absolute-path" and is_archive(source)):
+            contents, commit, subdir = self._download(source)
+            package = Package(identity_of(source), source, contents, commit=commit, subdir=subdir)
         else:
             raise Failure(
                 f"{quote(source.written)} is not a git repository or an HTTP archive, so it is not fetched"
             )
-        return _without_top_directory(fetched)
+        if source.kind == "git":
+            hint = tag_name(source.ref) if tag_name(source.ref) in self.remote(source).tags else hint
+            patterns = self._tag_patterns(source)
+            release = releases.release_on(package.commit, source, self.remote(source), patterns, hint)
+            package = package._replace(release=release)
+        if self._project and not self._follows_a_branch(source):
+            accepted.require_unchanged(self._project, package)
+        return package
 
-    def _from_registry(self, source: ModuleSource, constraint: str | None, tool: Tool) -> Fetched:
+    def require_as_accepted(self, source: ModuleSource, constraint: str | None, tool: Tool) -> None:
+        """Raises ContentChanged as `fetch` does, but fetches only a pin that has been accepted."""
+        if not (self._project and self.has_acceptances):
+            return
+        version = ""
+        if source.kind == "registry":
+            version = self.chosen_version(source, constraint, tool) or ""
+        is_accepted = accepted.has_record(self._project, identity_of(source, version, tool))
+        if is_accepted and (source.kind != "git" or self.remote(source).resolve(source)):
+            self.fetch(source, constraint, tool)
+
+    @property
+    def has_acceptances(self) -> bool:
+        return bool(self._project and self._project.records.packages)
+
+    def _tag_patterns(self, source: ModuleSource) -> tuple[str, ...]:
+        if self._project is None:
+            return ()
+        return self._project.policy.settings(self._project.policy.base, source.address).tag_patterns
+
+    def _follows_a_branch(self, source: ModuleSource) -> bool:
+        if (
+            source.kind != "git"
+            or is_full_commit(source.ref)
+            or is_tag(source.ref, self._tag_patterns(source))
+        ):
+            return False
+        return source.ref not in self.remote(source).tags
+
+    def _from_registry(self, source: ModuleSource, constraint: str | None, tool: Tool) -> Package:
         version = self.chosen_version(source, constraint, tool)
         if not version:
             raise Failure(f"{source.address} has no version that fits {quote(constraint or '')}")
         registries, address = self.registry(source, tool)
-        location = registries.module_location(address, version)
+        location = self._once((address, version), lambda: registries.module_location(address, version))
+        identity = identity_of(source, version, tool)
         if location.is_archive:
-            return Fetched(self._archive(location.source, location.token), source.subdir, version)
-        package = self._from_source(_parse_answer(location.source, address.host))
-        return Fetched(package.tree, posixpath.join(package.subdir, source.subdir), version)
+            return Package(identity, source, self._archive(location.source, location.token), version)
+        named = _parse_answer(location.source, address.host)
+        contents, commit, subdir = self._download(named)
+        return Package(identity, source, contents, version, commit, _joined(subdir, named.subdir))
 
-    def _from_source(self, source: ModuleSource) -> Fetched:
-        subdir = source.subdir
+    def _download(self, source: ModuleSource) -> _Download:
+        subdir = ""
         for _ in range(_PAGES + 1):
             if source.kind == "git":
-                return Fetched(self._checkout(source), subdir)
+                return self._checkout(source)._replace(subdir=subdir)
             url = _http_url(source)
             if is_archive(source):
-                return Fetched(self._archive(url, checksum=source.parameter("checksum")), subdir)
+                return _Download(self._archive(url, checksum=source.parameter("checksum")), subdir=subdir)
             named = module_pages.source_named_by(self._client, url)
             source = _parse_answer(named, str(source.address and source.address.host))
-            subdir = posixpath.join(source.subdir, subdir).rstrip("/")
+            subdir = _joined(source.subdir, subdir)
         raise fault(url, f"more than {_PAGES} pages in a row name another source")
 
-    def _checkout(self, source: ModuleSource) -> PackageTree:
+    def _checkout(self, source: ModuleSource) -> _Download:
         remote = self.remote(source)
         commit = remote.resolve(source)
         if not commit:
             raise Failure(
                 f"{quote(without_url_secrets(source.url))} has no tag, branch or commit {quote(source.ref)}"
             )
-        return self._once((source.url, commit), lambda: remote.files(commit))
+        return _Download(
+            self._once((source.url, commit), lambda: Contents(remote.files(commit))), commit=commit
+        )
 
-    def _archive(self, url: str, token: str = "", checksum: str = "") -> PackageTree:
-        def download() -> PackageTree:
+    def _archive(self, url: str, token: str = "", checksum: str = "") -> Contents:
+        def download() -> Contents:
             with tempfile.TemporaryFile() as spool:
-                self._client.download(url, spool, limits.MODULE_BYTES, token)
+                if url.startswith("file:"):
+                    spool.write(storage.read_bytes(without_file_scheme(url).partition("?")[0]))
+                else:
+                    self._client.download(url, spool, limits.MODULE_BYTES, token)
                 if checksum:
                     checksums.verify(spool, checksum, url, self._client)
-                return module_archives.read(spool)
+                return Contents(module_archives.read(spool))
 
         return self._once((url, "archive", checksum), download)
+
+
+class RemoteLoader(Loader):
+    loads_remote = True
+
+    def __init__(self, own: Workspace, lookup: ModuleLookup) -> None:
+        super().__init__(own)
+        self._lookup = lookup
+
+    def load_remote(self, node: Node) -> Loaded:
+        assert node.call
+        return self.fetch(node.call, node.tool)
+
+    def fetch(self, call: ModuleCall, tool: Tool) -> Loaded:
+        """A tarball's one directory is taken for the package, so that two releases can be compared."""
+        source = call.parsed
+        if not source or not source.address or (call.pinned_by and call.pinned_by.state != "known"):
+            raise Failure(f"{quote(' '.join(call.pin))} names no fixed remote source")
+        comment = version_comment(call, ())
+        package = self._lookup.fetch(source, call.constraint, tool, comment.text if comment else "")
+        return in_package(*package.without_top_directory(source.subdir))
+
+
+def _joined(*subdirs: str) -> str:
+    return "/".join(filter(None, subdirs))
 
 
 def _can_fetch(source: ModuleSource) -> bool:
@@ -162,13 +242,3 @@ def _http_url(source: ModuleSource) -> str:
     base = source.url.partition("?")[0]
     _, mark, query = with_parameters(source.written, archive=None, checksum=None).partition("?")
     return base + mark + query
-
-
-def _without_top_directory(fetched: Fetched) -> Fetched:
-    """A tarball's one directory is named after the release, which would make every path differ."""
-    pattern, _, rest = fetched.subdir.partition("/")
-    if "*" not in pattern:
-        return fetched
-    tops = {path.removeprefix(f"{PACKAGE}/").partition("/")[0] for path in fetched.tree.files}
-    top = min((name for name in tops if fnmatchcase(name, pattern)), default=pattern)
-    return fetched._replace(tree=fetched.tree.moved(f"{PACKAGE}/{top}", PACKAGE), subdir=rest)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
-from tfward import versions
+from tfward.addresses import versions
 from tfward.model import REGISTRY_OF, Address, ModuleSource, Provider, Tool
 from tfward.remote.git_remotes import Remote
 from tfward.remote.http import NotFound

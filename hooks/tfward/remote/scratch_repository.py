@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from tfward import git, storage
 from tfward.repository.root import git_root
+from tfward.system import git, storage
 
 
 @contextmanager

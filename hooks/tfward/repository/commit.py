@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from tfward.model import Failure
-from tfward.redaction import quote
 from tfward.repository.index import Index
 from tfward.repository.snapshots import Snapshot
 from tfward.repository.trees import DISK
+from tfward.text.redaction import quote
 
 
 class Commit:

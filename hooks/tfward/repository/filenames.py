@@ -81,3 +81,8 @@ def hidden_by(tofu_name: str) -> str:
 def is_run_by_another_tool(name: str) -> bool:
     """Whether a file makes a root of Terragrunt or of a Stack, which can draw on any other directory."""
     return name in TERRAGRUNT_NAMES or kind_of(name) == "stack"
+
+
+def is_replaced_by_every_unit(path: str) -> bool:
+    """Whether Terragrunt puts a unit's own file of that name over the one in its source."""
+    return path.rpartition("/")[2] in (LOCK_NAME, "terragrunt.hcl")

@@ -7,9 +7,9 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from tfward import storage
 from tfward.model import Unreadable
 from tfward.repository.trees import FileTree
+from tfward.system import storage
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

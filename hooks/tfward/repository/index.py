@@ -5,8 +5,8 @@ from functools import cached_property
 from io import BytesIO
 from typing import NamedTuple
 
-from tfward import git
 from tfward.model import Failure
+from tfward.system import git
 
 LINK, SUBMODULE = "120000", "160000"
 _ABSENT = "000000"

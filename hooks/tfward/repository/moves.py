@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from tfward import git
 from tfward.model import Unreadable
 from tfward.repository.filenames import kind_of
 from tfward.repository.index import Index
 from tfward.repository.snapshots import Snapshot
 from tfward.repository.trees import FileTree
+from tfward.system import git
 
 _Lines = frozenset[bytes]
 _Paths = frozenset[str]

@@ -4,12 +4,12 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tfward import storage
 from tfward.model import Failure, Span, Unreadable
-from tfward.redaction import quote
 from tfward.repository import records
 from tfward.repository.filenames import RECORDS_DIRECTORY
 from tfward.repository.trees import FileTree
+from tfward.system import storage
+from tfward.text.redaction import quote
 
 POLICY = "policy.toml"
 NAMES = (POLICY, records.PLATFORMS, records.PACKAGES)
@@ -46,10 +46,7 @@ def paths(base: str) -> list[str]:
 
 
 def _hash(content: bytes) -> str:
-    """git can change line endings when it checks a file out."""
-    from hashlib import sha256
-
-    return "sha256:" + sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+    return f"sha256:{storage.digest_of_text(content)}"
 
 
 def provenance(tree: FileTree, base: str) -> Provenance | None:

@@ -5,18 +5,18 @@ import posixpath
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tfward import storage
 from tfward.model import Document, Failure, Unreadable
 from tfward.policy import configuration, merging
 from tfward.policy.configuration import Configuration
-from tfward.policy.settings import Origin, Policy
-from tfward.redaction import quote
+from tfward.policy.settings import Policy, PolicyOrigin
 from tfward.repository import policy_copy, records
 from tfward.repository.filenames import CONFIG_NAME, RECORDS_DIRECTORY
 from tfward.repository.record_set import Records
 from tfward.repository.shared_records import RecordSource, SharedRecords
 from tfward.repository.snapshots import Snapshot
 from tfward.repository.trees import DISK, FileTree
+from tfward.system import storage
+from tfward.text.redaction import quote
 
 
 class PolicyFiles(NamedTuple):
@@ -100,7 +100,7 @@ class PolicyReader:
         if not os.path.exists(written):
             raise Failure(f"--extends {written}: no such file or directory")
         path = self._policy_file(storage.absolute(written))
-        if not self._add(Origin(written, written, top), path, _records_beside(path)):
+        if not self._add(PolicyOrigin(written, written, top), path, _records_beside(path)):
             raise Failure(f"--extends {written}: {self._why_missing(path)}")
 
     def _extend(self, own: Configuration) -> None:
@@ -116,10 +116,12 @@ class PolicyReader:
             policy_copy.verify(self._tree_with(base), base, own.extends, span)
             directory = policy_copy.directory(base)
             name = f"{'/'.join(filter(None, [str(source.address), source.subdir]))} {source.ref}"
-            self._add(Origin(name, own.extends, base, span), f"{directory}/{policy_copy.POLICY}", directory)
+            self._add(
+                PolicyOrigin(name, own.extends, base, span), f"{directory}/{policy_copy.POLICY}", directory
+            )
             return
         path = self._policy_file(storage.joined(base, own.extends))
-        if not self._add(Origin(own.extends, own.extends, base, span), path, _records_beside(path)):
+        if not self._add(PolicyOrigin(own.extends, own.extends, base, span), path, _records_beside(path)):
             cause = f"extends names {quote(own.extends)}, but {self._why_missing(path)}"
             fix = "correct the path, or check out the policy there"
             raise Unreadable(own.document, span.start, cause, fix)
@@ -135,7 +137,7 @@ class PolicyReader:
             return f"git does not track {posixpath.basename(path)} there"
         return f"there is no {posixpath.basename(path)} there"
 
-    def _add(self, origin: Origin, path: str, records_directory: str) -> bool:
+    def _add(self, origin: PolicyOrigin, path: str, records_directory: str) -> bool:
         """False if there is no such file."""
         document = self._document(path)
         if document is None:

@@ -2,11 +2,11 @@
 
 from functools import cached_property
 
-from tfward import storage
 from tfward.model import Document, PlatformRecord
 from tfward.repository import records, vendor_record
 from tfward.repository.shared_records import SharedRecords
 from tfward.repository.trees import FileTree
+from tfward.system import storage
 
 
 class Records:

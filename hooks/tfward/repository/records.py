@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
-from tfward import storage
 from tfward.model import PlatformEntry, PlatformRecord, Unreadable
 from tfward.repository import conflicts, write_lock
 from tfward.repository.trees import DISK, FileTree
+from tfward.system import storage
 
 FORMAT = 1
 PLATFORMS = "platforms.json"

@@ -1,41 +1,20 @@
 """A commit's files, or a directory's, in memory."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from io import BytesIO
 from typing import NamedTuple
 
-from tfward import git, limits, storage
+from tfward import limits
 from tfward.model import Failure
 from tfward.repository.filenames import SKIPPED_DIRECTORIES
 from tfward.repository.trees import MemoryTree
+from tfward.system import git, storage
 
 PACKAGE = "/package"  # where a fetched module is taken to be
 SUBMODULE = b"Subproject commit "
 _LINK_MODE = "120000"
 _EXECUTABLE_MODE = "100755"
-
-
-class PackageTree(MemoryTree):
-    """Files in memory, with what else a faithful copy of them needs."""
-
-    def __init__(
-        self,
-        files: Mapping[str, bytes],
-        links: Mapping[str, str],
-        executables: Iterable[str],
-        commit: str = "",
-    ) -> None:
-        super().__init__(files, links)
-        self.executables = frozenset(executables)
-        self.commit = commit
-
-    def moved(self, old: str, new: str) -> "PackageTree":
-        tree = super().moved(old, new)
-        executables = [
-            new + path.removeprefix(old) for path in self.executables if path.startswith(f"{old}/")
-        ]
-        return PackageTree(tree.files, tree.links, executables, self.commit)
 
 
 class _Entry(NamedTuple):
@@ -60,7 +39,7 @@ def read(
     wanted: Callable[[str], object] = bool,
     limit: int | None = None,
     only: str | None = None,
-) -> PackageTree:
+) -> MemoryTree:
     """`only` names one directory, which is read without those below it."""
     entries = _list(run, repository, commit, root, only)
     blobs = {path: entry for path, entry in entries.items() if entry.kind == "blob"}
@@ -74,11 +53,10 @@ def read(
         path: blob for path, blob in blobs.items() if path not in links and (wanted(path) or path in targets)
     }
     files = _contents(run, repository, needed)
-    for path, entry in entries.items():
-        if entry.kind == "commit":
-            files[path] = SUBMODULE + entry.object_id.encode()
+    submodules = {path for path, entry in entries.items() if entry.kind == "commit"}
+    files.update({path: SUBMODULE + entries[path].object_id.encode() for path in submodules})
     executables = [path for path, blob in needed.items() if blob.mode == _EXECUTABLE_MODE]
-    return PackageTree(files, links, executables, commit)
+    return MemoryTree(files, links, executables, submodules)
 
 
 def _list(

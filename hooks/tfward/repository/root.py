@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from tfward import storage
+from tfward.system import storage
 
 
 def upwards(directory: str) -> Iterator[str]:

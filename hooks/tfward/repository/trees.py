@@ -5,14 +5,12 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import TypeVar
 
-from tfward import git, storage
 from tfward.model import LOCK_NAME, Document, Failure, Unreadable
 from tfward.repository.filenames import is_written_by_a_tool
 from tfward.repository.index import SUBMODULE, GitFile, Index
+from tfward.system import git, storage
 
-_T = TypeVar("_T")
 _MOST_LINKS = 40
 
 
@@ -250,7 +248,15 @@ class WorkingTree(GitFiles):
 class MemoryTree(FileTree):
     """A fetched package or an old revision. Nothing of it touches the disk."""
 
-    def __init__(self, files: Mapping[str, bytes], links: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        files: Mapping[str, bytes],
+        links: Mapping[str, str],
+        executables: Iterable[str] = (),
+        submodules: Iterable[str] = (),
+    ) -> None:
+        self.executables = frozenset(executables)
+        self.submodules = frozenset(submodules)  # the paths of the files that stand for one
         self.files = files
         self.links = links
         self._listing = Listing({*files, *links})
@@ -260,14 +266,6 @@ class MemoryTree(FileTree):
 
     def files_under(self, directory: str) -> Iterator[str]:
         return self._listing.files_under(directory)
-
-    def moved(self, old: str, new: str) -> "MemoryTree":
-        """Only what is under one directory, at another path."""
-
-        def move(entries: Mapping[str, _T]) -> dict[str, _T]:
-            return {new + path[len(old) :]: entries[path] for path in Listing(entries).below(old)}
-
-        return MemoryTree(move(self.files), move(self.links))
 
     def exists(self, path: str) -> bool:
         path = self.resolve(path)

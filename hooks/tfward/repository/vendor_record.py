@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tfward import storage
 from tfward.model import REGISTRY_OF, Tool
 from tfward.repository import records
 from tfward.repository.trees import DISK, FileTree
+from tfward.system import storage
 
 DELETED = "deleted"  # stands for the fingerprint of a file that is not there
 

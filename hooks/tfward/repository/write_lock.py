@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from tfward import git, storage
 from tfward.model import Failure
+from tfward.system import git, storage
 
 _WAIT_SECONDS = 120
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfward import versions
+from tfward.addresses import versions
 from tfward.model import Lock, Span
 from tfward.review import interface, moves, overlays, passed_values, requirements
 from tfward.review.caller import Caller, OutputUse

@@ -3,16 +3,21 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfward.model import Failure, ModuleCall, Value
-from tfward.review.vendored import CalledCopy
+from tfward.model import ModuleCall, Value
+from tfward.packages.graph import Inputs, Loader, Node, is_local, tops, walk
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.instances import uses_variables
 from tfward.terraform.inventory import Inventory
-from tfward.terraform.modules import Module
 from tfward.terraform.project import Selection
 from tfward.terraform.roots import Root
+from tfward.vendoring.loader import VendoredLoader
 
-_MOST_INSTANCES = 10_000
+
+class CalledCopy(NamedTuple):
+    loader: VendoredLoader
+    path: str  # of the copy
+    directory: str  # the one in it that is called
+    is_edited: bool = False  # since the base, itself or a copy that it calls
 
 
 class CallSite(NamedTuple):
@@ -22,6 +27,13 @@ class CallSite(NamedTuple):
     via: tuple[str, ...] = ()  # the names of the local calls that lead to it from that root
     is_generated: bool = False
     copy: CalledCopy | None = None  # if set, `call` is the remote call that the local one stands for
+
+    @property
+    def inputs(self) -> Inputs:
+        """What it passes to its module."""
+        if self.call.dialect == "terragrunt" and self.root:
+            return self.root.inputs
+        return self.directory.module.arguments.get(self.call.name, {})
 
     @property
     def runs_in(self) -> str:
@@ -61,32 +73,23 @@ class CallSites:
         return kept + [site for site in passed if _position(site.call) in listed]
 
     def _as_passed(self, directory: Directory) -> Iterator[CallSite]:
+        """A directory's calls with the variables that it gets, once for each way from a root to it."""
         leading = {directory.path, *self._inventory.call_graph.ancestors([directory.path])}
-        for root in self._inventory.roots_reaching(directory.path):
-            for via, module in self._instances(root, directory.path, leading):
-                yield from (
-                    CallSite(call, directory, root, via) for call in module.calls if is_indirect(call)
-                )
 
-    def _instances(
-        self, root: Root, target: str, leading: set[str]
-    ) -> Iterator[tuple[tuple[str, ...], Module]]:
-        """A directory's module with the variables that it gets, once for each way from a root to it."""
-        pending: list[tuple[tuple[str, ...], Module, set[str]]] = [
-            ((), run, {run.path}) for module in root.modules for run in root.as_run(module)
-        ]
-        for via, module, visited in pending:
-            if module.path == target:
-                yield via, module
-            for call in module.calls:
-                for path in (
-                    leading.intersection(self._workspace.local_children(module.path, [call])) - visited
-                ):
-                    child = self._workspace.shared_directory(path).views[root.tool]
-                    child = child.called_with(module.arguments.get(call.name, {}), is_root=False)
-                    pending.append(((*via, call.name), child, visited | {path}))
-            if len(pending) > _MOST_INSTANCES:
-                raise Failure(f"{target} is called in more than the limit of {_MOST_INSTANCES:,} ways")
+        def leads_there(node: Node) -> bool:
+            return is_local(node) and not node.failure and (not node.parent or node.directory.path in leading)
+
+        for root in self._inventory.roots_reaching(directory.path):
+            for top in tops(root, Loader(self._workspace), root.tool):
+                for node in walk(top, leads_there):
+                    caller = node.parent
+                    if (
+                        caller
+                        and node.call
+                        and caller.directory.path == directory.path
+                        and is_indirect(node.call)
+                    ):
+                        yield CallSite(node.call, directory, root, caller.chain)
 
 
 def _position(call: ModuleCall) -> tuple[str, int]:

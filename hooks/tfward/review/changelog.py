@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from tfward import storage
+from tfward.addresses.versions import Version, parse_version
 from tfward.model import Document, Span
 from tfward.review.release import Release
 from tfward.review.results import FileChange
-from tfward.versions import Version, parse_version
+from tfward.system import storage
 
 _NAME = re.compile(r"(?i)(?:changelog|changes|history|release[-_]?notes)(?:\.(?:md|rst|txt))?")
 _HEADING = re.compile(

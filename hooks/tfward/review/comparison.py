@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from tfward import storage, versions
-from tfward.addresses import refs
+from tfward.addresses import refs, versions
+from tfward.addresses.versions import Version
 from tfward.model import Failure, Unreadable
 from tfward.review import (
     changelog,
@@ -19,7 +19,7 @@ from tfward.review.release import Release
 from tfward.review.resources import Migration
 from tfward.review.results import Change, Review, bump_for
 from tfward.review.state_layout import StateLayout
-from tfward.versions import Version
+from tfward.system import storage
 
 
 class Comparison:
@@ -28,7 +28,6 @@ class Comparison:
         old: Release,
         new: Release,
         *,
-        fetch: nested.Fetch | None = None,
         judge: nested.Judge | None = None,
         apart: Collection[str] = (),
     ) -> None:
@@ -37,7 +36,7 @@ class Comparison:
         self.new = new
         self.changes: list[Change] = []
         self.migrations: dict[str, Migration] = {}  # by the directory of the module or submodule
-        self._loader = nested.Loader(fetch, judge)
+        self._nested = nested.NestedModules(judge)
         try:
             self._compare(apart)
         except Unreadable as problem:
@@ -54,17 +53,17 @@ class Comparison:
         if old.has_configuration and not new.has_configuration:
             self.changes.append(Change("submodule-removed", new.subdir or ".", is_certain=True))
             return
-        self.changes += self._supply_chain(old, new, depth=0)
+        self.changes += self._supply_chain(old, new)
         self.changes += supply_chain.new_providers(old, new)
         self.changes += self._module_changes(old, new, is_public=True)
         self.changes += self._submodule_changes(apart)
 
-    def _supply_chain(self, old: Release, new: Release, depth: int) -> Iterator[Change]:
+    def _supply_chain(self, old: Release, new: Release) -> Iterator[Change]:
         yield from supply_chain.changes(old, new, file_changes.statuses(old, new))
-        changes, upgrades = self._loader.load(old, new, depth)
+        changes, upgrades = self._nested.compare(old, new)
         yield from changes
         for upgrade in upgrades:
-            for change in self._supply_chain(upgrade.old, upgrade.new, depth + 1):
+            for change in self._supply_chain(upgrade.old, upgrade.new):
                 yield change.within(upgrade.name)._replace(span=upgrade.call.block)
 
     def _module_changes(self, old: Release, new: Release, *, is_public: bool) -> Iterator[Change]:

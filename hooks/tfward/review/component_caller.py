@@ -7,7 +7,7 @@ from tfward.model import ModuleCall, Span
 from tfward.review.caller import Caller, OutputUse, PassedValue
 from tfward.review.requirements import Constraint, Constraints
 from tfward.terraform.directories import Directory, Workspace
-from tfward.terraform.reader import File
+from tfward.terraform.reader import OutlinedFile
 
 
 def describe(workspace: Workspace, directory: Directory, call: ModuleCall) -> Caller:
@@ -44,7 +44,7 @@ def _members(value: Span | None) -> dict[str, hcl.Attribute] | None:
     return hcl.members(value)
 
 
-def _uses_of(files: list[File], name: str, output: str, *, is_repeated: bool) -> list[OutputUse]:
+def _uses_of(files: list[OutlinedFile], name: str, output: str, *, is_repeated: bool) -> list[OutputUse]:
     uses = []
     for file in files:
         document = file.document

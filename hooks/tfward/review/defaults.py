@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tfward import hcl
 from tfward.model import Span
-from tfward.redaction import HIDDEN, redact
 from tfward.review.types import ANY, Type
+from tfward.text.redaction import HIDDEN, redact
 
 # An object, a list, null, or the native spelling of anything else.
 Plain = dict[str, "Plain"] | list["Plain"] | str | None

@@ -1,9 +1,10 @@
 """The files that differ between two releases."""
 
-from tfward import limits, storage
+from tfward import limits
 from tfward.console import patch
 from tfward.review.release import Release
 from tfward.review.results import FileChange
+from tfward.system import storage
 from tfward.vendoring.originals import leaves_out
 
 
@@ -20,9 +21,9 @@ def _names(release: Release) -> set[str]:
 
 def _is_left_out(name: str, release: Release, other: Release) -> bool:
     """Whether only a download has a file, because `vendor` passes over it."""
-    if release.copy is None or other.copy or _content(release, name) is not None:
+    if release.package.copy is None or other.package.copy or _content(release, name) is not None:
         return False
-    return leaves_out(release.copy, name)
+    return leaves_out(release.package.copy, name)
 
 
 def statuses(old: Release, new: Release) -> dict[str, str]:

@@ -1,8 +1,8 @@
 """What differs between a commit and the working tree. Paths are absolute."""
 
-from tfward import git
 from tfward.model import Failure
-from tfward.redaction import quote
+from tfward.system import git
+from tfward.text.redaction import quote
 
 
 def find_commit(root: str, revision: str) -> str:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from tfward import hcl
 from tfward.model import Span
-from tfward.redaction import redact
 from tfward.review import defaults, types
 from tfward.review.results import Change
 from tfward.terraform.modules import Module, argument
+from tfward.text.redaction import redact
 
 
 class Variable(NamedTuple):

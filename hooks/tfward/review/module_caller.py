@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from tfward import hcl
 from tfward.addresses.providers import implied_provider
@@ -12,35 +11,12 @@ from tfward.review import interface, moves, requirements
 from tfward.review.caller import Caller, OutputUse, PassedValue
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.modules import Module, argument
+from tfward.terraform.references import Expression, expressions
 
 _REPEATERS = ("count", "for_each", "depends_on")
 _META_ARGUMENTS = ("source", "version", "providers", *_REPEATERS)
-# The blocks that can use an output, with the number of their labels.
-_USERS = {
-    "locals": 0,
-    "import": 0,
-    "output": 1,
-    "module": 1,
-    "provider": 1,
-    "variable": 1,
-    "check": 1,
-    "resource": 2,
-    "data": 2,
-    "ephemeral": 2,
-    "action": 2,
-}
 _LOCAL = re.compile(r"local\.([\w-]+)")
 _PASSED_PROVIDER = re.compile(r'([\w.-]+)"? [=:] "?([\w-]+)')
-
-
-class _Site(NamedTuple):
-    """An attribute, and the top-level block that it is in."""
-
-    kind: str
-    block: hcl.Block
-    name: str
-    value: Span
-    is_nested: bool
 
 
 def describe(
@@ -129,14 +105,8 @@ class _Surroundings:
         return any(found.parts[0] == "ephemeral" or found.parts[:2] in ephemeral for found in references)
 
     @cached_property
-    def _sites(self) -> list[_Site]:
-        sites = []
-        for kind, labels in _USERS.items():
-            for block in self._module.blocks(kind, labels):
-                with self._module.reader:
-                    for name, value, is_nested in _attributes(block.body, is_nested=False):
-                        sites.append(_Site(kind, block, name, value, is_nested))
-        return sorted(sites, key=lambda site: (site.value.path, site.value.start))
+    def _sites(self) -> list[Expression]:
+        return expressions(self._module)
 
     def uses_of(self, output: str) -> list[OutputUse]:
         uses: list[OutputUse] = []
@@ -145,7 +115,7 @@ class _Surroundings:
                 uses += self._uses_at(site, output)
         return uses + self._indirect_uses(output)
 
-    def _uses_at(self, site: _Site, output: str) -> Iterator[OutputUse]:
+    def _uses_at(self, site: Expression, output: str) -> Iterator[OutputUse]:
         references = hcl.references(site.value)
         if references is None:
             yield OutputUse(site.value, is_exact=False)
@@ -191,7 +161,7 @@ class _Surroundings:
         own = [found for found in hcl.references(value) or [] if found.parts[:2] == ("module", self._name)]
         return any(self._output_in(found.parts) is None for found in own)
 
-    def _refuses_sensitive(self, site: _Site) -> bool:
+    def _refuses_sensitive(self, site: Expression) -> bool:
         if site.is_nested or "sensitive" in site.value.text:
             return False
         if site.name == "for_each":
@@ -201,21 +171,10 @@ class _Surroundings:
         return is_exported and not interface.is_set_to([site.block], "sensitive", "true")
 
 
-def _refuses_ephemeral(site: _Site) -> bool:
+def _refuses_ephemeral(site: Expression) -> bool:
     if site.is_nested or "ephemeralasnull" in site.value.text:
         return False
     if site.kind == "output":
         return site.name == "value" and not interface.is_set_to([site.block], "ephemeral", "true")
     # By convention, the name of a write-only argument ends in _wo.
     return site.kind in ("resource", "data") and not site.name.endswith("_wo")
-
-
-def _attributes(body: hcl.Body, *, is_nested: bool) -> Iterator[tuple[str, Span, bool]]:
-    attributes = body.attributes()
-    for name, attribute in attributes.items():
-        yield name, attribute.value, is_nested
-    # In JSON a nested block is also an attribute, and was given above.
-    for kind in body.block_kinds():
-        if kind not in attributes:
-            for block in body.blocks(kind, None):
-                yield from _attributes(block.body, is_nested=True)

@@ -1,11 +1,15 @@
 """The remote modules that a release calls: which pins changed, and what their code is now."""
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from tfward.console.terminal import counted
-from tfward.model import Failure, Finding, ModuleCall, Tool
+from tfward.model import Failure, Finding, ModuleCall
+from tfward.packages.graph import Node
+from tfward.policy.catalogue import RULES
 from tfward.policy.settings import Policy
+from tfward.repository.filenames import is_tofu
 from tfward.repository.trees import MemoryTree
 from tfward.review import file_changes
 from tfward.review.release import Release
@@ -14,27 +18,9 @@ from tfward.rules.calls import judge_call
 from tfward.rules.denied import Resolved
 from tfward.vendoring.origins import judge_origin
 
-Fetch = Callable[[ModuleCall, Tool], Release]  # raises Failure
 # The errors that the repository's policy finds in a call, and in the release that it came to, if known.
 Judge = Callable[[ModuleCall, Release | None], list[Finding]]
-
 _MOST_FETCHES = 200
-_DEEPEST = 20
-# A source with one of these findings is not contacted.
-UNTRUSTED = ("source-not-allowed", "lookalike-source")
-
-
-class RemoteCall(NamedTuple):
-    directory: str
-    call: ModuleCall
-
-    @property
-    def pin(self) -> str:
-        return " ".join(self.call.pin)
-
-    @property
-    def address(self) -> object:
-        return self.call.parsed and self.call.parsed.address
 
 
 class NestedUpgrade(NamedTuple):
@@ -46,129 +32,122 @@ class NestedUpgrade(NamedTuple):
     new: Release
 
 
-def _remote_calls(release: Release) -> dict[str, RemoteCall]:
-    found: dict[str, RemoteCall] = {}
-    for module in release.modules:
-        local = release.local_children(module)
-        for call in module.calls:
-            if call.name in local:
-                continue
-            name = release.qualified(module, call.subject)
-            remote = RemoteCall(module.path, call)
-            # A .tofu file can give the same call another source.
-            if name in found and found[name].pin != remote.pin:
-                name = f"{name} (OpenTofu)"
-            found[name] = remote
+def _call(node: Node) -> ModuleCall:
+    assert node.call
+    return node.call
+
+
+def _pin(node: Node) -> str:
+    return " ".join(_call(node).pin)
+
+
+def _remote_calls(release: Release) -> dict[str, list[Node]]:
+    """By name. A module that is called in several ways has a node for each."""
+    found: dict[str, list[Node]] = {}
+    for node in release.remote_calls:
+        assert node.parent
+        name = plain = release.qualified(node.parent.directory.path, _call(node).subject)
+        # A .tofu file, or a caller's argument, can give the same call another source.
+        while name in found and _pin(found[name][0]) != _pin(node):
+            is_tofus = name == plain and is_tofu(_call(node).block.document.name)
+            name = f"{plain} (OpenTofu)" if is_tofus else f"{name} (another pin)"
+        found.setdefault(name, []).append(node)
     return found
 
 
-class Loader:
-    """Fetches nested modules into `Release.nested`. With no `fetch`, it only names them."""
+class NestedModules:
+    """Loads the nested modules whose pin changed, and no others."""
 
-    def __init__(self, fetch: Fetch | None, judge: Judge | None) -> None:
-        self._fetch = fetch
+    def __init__(self, judge: Judge | None) -> None:
         self._judge = judge or (lambda call, release: [])
         self._fetches = 0
 
-    def load(self, old: Release, new: Release, depth: int) -> tuple[list[Change], list[NestedUpgrade]]:
+    def compare(self, old: Release, new: Release) -> tuple[list[Change], list[NestedUpgrade]]:
         before, after = _remote_calls(old), _remote_calls(new)
-        vanished = {name: remote for name, remote in before.items() if name not in after}
+        vanished = {name: nodes for name, nodes in before.items() if name not in after}
         changes: list[Change] = []
         upgrades = []
-        for name, remote in after.items():
-            earlier = before.get(name) or _take_renamed(vanished, remote)
-            for found in self._load_call(name, (old, earlier), (new, remote), depth):
+        for name, nodes in after.items():
+            earlier = before.get(name) or _take_renamed(vanished, nodes[0])
+            for found in self._compare_call(name, earlier, nodes):
                 if isinstance(found, Change):
                     changes.append(found)
                 else:
                     upgrades.append(found)
-        for remote in vanished.values():
-            self._attach_removed(old, remote, depth)
+        for nodes in vanished.values():
+            # Without its code, a call that is gone counts as having had resources.
+            with suppress(Failure):
+                self._load(nodes)
         return changes, upgrades
 
-    def _load_call(
-        self,
-        name: str,
-        before: tuple[Release, RemoteCall | None],
-        after: tuple[Release, RemoteCall],
-        depth: int,
+    def _compare_call(
+        self, name: str, earlier: list[Node], nodes: list[Node]
     ) -> Iterator[Change | NestedUpgrade]:
-        (old, earlier), (new, remote) = before, after
-        is_same_pin = earlier is not None and earlier.pin == remote.pin
-        is_copy = new.nested_copy(remote.call) is not None
+        node, call = nodes[0], _call(nodes[0])
+        is_same_pin = bool(earlier) and _pin(earlier[0]) == _pin(node)
+        is_copy = node.loader.has_at_hand(node)
         # Under one pin, a copy can be patched, or be of another release that fits.
-        if earlier and is_same_pin and not is_copy and not old.nested_copy(earlier.call):
+        if is_same_pin and not is_copy and not earlier[0].loader.has_at_hand(earlier[0]):
             return
-        refusals = []
-        if not is_copy:
-            refusals = self._judge(remote.call, None)
-        is_trusted = not any(finding.rule in UNTRUSTED for finding in refusals)
-        is_fetched = self._fetch is not None and is_trusted
+        refusals = [] if is_copy else self._judge(call, None)
+        is_fetched = node.loader.loads_remote and not any(RULES[found.rule].distrusts for found in refusals)
         if not is_same_pin or not is_fetched:
-            yield from _refusals(name, remote, refusals)
-            yield _changed_pin(name, earlier, remote, is_fetched=is_fetched)
+            yield from _refusals(name, node, refusals)
+            yield _changed_pin(name, earlier, node, is_fetched=is_fetched)
         if not is_fetched:
             return
         try:
-            was, now = self._attach(old, earlier, depth), self._attach(new, remote, depth)
+            was, now = self._load(earlier), self._load(nodes)
         except Failure as failure:
-            yield Change("not-reviewed", name, "", str(failure), remote.call.block)
+            yield Change("not-reviewed", name, "", str(failure), call.block)
             return
-        yield NestedUpgrade(name, remote.call, was, now)
+        yield NestedUpgrade(name, call, was, now)
         if not is_same_pin or was.name != now.name:
-            yield from _refusals(name, remote, self._judge(remote.call, now))
+            yield from _refusals(name, node, self._judge(call, now))
         if is_same_pin and (files := file_changes.statuses(was, now)):
             message = f"{counted(len(files), 'file')} changed"
-            yield Change("nested-module", name, message, f"{was.name} -> {now.name}", remote.call.block)
+            yield Change("nested-module", name, message, f"{was.name} -> {now.name}", call.block)
 
-    def _attach(self, parent: Release, remote: RemoteCall | None, depth: int) -> Release:
-        if remote is None:
-            return Release("", MemoryTree({}, {}), "", parent.tool)
+    def _load(self, nodes: list[Node]) -> Release:
+        if not nodes:
+            return Release.at_hand("", MemoryTree({}, {}))
         self._fetches += 1
-        if self._fetches > _MOST_FETCHES or depth >= _DEEPEST:
-            raise Failure(f"it is past the limit of {_MOST_FETCHES} nested modules or {_DEEPEST} levels")
-        assert self._fetch
-        if read_copy := parent.nested_copy(remote.call):
-            release = read_copy()
-        else:
-            release = self._fetch(remote.call, parent.tool)
+        if self._fetches > _MOST_FETCHES:
+            raise Failure(f"it is past the limit of {_MOST_FETCHES} nested modules")
+        for node in nodes:
+            if node.failure:
+                raise node.failure
+        release = Release(nodes[0])
         release.require_configuration()
-        parent.nested[remote.directory, remote.call.name] = release
         return release
 
-    def _attach_removed(self, parent: Release, remote: RemoteCall, depth: int) -> None:
-        """The code of a call that is gone says which resources it had, if any."""
-        if self._fetch is None:
-            return
-        try:
-            self._attach(parent, remote, depth)
-        except Failure:
-            # Without its code, the call counts as one that had resources.
-            return
 
+def _take_renamed(vanished: dict[str, list[Node]], node: Node) -> list[Node]:
+    def address(of: Node) -> object:
+        source = _call(of).parsed
+        return source and source.address
 
-def _take_renamed(vanished: dict[str, RemoteCall], remote: RemoteCall) -> RemoteCall | None:
-    same_pin = [name for name, other in vanished.items() if other.pin == remote.pin]
+    same_pin = [name for name, others in vanished.items() if _pin(others[0]) == _pin(node)]
     same_module = [
-        name for name, other in vanished.items() if remote.address and other.address == remote.address
+        name for name, others in vanished.items() if address(node) and address(others[0]) == address(node)
     ]
     for name in same_pin + same_module:
         return vanished.pop(name)
-    return None
+    return []
 
 
-def _refusals(name: str, remote: RemoteCall, findings: list[Finding]) -> Iterator[Change]:
+def _refusals(name: str, node: Node, findings: list[Finding]) -> Iterator[Change]:
     for rule in dict.fromkeys(finding.rule for finding in findings):
-        yield Change("nested-refused", name, rule, remote.pin, remote.call.block)
+        yield Change("nested-refused", name, rule, _pin(node), _call(node).block)
 
 
-def _changed_pin(name: str, earlier: RemoteCall | None, remote: RemoteCall, *, is_fetched: bool) -> Change:
-    message, detail = "new", remote.pin
+def _changed_pin(name: str, earlier: list[Node], node: Node, *, is_fetched: bool) -> Change:
+    message, detail = "new", _pin(node)
     if earlier:
-        message, detail = "changed", f"{earlier.pin} -> {remote.pin}"
+        message, detail = "changed", f"{_pin(earlier[0])} -> {_pin(node)}"
     if not is_fetched:
         message += ", and not fetched"
-    return Change("nested-module", name, message, detail, remote.call.block)
+    return Change("nested-module", name, message, detail, _call(node).block)
 
 
 def judge_under(policy: Policy, paths: Collection[str]) -> Judge:
@@ -177,9 +156,9 @@ def judge_under(policy: Policy, paths: Collection[str]) -> Judge:
     def findings(call: ModuleCall, release: Release | None, path: str) -> list[Finding]:
         if release is None:
             return judge_call(call, policy, path)
-        if release.copy:
-            return judge_origin(release.copy.origin, call, policy, path=path)
-        return judge_call(call, policy, path, resolved=Resolved((release.name,), release.commit))
+        if release.package.copy:
+            return judge_origin(release.package.copy.origin, call, policy, path=path)
+        return judge_call(call, policy, path, resolved=Resolved((release.name,), release.package.commit))
 
     def errors(call: ModuleCall, release: Release | None) -> list[Finding]:
         return [

@@ -1,69 +1,71 @@
-"""One release of a module: the directories that Terraform would load from it."""
+"""One release of a module, as a review reads it: a node of the graph, and the modules of its package."""
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 
-from tfward import storage
-from tfward.model import Document, Failure, ModuleCall, Tool
-from tfward.redaction import quote
-from tfward.repository.revisions import PACKAGE, PackageTree
+from tfward.model import Document, Failure, Tool
+from tfward.packages.contents import Contents
+from tfward.packages.graph import Cycle, Inputs, Loaded, Loader, Node, is_local, walk
+from tfward.packages.package import local_package
+from tfward.repository.revisions import PACKAGE
 from tfward.repository.trees import MemoryTree
-from tfward.repository.vendor_record import Copy
-from tfward.terraform.directories import Workspace
+from tfward.system import storage
 from tfward.terraform.modules import Module
+from tfward.text.redaction import quote
 
 _TOOLS: tuple[Tool, ...] = ("terraform", "tofu")
 
 
 class Release:
-    def __init__(self, name: str, tree: MemoryTree, subdir: str, tool: Tool, root: str = PACKAGE) -> None:
-        """`root` is where the tree has the package, and `subdir` is the module's directory in that."""
-        self.name = name
-        self.tree = tree
-        self.subdir = subdir
-        self.root = root
-        self.top = tree.resolve(posixpath.join(root, subdir))
-        self.workspace = Workspace(tree)
-        self._preferred_tool = tool
-        # The remote modules that were fetched, by the directory and the name of their call.
-        self.nested: dict[tuple[str, str], Release] = {}
-        self.copy: Copy | None = None  # set if it is read from a vendored copy
-        # The copies that its calls lead to, by the file and the name of the call.
-        self.nested_copies: dict[tuple[str, str], Callable[[], Release]] = {}
+    def __init__(self, node: Node) -> None:
+        assert node.package
+        self.node = node
+        self.package = node.package
+        self.name = self.package.name
+        self.root = self.package.contents.root  # where the tree has the package
+        self.top = node.directory.path
+        self.subdir = node.subdir.removesuffix(".")
+        self.workspace = self.package.contents.workspace
+        self.tool = node.tool
 
-    def nested_copy(self, call: ModuleCall) -> "Callable[[], Release] | None":
-        return self.nested_copies.get((call.block.path, call.name))
+    @classmethod
+    def of(cls, loaded: Loaded, loader: Loader, tool: Tool, inputs: Inputs | None = None) -> "Release":
+        """`inputs` are the caller's arguments, which can choose a nested source."""
+        views = loaded.directory.views
+        if views["tofu"].files and not views["terraform"].files:
+            tool = "tofu"
+        return cls(Node.at(loaded, loader, tool, inputs, reads_both_tools=True))
+
+    @classmethod
+    def at_hand(
+        cls, name: str, tree: MemoryTree, subdir: str = "", root: str = PACKAGE, loader: Loader | None = None
+    ) -> "Release":
+        """A directory or a commit. With no loader, its remote modules are only named."""
+        contents = Contents(tree, root)
+        package = local_package(name, contents)
+        loaded = Loaded(contents.workspace.shared_directory(package.directory(subdir)), package)
+        return cls.of(loaded, loader or Loader(contents.workspace), "terraform")
 
     @property
-    def commit(self) -> str:
-        """Empty unless it was fetched with git."""
-        if isinstance(self.tree, PackageTree):
-            return self.tree.commit
-        return ""
+    def tree(self) -> MemoryTree:
+        tree = self.package.contents.tree
+        assert isinstance(tree, MemoryTree)
+        return tree
 
     def submodule(self, path: str) -> "Release":
         """Another directory of the same package, as a caller of that directory sees it."""
-        other = Release(self.name, self.tree, storage.relative(path, self.root), self.tool, self.root)
-        other.workspace = self.workspace
-        other.nested = self.nested
-        return other
+        loaded = Loaded(self.workspace.shared_directory(self.tree.resolve(path)), self.package)
+        return Release.of(loaded, self.node.loader, self.tool)
 
     @property
     def has_configuration(self) -> bool:
-        return bool(self.workspace.directory(self.top).names("config"))
+        return bool(self.node.directory.names("config"))
 
-    @cached_property
-    def tool(self) -> Tool:
-        views = self.workspace.directory(self.top).views
-        if views["tofu"].files and not views["terraform"].files:
-            return "tofu"
-        return self._preferred_tool
-
-    @cached_property
+    @property
     def module(self) -> Module:
-        return self.workspace.directory(self.top).views[self.tool]
+        return self.node.directory.views[self.tool]
 
     @cached_property
     def modules(self) -> list[Module]:
@@ -71,22 +73,26 @@ class Release:
         loaded = [module for tool in _TOOLS for module in self.workspace.local_modules(self.top, tool)]
         return list(dict.fromkeys(loaded))
 
-    def with_nested(self) -> Iterator["Release"]:
-        """This release, and every fetched module that it reaches."""
-        yield self
-        paths = {module.path for module in self.modules}
-        for (path, _), nested in self.nested.items():
-            if path in paths:
-                yield from nested.with_nested()
+    @cached_property
+    def remote_calls(self) -> list[Node]:
+        """The calls by which its modules leave the package, or that lead nowhere in it."""
+        return [node for node in walk(self.node, self._is_inside) if not self._is_inside(node)]
 
-    def local_children(self, module: Module) -> dict[str, Module]:
-        """The modules in this package that a module calls, by the name of the call."""
-        return {
-            call.name: self.workspace.directory(path).views[self.tool]
-            for call in module.calls
-            for path in self.workspace.local_children(module.path, [call])
-            if self.tree.names(path)
-        }
+    def _is_inside(self, node: Node) -> bool:
+        if node is self.node:
+            return True
+        if not is_local(node) or node.loader.has_at_hand(node):
+            return False
+        if isinstance(node.failure, Cycle):
+            return True
+        return not node.failure and bool(self.tree.names(node.directory.path))
+
+    def with_nested(self) -> Iterator["Release"]:
+        """This release, and every module that has been fetched under it."""
+        yield self
+        for node in self.remote_calls:
+            if node.is_loaded and node.starts_package:
+                yield from Release(node).with_nested()
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -101,10 +107,10 @@ class Release:
             return Document(path, content.decode("utf-16", "replace"))
         return Document(path, content.decode("utf-8", "replace"))
 
-    def qualified(self, module: Module, name: str) -> str:
-        if module.path == self.top:
+    def qualified(self, directory: str, name: str) -> str:
+        if directory == self.top:
             return name
-        return f"{storage.relative(module.path, self.top)}: {name}"
+        return f"{storage.relative(directory, self.top)}: {name}"
 
     def require_configuration(self) -> None:
         if self.has_configuration:

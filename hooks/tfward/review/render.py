@@ -1,21 +1,20 @@
 """A review as text, as JSON, and as Markdown for a pull request."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from tfward import storage
-from tfward.console.markdown import code_span
-from tfward.console.terminal import counted, paint, printable
+from tfward.console import pages
+from tfward.console.pages import Code, Line, Part, Section, Title
+from tfward.console.terminal import counted
 from tfward.findings.formats.json_report import dump
 from tfward.model import Span
-from tfward.redaction import redact
 from tfward.repository.revisions import PACKAGE
 from tfward.review.results import KINDS, SUPPLY_CHAIN, Change, Review
+from tfward.system import storage
+from tfward.text.redaction import redact
 
 _NOTHING = "No module pin has changed."
-_FOLDED_FROM = 12
 _UNITS_NAMED = 20
 
 
@@ -24,25 +23,13 @@ class Options(NamedTuple):
     with_patch: bool = False
 
 
-class _Bullet(NamedTuple):
-    subject: str  # this and the last two come from files, and are shown as code
-    message: str = ""
-    detail: str = ""
-    place: str = ""
-
-    def line(self, code: Callable[[str], str]) -> str:
-        said = ": ".join(filter(None, (code(self.subject), self.message, code(self.detail))))
-        if self.place:
-            return f"{said} ({code(self.place)})"
-        return said
-
-
-class _Section(NamedTuple):
-    heading: str
-    items: list[_Bullet]
-    verbatim: tuple[str, ...] = ()
-    language: str = "text"
-    may_fold: bool = True
+def _item(subject: str, message: str, detail: str = "", place: str = "") -> Line:
+    line: list[str] = []
+    for part in filter(None, (Code(subject), message, Code(detail))):
+        line += [": ", part]
+    if place:
+        line += [" (", Code(place), ")"]
+    return line[1:]
 
 
 def _place(change: Change) -> str:
@@ -69,14 +56,6 @@ def _copy(review: Review, options: Options) -> str:
     return storage.relative(review.vendored, options.cwd)
 
 
-def _unit_list(review: Review, options: Options, code: Callable[[str], str]) -> str:
-    names = _units(review, options)
-    listed = ", ".join(map(code, names[:_UNITS_NAMED]))
-    if len(names) > _UNITS_NAMED:
-        listed += f" and {len(names) - _UNITS_NAMED:,} more"
-    return f"{counted(len(names), 'unit')}: {listed}"
-
-
 def _verdict(review: Review) -> str:
     if review.is_understated:
         reason = "additions or new behaviour"
@@ -100,89 +79,67 @@ def _heading(change: Change) -> str:
     return heading
 
 
-def _change_sections(changes: list[Change]) -> Iterator[_Section]:
+def _change_sections(changes: list[Change]) -> Iterator[Section]:
     for heading, group in groupby(changes, key=_heading):
-        items = [_Bullet(change.subject, change.message, change.detail, _place(change)) for change in group]
-        yield _Section(f"{heading} ({len(items)})", items)
+        items = [_item(change.subject, change.message, change.detail, _place(change)) for change in group]
+        yield Section(f"{heading} ({len(items)})", items)
 
 
-def _break_sections(review: Review, options: Options) -> Iterator[_Section]:
+def _break_sections(review: Review, options: Options) -> Iterator[Section]:
     for verb, is_certain in (("change", True), ("check", False)):
         items = [
-            _Bullet(storage.path_and_line(found.span, options.cwd), found.message, found.subject)
+            _item(storage.path_and_line(found.span, options.cwd), found.message, found.subject)
             for found in review.breaks
             if found.is_certain == is_certain
         ]
         if items:
-            yield _Section(f"Lines to {verb} in this repository ({len(items)})", items, may_fold=False)
+            yield Section(f"Lines to {verb} in this repository ({len(items)})", items, may_fold=False)
 
 
-def _sections(review: Review, options: Options) -> Iterator[_Section]:
+def _sections(review: Review, options: Options) -> Iterator[Section]:
     yield from _change_sections([change for change in review.changes if change.kind in SUPPLY_CHAIN])
     yield from _break_sections(review, options)
     yield from _change_sections([change for change in review.changes if change.kind not in SUPPLY_CHAIN])
-    yield _Section("Version bump", [_Bullet("", _verdict(review))])
+    yield Section("Version bump", [_item("", _verdict(review))])
     added, removed = sum(file.added for file in review.files), sum(file.removed for file in review.files)
-    items = [_Bullet(file.path, f"{file.status}, +{file.added} -{file.removed}") for file in review.files]
-    yield _Section(f"{counted(len(items), 'file')} changed, +{added} -{removed}", items)
+    items = [_item(file.path, f"{file.status}, +{file.added} -{file.removed}") for file in review.files]
+    yield Section(f"{counted(len(items), 'file')} changed, +{added} -{removed}", items)
     if review.changelog:
-        yield _Section("Changelog", [], tuple(review.changelog))
+        yield Section("Changelog", [], tuple(review.changelog))
     if options.with_patch:
-        yield _Section("Patch", [], tuple(line for file in review.files for line in file.patch), "diff")
+        yield Section("Patch", [], tuple(line for file in review.files for line in file.patch), "diff")
 
 
-def _title(review: Review) -> str:
-    return f"{review.source} {review.old} -> {review.new}".strip()
+def _title(review: Review, options: Options) -> Title:
+    notes: list[Line] = []
+    if review.callers:
+        notes.append(["called at ", *pages.codes(_callers(review, options))])
+    if review.pins:
+        notes.append(["pinned at ", *pages.codes(_places(review.pins, options))])
+    if review.vendored:
+        notes.append(["vendored in ", Code(_copy(review, options))])
+    if names := _units(review, options):
+        note = [f"run by {counted(len(names), 'unit')}: ", *pages.codes(names[:_UNITS_NAMED])]
+        if len(names) > _UNITS_NAMED:
+            note.append(f" and {len(names) - _UNITS_NAMED:,} more")
+        notes.append(note)
+    return Title(f"{review.source} {review.old} -> {review.new}".strip(), notes)
+
+
+def _page(reviews: list[Review], options: Options) -> Iterator[Part]:
+    for review in reviews:
+        first, *others = _sections(review, options)
+        yield _title(review, options)
+        yield first._replace(may_fold=False)
+        yield from others
 
 
 def as_text(reviews: list[Review], options: Options) -> str:
-    texts = []
-    for review in reviews:
-        lines = [paint("bold", printable(_title(review)))]
-        lines += [printable(f"  called at {place}") for place in _callers(review, options)]
-        lines += [printable(f"  pinned at {place}") for place in _places(review.pins, options)]
-        if review.vendored:
-            lines.append(printable(f"  vendored in {_copy(review, options)}"))
-        if review.units:
-            lines.append(f"  run by {_unit_list(review, options, printable)}")
-        for section in _sections(review, options):
-            lines += ["", paint("bold", section.heading)]
-            lines += [printable(f"  {line}") for line in section.verbatim]
-            lines += [printable(f"  {item.line(str)}") for item in section.items]
-        texts.append("\n".join(lines))
-    return "\n\n".join(texts) or _NOTHING
-
-
-def _fence(text: str) -> str:
-    return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _markdown_section(section: _Section, *, is_first: bool) -> str:
-    body = "\n".join(f"- {item.line(code_span)}" for item in section.items)
-    if section.verbatim:
-        text = "\n".join(map(printable, section.verbatim))
-        body = f"{_fence(text)}{section.language}\n{text}\n{_fence(text)}"
-    is_long = len(section.items) + len(section.verbatim) >= _FOLDED_FROM
-    if is_long and section.may_fold and not is_first:
-        return f"<details><summary>{section.heading}</summary>\n\n{body}\n\n</details>"
-    return f"### {section.heading}\n\n{body}"
+    return pages.as_text(_page(reviews, options)) or _NOTHING
 
 
 def as_markdown(reviews: list[Review], options: Options) -> str:
-    parts = []
-    for review in reviews:
-        parts.append(f"## {code_span(_title(review))}")
-        if review.callers:
-            parts.append(f"Called at {', '.join(map(code_span, _callers(review, options)))}.")
-        if review.pins:
-            parts.append(f"Pinned at {', '.join(map(code_span, _places(review.pins, options)))}.")
-        if review.vendored:
-            parts.append(f"Vendored in {code_span(_copy(review, options))}.")
-        if review.units:
-            parts.append(f"Run by {_unit_list(review, options, code_span)}.")
-        for number, section in enumerate(_sections(review, options)):
-            parts.append(_markdown_section(section, is_first=number == 0))
-    return "\n\n".join(parts) or _NOTHING
+    return pages.as_markdown(_page(reviews, options)) or _NOTHING
 
 
 def _redacted(value: Any) -> Any:

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tfward import hcl, versions
+from tfward import hcl
+from tfward.addresses import versions
+from tfward.addresses.versions import Version
 from tfward.model import Span, Unreadable
 from tfward.review.release import Release
 from tfward.review.results import Change
 from tfward.terraform.modules import Module
-from tfward.versions import Version
 
 CORE = "Terraform"
 
@@ -114,13 +115,15 @@ def replaced_providers(old: Module, new: Module) -> dict[str, tuple[str, str]]:
 
 
 def _source_changes(old: Release, new: Release) -> Iterator[Change]:
-    earlier = {old.qualified(module, ""): module for module in old.modules}
+    earlier = {old.qualified(module.path, ""): module for module in old.modules}
     for module in new.modules:
-        previous = earlier.get(new.qualified(module, ""), module)
+        previous = earlier.get(new.qualified(module.path, ""), module)
         for name, (was, now) in replaced_providers(previous, module).items():
             declared = module.declared_providers.get(name)
             span = declared.span if declared else None
-            yield Change("provider-source", new.qualified(module, name), "", f"{was} -> {now}", span, True)
+            yield Change(
+                "provider-source", new.qualified(module.path, name), "", f"{was} -> {now}", span, True
+            )
 
 
 def aliases(module: Module) -> dict[str, Span]:

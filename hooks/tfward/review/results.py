@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from tfward.addresses.versions import BUMPS, Version
 from tfward.model import Span
-from tfward.versions import BUMPS, Version
 
 
 class ChangeKind(NamedTuple):

@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from tfward import storage
 from tfward.repository.filenames import kind_of
 from tfward.review.release import Release
 from tfward.review.results import Change
+from tfward.system import storage
 
 _SCRIPT = re.compile(r"\.(?:sh|bash|zsh|py|rb|pl|php|[cm]?js|ts|ps1|bat|cmd|exe|jar|go)$|/Makefile$")
 _NOT_LOADED = re.compile(r"(?:^|/)(\.git\w+|examples?|tests?|docs?)/")

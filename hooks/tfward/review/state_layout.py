@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfward import hcl
+from tfward import hcl, limits
 from tfward.model import Failure, Span
+from tfward.packages.graph import Node, is_local
 from tfward.review import moves
 from tfward.review.moves import ANY_INDEX, ANY_KEY, AddressStep, Move, Names, StateAddress
 from tfward.review.release import Release
 from tfward.terraform.modules import Module, argument
 
-_MOST_CALLS = 10_000
 _MOST_INDEXES = 99
 _AT_MOST_ONE = re.compile(r"[^?]*\? [01] : [01]")
 
@@ -39,36 +39,31 @@ class StateLayout:
         self.named_in_moves: set[Names] = set()
         self.removals: dict[Names, bool] = {}
         self.modules: dict[Names, Module] = {}
-        self._add(release, release.module, (), ())
+        self._add(release.node, ())
         # The calls that have a `moved` or `removed` block for something inside them.
         self.partly_moved = {
             names[:length] for names in (*self.moves, *self.removals) for length in range(1, len(names))
         }
 
-    def _add(
-        self, release: Release, module: Module, prefix: StateAddress, callers: tuple[Module, ...]
-    ) -> None:
-        if len(self.modules) >= _MOST_CALLS:
-            raise Failure(f"{release.name} expands to more than the limit of {_MOST_CALLS:,} module calls")
+    def _add(self, node: Node, prefix: StateAddress) -> None:
+        if len(self.modules) >= limits.MODULE_CALLS:
+            raise Failure(f"it expands to more than the limit of {limits.MODULE_CALLS:,} module calls")
+        module = node.directory.views[node.tool]
         owner = moves.names(prefix)
         self.modules[owner] = module
         # A block that moves every instance goes first, since it also covers the keys that are not known.
         for move in sorted(moves.moves_in(module), key=lambda move: not move.is_whole):
             self.named_in_moves |= {owner + moves.names(move.origin), owner + moves.names(move.target)}
             self.moves.setdefault(owner + moves.names(move.origin), []).append((move, len(prefix)))
-        for names, destroys in moves.removals_in(module, release.tool).items():
+        for names, destroys in moves.removals_in(module, node.tool).items():
             self.removals[owner + names] = destroys
         for entry in _entries(module, "resource", 2, prefix):
             self.entries[moves.names(entry.address)] = entry
-        children = release.local_children(module)
+        children = {child.chain[-1]: child for child in reversed(node.children) if _is_at_hand(child)}
         for entry in _entries(module, "module", 1, prefix):
-            name = entry.block.labels[0]
-            home, child = release, children.get(name)
-            if fetched := release.nested.get((module.path, name)):
-                home, child = fetched, fetched.module
             self.entries[moves.names(entry.address)] = entry
-            if child and child not in (*callers, module):
-                self._add(home, child, entry.address, (*callers, module))
+            if child := children.get(entry.block.labels[0]):
+                self._add(child, entry.address)
 
     def is_leaf(self, entry: StateEntry) -> bool:
         """Whether it is a resource, or a call of a module whose code is not at hand."""
@@ -94,6 +89,13 @@ class StateLayout:
                     applied.add((move, depth))
                     return moved
         return None
+
+
+def _is_at_hand(node: Node) -> bool:
+    """A remote module is, only if the review has fetched it."""
+    if not node.is_loaded and (not is_local(node) or node.loader.has_at_hand(node) or node.failure):
+        return False
+    return bool(node.directory.names("config"))
 
 
 def _entries(module: Module, kind: str, labels: int, prefix: StateAddress) -> Iterator[StateEntry]:

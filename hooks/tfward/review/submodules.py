@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from tfward import storage
 from tfward.repository.filenames import kind_of
 from tfward.review.release import Release
+from tfward.system import storage
 
 _NOT_FOR_CALLERS = re.compile(r"(?:^|/)(?:\.[^/]*|examples?|tests?|testing|testdata|fixtures?|docs?)(?:/|$)")
 _NAMED_INTERNAL = re.compile(r"(?:^|/)(?:_|internal(?:/|$))")

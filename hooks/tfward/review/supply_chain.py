@@ -1,9 +1,9 @@
 """What a release newly runs, and what it newly pulls in."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tfward import hcl
 from tfward.model import Span
 from tfward.repository.revisions import SUBMODULE
 from tfward.review import scripts
@@ -12,11 +12,10 @@ from tfward.review.results import Change
 from tfward.terraform import execution
 from tfward.terraform.execution import Execution
 from tfward.terraform.modules import Module
+from tfward.terraform.references import Expression, References
 
 # Blocks that only pass on what the module wrote into them. Any other's attributes come from outside.
 _CARRIERS = ("local_file", "local_sensitive_file", "null_resource", "template_file", "terraform_data")
-
-_ModuleCode = tuple[Module, Span]
 
 
 class _Defined(NamedTuple):
@@ -57,62 +56,33 @@ def new_providers(old: Release, new: Release) -> Iterator[Change]:
 
 def _executions(release: Release) -> dict[str, _Defined]:
     """By name. Overrides and several provisioners of one resource share a name, and count as one."""
+    found = [(module, one) for module in release.modules for one in execution.find(module)]
+    if not found:
+        return {}
+    references = References(release.workspace, release.modules)
     defined: dict[str, _Defined] = {}
-    for module in release.modules:
-        for found in execution.find(module):
-            name = release.qualified(module, found.name)
-            known = defined.setdefault(name, _Defined(found, ""))
-            definition = _definition(release, module, found)
-            if definition not in known.definition:
-                defined[name] = known._replace(definition=known.definition + definition)
+    for module, one in found:
+        name = release.qualified(module.path, one.name)
+        known = defined.setdefault(name, _Defined(one, ""))
+        definition = _definition(references, module, one)
+        if definition not in known.definition:
+            defined[name] = known._replace(definition=known.definition + definition)
     return defined
 
 
-def _definition(release: Release, module: Module, found: Execution) -> str:
-    """Its code, and all that the package itself feeds into it, however many calls away.
-
-    Names are matched in the text, so that code which the parser refuses hides nothing.
-    """
-    texts = []
-    pending: list[_ModuleCode] = [(module, found.whole)]
-    seen = set(pending)
-    for owner, span in pending:
-        text = owner.definition(span)
-        texts.append(text)
-        for origins in (
-            _arguments(release, owner, text),
-            _outputs(release, owner, text),
-            _carriers(owner, text),
-        ):
-            unseen = [origin for origin in dict.fromkeys(origins) if origin not in seen]
-            seen.update(unseen)
-            pending += unseen
-    return "\n".join(texts)
+def _definition(references: References, module: Module, found: Execution) -> str:
+    """Its code, and all that the package itself feeds into it, however many calls away."""
+    document, start, end = found.whole
+    own = [
+        expression
+        for expression in references.expressions
+        if expression.module is module
+        and expression.value.document is document
+        and start <= expression.value.start < end
+    ]
+    feeding = references.feeding(own, _passes_code_on)[len(own) :]
+    return "\n".join(hcl.normalized(span) for span in (found.whole, *(other.value for other in feeding)))
 
 
-def _arguments(release: Release, module: Module, code: str) -> Iterator[_ModuleCode]:
-    """What the package's own calls of a module pass for the variables in some code."""
-    variables = sorted(set(re.findall(r"\bvar\.([\w-]+)", code)))
-    if not variables:
-        return
-    for caller in release.modules:
-        children = release.local_children(caller)
-        for block in caller.blocks("module", 1):
-            child = children.get(block.labels[0])
-            if child and child.path == module.path:
-                yield from ((caller, value) for value in map(block.body.get, variables) if value)
-
-
-def _outputs(release: Release, module: Module, code: str) -> Iterator[_ModuleCode]:
-    for name, child in release.local_children(module).items():
-        used = re.findall(rf"\bmodule\.{re.escape(name)}\b(?: ?\[.*?\] ?)?(?:\.([\w-]+))?", code)
-        uses_all = "" in used
-        for block in child.blocks("output", 1):
-            if (uses_all or block.labels[0] in used) and (value := block.body.get("value")):
-                yield child, value
-
-
-def _carriers(module: Module, code: str) -> Iterator[_ModuleCode]:
-    for block in (*module.blocks("resource", 2), *module.blocks("data", 2)):
-        if block.labels[0] in _CARRIERS and ".".join(block.labels) in code:
-            yield module, block.whole
+def _passes_code_on(expression: Expression) -> bool:
+    return expression.kind not in ("resource", "data", "ephemeral") or expression.block.labels[0] in _CARRIERS

@@ -17,6 +17,7 @@ from tfward.review.dependents import Dependents
 from tfward.terraform.roots import UnitRoot
 from tfward.terraform.terragrunt.configs import Config, Configs, Site
 from tfward.terraform.terragrunt.files import Files
+from tfward.terraform.terragrunt.functions import function_for
 
 _UNKNOWN = "unknown"
 _MOST_VALUES = 10_000
@@ -65,7 +66,9 @@ def _may_set_more(root: UnitRoot) -> bool:
 def _has_known_input_names(root: UnitRoot) -> bool:
     """`Unit.inputs` leaves out the names that it cannot work out, and does not say so."""
     file, directory = root.unit.own_file, root.unit.directory
-    config = Config(Configs(Files(root.workspace.reader, None)), file, f"{directory}/{file.name}", None)
+    config = Config(
+        Configs(Files(root.workspace.reader, None), function_for), file, f"{directory}/{file.name}", None
+    )
     with root.workspace.reader, within(Context(Site(directory))):
         inputs = Deferred(config.merged_inputs).outcome().value
         return not any(isinstance(option.value, hcl.Dynamic) for option in options_of(inputs))

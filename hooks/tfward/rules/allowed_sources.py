@@ -8,11 +8,11 @@ from tfward.addresses.patterns import matches_any, namespace_pattern
 from tfward.addresses.refs import is_full_commit
 from tfward.model import Finding, ModuleCall, Provider, Span
 from tfward.policy.settings import Settings
-from tfward.redaction import quote, secrets_in
 from tfward.rules import enforced
 from tfward.rules.denied import denied_provider
 from tfward.rules.lookalikes import imitated_namespace
 from tfward.rules.wording import finding
+from tfward.text.redaction import quote, secrets_in
 
 
 def allowed_module(call: ModuleCall, settings: Settings) -> Iterator[Finding]:

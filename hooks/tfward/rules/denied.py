@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfward import clock, versions
-from tfward.addresses import refs
+from tfward.addresses import refs, versions
 from tfward.addresses.version_comments import is_prose, version_comment
+from tfward.addresses.versions import Clause, Version
 from tfward.model import Address, Finding, ModuleCall, Provider, Span
 from tfward.policy.bans import Ban
 from tfward.policy.settings import Settings
 from tfward.rules.wording import finding, version_syntax
-from tfward.versions import Clause, Version
+from tfward.system import clock
 
 RULE = "denied-release"
 # After a ref, these name the same commit as the ref alone.

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
-from tfward import storage
+from tfward.addresses.versions import Clause, parse_version, provider_clauses, provider_clauses_admit
 from tfward.model import (
     LOCK_NAME,
     REGISTRY_OF,
@@ -23,9 +23,9 @@ from tfward.model import (
     Unreadable,
 )
 from tfward.policy.settings import Policy, Settings
-from tfward.redaction import quote
 from tfward.rules import enforced
-from tfward.versions import Clause, parse_version, provider_clauses, provider_clauses_admit
+from tfward.system import storage
+from tfward.text.redaction import quote
 
 Coverage = Literal["covered", "missing", "unpublished", "unproven"]
 

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tfward import versions
-from tfward.addresses import refs
+from tfward.addresses import refs, versions
 from tfward.addresses.modules import is_meant_as_git, parse_source
 from tfward.addresses.pinning import source_with_ref
 from tfward.addresses.urls import with_parameters

@@ -3,15 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from tfward import versions
-from tfward.addresses import refs
+from tfward.addresses import refs, versions
 from tfward.addresses.modules import has_checksum, is_archive, is_meant_as_git, is_shallow
 from tfward.addresses.pinning import depth_hides, source_with_ref
 from tfward.addresses.urls import Escaped, with_parameters
 from tfward.model import SET_BY_CONSUMER, Finding, ModuleCall, ModuleSource, Value
 from tfward.policy.settings import Settings
-from tfward.redaction import quote
 from tfward.rules.wording import finding, ref_syntax, source_syntax, version_syntax
+from tfward.text.redaction import quote
 
 _HOW_TO_PIN = {
     "http": "?checksum=sha256:<hex>",

@@ -7,10 +7,10 @@ from tfward import limits
 from tfward.addresses.pinning import source_with_ref
 from tfward.addresses.urls import written_parameters
 from tfward.model import Finding, ModuleCall, Span, Value
-from tfward.redaction import quote, redact, secrets_in
+from tfward.policy.catalogue import RULES
 from tfward.repository.filenames import is_var_file
+from tfward.text.redaction import quote, redact, secrets_in
 
-_ABOUT_THE_PIN = ("moving-ref", "short-sha", "sha-required", "floating-version", "invalid-version")
 _GIVEN_TO_HOOKS = (".hcl", ".json", ".tf", ".tfvars", ".tofu", ".yaml", ".yml")
 
 
@@ -48,7 +48,7 @@ def ref_syntax(call: ModuleCall, ref: str) -> str:
 
 
 def finding(rule: str, call: ModuleCall, at: Value | None, predicate: str, fix: str) -> Finding:
-    edit = _pin_literal(call) if rule in _ABOUT_THE_PIN else None
+    edit = _pin_literal(call) if RULES[rule].is_about_pin else None
     return Finding(
         rule,
         span=at.span if at else call.block,

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from tfward import processes
 from tfward.repository.trees import FileTree
+from tfward.system import processes
 from tfward.terraform.directories import Workspace
+from tfward.terraform.walks import reachable
 
 
 class CallGraph:
@@ -28,10 +29,5 @@ class CallGraph:
 
     def ancestors(self, targets: Iterable[str]) -> set[str]:
         """The directories that reach one of the targets."""
-        reached: set[str] = set()
-        pending = list(targets)
-        while pending:
-            callers = self.called_by.get(pending.pop(), set()) - reached
-            reached |= callers
-            pending += callers
-        return reached
+        callers = [caller for target in targets for caller in self.called_by.get(target, ())]
+        return set(reachable(callers, lambda path: self.called_by.get(path, ())))

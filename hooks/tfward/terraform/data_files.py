@@ -4,13 +4,13 @@ import posixpath
 from collections.abc import Callable
 from functools import cache
 
-from tfward import storage
 from tfward.hcl.deferred import note_file
 from tfward.hcl.values import Dynamic, Function, Invalid, Scope, String, as_map, as_text, written
 from tfward.model import Document, Span
-from tfward.redaction import quote
 from tfward.repository.filenames import MODULE_KINDS, kind_of
+from tfward.system import storage
 from tfward.terraform.reader import Reader
+from tfward.text.redaction import quote
 
 FILE_FUNCTIONS = frozenset({"file", "fileexists", "templatefile"})
 

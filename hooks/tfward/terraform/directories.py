@@ -1,21 +1,34 @@
 """Directories of configuration, and the local module calls that join them."""
 
 import posixpath
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache, partial
 
-from tfward import hcl, storage
+from tfward import hcl
 from tfward.addresses.providers import BUILT_IN
 from tfward.addresses.urls import without_file_scheme
-from tfward.model import LOCK_NAME, Lock, LockCommand, ModuleCall, Requirement, Tool, Unreadable
+from tfward.model import (
+    LOCK_NAME,
+    Document,
+    Lock,
+    LockCommand,
+    ModuleCall,
+    Requirement,
+    Span,
+    Tool,
+    Unreadable,
+)
 from tfward.repository import filenames
 from tfward.repository.trees import FileTree
+from tfward.system import storage
 from tfward.terraform.dialects import kubernetes, stacks, test_files
 from tfward.terraform.modules import Module
-from tfward.terraform.reader import File, Reader
+from tfward.terraform.reader import OutlinedFile, Reader
+from tfward.terraform.walks import reachable
 
 
-def views_of(reader: Reader, path: str, files: list[File], tfvars: list[str]) -> dict[Tool, Module]:
+def views_of(reader: Reader, path: str, files: list[OutlinedFile], tfvars: list[str]) -> dict[Tool, Module]:
     """What each tool loads. They are one object unless there are `.tofu` files."""
     hidden = {filenames.hidden_by(file.name) for file in files if filenames.is_tofu(file.name)}
     tofu = Module(reader, path, [file for file in files if file.name not in hidden], tfvars)
@@ -51,26 +64,36 @@ def _needs_tofu_files(call: ModuleCall, views: dict[Tool, Module]) -> bool:
 class Directory:
     def __init__(self, reader: Reader, path: str) -> None:
         self.path = path
-        self._reader = reader
+        self.reader = reader
         self._names: dict[filenames.Kind | None, list[str]] = {}
         with reader:
             for name in reader.tree.names(path):
                 self._names.setdefault(filenames.kind_of(name), []).append(name)
 
+    @property
+    def source_path(self) -> str:
+        """Where its package, or the repository, has it."""
+        return self.path
+
+    def resolve(self, relative_path: str) -> str:
+        if not storage.is_absolute(relative_path):
+            relative_path = f"{self.path}/{relative_path}"
+        return self.reader.tree.resolve(relative_path)
+
     def names(self, kind: filenames.Kind) -> list[str]:
         return self._names.get(kind, [])
 
-    def files(self, kind: filenames.Kind) -> list[File]:
-        outlined = (self._reader.outline(self.path, name) for name in self.names(kind))
+    def files(self, kind: filenames.Kind) -> list[OutlinedFile]:
+        outlined = (self.reader.outline(self.path, name) for name in self.names(kind))
         return [file for file in outlined if file]
 
     @cached_property
-    def config_files(self) -> list[File]:
+    def config_files(self) -> list[OutlinedFile]:
         return self.files("config")
 
     @cached_property
     def views(self) -> dict[Tool, Module]:
-        return views_of(self._reader, self.path, self.config_files, self.names("tfvars"))
+        return views_of(self.reader, self.path, self.config_files, self.names("tfvars"))
 
     @property
     def modules(self) -> list[Module]:
@@ -83,17 +106,25 @@ class Directory:
     def calls_in(self, name: str) -> list[ModuleCall]:
         """The modules named by a file that stands alone: a test, a Stack's, Terragrunt's or a manifest."""
         path, kind = f"{self.path}/{name}", filenames.kind_of(name)
-        with self._reader:
+        with self.reader:
             if kind == "yaml":
-                return kubernetes.calls(self._reader, path)
+                return kubernetes.calls(self.reader, path)
             if kind == "terragrunt":
                 from tfward.terraform.dialects import terragrunt
 
-                return terragrunt.calls(self._reader, path)
-            if kind in ("test", "stack") and (file := self._reader.outline(self.path, name)):
+                return terragrunt.calls(self.reader, path)
+            if kind in ("test", "stack") and (file := self.reader.outline(self.path, name)):
                 dialect = test_files if kind == "test" else stacks
                 return list(dialect.calls(file))
         return []
+
+    @cached_property
+    def test_calls(self) -> list[ModuleCall]:
+        """Those of the test files here and in `tests/`, which `init` installs too."""
+        directories = self, Directory(self.reader, self.resolve("tests"))
+        return [
+            call for found in directories for name in found.names("test") for call in found.calls_in(name)
+        ]
 
     def calls_affected_by(self, names: set[str]) -> list[ModuleCall]:
         """The calls whose verdict a change to the named files can alter, with each file taken on its own."""
@@ -108,7 +139,7 @@ class Directory:
     def stack_providers(self) -> list[Requirement]:
         found: list[Requirement] = []
         for file in self.files("stack"):
-            with self._reader:
+            with self.reader:
                 found += stacks.providers(file)
         return [requirement for requirement in found if requirement.provider != BUILT_IN]
 
@@ -126,14 +157,14 @@ class Directory:
     def lock(self) -> Lock | Unreadable | None:
         """The lock, or why Terraform would refuse it, or None if there is none."""
         content = None
-        with self._reader:
-            content = self._reader.tree.read(self.lock_path) if self.names("lock") else None
+        with self.reader:
+            content = self.reader.tree.read(self.lock_path) if self.names("lock") else None
         if content is None:
             return None
         from tfward.terraform import lockfile
 
         try:
-            document = self._reader.decode(self.lock_path, content)
+            document = self.reader.decode(self.lock_path, content)
             providers = lockfile.parse(document)
         except Unreadable as refusal:
             return refusal
@@ -171,6 +202,28 @@ class Directory:
     @property
     def module(self) -> Module:
         return self.views[self.tool]
+
+
+class LayeredDirectory(Directory, ABC):
+    """A directory as Terragrunt puts it together: a source's files, with a unit's laid over them.
+
+    Each file is read from where it came from, so a finding stands where a comment can suppress it.
+    """
+
+    def __init__(self, reader: Reader, path: str) -> None:
+        super().__init__(reader, path)
+        self.laid_over: set[str] = set()  # the paths of the files that are not a package's
+        self.generators: dict[Document, Span] = {}  # the block that writes each generated file
+
+    @abstractmethod
+    def beside(self, directory: Directory) -> "LayeredDirectory | None":
+        """What a local call to another directory of the source leads to. None if that is not copied along."""
+
+    def generated_by(self, call: ModuleCall) -> ModuleCall:
+        """A comment above the `generate` block then counts, as one above an override does."""
+        if block := self.generators.get(call.block.document):
+            return call._replace(overrides=(*call.overrides, block))
+        return call
 
 
 def is_affected(call: ModuleCall, names: set[str]) -> bool:
@@ -214,26 +267,17 @@ class Workspace:
         sources = {call.parsed.normalized for call in calls if call.parsed and call.parsed.kind == "local"}
         return [self.tree.resolve(f"{path}/{source}") for source in sorted(sources)]
 
-    def local_modules(self, path: str, tool: Tool, *, with_tests: bool = False) -> Iterator[Module]:
+    def local_modules(self, path: str, tool: Tool, *, with_tests: bool = False) -> list[Module]:
         """A module, and all that it reaches through local calls."""
-        seen = {path}
-        pending = [self.directory(path)]
-        while pending:
-            directory = pending.pop()
-            module = directory.views[tool]
-            yield module
-            calls = module.calls
-            if with_tests and directory.path == path:
-                calls = calls + self.test_calls(path)
-            children = [child for child in self.local_children(directory.path, calls) if child not in seen]
-            seen.update(children)
-            pending += map(self.shared_directory, children)
+        top = self.directory(path)
 
-    def test_calls(self, path: str) -> list[ModuleCall]:
-        directories = self.directory(path), self.directory(self.tree.resolve(f"{path}/tests"))
-        return [
-            call for found in directories for name in found.names("test") for call in found.calls_in(name)
-        ]
+        def children(caller: str) -> list[str]:
+            if caller != path:
+                return self.local_children(caller, self.shared_directory(caller).views[tool].calls)
+            return self.local_children(path, top.views[tool].calls + (top.test_calls if with_tests else []))
+
+        below = reachable([path], children)[1:]
+        return [directory.views[tool] for directory in (top, *map(self.shared_directory, below))]
 
     def requirements(self, directory: Directory) -> Iterator[Requirement]:
         """The providers that `init` needs here, as far as the repository shows."""
@@ -265,4 +309,4 @@ class Workspace:
     def all_children(self, path: str) -> list[str]:
         """What a directory and its tests call, for either tool."""
         calls = [call for module in self.directory(path).modules for call in module.calls]
-        return self.local_children(path, calls + self.test_calls(path))
+        return self.local_children(path, calls + self.directory(path).test_calls)

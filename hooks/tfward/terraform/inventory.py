@@ -11,7 +11,6 @@ from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
-from tfward import storage
 from tfward.model import REGISTRY_OF, Lock, ModuleCall, Span, Tool, Unreadable
 from tfward.repository.filenames import (
     STACK_DIRECTORY,
@@ -23,6 +22,7 @@ from tfward.repository.filenames import (
     kind_of,
 )
 from tfward.repository.root import upwards
+from tfward.system import storage
 from tfward.terraform.call_graph import CallGraph
 from tfward.terraform.directories import Directory, Workspace, is_affected
 from tfward.terraform.instances import Instances

@@ -2,10 +2,10 @@
 
 from tfward import hcl
 from tfward.addresses.providers import BUILT_IN, parse_provider
-from tfward.edits import Edit
+from tfward.addresses.versions import is_normalized, is_normalized_constraint
 from tfward.model import REGISTRY_OF, Document, LockedProvider, Span, Tool, Unreadable
-from tfward.redaction import quote
-from tfward.versions import is_normalized, is_normalized_constraint
+from tfward.text.edits import Edit
+from tfward.text.redaction import quote
 
 
 def parse(document: Document) -> tuple[LockedProvider, ...]:

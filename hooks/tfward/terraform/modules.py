@@ -13,7 +13,7 @@ from tfward.model import Dialect, ModuleCall, Provider, Requirement, Span, Unrea
 from tfward.repository.filenames import is_override
 from tfward.terraform.data_files import DataFiles
 from tfward.terraform.definitions import Definitions
-from tfward.terraform.reader import File, Reader
+from tfward.terraform.reader import OutlinedFile, Reader
 
 _LONGEST_PIN = 2 * limits.VALUE_CHARS  # a baseline tells pins apart by no more than this
 _USERS_OF_PROVIDERS = ("resource", "data", "ephemeral", "action")
@@ -52,7 +52,7 @@ def argument(blocks: list[hcl.Block], name: str) -> Span | None:
 
 
 class Module:
-    def __init__(self, reader: Reader, path: str, files: list[File], tfvars: list[str]) -> None:
+    def __init__(self, reader: Reader, path: str, files: list[OutlinedFile], tfvars: list[str]) -> None:
         self.path = path
         self.files = sorted(files, key=lambda file: is_override(file.name))
         self.reader = reader

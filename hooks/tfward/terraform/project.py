@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from tfward import storage
 from tfward.model import LOCK_NAME, Failure
 from tfward.repository import records
 from tfward.repository.commit import Commit
@@ -19,6 +18,7 @@ from tfward.repository.index import Index
 from tfward.repository.policy_files import PolicyReader
 from tfward.repository.root import git_root, top_directory, upwards
 from tfward.repository.trees import DISK, FileTree, WorkingTree
+from tfward.system import storage
 
 if TYPE_CHECKING:
     from tfward.terraform.directories import Workspace

@@ -3,12 +3,13 @@
 from types import TracebackType
 from typing import NamedTuple
 
-from tfward import hcl, storage
+from tfward import hcl
 from tfward.model import Document, Unreadable
 from tfward.repository.trees import FileTree
+from tfward.system import storage
 
 
-class File(NamedTuple):
+class OutlinedFile(NamedTuple):
     name: str
     document: Document
     body: hcl.Body
@@ -40,11 +41,11 @@ class Reader:
             self.annotated[document.path] = document
         return document
 
-    def outline(self, directory: str, name: str) -> File | None:
+    def outline(self, directory: str, name: str) -> OutlinedFile | None:
         path = f"{directory}/{name}"
         with self:
             content = self.tree.read(path)
             if content is not None:
                 document = self.decode(path, content)
-                return File(name, document, hcl.outline(document))
+                return OutlinedFile(name, document, hcl.outline(document))
         return None

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from tfward import hcl
 from tfward.model import LOCK_NAME, Lock, LockCommand, ModuleCall, Requirement, Span, Tool, Unreadable
 from tfward.repository.filenames import is_tofu, kind_of
-from tfward.terraform.directories import Directory, Workspace, views_of
+from tfward.system import storage
+from tfward.terraform.directories import Directory, LayeredDirectory, Workspace
 from tfward.terraform.modules import Module
-from tfward.terraform.reader import File
+from tfward.terraform.reader import OutlinedFile
+from tfward.terraform.walks import reachable
 
 if TYPE_CHECKING:
     from tfward.terraform.terragrunt.generated import Generated
@@ -23,6 +26,7 @@ class Root:
     """A plain directory, taken as a root. `Inventory.is_root` says whether it is one."""
 
     kind = "plain"
+    unit_file = ""  # set for a Terragrunt unit, whose overrides in the policy go by it
 
     def __init__(self, workspace: Workspace, path: str) -> None:
         self.workspace = workspace
@@ -66,6 +70,10 @@ class Root:
     def lock_command(self, tool: Tool) -> LockCommand:
         return self.directory.lock_command(tool)
 
+    @property
+    def inputs(self) -> Mapping[str, hcl.Lazy]:
+        return {}
+
     def as_run(self, module: Module) -> list[Module]:
         """Its root module with the variables that it can be run with: alone, and with each `-var-file`."""
         return [module, *(module.with_var_files([path]) for path in self.workspace.var_files(self.path))]
@@ -76,7 +84,7 @@ class Root:
 
     def local_modules(self) -> Iterator[Module]:
         """Its root module, and all that this and its tests reach through local calls."""
-        return self.workspace.local_modules(self.path, self.tool, with_tests=True)
+        yield from self.workspace.local_modules(self.path, self.tool, with_tests=True)
 
     def requirements(self) -> Iterator[Requirement]:
         """The providers that its lock must have, as far as the repository shows."""
@@ -86,7 +94,7 @@ class Root:
     def shows_all_requirements(self) -> bool:
         """Whether no remote module, and no file that is missing or broken, could need another provider."""
         modules = list(self.local_modules())
-        calls = [call for module in modules for call in module.calls] + self.workspace.test_calls(self.path)
+        calls = [call for module in modules for call in module.calls] + self.directory.test_calls
         if any(call.parsed is None or call.parsed.kind != "local" for call in calls):
             return False
         broken = set(map(posixpath.dirname, self.workspace.reader.problems))
@@ -107,13 +115,11 @@ class StackRoot(Root):
 
     def requirements(self) -> Iterator[Requirement]:
         """Its own, and those of the local stacks that it embeds. A component is handed its providers."""
-        seen, pending = {self.path}, [self.directory]
-        while pending:
-            directory = pending.pop()
-            yield from directory.stack_providers
-            embedded = set(embedded_stacks(self.workspace, directory)) - seen
-            seen |= embedded
-            pending += map(self.workspace.directory, sorted(embedded))
+        workspace = self.workspace
+        for path in reachable(
+            [self.path], lambda path: embedded_stacks(workspace, workspace.directory(path))
+        ):
+            yield from workspace.directory(path).stack_providers
 
 
 def embedded_stacks(workspace: Workspace, directory: Directory) -> Iterator[str]:
@@ -131,6 +137,7 @@ class UnitRoot(Root):
     def __init__(self, workspace: Workspace, unit: Unit, origin: GeneratedUnit | None = None) -> None:
         super().__init__(workspace, posixpath.dirname(unit.path))
         self.unit = unit
+        self.unit_file = unit.path
         self.origin = origin  # set if it was found by following a stack on disk
 
     @property
@@ -180,10 +187,13 @@ class UnitRoot(Root):
             return LockCommand("terragrunt stack", self.unit.copy.stack, disabled_by=disabled_by)
         return LockCommand("terragrunt", self.path, disabled_by=disabled_by)
 
+    @property
+    def inputs(self) -> Mapping[str, hcl.Lazy]:
+        return {name: found.value for name, found in self.unit.inputs.items()}
+
     def as_run(self, module: Module) -> list[Module]:
-        inputs = {name: found.value for name, found in self.unit.inputs.items()}
         copied = [f"{self.path}/{name}" for name in self.directory.names("tfvars")]
-        return super().as_run(module.called_with(inputs, is_root=True).with_var_files(copied))
+        return super().as_run(module.called_with(self.inputs, is_root=True).with_var_files(copied))
 
     @cached_property
     def generated_code(self) -> list[Generated]:
@@ -196,17 +206,22 @@ class UnitRoot(Root):
         return [self.module_from(source) for source in self._sources or [self.directory]]
 
     def module_from(self, source: Directory) -> Module:
-        return self._composed(source, [found for found in self.generated_code if found.is_certain])
+        return self._module_of(self.over(source))
 
-    def _composed(self, source: Directory, generated: list[Generated]) -> Module:
-        files = {file.name: file for directory in (source, self.directory) for file in directory.config_files}
-        for found in generated:
-            files.pop(found.name, None)
-            if found.document and found.body:
-                files[found.name] = File(found.name, found.document, found.body)
-        tool: Tool = "tofu" if any(map(is_tofu, files)) and not self.lock else self.tool
-        ordered = [files[name] for name in sorted(files)]
-        return views_of(self.workspace.reader, source.path, ordered, source.names("tfvars"))[tool]
+    def over(self, source: Directory) -> UnitDirectory:
+        """Its root module, on a source that is in the repository or in a package."""
+        return UnitDirectory(self, source, ".", [found for found in self.generated_code if found.is_certain])
+
+    def _module_of(self, directory: UnitDirectory) -> Module:
+        has_tofu_files = any(is_tofu(file.name) for file in directory.config_files)
+        return directory.views["tofu" if has_tofu_files and not self.lock else self.tool]
+
+    @cached_property
+    def own_names(self) -> set[str]:
+        """The paths in its working directory at which Terragrunt puts the unit's own files."""
+        copied = {storage.relative(path, self.path) for path in self.workspace.tree.files_under(self.path)}
+        generated = {found.name for found in self.unit.generated if found.name and not found.may_skip}
+        return {name for name in copied if "/." not in f"/{name}"} | generated
 
     def generated_modules(self) -> Iterator[tuple[Generated, Module]]:
         """Each generated file that can be read, with the root module that it is part of."""
@@ -214,7 +229,7 @@ class UnitRoot(Root):
             if found.body and found.is_certain:
                 yield from ((found, module) for module in self.modules)
             elif found.body:
-                yield found, self._composed(self.directory, [found])
+                yield found, self._module_of(UnitDirectory(self, self.directory, ".", [found]))
 
     @cached_property
     def _is_partly_unseen(self) -> bool:
@@ -232,7 +247,7 @@ class UnitRoot(Root):
 
     @property
     def shows_all_requirements(self) -> bool:
-        has_tests = any(self.workspace.test_calls(module.path) for module in self.modules)
+        has_tests = any(self.workspace.directory(module.path).test_calls for module in self.modules)
         return not self._is_partly_unseen and not has_tests and super().shows_all_requirements
 
     def requirements(self) -> Iterator[Requirement]:
@@ -286,6 +301,39 @@ class UnitRoot(Root):
             added = self.added_requirements()
             return not all(lock.entry_for(need.provider) for lock in self.source_locks for need in added)
         return any(any(module.requirements()) for module in self.modules) or super().needs_lock
+
+
+class UnitDirectory(LayeredDirectory):
+    """A directory of a unit's source, with the files that the unit copies or generates there."""
+
+    def __init__(self, root: UnitRoot, source: Directory, place: str, generated: list[Generated]) -> None:
+        """`place` counts from the working directory."""
+        super().__init__(source.reader, source.path)
+        self._root = root
+        self._place = place
+        files = {file.name: file for file in source.config_files}
+        from_source = set(files)
+        if not place.startswith(".."):
+            for file in root.workspace.directory(storage.normalized(f"{root.path}/{place}")).config_files:
+                files[file.name] = file
+                self.laid_over.add(file.document.path)
+        for found in generated:
+            if found.may_skip and found.name in from_source:
+                continue
+            files.pop(found.name, None)
+            if found.document and found.body:
+                files[found.name] = OutlinedFile(found.name, found.document, found.body)
+                self.generators[found.document] = found.block
+                self.laid_over.add(found.document.path)
+        self._files = [files[name] for name in sorted(files)]
+
+    @cached_property
+    def config_files(self) -> list[OutlinedFile]:
+        return self._files
+
+    def beside(self, directory: Directory) -> UnitDirectory:
+        place = posixpath.normpath(f"{self._place}/{storage.relative(directory.path, self.path)}")
+        return UnitDirectory(self._root, directory, place, [])
 
 
 def _is_loaded(name: str) -> bool:

@@ -8,17 +8,19 @@ from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.inventory import Use
 from tfward.terraform.project import Project
 from tfward.terraform.roots import UnitRoot
+from tfward.terraform.walks import reachable
 
 
 def called_directories(workspace: Workspace, copies: Copies, start: str) -> list[Directory]:
     """The directories in copies that either tool loads from `start`. Examples and tests are not loaded."""
-    found: dict[str, Directory] = {}
-    pending = [start]
-    for path in pending:
-        if path not in found and copies.holder(path):
-            found[path] = workspace.shared_directory(path)
-            pending += filter(None, map(workspace.local_target, found[path].calls))
-    return list(found.values())
+
+    def in_copies(paths: Iterable[str | None]) -> list[str]:
+        return [path for path in paths if path and copies.holder(path)]
+
+    def called(path: str) -> list[str]:
+        return in_copies(map(workspace.local_target, workspace.shared_directory(path).calls))
+
+    return list(map(workspace.shared_directory, reachable(in_copies([start]), called)))
 
 
 def holders(copies: Copies, directories: Iterable[Directory]) -> list[Copy]:

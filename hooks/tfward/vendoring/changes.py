@@ -4,20 +4,21 @@ import json
 import shlex
 from collections.abc import Iterable, Iterator
 
-from tfward import storage
 from tfward.model import Document, Finding, Span
+from tfward.packages.contents import differences, digests_of
 from tfward.repository import records
 from tfward.repository.vendor_record import DELETED, Copy
+from tfward.system import storage
 from tfward.terraform.project import Project
-from tfward.vendoring.contents import Contents, differences, fingerprints
+from tfward.vendoring.copy_files import CopyFiles
 from tfward.vendoring.origins import describe, source_of
 
 
 def findings(project: Project, copies: Iterable[Copy]) -> Iterator[Finding]:
     """They are in the record, since a hook is not given a deleted file or a script."""
-    contents = Contents(project.tree)
+    contents = CopyFiles(project.tree)
     for copy in copies:
-        found = fingerprints(contents.files(copy))
+        found = digests_of(contents.files(copy))
         if not found:
             fix = "run `tfward vendor` to restore it, or `tfward vendor --accept` if nothing calls it"
             yield finding(project, copy, "", f"is missing, or git ignores it ({_whose(copy)})", fix)

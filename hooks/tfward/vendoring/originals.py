@@ -1,17 +1,15 @@
 """How a copy differs from the release that it was made from, and the way back."""
 
-import os
 import posixpath
 
+from tfward.packages.contents import Files, tree_of
 from tfward.repository.filenames import CONFIG_NAME, RECORDS_DIRECTORY, SKIPPED_DIRECTORIES
 from tfward.repository.gitignore import IGNORE_NAME
-from tfward.repository.index import LINK
 from tfward.repository.revisions import PACKAGE
 from tfward.repository.trees import MemoryTree
 from tfward.repository.vendor_record import Copy
 from tfward.terraform import rewriting
 from tfward.terraform.directories import Workspace
-from tfward.vendoring.contents import Files
 
 ATTRIBUTES_NAME = ".gitattributes"
 GIT_SETTINGS = (ATTRIBUTES_NAME, IGNORE_NAME)  # a copy has its own, at its top
@@ -37,10 +35,7 @@ def leaves_out(copy: Copy, name: str) -> bool:
 
 def as_package(copy: Copy, files: Files) -> MemoryTree:
     """A copy's files, with its nested calls remote again. Their layout may not be what upstream has."""
-    placed = {f"{PACKAGE}/{name}": file for name, file in files.items() if name not in GIT_SETTINGS}
-    links = {path: os.fsdecode(file.content) for path, file in placed.items() if file.mode == LINK}
-    contents = {path: file.content for path, file in placed.items() if path not in links}
-    tree = MemoryTree(contents, links)
+    tree = tree_of({name: file for name, file in files.items() if name not in GIT_SETTINGS})
     workspace, changes = Workspace(tree), {}
     for nested in copy.calls:
         directory = posixpath.dirname(nested.file)
@@ -49,9 +44,9 @@ def as_package(copy: Copy, files: Files) -> MemoryTree:
                 continue
             # A patch may have pointed it elsewhere.
             if posixpath.normpath(f"{copy.path}/{directory}/{call.parsed.normalized}") == nested.target:
-                changes[call] = rewriting.Change(source=nested.source, version=nested.constraint)
+                changes[call] = rewriting.CallEdit(source=nested.source, version=nested.constraint)
     rewritten = {
         tree.resolve(file.before.path): file.after.text.encode("utf-8", "surrogateescape")
         for file in rewriting.rewrite_package(tree, changes).files
     }
-    return MemoryTree(contents | rewritten, links)
+    return MemoryTree({**tree.files, **rewritten}, tree.links, tree.executables)

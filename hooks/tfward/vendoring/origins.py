@@ -1,6 +1,5 @@
 """Where a copy came from, and what the policy says to that."""
 
-from tfward import storage
 from tfward.addresses.modules import parse_source
 from tfward.addresses.refs import is_full_commit
 from tfward.addresses.urls import with_parameters
@@ -10,6 +9,7 @@ from tfward.policy.settings import Policy
 from tfward.repository.vendor_record import Copy, Origin
 from tfward.rules.calls import judge_call
 from tfward.rules.denied import Resolved
+from tfward.system import storage
 
 # A copy cannot move, however its source was pinned.
 _PIN_RULES = catalogue.rules_of(catalogue.PINNED_MODULES) - catalogue.rules_of(catalogue.EVERY_HOOK)

@@ -96,7 +96,11 @@ def test_the_review_of_a_copy_is_no_change_of_content_for_the_download(root):
 def test_a_review_does_not_count_for_a_copy_of_a_moved_tag(root, net, files, rule):
     root.install().audit("--accept")
     net.commit(files, tag="v1.0.0")
-    assert rule in root.vendored().audit().rules
+    # `vendor` refuses the moved tag, so the copy comes from a branch that lacked the record.
+    (root.path / ".tfward").rename(root.path / "aside")
+    root.vendored()
+    shutil.copytree(root.path / "aside", root.path / ".tfward", dirs_exist_ok=True)
+    assert rule in root.audit().rules
 
 
 @pytest.mark.parametrize("is_reviewed_as_copy", [False, True])

@@ -114,8 +114,8 @@ def test_a_copy_whose_download_was_pointed_at_another_module(site, is_git_backed
     second = module("acme/key/aws", "1.0.0", name="b")
     site.write({"main.tf": module("acme/key/aws", "1.0.0", name="a") + second}).install().accept()
     site.write({"main.tf": module("acme/other/aws", "1.0.0", name="a") + second}).run("tofu", "init")
-    assert site.audit().rules == ["not-recorded"]
-    assert "content-changed" in site.write({".terraform/modules/b/main.tf": "#"}).audit().rules
+    assert site.audit().rules == ["not-recorded", "content-changed"]  # Nothing shows that it is a copy.
+    assert site.install().audit().rules == ["not-recorded"]
 
 
 @pytest.fixture

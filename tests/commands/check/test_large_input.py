@@ -3,8 +3,8 @@
 from collections import Counter
 
 from support.repositories import LOCK, locked, module, requires
-from tfward import processes
 from tfward.repository.trees import FileTree
+from tfward.system import processes
 
 
 def test_many_shared_children_are_not_read_again_for_each_root(folder, monkeypatch):

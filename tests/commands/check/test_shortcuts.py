@@ -8,9 +8,9 @@ import pytest
 
 from support.repositories import GIT, LOCK, locked, module, requires
 from support.tools import posix_only
-from tfward import processes
 from tfward.addresses.refs import parse_release
 from tfward.model import Failure
+from tfward.system import processes
 
 BAD = module(GIT)
 NULL_LOCK = locked("h1:a", "h1:b")

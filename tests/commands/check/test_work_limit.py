@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support.repositories import GIT
-from tfward import processes
+from tfward.system import processes
 
 COSTLY = (
     'length([for a in split("", "0123456789") : a if length([for b in split("", "0123456789") : b]) > 0])'

@@ -86,7 +86,7 @@ def test_a_nested_module_that_cannot_be_fetched_is_exit_2_with_the_rest_of_the_r
 def test_a_module_that_calls_itself_ends(repo, upgrade, inner):
     inner.commit({"main.tf": call(source=inner.source("v1.0.1"))}, tag="v1.0.1")
     upgrade("", call(source=inner.source("v1.0.1")))
-    assert "past the limit" in repo.tfward("diff").err
+    assert "cycle of remote calls" in repo.tfward("diff").err
 
 
 def test_two_directories_stay_offline_unless_asked(folder, inner):

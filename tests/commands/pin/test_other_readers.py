@@ -100,7 +100,7 @@ def rewrite_child(repo, monkeypatch):
     monkeypatch.chdir(repo.path)
     project = Project(["."])
     uses = Uses(project.workspace, project.directories())
-    change = rewriting.Change(parameters={"ref": "v1.1.0"})
+    change = rewriting.CallEdit(parameters={"ref": "v1.1.0"})
     calls = [use.call for use in uses.outside_terragrunt(f"{project.root}/lib", ["main.tf"])]
     return rewriting.rewrite(project, dict.fromkeys(calls, change))
 

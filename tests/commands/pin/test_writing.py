@@ -6,10 +6,10 @@ import yaml
 from support.pins import VPC, block, expand, git
 from support.repositories import module
 from support.tools import posix_only
-from tfward import edits
-from tfward.edits import Edit
+from tfward.system import storage
 from tfward.terraform import rewriting
 from tfward.terraform.project import Project
+from tfward.text.edits import Edit
 
 HEAD = "apiVersion: app.terraform.io/v1alpha2\nkind: Module\nspec:\n  module: "
 
@@ -160,5 +160,5 @@ def test_a_call_can_be_pointed_at_a_local_copy(folder, name, before, after):
     rewritten = rewriting.rewrite(project, {call: rewriting.replace_source("./vendor/vpc")})
     assert rewritten.left == {}
     for file in rewritten.files:
-        edits.save(file.before, file.after)
+        storage.save_edited(file.before, file.after)
     assert folder.read(name) == after

@@ -6,7 +6,7 @@ from support.estates import reader_of, units_of
 from support.repositories import GIT, module
 from support.tools import need
 from tfward.terraform.modules import Module
-from tfward.terraform.reader import File
+from tfward.terraform.reader import OutlinedFile
 from tfward.terraform.terragrunt import Estate
 
 # Terragrunt lets a unit replace an included generate block only in a deep merge.
@@ -26,7 +26,7 @@ def generated(folder, own, root="", **files):
 
 
 def as_module(folder, file):
-    return Module(reader_of(folder), "", [File(file.name, file.document, file.body)], [])
+    return Module(reader_of(folder), "", [OutlinedFile(file.name, file.document, file.body)], [])
 
 
 ATTRIBUTE = 'generate = {\n  g = { path = "attribute.tf", if_exists = "overwrite", contents = "" }\n}\n'

@@ -4,11 +4,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from tfward.commands import common
-from tfward.commands.audit.rules import differences
 from tfward.commands.audit.run import Acceptance, Audit
+from tfward.commands.installed_roots import outside_caches
 from tfward.console.terminal import complain, counted, say
-from tfward.installed.named_roots import outside_caches
 from tfward.model import Failure
+from tfward.packages.contents import describe_differences
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -39,8 +39,8 @@ def run(options: Namespace) -> int:
 
 def _describe(acceptance: Acceptance) -> Iterator[str]:
     identity, record, before = acceptance
-    yield f"Accepted {' '.join(identity)} ({counted(len(record.files), 'file')}, {record.fingerprint[:19]})"
-    if before and (changes := differences(before.files, record.files)):
+    yield f"Accepted {identity} ({counted(len(record.files), 'file')}, {record.fingerprint[:19]})"
+    if before and (changes := describe_differences(before.files, record.files)):
         yield f"  content: {changes}"
     for name in record.constructs:
         yield f"  code execution: {name}"

@@ -3,17 +3,17 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from functools import cache
 
-from tfward.installed.packages import Install, Package, digest_of_content, fingerprint
-from tfward.installed.vendored import download_identity
 from tfward.model import REGISTRY_OF
+from tfward.packages.contents import File, content_hash
+from tfward.packages.package import Package
 from tfward.repository.records import PackageRecord, PackageRecords
 from tfward.repository.revisions import PACKAGE
 from tfward.repository.shared_records import SharedRecords
 from tfward.repository.trees import DISK
 from tfward.repository.vendor_record import Copy
-from tfward.vendoring.contents import Contents
+from tfward.vendoring.copy_files import CopyFiles
+from tfward.vendoring.loader import download_identity
 from tfward.vendoring.originals import GIT_SETTINGS, as_package, leaves_out
 
 # `vendor` leaves the comment of a `version` argument on a line of its own.
@@ -25,18 +25,19 @@ class Reviews:
     def __init__(self, own: PackageRecords, shared: SharedRecords) -> None:
         self._shared = shared
         self._records = shared.packages_with(own)
-        self._of_download = cache(self._find_download)
 
-    def of(self, install: Install) -> PackageRecord | None:
+    def of(self, package: Package) -> PackageRecord | None:
         """A vendored copy has its own record, or else that of its release as a download."""
-        package = install.package
         own = self._records.get(package.identity)
         inherited, _ = self._of_download(package)
         if inherited is None:
             return own
         if own is None or self.overrules(package, own):
             return inherited
-        if own.files != package.files and inherited.files == package.files:
+        if (
+            own.files != package.contents.format_1_digests
+            and inherited.files == package.contents.format_1_digests
+        ):
             return inherited
         return own
 
@@ -47,7 +48,7 @@ class Reviews:
             return True
         return self._shared.overrules(package.identity, own)
 
-    def _find_download(self, package: Package) -> tuple[PackageRecord | None, bool]:
+    def _of_download(self, package: Package) -> tuple[PackageRecord | None, bool]:
         """The record in terms of the copy's files, and whether a shared policy enforces it."""
         copy = package.copy
         if copy is None:
@@ -64,32 +65,34 @@ def _for_copy(download: PackageRecord, package: Package, copy: Copy) -> PackageR
     recorded = {
         name: digest
         for name, digest in download.files.items()
-        if not leaves_out(copy, name) and not package.is_hidden(name)
+        if not leaves_out(copy, name) and not package.contents.is_hidden(name)
     }
-    vendored = {name for name in copy.files if name not in GIT_SETTINGS and not package.is_hidden(name)}
+    vendored = {
+        name for name in copy.files if name not in GIT_SETTINGS and not package.contents.is_hidden(name)
+    }
     # A unit's download hides some files, and a git submodule is in no copy.
     is_proven = recorded.keys() == vendored
-    files = {name: digest for name, digest in package.files.items() if name in copy.files}
+    files = {name: digest for name, digest in package.contents.format_1_digests.items() if name in copy.files}
     files |= {name: recorded[name] for name in vendored & recorded.keys()}
     for name, digests in _before_rewriting(copy):
-        if name in package.files and name in recorded:
+        if name in package.contents.format_1_digests and name in recorded:
             is_proven &= recorded[name] in digests
-            files[name] = package.files[name]
-    if files == package.files and not is_proven:
+            files[name] = package.contents.format_1_digests[name]
+    if files == package.contents.format_1_digests and not is_proven:
         return None
-    return download._replace(fingerprint=fingerprint(files), files=files)
+    return download._replace(fingerprint=content_hash(files), files=files)
 
 
 def _before_rewriting(copy: Copy) -> Iterator[tuple[str, set[str]]]:
     """Each file with a nested call that is as `vendor` wrote it, and the digests that it may have had."""
     if not copy.calls:
         return
-    files = Contents(DISK).files(copy)
+    files = CopyFiles(DISK).files(copy)
     tree = as_package(copy, files)
     for nested in copy.calls:
         path = tree.resolve(f"{PACKAGE}/{nested.file}")
         name = posixpath.relpath(path, PACKAGE)
-        if name in files and files[name].fingerprint == copy.files.get(name):
+        if name in files and files[name].digest == copy.files.get(name):
             content = tree.files[path]
             spellings = content, re.sub(_COMMENT_AFTER_VERSION, rb"\1 ", content)
-            yield name, set(map(digest_of_content, spellings))
+            yield name, {File(spelling).format_1_digest for spelling in spellings}

@@ -1,77 +1,74 @@
 """Lists what an installed tree is made of."""
 
-from tfward import storage
 from tfward.addresses.modules import parse_source
-from tfward.addresses.secrets import public_source
 from tfward.commands.bom import purls
 from tfward.commands.bom.formats import Bill, BilledModule, BilledProvider
-from tfward.installed.assembly import AssembledDirectory, place_of
-from tfward.installed.downloaded_source import registry_version
-from tfward.installed.installations import Installations
-from tfward.installed.named_roots import installed_trees
-from tfward.installed.nodes import InstalledModule
-from tfward.installed.tree import InstalledTree
+from tfward.commands.installed_roots import Installation, InstalledRoots
+from tfward.installed.assembly import AssembledDirectory
 from tfward.model import REGISTRY_OF, Failure, ModuleSource, Span
-from tfward.redaction import redact
+from tfward.packages.contents import content_hash, differences, digests_of
+from tfward.packages.graph import Node
 from tfward.repository.trees import DISK
 from tfward.repository.vendor_record import Copy
+from tfward.system import storage
 from tfward.terraform.project import Project
-from tfward.vendoring.contents import Contents, differences, fingerprints
+from tfward.text.redaction import redact
+from tfward.vendoring.copy_files import CopyFiles
 from tfward.vendoring.origins import source_of, subdir_of
 
 _SOURCE = "(source)"  # the key of a unit's source, which no module can be named
 
 
 def bills(project: Project) -> list[Bill]:
-    installations = Installations(project)
-    trees = installed_trees(installations)
-    found = [
-        Bill(storage.relative(tree.path, project.cwd), _modules(tree, project.cwd), _providers(tree))
-        for tree in trees
-    ]
+    installations = InstalledRoots(project).installations
+    found = []
+    for installation in installations:
+        path = storage.relative(installation.loader.root.runs_in, project.cwd)
+        found.append(Bill(path, _modules(installation, project.cwd), _providers(installation)))
     # An incomplete bill would be mistaken for a complete one.
-    for tree in trees:
-        for fault in tree.faults:
-            raise Failure(tree.without_secrets(f"{fault.site.title} {fault.cause}: {fault.fix}"))
-    for workspace in (installations.own, installations.remote):
-        for problem in workspace.reader.problems.values():
-            raise problem
+    for installation in installations:
+        for node, fault in installation.faults:
+            raise Failure(installation.loader.without_secrets(f"{node.title} {fault.cause}: {fault.fix}"))
+        packages = [node.package for node in installation.modules if node.package]
+        for workspace in (project.workspace, *(package.contents.workspace for package in packages)):
+            for problem in workspace.reader.problems.values():
+                raise problem
     return found
 
 
-def _modules(tree: InstalledTree, cwd: str) -> list[BilledModule]:
+def _modules(installation: Installation, cwd: str) -> list[BilledModule]:
     modules = []
-    by_chain = {node.chain: node for node in tree.nodes}
-    for node in tree.nodes:
-        if node.site and node.entry:
-            parent = _key_of(by_chain[node.chain[:-1]], node.site.call.block)
-            _, source = tree.public_sources[node.chain]
-            modules.append(_module(node, node.key, parent, source, node.entry.version, cwd))
-        elif node.site and node.site.call.parsed and not node.chain:
-            call = node.site.call
-            source = node.site.call.parsed
-            if source.is_local and call.source:  # a computed path differs from one clone to the next
-                source = source._replace(written=call.source.text.strip('"'))
-            public = public_source(call, source)
-            modules.append(_module(node, _SOURCE, "", public, registry_version(source), cwd))
+    for node in installation.modules:
+        call, source = node.call, installation.loader.shown_source(node)
+        if call is None or source is None:
+            continue
+        if node.parent:
+            modules.append(_module(node, node.key, _key_of(node.parent, call.block), source, cwd))
+        elif source.is_local and call.source and call.parsed == source:
+            # A computed path differs from one clone to the next.
+            written = call.source.text.strip('"')
+            modules.append(_module(node, _SOURCE, "", source._replace(written=written), cwd))
+        else:
+            modules.append(_module(node, _SOURCE, "", source, cwd))
     return modules
 
 
-def _module(
-    node: InstalledModule, key: str, parent: str, source: ModuleSource, version: str, cwd: str
-) -> BilledModule:
-    copy = node.vendored
-    if copy and node.starts_package:
-        source = _origin(copy, place_of(node.directory))
-        version = copy.origin.version
-    commit = fingerprint = ""
-    if node.install and node.starts_package:
-        commit, fingerprint = node.install.original.commit, node.install.original.fingerprint
-    version = version or redact(source.ref)
-    purl = purls.of_module(source, version, commit)
-    module = BilledModule(key, parent, redact(source.written), version, commit, fingerprint, purl)
-    if copy and node.starts_package:
-        return module._replace(vendored=storage.relative(copy.path, cwd), is_patched=_is_patched(copy))
+def _module(node: Node, key: str, parent: str, source: ModuleSource, cwd: str) -> BilledModule:
+    package = node.package if node.starts_package else None
+    if package is None:
+        return BilledModule(key, parent, redact(source.written), "", "", "", "")
+    version = redact(source.ref)
+    if package.copy:
+        source = _origin(package.copy, node.directory.source_path)
+    if package.copy or source.kind == "registry":
+        version = package.release or redact(source.ref)
+    purl = purls.of_module(source, version, package.commit)
+    fingerprint = content_hash(package.contents.format_1_digests)
+    module = BilledModule(key, parent, redact(source.written), version, package.commit, fingerprint, purl)
+    if package.copy:
+        return module._replace(
+            vendored=storage.relative(package.copy.path, cwd), is_patched=_is_patched(package.copy)
+        )
     return module
 
 
@@ -87,14 +84,14 @@ def _is_patched(copy: Copy) -> bool:
     """An edit that is not accepted counts too. Without git, the disk says nothing sure of modes."""
     if copy.patches:
         return True
-    changed = differences(copy.files, fingerprints(Contents(DISK).files(copy)))
+    changed = differences(copy.files, digests_of(CopyFiles(DISK).files(copy)))
     return any(
         copy.files.get(name, "").partition(" ")[0] != found.partition(" ")[0]
         for name, found in changed.items()
     )
 
 
-def _key_of(node: InstalledModule, code: Span) -> str:
+def _key_of(node: Node, code: Span) -> str:
     """Which module some code belongs to. A unit's root holds both its source and its own files."""
     if (
         isinstance(node.directory, AssembledDirectory)
@@ -105,14 +102,14 @@ def _key_of(node: InstalledModule, code: Span) -> str:
     return node.key
 
 
-def _providers(tree: InstalledTree) -> list[BilledProvider]:
-    lock = tree.lock
+def _providers(installation: Installation) -> list[BilledProvider]:
+    lock = installation.loader.lock
     if isinstance(lock, Failure):
         raise lock
     providers: dict[str, BilledProvider] = {}
-    for node in tree.nodes:
+    for node in installation.modules:
         for requirement in node.directory.providers.values():
-            address, version = str(requirement.provider.for_tool(tree.tool)), ""
+            address, version = str(requirement.provider.for_tool(node.tool)), ""
             if lock and (locked := lock.entry_for(requirement.provider)):
                 address, version = locked.key
             providers.setdefault(address, BilledProvider(address, version, []))

@@ -5,9 +5,9 @@ from argparse import ArgumentParser, Namespace
 from tfward.commands import common
 from tfward.commands.bom.bills import bills
 from tfward.commands.bom.formats import FORMATS
+from tfward.commands.installed_roots import outside_caches
 from tfward.console.terminal import show
 from tfward.findings.report import CLEAN
-from tfward.installed.named_roots import outside_caches
 from tfward.terraform.project import Project
 
 

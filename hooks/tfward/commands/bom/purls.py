@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from tfward.model import Address, ModuleSource
-from tfward.redaction import redact
+from tfward.text.redaction import redact
 
 _TYPE_OF_HOST = {"github.com": "github", "bitbucket.org": "bitbucket"}
 

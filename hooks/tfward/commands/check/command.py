@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tfward import storage
 from tfward.checking import baseline
 from tfward.checking.run import Check
 from tfward.commands import common
@@ -11,6 +10,7 @@ from tfward.console.terminal import complain, counted
 from tfward.model import Failure, Unreadable
 from tfward.policy import catalogue
 from tfward.repository import records
+from tfward.system import storage
 
 
 def configure(parser: ArgumentParser) -> None:

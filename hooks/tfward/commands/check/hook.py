@@ -2,7 +2,6 @@
 
 import os
 
-from tfward import processes
 from tfward.checking import impact
 from tfward.checking.run import Check
 from tfward.commands.check.rule_choice import RuleChoice
@@ -10,6 +9,7 @@ from tfward.findings.report import Report
 from tfward.model import Finding, Unreadable
 from tfward.repository.commit import Commit
 from tfward.repository.snapshots import Snapshot
+from tfward.system import processes
 from tfward.terraform.project import Project
 
 
@@ -37,7 +37,7 @@ def judge(project: Project, commit: Commit, choice: RuleChoice) -> Report:
     # The same error can have come from another directory before, as an unreadable child does from any caller.
     for parent in parents:
         if not scope.is_whole and any(found.severity == "error" for found in new):
-            new = _not_in(parent, choice, impact.Scope({}, is_whole=True), new)
+            new = _not_in(parent, choice, impact.CheckScope({}, is_whole=True), new)
 
     dropped = set(elsewhere) - set(new)
     kept = [found for found in report.findings if found not in dropped]
@@ -76,7 +76,7 @@ def _as_before(project: Project, commit: Commit, parent: Snapshot) -> Project:
 
 
 def _not_in(
-    parent: Project, choice: RuleChoice, scope: impact.Scope, findings: list[Finding]
+    parent: Project, choice: RuleChoice, scope: impact.CheckScope, findings: list[Finding]
 ) -> list[Finding]:
     if not findings:
         return []

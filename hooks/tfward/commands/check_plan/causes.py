@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from tfward.commands.check_plan import expressions, values, wording
-from tfward.commands.check_plan.history import Difference, History
-from tfward.commands.check_plan.plans import Change
-from tfward.commands.check_plan.steps import Step, Trace
-from tfward.commands.check_plan.trace import Sources, trace
+from tfward.commands.check_plan.history import CodeHistory, Difference
+from tfward.commands.check_plan.plans import ResourceChange
+from tfward.commands.check_plan.steps import TraceStep, ValueTrace
+from tfward.commands.check_plan.trace import ValueSources, trace
 from tfward.commands.check_plan.values import Selector
 from tfward.model import Failure, Span
 
@@ -27,8 +27,8 @@ _TRACED_DELETIONS = frozenset(
 class Candidate:
     """A definition that may be the cause, and the steps that lead to it from the resource."""
 
-    route: list[Step]
-    blamed: Step
+    route: list[TraceStep]
+    blamed: TraceStep
     span: Span  # the part of the blamed step that holds the planned value, if that can be told
 
 
@@ -36,12 +36,12 @@ class Candidate:
 class Cause:
     span: Span
     candidates: list[Candidate] = field(default_factory=list)  # the likeliest first
-    follows: Change | None = None
+    follows: ResourceChange | None = None
     verdicts: list[str] = field(default_factory=list)  # what --base tells
     gaps: list[str] = field(default_factory=list)
 
 
-def explain(change: Change, sources: Sources, history: History | None) -> Cause:
+def explain(change: ResourceChange, sources: ValueSources, history: CodeHistory | None) -> Cause:
     cause = Cause(nearest_own_block(change, sources))
     upgraded = None
     for attribute in _questions(change):
@@ -64,7 +64,7 @@ def explain(change: Change, sources: Sources, history: History | None) -> Cause:
     return cause
 
 
-def _questions(change: Change) -> list[Selector | None]:
+def _questions(change: ResourceChange) -> list[Selector | None]:
     """What to trace: attributes, or None for what the plan's reason points at."""
     if change.action == "replace" and change.reason == "replace_by_triggers":
         return [None]
@@ -96,7 +96,7 @@ def _pin_to_blame(difference: Difference) -> Span | None:
 
 
 def _candidates(
-    change: Change, attribute: Selector | None, found: Trace, difference: Difference | None
+    change: ResourceChange, attribute: Selector | None, found: ValueTrace, difference: Difference | None
 ) -> list[Candidate]:
     planned = set()
     if attribute is not None:
@@ -116,13 +116,13 @@ def _candidates(
     return candidates
 
 
-def _candidate(end: Step, planned: set[str]) -> Candidate:
+def _candidate(end: TraceStep, planned: set[str]) -> Candidate:
     route = end.route()
     blamed = next((step for step in reversed(route) if step.is_own), end)
     return Candidate(route, blamed, _holder(blamed, planned) or blamed.span)
 
 
-def _holder(step: Step, planned: set[str]) -> Span | None:
+def _holder(step: TraceStep, planned: set[str]) -> Span | None:
     """The one constant in a step that is a value which the plan brings in."""
     spans = [
         span
@@ -135,14 +135,14 @@ def _holder(step: Step, planned: set[str]) -> Span | None:
     return None
 
 
-def _is_set_by_user(step: Step) -> bool:
+def _is_set_by_user(step: TraceStep) -> bool:
     """Leaves out the many inputs of a module that are at their defaults."""
     if step.kind == "default":
         return step.context.owner == "caller"
     return step.is_own and step.kind != "unset"
 
 
-def nearest_own_block(change: Change, sources: Sources) -> Span:
+def nearest_own_block(change: ResourceChange, sources: ValueSources) -> Span:
     """The resource's block if the user wrote it, or else the user's call that leads to it."""
     span = sources.code.start
     calls: tuple[str, ...] = ()

@@ -7,18 +7,17 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from tfward import hcl, storage, versions
+from tfward import hcl
+from tfward.addresses import versions
 from tfward.commands.check_plan.plans import Plan
-from tfward.installed import manifest, terragrunt_cache
-from tfward.installed.cache_contents import Cache
-from tfward.installed.manifest import ManifestEntry
+from tfward.installed import terragrunt_cache
+from tfward.installed.loader import InstalledLoader
 from tfward.model import Document, Failure, ModuleCall, Span
+from tfward.packages.graph import Cycle, Fault, Loaded, Loader, Node
 from tfward.repository.filenames import UNIT_NAMES
-from tfward.repository.trees import FileTree
 from tfward.terraform.directories import Workspace
 from tfward.terraform.inventory import Inventory
-from tfward.terraform.modules import Module
-from tfward.terraform.roots import UnitRoot
+from tfward.terraform.roots import Root, UnitRoot
 from tfward.terraform.terragrunt import Unit
 
 # Who wrote a line: the root's author, the author of a module in the same repository, or someone else.
@@ -32,7 +31,7 @@ class Untraceable(Failure):
     """The trace ends here. The message says why, and the change is reported all the same."""
 
 
-class Package(NamedTuple):
+class RemoteCall(NamedTuple):
     """The user's call that brings in someone else's code."""
 
     calls: tuple[str, ...]
@@ -44,11 +43,15 @@ def module_name(calls: tuple[str, ...]) -> str:
 
 
 class ModuleCode:
-    def __init__(self, module: Module, owner: Owner, calls: tuple[str, ...], package: Package | None) -> None:
-        self.module = module
-        self.owner = owner
-        self.calls = calls
-        self.package = package
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.module = node.directory.views[node.tool]
+        self.calls = node.chain
+        self.package: RemoteCall | None = None
+        self.owner: Owner = "local-module" if node.call else "caller"
+        for outer in (node, *node.ancestors()):
+            if outer.package and outer.call:
+                self.package, self.owner = RemoteCall(outer.chain, outer.call), "package"
         self._blocks: dict[str, dict[str, Blocks]] = {}
 
     def find(self, kind: str, name: str) -> Blocks | None:
@@ -73,6 +76,39 @@ class ModuleCode:
                 raise problem
 
 
+class _PlannedLoader(Loader):
+    """The user's files come from the disk or a revision, and the packages from what is installed now."""
+
+    def __init__(self, own: Workspace, installed: InstalledLoader, *, is_past: bool) -> None:
+        super().__init__(own)
+        self._installed = installed
+        self._is_past = is_past
+
+    def load_remote(self, node: Node) -> Loaded:
+        installed, name = self._installed, module_name(node.chain)
+        assert node.call
+        if node.parent is None:
+            if installed.cache is None:
+                assert isinstance(node.root, UnitRoot)
+                reason = terragrunt_cache.why_unknown(node.root.unit)
+                reason = (
+                    reason or f"has no working directory in {terragrunt_cache.NAME}. Run `terragrunt init`"
+                )
+                raise Untraceable(f"the unit {reason}")
+            if not installed.cache.has_version:
+                raise Untraceable("another release of the unit's module is installed. Run `terragrunt init`")
+            return Loaded(installed.top.directory, installed.top.package)
+        entry = installed.entries.get(node.key)
+        if entry is None:
+            raise Untraceable(f"{name} is not installed. Run `init`")
+        if not self._is_past and _is_fixed(node.call) and entry.difference_from(node.call):
+            raise Untraceable(f"another release of {name} is installed. Run `init`")
+        try:
+            return installed.load_remote(node)
+        except Fault as fault:
+            raise Untraceable(f"{name} has no files. Run `init` and plan again") from fault
+
+
 class Code:
     """`workspace` has the user's own files, on disk or at a revision. Packages always come from the disk."""
 
@@ -83,7 +119,6 @@ class Code:
         self.workspace = workspace
         self._present = present
         self._is_past = present is not None
-        self._installed = Workspace(FileTree())
         self._modules: dict[tuple[str, ...], ModuleCode | Failure] = {}
 
     @cached_property
@@ -119,76 +154,36 @@ class Code:
         return found
 
     @cached_property
-    def _cache(self) -> Cache | None:
-        if self._present:
-            return self._present._cache
-        return terragrunt_cache.find(self.unit) if self.unit else None
-
-    @cached_property
-    def _manifest(self) -> dict[str, ManifestEntry]:
-        return manifest.read(self._cache.working_directory if self._cache else self.directory)
+    def _loader(self) -> InstalledLoader:
+        root = UnitRoot(self.workspace, self.unit) if self.unit else Root(self.workspace, self.directory)
+        return InstalledLoader(root, lambda path: None, lambda root: self.plan.tool)
 
     def _load(self, calls: tuple[str, ...]) -> ModuleCode:
         if calls:
             return self._child(self.module(calls[:-1]), calls)
-        if self.unit:
-            return self._unit_root(self.unit)
         for name in UNIT_NAMES:
             if problem := self.workspace.reader.problems.get(f"{self.directory}/{name}"):
                 raise problem
-        directory = self.workspace.directory(self.directory)
-        if not directory.names("config"):
+        root, installed = self._loader.root, (self._present or self)._loader
+        if not self.unit and not root.directory.names("config"):
             raise Untraceable("there is no configuration here. Name the directory where `plan` ran")
-        return ModuleCode(directory.views[self.plan.tool], "caller", (), None)
-
-    def _unit_root(self, unit: Unit) -> ModuleCode:
-        cache = self._cache
-        installed = [call for call in unit.calls if cache and cache.call and call.pin == cache.call.pin]
-        call = next(iter(installed or unit.calls), None)
-        if call is None and not unit.unresolved_includes:
-            return self._own_root(unit, os.path.dirname(unit.path), "caller")
-        if call and unit.is_local(call):
-            return self._own_root(unit, unit.local_source_of(call).directory, "local-module")
-        if call is None or cache is None:
-            reason = terragrunt_cache.why_unknown(unit)
-            reason = reason or f"has no working directory in {terragrunt_cache.NAME}. Run `terragrunt init`"
-            raise Untraceable(f"the unit {reason}")
-        if not cache.has_version:
-            raise Untraceable("another release of the unit's module is installed. Run `terragrunt init`")
-        module = self._installed.directory(cache.working_directory).views[self.plan.tool]
-        return ModuleCode(module, "package", (), Package((), call))
-
-    def _own_root(self, unit: Unit, path: str, owner: Owner) -> ModuleCode:
-        root = UnitRoot(self.workspace, unit)
-        return ModuleCode(root.module_from(self.workspace.directory(path)), owner, (), None)
+        branches = self.unit.calls if self.unit else []
+        chosen = [call for call in branches if installed.top.call and call.pin == installed.top.call.pin]
+        call = next(iter(chosen or branches), None)
+        if self.unit and call is None and self.unit.unresolved_includes:
+            raise Untraceable(f"the unit {terragrunt_cache.why_unknown(self.unit)}")
+        loader = _PlannedLoader(self.workspace, installed, is_past=self._is_past)
+        return ModuleCode(Node(loader, self.plan.tool, root, call))
 
     def _child(self, parent: ModuleCode, calls: tuple[str, ...]) -> ModuleCode:
-        call = next((call for call in parent.module.calls if call.name == calls[-1]), None)
-        if call is None:
+        node = next((child for child in parent.node.children if child.chain == calls), None)
+        if node is None or node.call is None:
             raise parent.missing(f"module {calls[-1]}")
-        owner: Owner = "package"
-        workspace, package = self._installed, parent.package
-        if call.parsed and call.parsed.kind == "local":
-            if parent.owner != "package":
-                owner, workspace = "local-module", self.workspace
-            path = workspace.tree.resolve(f"{parent.module.path}/{call.parsed.normalized}")
-        else:
-            path, package = self._installed_path(call, calls), package or Package(calls, call)
-        if not workspace.directory(path).names("config"):
+        if not isinstance(node.failure, Cycle) and not node.directory.names("config"):
             raise Untraceable(f"{module_name(calls)} has no files. Run `init` and plan again")
-        if not self._is_past and _differs_from_plan(call, self._planned_call(calls)):
+        if not self._is_past and _differs_from_plan(node.call, self._planned_call(calls)):
             raise Untraceable(f"the plan was made with another source or version of {module_name(calls)}")
-        module = workspace.directory(path).views[self.plan.tool]
-        inputs = parent.module.arguments.get(call.name, {})
-        return ModuleCode(module.given(inputs, is_root=False), owner, calls, package)
-
-    def _installed_path(self, call: ModuleCall, calls: tuple[str, ...]) -> str:
-        entry = self._manifest.get(".".join(calls))
-        if entry is None:
-            raise Untraceable(f"{module_name(calls)} is not installed. Run `init`")
-        if not self._is_past and _is_fixed(call) and entry.difference_from(call):
-            raise Untraceable(f"another release of {module_name(calls)} is installed. Run `init`")
-        return storage.absolute(entry.directory)
+        return ModuleCode(node)
 
     def _planned_call(self, calls: tuple[str, ...]) -> dict[str, Any]:
         planned: dict[str, Any] = {"module": self.plan.configuration}

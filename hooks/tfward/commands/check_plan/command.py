@@ -4,23 +4,23 @@ import gc
 import os
 from argparse import ArgumentParser, Namespace
 
-from tfward import storage
 from tfward.commands import common
-from tfward.commands.check_plan import layout, markdown, plans, text
+from tfward.commands.check_plan import layout, plans
 from tfward.commands.check_plan.code import Code
-from tfward.commands.check_plan.gate import Allowances, Entry, Outcome, judge
-from tfward.commands.check_plan.history import History
-from tfward.commands.check_plan.trace import Sources
-from tfward.commands.check_plan.upstream import Upstream
+from tfward.commands.check_plan.gate import Allowances, Entry, PlanVerdict, judge
+from tfward.commands.check_plan.history import CodeHistory
+from tfward.commands.check_plan.trace import ValueSources
+from tfward.commands.check_plan.upstream import UpstreamChanges
 from tfward.commands.check_plan.variables import RootVariables
 from tfward.console.terminal import complain, show
 from tfward.installed import terragrunt_cache
 from tfward.model import Failure, Finding
-from tfward.redaction import redact
 from tfward.repository.filenames import UNIT_NAMES, kind_of
 from tfward.repository.trees import DISK
+from tfward.system import storage
 from tfward.terraform.directories import Workspace
 from tfward.terraform.project import Project
+from tfward.text.redaction import redact
 
 _FORMATS = ("text", "markdown", "json", "sarif", "github", "gitlab")
 
@@ -66,17 +66,17 @@ def _check(options: Namespace) -> int:
     # The trace has a workspace of its own, so that a file which it cannot read does not become a finding,
     # and an ignore comment in one that it reads does not count.
     code = Code(plan, directory, Workspace(DISK))
-    sources = Sources(code, RootVariables(code), Upstream(plan.changes))
+    sources = ValueSources(code, RootVariables(code), UpstreamChanges(plan.changes))
     history = None
     if options.base:
-        history = History(sources, options.base)
+        history = CodeHistory(sources, options.base)
     outcome = judge(
         project, sources, history, Allowances(options.allow), expects_none=options.expect_no_changes
     )
     if options.format == "text":
-        show(text.render(outcome, project.cwd))
+        show(layout.as_text(outcome, project.cwd))
     elif options.format == "markdown":
-        show(markdown.render(outcome, project.root))
+        show(layout.as_markdown(outcome, project.root))
     else:
         _publish(outcome, project, options.format)
     return outcome.report.exit_code
@@ -96,7 +96,7 @@ def _is_root(directory: str) -> bool:
     return any(kind_of(name) == "config" or name in UNIT_NAMES for name in DISK.names(directory))
 
 
-def _publish(outcome: Outcome, project: Project, output_format: str) -> None:
+def _publish(outcome: PlanVerdict, project: Project, output_format: str) -> None:
     start = project.root
     if output_format == "json":
         start = project.cwd

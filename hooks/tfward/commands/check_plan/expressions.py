@@ -31,7 +31,7 @@ class _Use(NamedTuple):
     is_whole: bool  # the expression's value is exactly what this names
 
 
-class Unparsed(Exception):
+class UnparsedCode(Exception):
     pass
 
 
@@ -63,7 +63,7 @@ def select(value: Span, selector: Selector) -> tuple[Span, list[Part]]:
 
 
 def names_used(part: Part, instance_key: str | None) -> list[Selector]:
-    """The references that feed a part, each with as many keys as are known. Raises Unparsed."""
+    """The references that feed a part, each with as many keys as are known. Raises UnparsedCode."""
     function, arguments = _call(part.span)
     if function in _KEEP_MEMBERS and part.selector:
         inner = [found for argument in arguments for found in select(argument, part.selector)[1]]
@@ -102,7 +102,7 @@ def _name(use: _Use, selector: Selector, instance_key: str | None) -> Selector:
 def _uses(value: Span) -> list[_Use]:
     found = hcl.references(value)
     if found is None:
-        raise Unparsed
+        raise UnparsedCode
     uses = []
     for reference, following in zip(found, [*found[1:], None], strict=False):
         if reference.parts not in _INSTANCE_KEYS:  # an instance keeps its key, so that is never a cause

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from tfward.commands.check_plan import wording
 from tfward.commands.check_plan.causes import Cause, explain
-from tfward.commands.check_plan.history import History
-from tfward.commands.check_plan.plans import Change, Plan
-from tfward.commands.check_plan.trace import Sources
+from tfward.commands.check_plan.history import CodeHistory
+from tfward.commands.check_plan.plans import Plan, ResourceChange
+from tfward.commands.check_plan.trace import ValueSources
 from tfward.console.terminal import counted, printable
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
@@ -21,14 +21,14 @@ _ENFORCED_FIX = "undo the change, or ask for an exception in the shared policy. 
 
 class Entry(NamedTuple):
     finding: Finding  # its message is only the headline
-    change: Change | None
+    change: ResourceChange | None
     cause: Cause
 
 
-class Outcome(NamedTuple):
+class PlanVerdict(NamedTuple):
     plan: Plan
     entries: list[Entry]
-    allowed: list[Change]
+    allowed: list[ResourceChange]
     notices: list[str]
 
     @property
@@ -58,8 +58,13 @@ class Allowances:
 
 
 def judge(
-    project: Project, sources: Sources, history: History | None, allowances: Allowances, *, expects_none: bool
-) -> Outcome:
+    project: Project,
+    sources: ValueSources,
+    history: CodeHistory | None,
+    allowances: Allowances,
+    *,
+    expects_none: bool,
+) -> PlanVerdict:
     plan, start = sources.code.plan, sources.code.start
     settings = project.policy.settings(start.path)
     enforced = {rule for rule in (*_RULES.values(), _NOT_EMPTY) if settings.enforcers(rule)}
@@ -88,10 +93,10 @@ def judge(
         notices.append(wording.incompleteness(plan))
     if not plan.records_failure:
         notices.append("This plan does not record whether it failed. Check the exit code of `plan` too.")
-    return Outcome(plan, standing, allowed, notices)
+    return PlanVerdict(plan, standing, allowed, notices)
 
 
-def _rules_for(change: Change, expects_none: bool) -> list[str]:
+def _rules_for(change: ResourceChange, expects_none: bool) -> list[str]:
     rules = []
     if change.action in _RULES:
         rules.append(_RULES[change.action])

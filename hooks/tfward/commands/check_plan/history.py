@@ -5,12 +5,11 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from tfward import git, storage
 from tfward.commands.check_plan import expressions
 from tfward.commands.check_plan.code import Code, module_name
-from tfward.commands.check_plan.plans import Change, ResourceAddress, calls_of
-from tfward.commands.check_plan.steps import Identity, Step, Trace
-from tfward.commands.check_plan.trace import Sources, trace
+from tfward.commands.check_plan.plans import ResourceAddress, ResourceChange, calls_of
+from tfward.commands.check_plan.steps import StepKey, TraceStep, ValueTrace
+from tfward.commands.check_plan.trace import ValueSources, trace
 from tfward.commands.check_plan.values import Selector
 from tfward.commands.check_plan.variables import RootVariables
 from tfward.model import Failure, ModuleCall
@@ -18,6 +17,7 @@ from tfward.repository import revisions
 from tfward.repository.filenames import kind_of
 from tfward.repository.root import git_root
 from tfward.review.history import commit_of
+from tfward.system import git, storage
 from tfward.terraform.data_files import is_data_file
 from tfward.terraform.directories import Workspace
 
@@ -29,13 +29,13 @@ class Upgrade(NamedTuple):
 
 
 class Difference(NamedTuple):
-    steps: list[Step]  # the user's own that changed
+    steps: list[TraceStep]  # the user's own that changed
     upgrades: list[Upgrade]
     unknown: list[str]  # what feeds the value and cannot be compared
 
 
-class History:
-    def __init__(self, present: Sources, revision: str) -> None:
+class CodeHistory:
+    def __init__(self, present: ValueSources, revision: str) -> None:
         self.revision = revision
         directory = present.code.directory
         root = git_root(directory)
@@ -48,9 +48,9 @@ class History:
         self._tree.root = root
         self._is_comparable = cache(self._is_in_git)
         code = Code(present.code.plan, directory, Workspace(self._tree), present.code)
-        self._past = Sources(code, RootVariables(code, present.variables), present.upstream)
+        self._past = ValueSources(code, RootVariables(code, present.variables), present.upstream)
 
-    def compare(self, change: Change, attribute: Selector | None, now: Trace) -> Difference:
+    def compare(self, change: ResourceChange, attribute: Selector | None, now: ValueTrace) -> Difference:
         before = self._trace_before(change, attribute)
         unknown = [*now.outside]
         if before.gaps and before.gaps != now.gaps:
@@ -75,7 +75,7 @@ class History:
             return False
         return not git.run(self._root, "check-ignore", "--", path, accept=(0, 1))
 
-    def _trace_before(self, change: Change, attribute: Selector | None) -> Trace:
+    def _trace_before(self, change: ResourceChange, attribute: Selector | None) -> ValueTrace:
         before = trace(self._past, change, change.instance, attribute)
         if change.previous is None or (before.steps and change.action == "replace"):
             return before
@@ -86,7 +86,7 @@ class History:
         }
         return before
 
-    def _upgrades(self, change: Change, now: Trace) -> list[Upgrade]:
+    def _upgrades(self, change: ResourceChange, now: ValueTrace) -> list[Upgrade]:
         upgrades = []
         for calls, new in now.packages.items():
             for old_calls in (calls, _before_move(calls, change)):
@@ -109,18 +109,18 @@ def _is_read_by_units(path: str) -> bool:
     return _is_traced(path) or is_data_file(path)
 
 
-def _has_changed(identity: Identity, step: Step, before: Trace) -> bool:
+def _has_changed(identity: StepKey, step: TraceStep, before: ValueTrace) -> bool:
     if identity in before.steps:
         return _code(step) != _code(before.steps[identity])
     # Any other step is new only because one before it changed.
     return step.parent is None and bool(before.steps) and not before.gaps
 
 
-def _code(step: Step) -> tuple[str, list[str]]:
+def _code(step: TraceStep) -> tuple[str, list[str]]:
     return step.kind, [expressions.code_of(part.span) for part in step.parts]
 
 
-def _moved(identity: Identity, old: ResourceAddress, new: ResourceAddress) -> Identity:
+def _moved(identity: StepKey, old: ResourceAddress, new: ResourceAddress) -> StepKey:
     """What a step of the old trace is called after a `moved` block."""
     module, block = identity.module, identity.block
     if (module, block) == (old.module, old.resource):
@@ -133,7 +133,7 @@ def _moved(identity: Identity, old: ResourceAddress, new: ResourceAddress) -> Id
     return identity._replace(module=new.module[:depth], block=block)
 
 
-def _before_move(calls: tuple[str, ...], change: Change) -> tuple[str, ...]:
+def _before_move(calls: tuple[str, ...], change: ResourceChange) -> tuple[str, ...]:
     if change.previous and calls == calls_of(change.instance.module)[: len(calls)]:
         return calls_of(change.previous.module)[: len(calls)]
     return calls

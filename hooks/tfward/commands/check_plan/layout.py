@@ -1,17 +1,24 @@
-"""What every format shows of an entry, and in which order."""
+"""A plan's report as text and as a pull request's comment, and what every format shows of an entry."""
 
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from tfward import storage
 from tfward.commands.check_plan import wording
 from tfward.commands.check_plan.causes import Candidate
-from tfward.commands.check_plan.gate import Entry, Outcome
-from tfward.console.terminal import counted
+from tfward.commands.check_plan.gate import Entry, PlanVerdict
+from tfward.console.pages import COMMENT_CHARACTERS, code_span
+from tfward.console.terminal import counted, printable
+from tfward.findings.formats.text import headline
 from tfward.model import Span
+from tfward.system import storage
 
 _MOST_CANDIDATES = 5
+
+_DEEPEST_INDENT = 4
+
+# The instances of one resource share most of their lines.
+_printable = lru_cache(maxsize=4096)(printable)
 
 
 class Detail(NamedTuple):
@@ -81,7 +88,7 @@ def named_spans(candidate: Candidate) -> Iterator[tuple[str, Span]]:
             yield wording.step_name(step), step.span
 
 
-def summary(outcome: Outcome) -> str:
+def summary(outcome: PlanVerdict) -> str:
     report = outcome.report
     found = [
         counted(total, severity) for severity in ("error", "warning") if (total := report.total(severity))
@@ -90,3 +97,47 @@ def summary(outcome: Outcome) -> str:
     if outcome.allowed:
         line += f" ({len(outcome.allowed):,} allowed)"
     return f"{line}. {wording.totals(outcome.plan)}."
+
+
+def as_text(outcome: PlanVerdict, start: str) -> str:
+    lines = []
+    for depth, entry in nested(outcome.entries):
+        indent = "    " * min(depth, _DEEPEST_INDENT)
+        lines += [indent + line for line in _text_lines(entry, start)]
+    lines += [printable(f"allowed: {change.subject} ({change.action})") for change in outcome.allowed]
+    lines += map(printable, outcome.notices)
+    return "\n".join([*lines, summary(outcome)])
+
+
+def _text_lines(entry: Entry, start: str) -> list[str]:
+    finding = entry.finding
+    causes = [_printable(f"  {label}: {text}") for label, text in details(entry, start)]
+    return [headline(finding, start), *causes, f"  fix: {printable(finding.fix)}"]
+
+
+def as_markdown(outcome: PlanVerdict, start: str) -> str:
+    items = [f"- {code_span(notice)}" for notice in outcome.notices]
+    for depth, entry in nested(outcome.entries):
+        indent = "  " * min(depth, _DEEPEST_INDENT)
+        items.append("\n".join(indent + line for line in _markdown_lines(entry, start)))
+    items += [f"- allowed ({change.action}): {code_span(change.subject)}" for change in outcome.allowed]
+    return "\n".join(["### tfward check-plan", "", summary(outcome), "", *_fitting(items)]).rstrip()
+
+
+def _markdown_lines(entry: Entry, start: str) -> list[str]:
+    finding = entry.finding
+    where = code_span(place(finding.span, start))
+    return [
+        f"- **{finding.severity}** {finding.rule} at {where}: {code_span(finding.message)}",
+        *(f"  - {label}: {code_span(text)}" for label, text in details(entry, start)),
+        f"  - fix: {code_span(finding.fix)}",
+    ]
+
+
+def _fitting(items: list[str]) -> list[str]:
+    size = 0
+    for count, item in enumerate(items):
+        size += len(item) + 1
+        if size > COMMENT_CHARACTERS:
+            return [*items[:count], "", f"{len(items) - count:,} more are left out. `--format text` has all."]
+    return items

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from tfward.model import Failure
-from tfward.redaction import quote
+from tfward.text.redaction import quote
 
 STANDARD_INPUT = "-"
 HOW_TO_SAVE = "run `terraform plan -out=tfplan`, then `terraform show -json tfplan > plan.json`"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tfward.commands.check_plan import plan_file
 from tfward.model import Tool
-from tfward.redaction import quote
+from tfward.text.redaction import quote
 
 # Each call's name and instance key, from the root down. A key is text, also for `count`.
 ModulePath = tuple[tuple[str, str | None], ...]
@@ -35,7 +35,7 @@ class ResourceAddress(NamedTuple):
     key: str | None
 
 
-class Change(NamedTuple):
+class ResourceChange(NamedTuple):
     address: str
     action: str  # a value of _ACTIONS
     instance: ResourceAddress
@@ -53,7 +53,7 @@ class Change(NamedTuple):
 
 
 class Plan(NamedTuple):
-    changes: list[Change]  # of managed resources, without those that stay as they are
+    changes: list[ResourceChange]  # of managed resources, without those that stay as they are
     counts: Counter[str]  # by action, with "move" and "import"
     resources: int
     other_changes: list[tuple[str, str]]  # an output, action or deferred resource, and what happens to it
@@ -126,11 +126,11 @@ def _action(path: str, entry: dict[str, Any]) -> str:
     return _ACTIONS[actions]
 
 
-def _change(entry: dict[str, Any], action: str) -> Change:
+def _change(entry: dict[str, Any], action: str) -> ResourceChange:
     previous = None
     if entry.get("previous_address"):
         previous = parse_address(entry["previous_address"])
-    return Change(
+    return ResourceChange(
         entry["address"],
         action,
         parse_address(entry["address"]),

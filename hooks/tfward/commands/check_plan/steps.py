@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from tfward.commands.check_plan.code import ModuleCode, Owner
 from tfward.commands.check_plan.expressions import Part
-from tfward.commands.check_plan.plans import Change, ModulePath
+from tfward.commands.check_plan.plans import ModulePath, ResourceChange
 from tfward.commands.check_plan.values import Selector
 from tfward.model import ModuleCall, Span
 
@@ -25,7 +25,7 @@ class Loop(NamedTuple):
     outer: Mapping[str, Loop]
 
 
-class Context(NamedTuple):
+class InstanceContext(NamedTuple):
     """What the names in an expression mean."""
 
     code: ModuleCode
@@ -37,7 +37,7 @@ class Context(NamedTuple):
     is_terragrunt: bool = False
 
 
-class Identity(NamedTuple):
+class StepKey(NamedTuple):
     """What stays the same for a step in another revision."""
 
     module: ModulePath
@@ -47,14 +47,14 @@ class Identity(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Step:
+class TraceStep:
     """One definition on the way from an attribute back to where its value is written."""
 
     name: str
     kind: Kind
     span: Span
-    context: Context
-    parent: Step | None
+    context: InstanceContext
+    parent: TraceStep | None
     parts: list[Part]  # the code in the span that matters
     is_end: bool = True
 
@@ -62,9 +62,9 @@ class Step:
     def is_own(self) -> bool:
         return self.context.owner != "package"
 
-    def route(self) -> list[Step]:
+    def route(self) -> list[TraceStep]:
         steps = []
-        step: Step | None = self
+        step: TraceStep | None = self
         while step:
             steps.append(step)
             step = step.parent
@@ -72,9 +72,9 @@ class Step:
 
 
 @dataclass(slots=True)
-class Trace:
-    steps: dict[Identity, Step] = field(default_factory=dict)
-    follows: Change | None = None  # the replacement that this one follows from
+class ValueTrace:
+    steps: dict[StepKey, TraceStep] = field(default_factory=dict)
+    follows: ResourceChange | None = None  # the replacement that this one follows from
     gaps: list[str] = field(default_factory=list)  # why a part could not be traced
     outside: list[str] = field(default_factory=list)  # inputs that no file holds
     packages: dict[tuple[str, ...], ModuleCall] = field(default_factory=dict)  # by the calls that lead there

@@ -6,9 +6,9 @@ from tfward import hcl
 from tfward.commands.check_plan import values
 from tfward.commands.check_plan.code import Blocks, Code
 from tfward.commands.check_plan.nested_blocks import arguments_at
-from tfward.commands.check_plan.plans import Change, ModulePath, ResourceAddress
-from tfward.commands.check_plan.steps import Context, Step, Trace
-from tfward.commands.check_plan.upstream import ANY_INSTANCE, Upstream
+from tfward.commands.check_plan.plans import ModulePath, ResourceAddress, ResourceChange
+from tfward.commands.check_plan.steps import InstanceContext, TraceStep, ValueTrace
+from tfward.commands.check_plan.upstream import ANY_INSTANCE, UpstreamChanges
 from tfward.commands.check_plan.values import Selector
 from tfward.commands.check_plan.variables import RootVariables
 from tfward.commands.check_plan.walk import Walk
@@ -18,27 +18,29 @@ from tfward.terraform.modules import argument
 _TRIGGERS = ("lifecycle", None, "replace_triggered_by")
 
 
-class Sources(NamedTuple):
+class ValueSources(NamedTuple):
     """What the traces of one revision share."""
 
     code: Code
     variables: RootVariables
-    upstream: Upstream
+    upstream: UpstreamChanges
 
 
-def trace(sources: Sources, change: Change, instance: ResourceAddress, attribute: Selector | None) -> Trace:
+def trace(
+    sources: ValueSources, change: ResourceChange, instance: ResourceAddress, attribute: Selector | None
+) -> ValueTrace:
     """Without an attribute, it traces a replacement's triggers, or why a destroyed instance is gone."""
     return _Tracer(sources, change, attribute).run(instance)
 
 
 class _Tracer:
-    def __init__(self, sources: Sources, change: Change, attribute: Selector | None) -> None:
+    def __init__(self, sources: ValueSources, change: ResourceChange, attribute: Selector | None) -> None:
         self._code, self._variables, self._upstream = sources
         self._change = change
         self._attribute = attribute
         self._walk = Walk(sources.code)
 
-    def run(self, instance: ResourceAddress) -> Trace:
+    def run(self, instance: ResourceAddress) -> ValueTrace:
         with self._walk:
             if self._attribute is not None:
                 self._arguments(None, instance, values.changed_parts(self._change, self._attribute))
@@ -48,7 +50,7 @@ class _Tracer:
                 self._existence(instance)
         return self._walk.finish(self._follow)
 
-    def _arguments(self, parent: Step | None, instance: ResourceAddress, paths: list[Selector]) -> None:
+    def _arguments(self, parent: TraceStep | None, instance: ResourceAddress, paths: list[Selector]) -> None:
         blocks = self._walk.context(instance.module).code.require("resource", instance.resource)
         context = self._walk.inside(instance.module, instance.resource, blocks, instance.key)
         for path in paths:
@@ -94,7 +96,7 @@ class _Tracer:
         if not written and key is not None:
             self._walk.add(None, context, "count or for_each", "unset", blocks[0].header)
 
-    def _follow(self, step: Step, reference: Selector) -> None:
+    def _follow(self, step: TraceStep, reference: Selector) -> None:
         if len(reference) < 2 or reference[1] is None:
             return
         root, name, rest = str(reference[0]), reference[1], reference[2:]
@@ -115,13 +117,13 @@ class _Tracer:
         elif root not in ("path", "self", "each", "count"):
             self._resource(step, f"{root}.{name}", rest)
 
-    def _terragrunt_name(self, step: Step, root: str, name: str, rest: Selector) -> None:
+    def _terragrunt_name(self, step: TraceStep, root: str, name: str, rest: Selector) -> None:
         if root == "local" and (value := _terragrunt_local(step.span, name)):
             self._walk.add(step, step.context, f"Terragrunt's local.{name}", "written", value, rest)
         else:
             self._walk.trace.outside.append(f"{root}.{name}")
 
-    def _loop(self, step: Step, iterator: str, member: str, rest: Selector) -> None:
+    def _loop(self, step: TraceStep, iterator: str, member: str, rest: Selector) -> None:
         loop = step.context.loops[iterator]
         selector: Selector = ()
         if iterator == "each":
@@ -132,14 +134,14 @@ class _Tracer:
             step, step.context._replace(loops=loop.outer), loop.name, "written", loop.collection, selector
         )
 
-    def _local(self, step: Step, name: str, rest: Selector) -> None:
+    def _local(self, step: TraceStep, name: str, rest: Selector) -> None:
         context = self._walk.context(step.context.module)
         value = context.code.module.local_values.get(name)
         if value is None:
             raise context.code.missing(f"local {name}")
         self._walk.add(step, context, f"local.{name}", "written", value, rest)
 
-    def _variable(self, step: Step, name: str, rest: Selector) -> None:
+    def _variable(self, step: TraceStep, name: str, rest: Selector) -> None:
         context = self._walk.context(step.context.module)
         declaration = context.code.require("variable", name)
         if context.module:
@@ -151,7 +153,7 @@ class _Tracer:
         if (given.kind == "unset" or is_null) and (default := argument(declaration, "default")):
             self._walk.add(given, context, f"the default of var.{name}", "default", default, rest)
 
-    def _call_argument(self, step: Step, name: str, rest: Selector) -> Step:
+    def _call_argument(self, step: TraceStep, name: str, rest: Selector) -> TraceStep:
         caller = step.context.module[:-1]
         call, key = step.context.module[-1]
         if key == ANY_INSTANCE:
@@ -162,7 +164,9 @@ class _Tracer:
             return self._walk.add(step, context, name, "written", value, rest)
         return self._walk.add(step, context, name, "unset", blocks[0].header, rest)
 
-    def _root_value(self, step: Step, context: Context, name: str, rest: Selector, header: Span) -> Step:
+    def _root_value(
+        self, step: TraceStep, context: InstanceContext, name: str, rest: Selector, header: Span
+    ) -> TraceStep:
         context = context._replace(owner="caller")
         label = f"var.{name}"
         if self._code.unit:
@@ -176,7 +180,7 @@ class _Tracer:
         context = context._replace(is_terragrunt=assignment.is_terragrunt_input)
         return self._walk.add(step, context, label, "written", assignment.value, rest)
 
-    def _outputs(self, step: Step, call: str, rest: Selector) -> None:
+    def _outputs(self, step: TraceStep, call: str, rest: Selector) -> None:
         blocks = step.context.code.require("module", call)
         key, rest = _split_key(blocks, rest)
         if key is None and _is_repeated(blocks):
@@ -190,7 +194,7 @@ class _Tracer:
             if value := argument(context.code.require("output", name), "value"):
                 self._walk.add(step, context, f"output.{name}", "written", value, rest[1:])
 
-    def _data_source(self, step: Step, name: str) -> None:
+    def _data_source(self, step: TraceStep, name: str) -> None:
         blocks = step.context.code.require("data", name)
         context = self._walk.inside(step.context.module, f"data.{name}", blocks, None)
         self._walk.trace.outside.append(context.block)
@@ -202,7 +206,7 @@ class _Tracer:
                 )
         result.is_end = True  # the result can change while the arguments stay the same
 
-    def _resource(self, step: Step, name: str, rest: Selector) -> None:
+    def _resource(self, step: TraceStep, name: str, rest: Selector) -> None:
         blocks = step.context.code.require("resource", name)
         key, attribute = _split_key(blocks, rest)
         named = ResourceAddress(step.context.module, name, key)
@@ -221,7 +225,7 @@ class _Tracer:
         else:  # the provider computes it, from whichever arguments change
             self._arguments(step, other.instance, [(changed,) for changed in values.changed_arguments(other)])
 
-    def _can_come_from(self, other: Change, attribute: Selector) -> bool:
+    def _can_come_from(self, other: ResourceChange, attribute: Selector) -> bool:
         """A value that is known now does not come from one that is known only after the apply."""
         if self._attribute is None or not attribute or not values.is_unknown(other, attribute):
             return True

@@ -1,7 +1,7 @@
 """Finds the changed resource that a reference names."""
 
 from tfward.commands.check_plan import values
-from tfward.commands.check_plan.plans import Change, ModulePath, ResourceAddress, calls_of
+from tfward.commands.check_plan.plans import ModulePath, ResourceAddress, ResourceChange, calls_of
 from tfward.commands.check_plan.values import Selector
 
 # In a module path, the key of a call that is reached by a splat or a computed index.
@@ -11,19 +11,19 @@ ANY_INSTANCE = "\0any"
 class _Instances:
     """Those instances of one resource in which one attribute changes."""
 
-    def __init__(self, changes: list[Change], attribute: Selector) -> None:
+    def __init__(self, changes: list[ResourceChange], attribute: Selector) -> None:
         changed = [change for change in changes if values.differs(change, attribute)]
         self.by_key = {change.instance.key: change for change in reversed(changed)}
-        self.by_old_value: dict[str, Change] = {
+        self.by_old_value: dict[str, ResourceChange] = {
             text: change for change in reversed(changed) for text in values.old_strings(change, attribute)
         }
         self.first = next(iter(changed), None)
 
 
-class Upstream:
-    def __init__(self, changes: list[Change]) -> None:
-        self._by_instance: dict[tuple[ModulePath, str], list[Change]] = {}
-        self._by_block: dict[tuple[tuple[str, ...], str], list[Change]] = {}
+class UpstreamChanges:
+    def __init__(self, changes: list[ResourceChange]) -> None:
+        self._by_instance: dict[tuple[ModulePath, str], list[ResourceChange]] = {}
+        self._by_block: dict[tuple[tuple[str, ...], str], list[ResourceChange]] = {}
         self._instances: dict[tuple[ModulePath, str, Selector], _Instances] = {}
         for change in changes:
             if change.action in ("create", "update", "replace"):
@@ -33,7 +33,7 @@ class Upstream:
 
     def find(
         self, named: ResourceAddress, attribute: Selector, old_values: set[str], own_key: str | None
-    ) -> Change | None:
+    ) -> ResourceChange | None:
         """Where a key is computed, the instance is the one whose old value the dependant held."""
         question = named.module, named.resource, attribute
         if question not in self._instances:
@@ -46,7 +46,7 @@ class Upstream:
                 return instances.by_old_value[text]
         return instances.by_key.get(own_key, instances.first)
 
-    def _changes(self, named: ResourceAddress) -> list[Change]:
+    def _changes(self, named: ResourceAddress) -> list[ResourceChange]:
         if all(key != ANY_INSTANCE for _, key in named.module):
             return self._by_instance.get((named.module, named.resource), [])
         candidates = self._by_block.get((calls_of(named.module), named.resource), [])

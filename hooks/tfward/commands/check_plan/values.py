@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfward.commands.check_plan.plans import Change
+from tfward.commands.check_plan.plans import ResourceChange
 
 # Keys that lead into a value. None stands for any key.
 Selector = tuple[str | None, ...]
@@ -20,7 +20,7 @@ def selector_of(path: list[object]) -> Selector:
     return tuple(keys)
 
 
-def attribute_name(change: Change, path: list[object]) -> str:
+def attribute_name(change: ResourceChange, path: list[object]) -> str:
     """A path for a message. It ends at a sensitive value, because the keys inside one are secret too."""
     selector = selector_of(path)
     name = ""
@@ -34,7 +34,7 @@ def attribute_name(change: Change, path: list[object]) -> str:
     return name.removeprefix(".")
 
 
-def _is_sensitive(change: Change, selector: Selector) -> bool:
+def _is_sensitive(change: ResourceChange, selector: Selector) -> bool:
     return any(
         _at(change.values.get(mask), selector) is True for mask in ("before_sensitive", "after_sensitive")
     )
@@ -66,22 +66,22 @@ def _scalars(value: object) -> Iterator[object]:
             yield current
 
 
-def is_unknown(change: Change, selector: Selector) -> bool:
+def is_unknown(change: ResourceChange, selector: Selector) -> bool:
     """Whether any of it is known only after the apply."""
     return any(_scalars(_at(change.values.get("after_unknown"), selector)))
 
 
-def differs(change: Change, selector: Selector) -> bool:
+def differs(change: ResourceChange, selector: Selector) -> bool:
     before = _at(change.values.get("before"), selector)
     after = _at(change.values.get("after"), selector)
     return before != after or is_unknown(change, selector)
 
 
-def old_strings(change: Change, selector: Selector) -> set[str]:
+def old_strings(change: ResourceChange, selector: Selector) -> set[str]:
     return _strings(_at(change.values.get("before"), selector))
 
 
-def new_strings(change: Change, selector: Selector) -> set[str]:
+def new_strings(change: ResourceChange, selector: Selector) -> set[str]:
     return _strings(_at(change.values.get("after"), selector)) - old_strings(change, selector)
 
 
@@ -89,7 +89,7 @@ def _strings(value: object) -> set[str]:
     return {str(scalar) for scalar in _scalars(value) if not isinstance(scalar, bool)}
 
 
-def changed_arguments(change: Change) -> list[str]:
+def changed_arguments(change: ResourceChange) -> list[str]:
     names = {*_keys(change.values.get("before")), *_keys(change.values.get("after"))}
     names.update(_keys(change.values.get("after_unknown")))
     return [name for name in sorted(names) if differs(change, (name,))]
@@ -101,7 +101,7 @@ def _keys(value: object) -> list[str]:
     return []
 
 
-def changed_parts(change: Change, selector: Selector) -> list[Selector]:
+def changed_parts(change: ResourceChange, selector: Selector) -> list[Selector]:
     """The members of an attribute that differ, so that the others need not be traced."""
     parts: list[Selector] = []
     pending = [selector]
@@ -117,7 +117,7 @@ def changed_parts(change: Change, selector: Selector) -> list[Selector]:
     return parts
 
 
-def _comparable_keys(change: Change, selector: Selector) -> list[str]:
+def _comparable_keys(change: ResourceChange, selector: Selector) -> list[str]:
     before = _at(change.values.get("before"), selector)
     after = _at(change.values.get("after"), selector)
     if isinstance(before, dict) and isinstance(after, dict):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tfward.commands.check_plan.code import Code
 from tfward.commands.check_plan.expressions import contradicts
 from tfward.model import Span
-from tfward.terraform.reader import File
+from tfward.terraform.reader import OutlinedFile
 
 _DEEPEST_VAR_FILE = 2
 
@@ -60,14 +60,14 @@ class RootVariables:
         return False
 
     @cached_property
-    def _automatic_files(self) -> list[File]:
+    def _automatic_files(self) -> list[OutlinedFile]:
         """The last one that the tool loads comes first."""
         names = self._code.workspace.directory(self._code.directory).names("tfvars")
         in_order = sorted(names, key=lambda name: (".auto." in name, name))
         return self._outlines([f"{self._code.directory}/{name}" for name in reversed(in_order)])
 
     @cached_property
-    def _var_files(self) -> list[File]:
+    def _var_files(self) -> list[OutlinedFile]:
         """A plan does not name its `-var-file`, so it is recognised by the values in it."""
         if self._present:
             return self._outlines([file.document.path for file in self._present._var_files])
@@ -79,16 +79,16 @@ class RootVariables:
         files = self._outlines(_other_tfvars(self._code.directory))
         return [file for file in files if any(map(file.body.get, unexplained)) and self._fits_plan(file)]
 
-    def _fits_plan(self, file: File) -> bool:
+    def _fits_plan(self, file: OutlinedFile) -> bool:
         assigned = file.body.attributes().items()
         return not any(self._contradicts_plan(name, Assignment(found.value)) for name, found in assigned)
 
-    def _outlines(self, paths: list[str]) -> list[File]:
+    def _outlines(self, paths: list[str]) -> list[OutlinedFile]:
         outlines = (self._code.workspace.reader.outline(*os.path.split(path)) for path in paths)
         return list(filter(None, outlines))
 
 
-def _first(files: list[File], name: str) -> Assignment | None:
+def _first(files: list[OutlinedFile], name: str) -> Assignment | None:
     for file in files:
         if value := file.body.get(name):
             return Assignment(value)

@@ -4,13 +4,14 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
-from tfward import hcl, storage
+from tfward import hcl
 from tfward.commands.check_plan import expressions
 from tfward.commands.check_plan.code import Blocks, Code, ModuleCode
 from tfward.commands.check_plan.plans import ModulePath, calls_of
-from tfward.commands.check_plan.steps import Context, Identity, Kind, Loop, Step, Trace
+from tfward.commands.check_plan.steps import InstanceContext, Kind, Loop, StepKey, TraceStep, ValueTrace
 from tfward.commands.check_plan.values import Selector
 from tfward.model import Failure, Span, Unreadable
+from tfward.system import storage
 from tfward.terraform.modules import argument
 
 _MOST_STEPS = 5000
@@ -18,8 +19,8 @@ _LONGEST_SELECTOR = 32  # a local that selects from itself would lengthen it for
 
 
 @lru_cache(maxsize=1024)
-def _top_level(code: ModuleCode, module: ModulePath) -> Context:
-    return Context(code, module, code.owner)
+def _top_level(code: ModuleCode, module: ModulePath) -> InstanceContext:
+    return InstanceContext(code, module, code.owner)
 
 
 def _loops(blocks: Blocks) -> Mapping[str, Loop]:
@@ -32,9 +33,9 @@ class Walk:
     """It goes breadth first, so each step is reached by its shortest route."""
 
     def __init__(self, code: Code) -> None:
-        self.trace = Trace()
+        self.trace = ValueTrace()
         self._code = code
-        self._pending: deque[Step] = deque()
+        self._pending: deque[TraceStep] = deque()
 
     def __enter__(self) -> None:
         """As a context manager, it notes why a part cannot be traced, and carries on after the block."""
@@ -48,38 +49,38 @@ class Walk:
             self.trace.gaps.append("the code nests too deeply")
         return isinstance(error, Failure | RecursionError)
 
-    def context(self, module: ModulePath) -> Context:
+    def context(self, module: ModulePath) -> InstanceContext:
         code = self._code.module(calls_of(module))
         if code.package:
             self.trace.packages[code.package.calls] = code.package.call
         return _top_level(code, module)
 
-    def inside(self, module: ModulePath, name: str, blocks: Blocks, key: str | None) -> Context:
+    def inside(self, module: ModulePath, name: str, blocks: Blocks, key: str | None) -> InstanceContext:
         """The context within one instance of a resource or call."""
         outer = self.context(module)
-        return Context(outer.code, module, outer.owner, name, key, _loops(blocks))
+        return InstanceContext(outer.code, module, outer.owner, name, key, _loops(blocks))
 
     def add(
         self,
-        parent: Step | None,
-        context: Context,
+        parent: TraceStep | None,
+        context: InstanceContext,
         name: str,
         kind: Kind,
         span: Span,
         selector: Selector = (),
-    ) -> Step:
+    ) -> TraceStep:
         selector = selector[:_LONGEST_SELECTOR]
-        identity = Identity(context.module, context.block, name, selector)
+        identity = StepKey(context.module, context.block, name, selector)
         if parent:
             parent.is_end = False
         if identity not in self.trace.steps:
-            step = self.trace.steps[identity] = Step(name, kind, span, context, parent, [])
+            step = self.trace.steps[identity] = TraceStep(name, kind, span, context, parent, [])
             if kind in ("written", "default"):
                 step.span, step.parts = expressions.select(span, selector)
                 self._pending.append(step)
         return self.trace.steps[identity]
 
-    def finish(self, follow: Callable[[Step, Selector], None]) -> Trace:
+    def finish(self, follow: Callable[[TraceStep, Selector], None]) -> ValueTrace:
         """Calls `follow` with each reference of each step, until it adds no more steps."""
         while self._pending and len(self.trace.steps) < _MOST_STEPS:
             step = self._pending.popleft()
@@ -90,7 +91,7 @@ class Walk:
             self.trace.gaps.append(f"more than {_MOST_STEPS:,} definitions feed it")
         return self.trace
 
-    def _references(self, step: Step) -> list[Selector]:
+    def _references(self, step: TraceStep) -> list[Selector]:
         found = []
         for part in step.parts:
             if hcl.plain_string(part.span) is not None:
@@ -99,7 +100,7 @@ class Walk:
             with self:
                 try:
                     found += expressions.names_used(part, step.context.key)
-                except expressions.Unparsed:
+                except expressions.UnparsedCode:
                     self.trace.gaps.append(f"the expression at {self._place(part.span)} cannot be parsed")
         return found
 

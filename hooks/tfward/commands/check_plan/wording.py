@@ -4,11 +4,11 @@ import shlex
 
 from tfward.commands.check_plan import values
 from tfward.commands.check_plan.history import Difference, Upgrade
-from tfward.commands.check_plan.plans import Change, Plan
-from tfward.commands.check_plan.steps import Step
+from tfward.commands.check_plan.plans import Plan, ResourceChange
+from tfward.commands.check_plan.steps import TraceStep
 from tfward.console.terminal import counted, printable
 from tfward.model import ModuleCall
-from tfward.redaction import quote
+from tfward.text.redaction import quote
 
 _MOST_NAMED = 5
 _VERBS = {
@@ -50,11 +50,11 @@ def listed(names: list[str]) -> str:
     return ", ".join(names)
 
 
-def attributes(change: Change) -> list[str]:
+def attributes(change: ResourceChange) -> list[str]:
     return [name for path in change.replace_paths if (name := values.attribute_name(change, path))]
 
 
-def headline(change: Change) -> str:
+def headline(change: ResourceChange) -> str:
     what = f"{change.subject} {_VERBS[change.action]}"
     if change.action not in ("replace", "destroy"):
         return what
@@ -74,7 +74,7 @@ def acceptance(address: str) -> str:
     return f"accept it with --allow {shlex.quote(printable(address))}"
 
 
-def fix(change: Change, follows: Change | None) -> str:
+def fix(change: ResourceChange, follows: ResourceChange | None) -> str:
     accept = acceptance(change.address)
     if follows:
         return f"fix that replacement, or {accept}"
@@ -87,7 +87,7 @@ def fix(change: Change, follows: Change | None) -> str:
     return f"undo the change, or {accept}"
 
 
-def step_name(step: Step) -> str:
+def step_name(step: TraceStep) -> str:
     name = step.name
     if step.context.block:
         name += f" of {step.context.block}"

@@ -1,38 +1,43 @@
 """Finds the calls whose pin differs from the one at a base revision."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
 
-from tfward import storage
-from tfward.commands.diff.copies import as_remote
 from tfward.model import Failure, ModuleCall
+from tfward.packages.graph import Loader
 from tfward.repository import records, vendor_record
 from tfward.repository.index import Index
 from tfward.repository.root import git_root
 from tfward.repository.snapshots import Snapshot
+from tfward.repository.vendor_record import Copies
 from tfward.review import history
-from tfward.review.call_sites import CallSite, CallSites, is_indirect, values_of
-from tfward.review.vendored import CalledCopy
+from tfward.review.call_sites import CalledCopy, CallSite, CallSites, is_indirect, values_of
+from tfward.system import storage
 from tfward.terraform.directories import Workspace
-from tfward.terraform.inventory import Inventory
+from tfward.terraform.inventory import Inventory, Use
 from tfward.terraform.project import Project
 from tfward.terraform.roots import UnitRoot
-from tfward.vendoring.calls import named_copies
+from tfward.vendoring.calls import named_copies, target_of
+from tfward.vendoring.loader import VendoredLoader
+from tfward.vendoring.origins import as_call, subdir_of
 
 
 class ChangedPin(NamedTuple):
-    old: ModuleCall
+    old_site: CallSite
     site: CallSite
-    old_copy: CalledCopy | None = None
+
+    @property
+    def old(self) -> ModuleCall:
+        return self.old_site.call
 
     @property
     def new(self) -> ModuleCall:
         return self.site.call
 
 
-def since(project: Project, base: str) -> tuple[list[ChangedPin], list[CallSite]]:
+def since(project: Project, base: str, remote: Loader) -> tuple[list[ChangedPin], list[CallSite]]:
     """The changed pins that the project's paths ask about, and the remote calls that are new."""
     root = project.git_root
     if root is None:
@@ -49,7 +54,7 @@ def since(project: Project, base: str) -> tuple[list[ChangedPin], list[CallSite]
     # A pin that is written out in its block can only change along with that directory.
     new = [
         site
-        for site in as_remote(present, project.workspace, project.records.copies, changed)
+        for site in as_remote(present, project.workspace, project.records.copies, remote, changed)
         if site.root
         or (site.copy and site.copy.is_edited)
         or site.directory.path in touched
@@ -60,7 +65,7 @@ def since(project: Project, base: str) -> tuple[list[ChangedPin], list[CallSite]
     copies = vendor_record.load(project.record_path(records.VENDOR), past.tree)
     paths = copies.outside(f"{path}/{name}" for path in directories for name in past.tree.names(path))
     inventory = Inventory(past, project.top, lambda: copies.outside(past.tree.files_under(project.top)))
-    old = list(as_remote(CallSites(past, inventory, project.select(paths)), past, copies))
+    old = list(as_remote(CallSites(past, inventory, project.select(paths)), past, copies, remote))
     _require_readable(project, past, touched, base)
     pins, added = _pair(old, new)
     pins = [pin for pin in pins if _is_asked(project, pin.site)]
@@ -86,7 +91,7 @@ def _is_asked(project: Project, site: CallSite) -> bool:
         return False
     if isinstance(site.root, UnitRoot) and project.policy.excludes(site.root.unit.path):
         return False
-    if site.copy and not site.copy.reader.reached_from(site.copy.directory).isdisjoint(named_copies(project)):
+    if site.copy and not site.copy.loader.reached_from(site.copy.directory).isdisjoint(named_copies(project)):
         return True
     return any(map(project.covers, (site.runs_in, *_files_of(site))))
 
@@ -170,7 +175,7 @@ def _changed_branches(old: list[CallSite], new: list[CallSite]) -> list[ChangedP
         gone = [site for site in old if _code_of(site) not in after]
         come = [site for site in new if _code_of(site) not in before]
         pairs = product(gone or old, come or new)
-    return [ChangedPin(was.call, now, was.copy) for was, now in pairs if _code_of(was) != _code_of(now)]
+    return [ChangedPin(was, now) for was, now in pairs if _code_of(was) != _code_of(now)]
 
 
 def _code_of(site: CallSite) -> object:
@@ -178,3 +183,30 @@ def _code_of(site: CallSite) -> object:
     if site.copy:
         return site.call.pin, site.copy.directory, site.copy.is_edited
     return site.call.pin
+
+
+def as_remote(
+    sites: Iterable[CallSite],
+    workspace: Workspace,
+    copies: Copies,
+    remote: Loader,
+    changed: Collection[str] = (),
+) -> Iterator[CallSite]:
+    """`changed` has the files that differ from the base."""
+    loader = VendoredLoader(workspace.tree, copies, remote)
+    edited = {copy.path for copy in map(copies.holder, changed) if copy}
+    for site in sites:
+        target = _target(workspace, site) or ""
+        if copy := copies.holder(target):
+            is_edited = bool(edited and edited & loader.reached_from(target))
+            call = as_call(copy.origin, site.call, subdir_of(copy, target))
+            yield site._replace(call=call, copy=CalledCopy(loader, copy.path, target, is_edited))
+        else:
+            yield site
+
+
+def _target(workspace: Workspace, site: CallSite) -> str | None:
+    is_units_own = site.is_generated or site.call.dialect == "terragrunt"
+    if is_units_own and isinstance(site.root, UnitRoot):
+        return target_of(workspace, Use(site.call, site.directory, site.root))
+    return workspace.local_target(site.call)

@@ -3,14 +3,15 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from tfward import storage
 from tfward.commands.diff import changed_pins, directories, upgrades
 from tfward.console.progress import Progress
 from tfward.console.terminal import complain, show
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
 from tfward.model import Failure
+from tfward.remote.modules import ModuleLookup, RemoteLoader
 from tfward.review import render, verdict
 from tfward.review.results import Review
+from tfward.system import storage
 from tfward.terraform.data_files import is_data_file
 from tfward.terraform.project import Project, top_directory
 from tfward.vendoring.calls import named_copies
@@ -78,8 +79,9 @@ def _review_changed_pins(options: Namespace) -> tuple[list[Review], list[str]]:
     reads_data = any(map(is_data_file, project.named_files))
     if options.paths and not project.selection and not reads_data and not named_copies(project):
         raise Failure(f"there is no configuration to review in {', '.join(options.paths)}")
-    changed, added = changed_pins.since(project, options.base or "HEAD")
+    loader = RemoteLoader(project.workspace, ModuleLookup(project))
+    changed, added = changed_pins.since(project, options.base or "HEAD", loader)
     for call in dict.fromkeys(upgrades.label(site, project.cwd) for site in added):
         complain(f"{call} is new, so it has no upgrade to review. `tfward audit` checks it.")
     with Progress("Upgrades") as progress:
-        return upgrades.review_all(project, changed, progress.advance)
+        return upgrades.review_all(project, changed, loader, progress.advance)

@@ -2,36 +2,37 @@
 
 import os
 
-from tfward import storage
-from tfward.commands.diff.fetching import Fetcher
 from tfward.console.terminal import complain
 from tfward.model import LOCK_NAME, Failure
+from tfward.packages.graph import Loader
+from tfward.remote.modules import ModuleLookup, RemoteLoader
 from tfward.repository import revisions
 from tfward.review import nested
 from tfward.review.comparison import Comparison
 from tfward.review.release import Release
 from tfward.review.results import Review
+from tfward.system import storage
 from tfward.terraform.project import Project
 
 
 def review(old_directory: str, new_directory: str, config: str | None, *, fetches: bool) -> Review:
-    old, new = _release(old_directory), _release(new_directory)
+    project = Project([], config=config)
+    loader = RemoteLoader(project.workspace, ModuleLookup(project)) if fetches else None
+    old, new = _release(old_directory, loader), _release(new_directory, loader)
     if _is_root(old) and _is_root(new):
         complain(
             f"comparing {old.name} with {new.name} as two releases of one module. "
             "To review the changed pins in both, add --base HEAD."
         )
-    project = Project([], config=config)
     judge = nested.judge_under(project.policy, [f"{storage.absolute(new_directory)}/main.tf"])
-    fetch = Fetcher(project).release if fetches else None
-    return Comparison(old, new, fetch=fetch, judge=judge).review()
+    return Comparison(old, new, judge=judge).review()
 
 
-def _release(directory: str) -> Release:
+def _release(directory: str, loader: Loader | None) -> Release:
     if not os.path.isdir(directory):
         raise Failure(f"{directory}: no such directory")
     name = directory.rstrip("/\\") or directory
-    release = Release(name, revisions.from_directory(directory), "", "terraform")
+    release = Release.at_hand(name, revisions.from_directory(directory), loader=loader)
     if not release.has_configuration:
         raise Failure(
             f"{name} has no Terraform configuration, so it is no release of a module. "

@@ -4,17 +4,16 @@ import posixpath
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from tfward import storage, versions
-from tfward.addresses import refs
+from tfward.addresses import refs, versions
 from tfward.addresses.modules import parse_source
 from tfward.addresses.pinning import source_with_ref
 from tfward.addresses.urls import with_parameters
 from tfward.commands.diff.changed_pins import ChangedPin
-from tfward.commands.diff.fetching import Fetcher
 from tfward.installed.in_use import InUse
 from tfward.model import Failure, ModuleCall, Span, Tool, Value
 from tfward.policy.settings import Policy
 from tfward.remote import parallel
+from tfward.remote.modules import RemoteLoader
 from tfward.repository.filenames import kind_of
 from tfward.review import nested
 from tfward.review.call_sites import CallSite, values_of
@@ -22,8 +21,9 @@ from tfward.review.callers import Callers
 from tfward.review.comparison import Comparison
 from tfward.review.release import Release
 from tfward.review.results import Change, Review
-from tfward.review.vendored import CalledCopy
 from tfward.rules.wording import title
+from tfward.system import storage
+from tfward.terraform.instances import uses_variables
 from tfward.terraform.project import Project
 
 
@@ -35,21 +35,21 @@ class _SharedUpgrade(NamedTuple):
 
 
 def review_all(
-    project: Project, changed: list[ChangedPin], progress: Callable[[int, int], None]
+    project: Project, changed: list[ChangedPin], loader: RemoteLoader, progress: Callable[[int, int], None]
 ) -> tuple[list[Review], list[str]]:
     """The reviews, most serious first, and why any upgrade has none."""
     if not changed:
         return [], []
-    fetcher, callers = Fetcher(project), Callers(project)
+    callers = Callers(project)
     upgrades = _grouped(project, changed, callers)
     reviews, failures = [], []
-    results = parallel.each(lambda upgrade: _compare(upgrade, fetcher, project.policy), upgrades)
+    results = parallel.each(lambda upgrade: _compare(upgrade, loader, project.policy), upgrades)
     for done, (upgrade, result) in enumerate(results, 1):
         progress(done, len(upgrades))
         if isinstance(result, Failure):
             failures.append(f"{label(upgrade.pins[0].site, project.cwd)} was not reviewed: {result}")
         else:
-            reviews.append(_review(upgrade.pins, result, callers))
+            reviews += [_review(pins, comparison, callers) for pins, comparison in result]
     return sorted(reviews, key=_seriousness), failures + _unreadable(project, changed)
 
 
@@ -79,11 +79,11 @@ def _grouped(project: Project, changed: list[ChangedPin], callers: Callers) -> l
     in_use = InUse(project)
     for pin in changed:
         old, tool = pin.old, callers.tool_of(pin.site)
-        if not pin.old_copy:
+        if not pin.old_site.copy:
             old = _as_in_use(old, in_use, project.policy)
-        key = old.pin, pin.old_copy, pin.new.pin, pin.site.copy, tool
+        key = old.pin, pin.old_site.copy, pin.new.pin, pin.site.copy, tool
         upgrade = upgrades.setdefault(key, _SharedUpgrade(tool, []))
-        upgrade.pins.append(pin._replace(old=old))
+        upgrade.pins.append(pin._replace(old_site=pin.old_site._replace(call=old)))
     return list(upgrades.values())
 
 
@@ -104,23 +104,39 @@ def _as_in_use(call: ModuleCall, in_use: InUse, policy: Policy) -> ModuleCall:
     return call._replace(source=call.source._replace(text=written), parsed=parsed)
 
 
-def _compare(upgrade: _SharedUpgrade, fetcher: Fetcher, policy: Policy) -> Comparison:
-    tool, pins = upgrade
+def _compare(
+    upgrade: _SharedUpgrade, loader: RemoteLoader, policy: Policy
+) -> list[tuple[list[ChangedPin], Comparison]]:
+    """One comparison, unless the callers' arguments choose different nested modules."""
+    groups: dict[object, tuple[list[ChangedPin], Release, Release]] = {}
+    for pin in upgrade.pins:
+        old, new = (_release(site, loader, upgrade.tool) for site in (pin.old_site, pin.site))
+        nested_pins = tuple(
+            node.call.pin for release in (old, new) for node in release.remote_calls if node.call
+        )
+        groups.setdefault(nested_pins, ([], old, new))[0].append(pin)
+        if not any(uses_variables(module) for release in (old, new) for module in release.modules):
+            groups = {nested_pins: (upgrade.pins, old, new)}
+            break
+    comparisons = []
+    for pins, old, new in groups.values():
+        if pins[0].new.keyword in ("unit", "stack") and not old.has_configuration:
+            raise Failure("its source is a template or a stack, and only modules are compared")
+        old.require_configuration()
+        # A subdirectory that is gone is a break, which the comparison reports.
+        if not new.subdir:
+            new.require_configuration()
+        judge = nested.judge_under(policy, sorted({pin.new.block.path for pin in pins}))
+        comparisons.append((pins, Comparison(old, new, judge=judge)))
+    return comparisons
 
-    def release(call: ModuleCall, copy: CalledCopy | None) -> Release:
-        if copy:
-            return copy.release(tool)
-        return fetcher.release(call, tool)
 
-    old, new = release(pins[0].old, pins[0].old_copy), release(pins[0].new, pins[0].site.copy)
-    if pins[0].new.keyword in ("unit", "stack") and not old.has_configuration:
-        raise Failure("its source is a template or a stack, and only modules are compared")
-    old.require_configuration()
-    # A subdirectory that is gone is a break, which the comparison reports.
-    if not new.subdir:
-        new.require_configuration()
-    judge = nested.judge_under(policy, sorted({pin.new.block.path for pin in pins}))
-    return Comparison(old, new, fetch=fetcher.release, judge=judge)
+def _release(site: CallSite, loader: RemoteLoader, tool: Tool) -> Release:
+    if site.copy:
+        return Release.of(
+            site.copy.loader.as_released(site.copy.directory), site.copy.loader, tool, site.inputs
+        )
+    return Release.of(loader.fetch(site.call, tool), loader, tool, site.inputs)
 
 
 def _review(pins: list[ChangedPin], comparison: Comparison, callers: Callers) -> Review:

@@ -4,17 +4,17 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tfward import storage
 from tfward.addresses.policies import git_source
 from tfward.commands import shared_policy
 from tfward.commands.init import templates
 from tfward.model import Document, Failure
 from tfward.policy import configuration
-from tfward.redaction import quote
 from tfward.remote.modules import ModuleLookup
 from tfward.repository import policy_copy
 from tfward.repository.filenames import CONFIG_NAME
 from tfward.repository.policy_copy import PolicyCopy
+from tfward.system import storage
+from tfward.text.redaction import quote
 
 
 class Adoption(NamedTuple):

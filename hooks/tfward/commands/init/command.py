@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import chdir
 
-from tfward import storage, versions
+from tfward.addresses import versions
 from tfward.commands import common, shared_policy
 from tfward.commands.init import adoption
-from tfward.commands.init.plan import FileWrite, Plan
+from tfward.commands.init.plan import FileWrite, SetupPlan
 from tfward.console import patch
 from tfward.console.terminal import counted, say
 from tfward.findings.report import CLEAN
@@ -16,6 +16,7 @@ from tfward.findings.triage import can_be_baselined
 from tfward.model import Failure
 from tfward.policy import catalogue
 from tfward.repository import records
+from tfward.system import storage
 from tfward.terraform.project import Project, top_directory
 
 
@@ -48,7 +49,7 @@ def run(options: Namespace) -> int:
     # pre-commit reads its file from the git root, and runs the hooks there.
     with chdir(top):
         project = common.open_project(options, [], pending=pending)
-        plan = Plan(project, options.repo, options.rev, options.ci, options.upgrades, adopted)
+        plan = SetupPlan(project, options.repo, options.rev, options.ci, options.upgrades, adopted)
     if adopted and adopted.copy and not options.dry_run:
         shared_policy.save(top, adopted.copy)
     for change in plan.changes:
@@ -85,7 +86,7 @@ def _write(change: FileWrite, project: Project, *, is_dry_run: bool) -> None:
         say(f"{done} {name}")
 
 
-def _next_tasks(plan: Plan, project: Project, options: Namespace) -> Iterator[str]:
+def _next_tasks(plan: SetupPlan, project: Project, options: Namespace) -> Iterator[str]:
     rules = {finding.rule for finding in plan.report.findings}
     if options.dry_run and plan.changes:
         yield "Run this again without --dry-run."

@@ -4,10 +4,10 @@ import json
 import re
 from typing import NamedTuple
 
-from tfward import yaml_nodes
 from tfward.commands.init.templates import fill
 from tfward.model import Document
-from tfward.yaml_nodes import YamlNode
+from tfward.text import yaml_nodes
+from tfward.text.yaml_nodes import YamlNode
 
 # In a rule or under `only:`, and not in a comment.
 _MERGE_REQUESTS = r"""==\s*["']merge_request_event|\bif:\s*["']?\$CI_MERGE_REQUEST_\w+"""

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from tfward import edits, yaml_nodes
-from tfward.commands.init.origin import Origin
-from tfward.edits import Edit
+from tfward.commands.init.origin import HookRepository
 from tfward.model import Document, Failure
-from tfward.yaml_nodes import YamlNode
+from tfward.text import edits, yaml_nodes
+from tfward.text.edits import Edit
+from tfward.text.yaml_nodes import YamlNode
 
 NAME = ".pre-commit-config.yaml"
 
@@ -23,7 +23,7 @@ def _root(document: Document) -> YamlNode:
 class HookEntry(NamedTuple):
     """Where a file takes tfward's hooks from, and which."""
 
-    origin: Origin
+    origin: HookRepository
     ids: set[str]
     has_arguments: bool
 
@@ -34,7 +34,7 @@ def existing_entry(document: Document) -> HookEntry | None:
             hook for hook in entry.get("hooks").items if hook.get("id").text.partition("-")[0] == "tfward"
         ]
         if ours:
-            origin = Origin(entry.get("repo").text, entry.get("rev").text)
+            origin = HookRepository(entry.get("repo").text, entry.get("rev").text)
             return HookEntry(
                 origin, {hook.get("id").text for hook in ours}, any(hook.get("args").items for hook in ours)
             )

@@ -10,15 +10,15 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from tfward import git
 from tfward.addresses.refs import is_tag
 from tfward.model import Failure
-from tfward.redaction import quote, secrets_in
+from tfward.system import git
+from tfward.text.redaction import quote, secrets_in
 
 _SCP = re.compile(r"([\w.-]+@[\w.-]+):(.+)")
 
 
-class Origin(NamedTuple):
+class HookRepository(NamedTuple):
     repo: str
     rev: str
 
@@ -37,7 +37,7 @@ class Origin(NamedTuple):
         return f"git+{url}@{self.rev}"
 
 
-def find(repo: str | None, rev: str | None) -> Origin:
+def find(repo: str | None, rev: str | None) -> HookRepository:
     if not (repo and rev) and (installed := _installed()):
         repo, rev = repo or installed.repo, rev or installed.rev
     if not (repo and rev):
@@ -48,19 +48,21 @@ def find(repo: str | None, rev: str | None) -> Origin:
         # Both go into YAML and a shell command.
         if not re.fullmatch(r"(?!-)[\w@%+=:,./~\\ -]+", text):
             raise Failure(f"{quote(text)} is not a plain repository address or revision")
-    return Origin(repo, rev)
+    return HookRepository(repo, rev)
 
 
-def _installed() -> Origin | None:
+def _installed() -> HookRepository | None:
     with suppress(metadata.PackageNotFoundError, KeyError, ValueError, Failure):
         facts = json.loads(metadata.distribution("tfward").read_text("direct_url.json") or "{}")
         if vcs := facts.get("vcs_info"):
             asked = vcs.get("requested_revision", "")
             url = re.sub(r"^(https?://)[^/]*@", r"\1", facts["url"])
             if is_tag(asked):
-                return Origin(url, asked)
-            return Origin(url, vcs["commit_id"])
+                return HookRepository(url, asked)
+            return HookRepository(url, vcs["commit_id"])
         directory = url2pathname(urlsplit(facts["url"]).path)
         if "dir_info" in facts and os.path.exists(os.path.join(directory, ".git")):
-            return Origin(directory, git.run_elsewhere(directory, "rev-parse", "HEAD").decode().strip())
+            return HookRepository(
+                directory, git.run_elsewhere(directory, "rev-parse", "HEAD").decode().strip()
+            )
     return None

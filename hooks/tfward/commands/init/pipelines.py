@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from tfward import storage
 from tfward.commands.init import gitlab
-from tfward.commands.init.origin import Origin
+from tfward.commands.init.origin import HookRepository
 from tfward.commands.init.templates import fill
 from tfward.commands.list.roots import Roots
 from tfward.console.terminal import counted
 from tfward.model import Document
+from tfward.system import storage
 from tfward.terraform.project import Project
 
 GITHUB_WORKFLOW, GITHUB_UPGRADES = ".github/workflows/tfward.yml", ".github/workflows/tfward-upgrade.yml"
@@ -22,7 +22,7 @@ _IMAGES = {"terraform": "hashicorp/terraform:1.15", "tofu": "ghcr.io/opentofu/op
 
 
 class Pipelines:
-    def __init__(self, project: Project, roots: Roots, origin: Origin) -> None:
+    def __init__(self, project: Project, roots: Roots, origin: HookRepository) -> None:
         self.files: dict[str, str] = {}
         self.notes: list[str] = []
         self.audited = [root for root in roots.rows if root.kind != "stack"]

@@ -3,17 +3,17 @@
 import os
 from typing import NamedTuple
 
-from tfward import processes, storage
 from tfward.checking.run import Check
 from tfward.commands.init import hook_config, origin, survey, templates
 from tfward.commands.init.adoption import Adoption
-from tfward.commands.init.origin import Origin
+from tfward.commands.init.origin import HookRepository
 from tfward.commands.init.pipelines import GITLAB_MAIN, Pipelines
 from tfward.findings.report import Report
 from tfward.model import Document
 from tfward.policy import catalogue, configuration, merging
 from tfward.repository import records
 from tfward.repository.filenames import CONFIG_NAME
+from tfward.system import processes, storage
 from tfward.terraform.project import Project
 
 
@@ -22,7 +22,7 @@ class FileWrite(NamedTuple):
     text: str
 
 
-class Plan:
+class SetupPlan:
     def __init__(
         self,
         project: Project,
@@ -46,7 +46,7 @@ class Plan:
         hooks = self._current(hook_config.NAME)
         entry = hook_config.existing_entry(hooks)
         if entry:
-            asked = Origin(repo or entry.origin.repo, rev or entry.origin.rev)
+            asked = HookRepository(repo or entry.origin.repo, rev or entry.origin.rev)
         else:
             asked = origin.find(repo, rev)
             self.changes.append(FileWrite(hooks, hook_config.with_entry(hooks, templates.hook_entry(asked))))
@@ -67,7 +67,7 @@ class Plan:
                 f"Git ignores {', '.join(sorted(map(project.policy.relative, ignored)))}: change that."
             )
 
-    def _note_existing(self, entry: hook_config.HookEntry, asked: Origin, ci: str | None) -> None:
+    def _note_existing(self, entry: hook_config.HookEntry, asked: HookRepository, ci: str | None) -> None:
         needed = {catalogue.LOCK_KEPT}
         # The four file hooks can replace the id `tfward`, except in the pipeline, which runs that id.
         if ci or not entry.ids.issuperset(catalogue.FILE_HOOKS):
@@ -102,7 +102,7 @@ class Plan:
             self.changes.insert(0, FileWrite(Document(path), records.render_baseline(entries)))
         return report
 
-    def _add_pipelines(self, system: str, upgrades: str | None, source: Origin) -> None:
+    def _add_pipelines(self, system: str, upgrades: str | None, source: HookRepository) -> None:
         generated = Pipelines(self._project, self._survey.roots, source)
         if system == "gitlab":
             generated.add_gitlab(self._current(GITLAB_MAIN))

@@ -6,10 +6,10 @@ from tfward.addresses.patterns import PatternKind, matches_any, namespace_patter
 from tfward.commands.list import roots
 from tfward.commands.list.usage import Usage
 from tfward.model import Address
-from tfward.redaction import secrets_in
 from tfward.repository.filenames import kind_of
 from tfward.rules.lookalikes import imitated_namespace
 from tfward.terraform.project import Project
+from tfward.text.redaction import secrets_in
 
 
 class Survey(NamedTuple):

@@ -5,10 +5,10 @@ import re
 import textwrap
 from collections.abc import Mapping
 
-from tfward import storage
-from tfward.commands.init.origin import Origin
+from tfward.commands.init.origin import HookRepository
 from tfward.commands.init.survey import Survey
 from tfward.policy.settings import Settings
+from tfward.system import storage
 
 
 def fill(name: str, **values: str) -> str:
@@ -56,7 +56,7 @@ def _allowlist(key: str, patterns: set[str], example: str) -> str:
     return f"{key} = [\n{listed}]"
 
 
-def hook_entry(origin: Origin) -> str:
+def hook_entry(origin: HookRepository) -> str:
     def scalar(text: str) -> str:
         if re.fullmatch(r"(?:v[0-9]|[a-z]+://|/|git@)[\w@:./-]*\w", text):
             return text

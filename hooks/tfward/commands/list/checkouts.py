@@ -5,12 +5,12 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tfward import storage
 from tfward.model import Failure
 from tfward.repository.filenames import CONFIG_NAME, SKIPPED_DIRECTORIES
 from tfward.repository.index import Index
 from tfward.repository.root import git_root
 from tfward.repository.trees import FileTree, WorkingTree
+from tfward.system import storage
 from tfward.terraform.project import Project
 
 

@@ -5,21 +5,21 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tfward import storage, versions
-from tfward.addresses import refs
+from tfward.addresses import refs, versions
 from tfward.addresses.patterns import matches_any, problem_with
 from tfward.commands import common
 from tfward.commands.list import exceptions, formats, roots
 from tfward.commands.list.checkouts import Checkout
-from tfward.commands.list.formats import Cell, Listing
+from tfward.commands.list.formats import Cell, RowSet
 from tfward.commands.list.rows import Row
 from tfward.commands.list.scan import Scan, read
 from tfward.commands.list.usage import Usage
 from tfward.console.terminal import complain, printable, show
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK
 from tfward.model import Failure
-from tfward.redaction import quote
+from tfward.system import storage
 from tfward.terraform.project import Project
+from tfward.text.redaction import quote
 
 _WHAT = "kind", "source", "version", "constraint", "version_comment", "vendored"
 _NEWEST = "status", "newest", "age_days"
@@ -86,7 +86,7 @@ def _cells(fields: Mapping[str, Any], checkout: Checkout, cwd: str) -> dict[str,
     return cells
 
 
-def _uses(options: Namespace) -> Listing:
+def _uses(options: Namespace) -> RowSet:
     patterns = tuple(options.source)
 
     def rows_of(project: Project, scan: Scan[Row]) -> Iterator[Row]:
@@ -113,7 +113,7 @@ def _uses(options: Namespace) -> Listing:
         columns = (*_WHAT, *_NEWEST, *_WHERE, "notices", "note")
         for row, newest in outdated.answers.items():
             cells[row].update(newest._asdict(), note="; ".join(filter(None, (row.note, newest.note))))
-    return Listing("uses", columns, list(cells.values()), scan.problems, scan.notes)
+    return RowSet("uses", columns, list(cells.values()), scan.problems, scan.notes)
 
 
 def _order(row: Row) -> tuple[object, ...]:
@@ -124,7 +124,7 @@ def _order(row: Row) -> tuple[object, ...]:
     return row.kind, row.source, version.order, row.version, row.constraint, row.path, row.line, row.unit
 
 
-def _exceptions(options: Namespace) -> Listing:
+def _exceptions(options: Namespace) -> RowSet:
     def rows_of(project: Project, scan: Scan[exceptions.ExceptionRow]) -> Iterator[exceptions.ExceptionRow]:
         usage = Usage(project)  # reads the files, and finds those that are broken
         scan.problems += map(scan.cause, usage.invalid_locks)
@@ -135,10 +135,10 @@ def _exceptions(options: Namespace) -> Listing:
     ordered = sorted(scan.rows, key=lambda row: (row.path, row.line or 0, row.rule, row.subject))
     rows = [_cells(row._asdict(), scan.rows[row], scan.cwd) for row in ordered]
     columns = "kind", "rule", "checkout", "path", "line", "subject", "status", "added", "until", "reason"
-    return Listing("exceptions", columns, rows, scan.problems, scan.notes)
+    return RowSet("exceptions", columns, rows, scan.problems, scan.notes)
 
 
-def _roots(options: Namespace) -> Listing:
+def _roots(options: Namespace) -> RowSet:
     def rows_of(project: Project, scan: Scan[roots.RootRow]) -> Iterator[roots.RootRow]:
         found = roots.find(project)
         for path in found.uncertain:
@@ -154,4 +154,4 @@ def _roots(options: Namespace) -> Listing:
     scan = read(options.paths, options.config, rows_of)
     ordered = sorted(scan.rows, key=lambda row: (row.path, row.kind))
     rows = [_cells(row._asdict(), scan.rows[row], scan.cwd) for row in ordered]
-    return Listing("roots", ("kind", "tool", "checkout", "path"), rows, scan.problems, scan.notes)
+    return RowSet("roots", ("kind", "tool", "checkout", "path"), rows, scan.problems, scan.notes)

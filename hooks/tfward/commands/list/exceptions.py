@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from tfward import clock, storage
 from tfward.findings.suppressions import Suppression, Suppressions
 from tfward.repository import records
 from tfward.repository.index import Index
 from tfward.repository.root import git_root
+from tfward.system import clock, storage
 from tfward.terraform.project import Project
 
 # Each option after the format undoes a setting that would change the output.

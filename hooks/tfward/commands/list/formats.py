@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tfward.console import markdown
-from tfward.console.terminal import printable, table
-from tfward.redaction import redact
+from tfward.console import pages
+from tfward.console.terminal import printable
+from tfward.text.redaction import redact
 
 Cell = str | int | None
 
@@ -19,7 +19,7 @@ _FORMULA = re.compile(r'(?:^|(?<=[;\t]))(?=[\s"]*+[=+\-@])')
 _NUMBER = re.compile(r"[0-9]++(?:[.,][0-9]++)?(?:[eE][0-9]++)?")
 
 
-class Listing(NamedTuple):
+class RowSet(NamedTuple):
     name: str  # of what the rows are
     columns: tuple[str, ...]
     rows: list[dict[str, Cell]]
@@ -33,7 +33,7 @@ def _text(cell: Cell) -> str:
     return str(cell)
 
 
-def _for_people(listing: Listing) -> list[list[str]]:
+def _for_people(listing: RowSet) -> list[list[str]]:
     """A heading and the rows, with the line beside its path, and without the columns that say nothing."""
     rows = [{name: _text(row[name]) for name in listing.columns} for row in listing.rows]
     for row in rows:
@@ -47,33 +47,30 @@ def _for_people(listing: Listing) -> list[list[str]]:
     return [heading, *([row[name] for name in columns] for row in rows)]
 
 
-def as_table(listing: Listing) -> str:
+def as_table(listing: RowSet) -> str:
     if not listing.rows:
         return ""
     heading, *rows = _for_people(listing)
-    cells = [[printable(cell).replace("\t", "\\t") for cell in row] for row in rows]
-    return "\n".join(table([[name.upper() for name in heading], *cells]))
+    return pages.as_text([pages.Table([name.upper() for name in heading], rows)])
 
 
-def as_lines(listing: Listing) -> str:
+def as_lines(listing: RowSet) -> str:
     """The table of roots, for a shell: no heading, tabs between the fields, and the path last."""
     return "\n".join(f"{row['kind']}\t{row['tool']}\t{printable(_text(row['path']))}" for row in listing.rows)
 
 
-def as_markdown(listing: Listing) -> str:
+def as_markdown(listing: RowSet) -> str:
     parts = [f"No {listing.name}."]
     if listing.rows:
         heading, *rows = _for_people(listing)
-        lines = [[name.capitalize() for name in heading], ["---"] * len(heading)]
-        lines += [list(map(markdown.table_cell, row)) for row in rows]
-        parts = ["\n".join(f"| {' | '.join(line)} |" for line in lines)]
+        parts = [pages.as_markdown([pages.Table([name.capitalize() for name in heading], rows)])]
     # The page is read apart from the log, so it must show that it is incomplete.
     if gaps := listing.problems + listing.notes:
-        parts += ["Not listed:", "\n".join(f"- {markdown.code_span(gap)}" for gap in gaps)]
+        parts += ["Not listed:", "\n".join(f"- {pages.code_span(gap)}" for gap in gaps)]
     return "\n\n".join(parts)
 
 
-def as_csv(listing: Listing) -> str:
+def as_csv(listing: RowSet) -> str:
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(listing.columns)
@@ -89,7 +86,7 @@ def _spreadsheet_cell(cell: Cell) -> Cell:
     return _FORMULA.sub("'", printable(cell))
 
 
-def as_json(listing: Listing) -> str:
+def as_json(listing: RowSet) -> str:
     content = {
         "format": 1,
         listing.name: [{name: _json_cell(row[name]) for name in listing.columns} for row in listing.rows],
@@ -106,7 +103,7 @@ def _json_cell(cell: Cell) -> Cell:
     return cell
 
 
-FORMATS: dict[str, Callable[[Listing], str]] = {
+FORMATS: dict[str, Callable[[RowSet], str]] = {
     "table": as_table,
     "json": as_json,
     "csv": as_csv,

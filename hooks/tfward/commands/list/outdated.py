@@ -5,20 +5,19 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
-from tfward import versions
-from tfward.addresses import refs
+from tfward.addresses import refs, versions
+from tfward.addresses.versions import Version
 from tfward.commands.list.checkouts import Checkout
 from tfward.commands.list.rows import Row
 from tfward.console.progress import Progress
 from tfward.model import Address, Failure, ModuleSource, Provider, Tool
-from tfward.remote import backend_host, module_tags, newest_release, parallel, provider_sources
-from tfward.remote.git_remotes import Remote
+from tfward.remote import backend_host, newest_release, parallel, provider_sources, releases
 from tfward.remote.http import Client
 from tfward.remote.modules import ModuleLookup
 from tfward.remote.registry import Registries
 from tfward.remote.release_dates import History, Notice, ReleaseDates
+from tfward.remote.releases import Offer
 from tfward.remote.replies import NotFound
-from tfward.versions import Version
 
 
 class Newest(NamedTuple):
@@ -30,11 +29,10 @@ class Newest(NamedTuple):
 
 
 class _Releases(NamedTuple):
-    offered: Mapping[str, Version]
+    offer: Offer
     current: str  # the one in use, or that `init` would install; empty if that is not known
     history: History
     notices: list[Notice]
-    commits: Mapping[str, str] = {}  # by tag
 
 
 class _Source(NamedTuple):
@@ -100,13 +98,13 @@ class Outdated:
             question = row._replace(path="", line=0, name="", unit="", vendored="")
             if question not in known:
                 if repository:
-                    releases = _in_repository(row, *repository)
+                    found = _in_repository(row, *repository)
                 else:
-                    releases = self._in_registry(row, source.address)
-                known[question] = self._newest(row, releases)
+                    found = self._in_registry(row, source.address)
+                known[question] = self._newest(row, found)
             self.answers[row] = known[question]
 
-    def _repository(self, rows: list[Row]) -> tuple[Remote, History]:
+    def _repository(self, rows: list[Row]) -> tuple[ModuleLookup, ModuleSource, History]:
         """One repository can have several URLs, such as SSH and HTTPS. The first that answers is used."""
         by_url = {row.package.url: row for row in rows if isinstance(row.package, ModuleSource)}
         *others, last = by_url.values()
@@ -115,10 +113,11 @@ class Outdated:
                 return self._open_repository(row)
         return self._open_repository(last)
 
-    def _open_repository(self, row: Row) -> tuple[Remote, History]:
+    def _open_repository(self, row: Row) -> tuple[ModuleLookup, ModuleSource, History]:
         assert isinstance(row.package, ModuleSource)
         lookup = ModuleLookup(self._checkouts[row].open(self._config))  # for that checkout's git settings
-        return lookup.remote(row.package), ReleaseDates(lookup).of_module(row.package, row.tool)
+        lookup.remote(row.package)
+        return lookup, row.package, ReleaseDates(lookup).of_module(row.package, row.tool)
 
     def _in_registry(self, row: Row, address: Address) -> _Releases:
         dates, tool = self._dates, row.tool
@@ -128,8 +127,8 @@ class Outdated:
             history, notices = dates.of_module(source, tool), dates.module_notices(source, tool)
         else:
             names, history, notices = self._provider_releases(Provider(address.host, *address.segments), tool)
-        offered = {str(version): version for version in map(versions.parse_version, names) if version}
-        return _Releases(offered, row.version or _installable(row, offered), history, notices)
+        offer = releases.offer_of(names)
+        return _Releases(offer, row.version or _installable(row, offer.versions), history, notices)
 
     def _provider_releases(self, provider: Provider, tool: Tool) -> tuple[list[str], History, list[Notice]]:
         """Only a registry has dates and notices, so a provider that comes from mirrors alone has neither."""
@@ -143,26 +142,26 @@ class Outdated:
                 return names, self._dates.of_provider(provider, tool), notices
         return names, History(lambda _: None), []
 
-    def _newest(self, row: Row, releases: _Releases) -> Newest:
-        offered, current, history, notices, commits = releases
+    def _newest(self, row: Row, found: _Releases) -> Newest:
+        offer, current, history, notices = found
+        offered = offer.versions
         release = refs.parse_numbered(current)
-        names = newest_release.candidates(offered, release.version if release else None)
-        allowed, denials = newest_release.not_denied(names, row.bans, offered, commits)
-        choice = newest_release.first_old_enough(allowed, row.min_age, history)
-        newest, notes = choice.name or current, denials + choice.notes
+        version = release.version if release else None
+        choice = newest_release.newest_allowed(offer, version, "major", row.bans, row.min_age, history)
+        newest, notes = choice.name or current, choice.notes
         if not release:
             status = "unknown"
             notes.insert(0, _why_not_compared(row, offered))
         elif choice.name:
             status = "outdated"
-        elif names:
+        elif newest_release.candidates(offered, version):
             status = "held-back"
         elif current in offered:
             status = "current"
         else:
             status, newest = "unknown", ""
         if current in offered:
-            _, own_denial = newest_release.not_denied([current], row.bans, offered, commits)
+            _, own_denial = newest_release.not_denied([current], row.bans, offer)
             if own_denial:
                 newest, notes = choice.name, notes + own_denial
         if release and current not in offered:
@@ -198,22 +197,19 @@ def _installable(row: Row, offered: Mapping[str, Version]) -> str:
     return max(fitting, key=lambda name: offered[name].order, default="")
 
 
-def _in_repository(row: Row, remote: Remote, history: History) -> _Releases:
-    source = row.package
+def _in_repository(row: Row, lookup: ModuleLookup, reached: ModuleSource, history: History) -> _Releases:
+    """`reached` has a URL at which the row's repository answers."""
+    source, remote = row.package, lookup.remote(reached)
     assert isinstance(source, ModuleSource)
     current = refs.tag_name(row.version)
     if refs.is_full_commit(current):
-        # The comment is believed only if the repository agrees.
-        commit, current = current.lower(), remote.tag_called(row.version_comment)
-        if remote.tags.get(current) != commit:
-            current = module_tags.release_on(commit, source, remote)
-            current = current or module_tags.numbered_on(commit, source, remote)
+        commit = current.lower()
+        current = releases.release_on(commit, source, remote, hint=row.version_comment)
+        current = current or releases.numbered_on(commit, source, remote)
     if not refs.parse_numbered(current) or current in remote.branches:
         current = ""
-    line = refs.parse_numbered(current or module_tags.best_release(list(remote.releases), source, remote))
-    if line is None:
-        return _Releases({}, "", history, [])
-    return _Releases(module_tags.same_line(line, remote), current, history, [], remote.tags)
+    line = current or refs.release_among(remote.releases, source)
+    return _Releases(lookup.offer(reached, row.tool, line), current, history, [])
 
 
 def _why_not_compared(row: Row, offered: Mapping[str, Version]) -> str:

@@ -4,8 +4,7 @@ import re
 from datetime import timedelta
 from typing import NamedTuple
 
-from tfward import versions
-from tfward.addresses import refs
+from tfward.addresses import refs, versions
 from tfward.addresses.version_comments import is_prose, version_comment
 from tfward.model import (
     Address,
@@ -16,7 +15,7 @@ from tfward.model import (
     Value,
 )
 from tfward.policy.bans import Ban
-from tfward.redaction import quote, without_url_secrets
+from tfward.text.redaction import quote, without_url_secrets
 
 # The parameter that holds the version, for the kinds of source that have no ref.
 _VERSION_PARAMETERS = {"oci": ("digest", "tag"), "s3": ("version",)}

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
-from tfward import processes, storage
 from tfward.commands.list import checkouts
 from tfward.commands.list.checkouts import Checkout
 from tfward.console.terminal import counted
 from tfward.model import Failure, Unreadable
 from tfward.repository.filenames import kind_of
+from tfward.system import processes, storage
 from tfward.terraform.project import Project
 
 _Row = TypeVar("_Row")

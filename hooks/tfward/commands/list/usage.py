@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Iterable, Iterator
 
-from tfward import storage
 from tfward.addresses import refs
 from tfward.addresses.urls import without_file_scheme
 from tfward.checking import unseen
@@ -22,6 +21,7 @@ from tfward.model import (
 )
 from tfward.repository.filenames import kind_of
 from tfward.repository.vendor_record import Copy
+from tfward.system import storage
 from tfward.terraform.data_files import absolute
 from tfward.terraform.directories import Directory
 from tfward.terraform.inventory import Use

@@ -6,7 +6,7 @@ import re
 import tempfile
 from contextlib import suppress
 
-from tfward import limits, storage
+from tfward import limits
 from tfward.commands.lock import provider_hashes
 from tfward.commands.lock.provider_hashes import Build
 from tfward.model import Failure
@@ -14,6 +14,7 @@ from tfward.remote.http import Client
 from tfward.remote.parallel import Once
 from tfward.remote.registry import ProviderPackage
 from tfward.remote.replies import fault, host_of
+from tfward.system import storage
 
 
 class Builds:

@@ -3,7 +3,6 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from tfward import storage
 from tfward.commands import common
 from tfward.commands.lock import coverage_table
 from tfward.commands.lock.lookup import PlatformLookup
@@ -14,6 +13,7 @@ from tfward.model import Failure
 from tfward.remote.cli_config import Method
 from tfward.remote.http import Client
 from tfward.repository import records
+from tfward.system import storage
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -1,7 +1,8 @@
 """The provider-by-platform table that `tfward lock` prints."""
 
 from tfward.commands.lock.run import LockRun
-from tfward.console.terminal import counted, table
+from tfward.console import pages
+from tfward.console.terminal import counted
 from tfward.model import LockedProvider, PlatformEntry
 from tfward.rules import lock_platforms
 
@@ -14,10 +15,10 @@ def render(lock_run: LockRun) -> list[str]:
     if not states:
         return []
     platforms = list(dict.fromkeys(platform for row in states.values() for platform in row))
-    rows = [["provider", *platforms]]
+    rows = []
     for name, row in sorted(states.items()):
         rows.append([name, *(_cell(row.get(platform, [])) for platform in platforms)])
-    return [*table(rows), ""]
+    return [*pages.as_text([pages.Table(["provider", *platforms], rows)]).split("\n"), ""]
 
 
 def _state(locked: LockedProvider, entry: PlatformEntry | None) -> str:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote
 
-from tfward import storage
 from tfward.commands.lock import sources
 from tfward.commands.lock.builds import Builds
 from tfward.commands.lock.sources import DirectoryMirror, Sources
@@ -16,6 +15,7 @@ from tfward.remote.parallel import Once
 from tfward.remote.registry import Claims, ProviderPackage, Registries
 from tfward.remote.replies import host_of
 from tfward.repository import records
+from tfward.system import storage
 from tfward.terraform.project import Project
 
 

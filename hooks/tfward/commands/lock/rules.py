@@ -1,7 +1,7 @@
 """`tfward lock --check`: the platform record and the locks hold only what the sources publish."""
 
 from tfward.model import Finding, LockedProvider, PlatformEntry, Span
-from tfward.redaction import quote
+from tfward.text.redaction import quote
 
 
 def contradicts(committed: PlatformEntry, actual: PlatformEntry) -> bool:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from tfward import edits, storage
 from tfward.commands.lock import provenance, rules
 from tfward.commands.lock.lookup import PlatformLookup, Question
 from tfward.findings.report import Report
@@ -25,8 +24,10 @@ from tfward.model import (
 from tfward.remote import parallel
 from tfward.repository import records
 from tfward.rules import lock_platforms
+from tfward.system import storage
 from tfward.terraform import lockfile
 from tfward.terraform.project import Project
+from tfward.text import edits
 
 
 class Need(NamedTuple):
@@ -162,7 +163,7 @@ class LockRun:
     def _rewrite(self, lock: Lock, changes: list[edits.Edit]) -> Lock:
         document = edits.apply(lock.document, changes)
         providers = lockfile.parse(document)
-        edits.save(lock.document, document)
+        storage.save_edited(lock.document, document)
         self._project.workspace.reader.annotate(document)
         return lock._replace(document=document, providers=providers)
 

@@ -4,12 +4,12 @@ import json
 import os
 from typing import NamedTuple
 
-from tfward import storage
 from tfward.model import Failure, Provider
 from tfward.remote import provider_sources
 from tfward.remote.cli_config import Method
 from tfward.remote.provider_sources import names_in
 from tfward.remote.registry import Claims, Registries, claims_in
+from tfward.system import storage
 
 
 class DirectoryMirror(NamedTuple):

@@ -3,25 +3,25 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from tfward import storage, versions
+from tfward.addresses import versions
 from tfward.addresses.patterns import problem_with
 from tfward.checking import impact
 from tfward.checking.run import Check
 from tfward.commands import common, shared_policy
 from tfward.commands.pin import goals, output, policy_pin
-from tfward.commands.pin.jobs import CannotPin, Job
-from tfward.commands.pin.preview import show_diff
+from tfward.commands.pin.jobs import Job
 from tfward.commands.pin.run import PinRun
-from tfward.commands.pin.selection import Selection
+from tfward.commands.pin.selection import PinSelection
 from tfward.commands.pin.upgrades import Upgrades
 from tfward.console.terminal import complain, say
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
 from tfward.findings.triage import Triage
-from tfward.model import Failure
-from tfward.redaction import quote
+from tfward.model import Failure, Refusal
 from tfward.remote.modules import ModuleLookup
 from tfward.remote.release_dates import ReleaseDates
+from tfward.system import storage
 from tfward.terraform.project import Project
+from tfward.text.redaction import quote
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -61,7 +61,7 @@ def _upgrade_with_policy(options: Namespace, project: Project, job: Job) -> int:
     upgrade, code = None, CLEAN
     try:
         upgrade = policy_pin.upgraded(job, lookup, upgrades)
-    except CannotPin as reason:
+    except Refusal as reason:
         say(f"{storage.path_and_line(job.call.block, project.cwd)}: extends is left: {reason}")
     except Failure as failure:
         complain(str(failure))
@@ -71,7 +71,7 @@ def _upgrade_with_policy(options: Namespace, project: Project, job: Job) -> int:
         return max(code, _run_on_modules(options, project, has_policy=True))
     name = storage.relative(upgrade.file.before.path, project.cwd)
     if options.dry_run:
-        show_diff(name, upgrade.file)
+        output.show_diff(name, upgrade.file)
     else:
         upgrade.save()
         say(f"{name}: extends is now at {upgrade.pin}")
@@ -85,7 +85,7 @@ def _upgrade_with_policy(options: Namespace, project: Project, job: Job) -> int:
 
 
 def _run_on_modules(options: Namespace, project: Project, *, has_policy: bool = False) -> int:
-    selection = Selection(project, options.source, without=options.like)
+    selection = PinSelection(project, options.source, without=options.like)
     if options.to or options.like:
         _check_selection(options, selection)
     lookup = ModuleLookup(project)
@@ -115,7 +115,7 @@ def _check_options(options: Namespace) -> None:
             raise Failure(f"--source {quote(pattern)} can never match: {problem}")
 
 
-def _check_selection(options: Namespace, selection: Selection) -> None:
+def _check_selection(options: Namespace, selection: PinSelection) -> None:
     packages = sorted({goals.package_of(job.source) for job in selection.jobs.values()})
     if not packages:
         raise Failure("there is nothing to move: no module from a registry or from git is selected")
@@ -128,7 +128,7 @@ def _check_selection(options: Namespace, selection: Selection) -> None:
 
 def _like(options: Namespace) -> goals.Goal:
     model = common.open_project(options, [options.like])
-    selection = Selection(model)
+    selection = PinSelection(model)
     for problem in model.workspace.reader.problems.values():
         raise problem  # The file could hold another pin of the same module.
     return goals.LikeDirectory(options.like, selection.jobs.values())

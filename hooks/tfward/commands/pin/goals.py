@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from tfward.addresses import refs
+from tfward.addresses.versions import Version
 from tfward.commands.pin import git_pins, registry_pins
 from tfward.commands.pin.git_pins import Revision
-from tfward.commands.pin.jobs import CannotPin, Job, Pin
+from tfward.commands.pin.jobs import Job, Pin
 from tfward.commands.pin.upgrades import Upgrades
-from tfward.model import PUBLIC_REGISTRIES, ModuleSource
+from tfward.model import PUBLIC_REGISTRIES, ModuleSource, Refusal
 from tfward.remote.modules import ModuleLookup
-from tfward.versions import Version
 
 
 class Goal(Protocol):
@@ -19,7 +19,7 @@ class Goal(Protocol):
     must_be_met: bool  # a call that is left is an error
 
     def choose(self, job: Job, lookup: ModuleLookup) -> Pin | None:
-        """None if the call is right as it is. Raises CannotPin."""
+        """None if the call is right as it is. Raises Refusal."""
 
 
 def package_of(source: ModuleSource) -> str:
@@ -76,7 +76,7 @@ class LikeDirectory:
             return pin
         pin = git_pins.moved_to(job, lookup, wanted, as_commit=bool(wanted.commit))
         if pin and pin.downgrades and job.installed:
-            raise CannotPin(
+            raise Refusal(
                 f"{wanted.tag} would be a downgrade from the installed {pin.downgrades}. "
                 f"If you mean that, use --to {wanted.tag}"
             )
@@ -85,14 +85,14 @@ class LikeDirectory:
     def _wanted(self, job: Job) -> Version | Revision:
         key = next((key for key in _keys(job) if key in self._pins), None)
         if key is None:
-            raise CannotPin(f"{self._name} has no call of that module")
+            raise Refusal(f"{self._name} has no call of that module")
         pins = self._pins[key]
         if None in pins:
-            raise CannotPin(f"{self._name} has no exact pin for that module, so run `tfward pin` there first")
+            raise Refusal(f"{self._name} has no exact pin for that module, so run `tfward pin` there first")
         exact = sorted(filter(None, pins), key=str)
         if len(set(map(_code, exact))) > 1:
             listed = " and ".join(sorted(set(map(_code, exact))))
-            raise CannotPin(f"{self._name} has different pins for that module ({listed})")
+            raise Refusal(f"{self._name} has different pins for that module ({listed})")
         return exact[-1]
 
 

@@ -4,27 +4,14 @@ from typing import NamedTuple
 
 from tfward.addresses.pinning import source_with_ref
 from tfward.addresses.urls import written_parameters
-from tfward.model import ModuleCall, ModuleSource, Span, Tool
+from tfward.model import ModuleCall, ModuleSource, Refusal, Span, Tool
 from tfward.policy.bans import Ban
 from tfward.policy.settings import Settings
-from tfward.redaction import quote
-from tfward.terraform.rewriting import Change
-
-FIXABLE_RULES = {
-    "floating-version",
-    "moving-ref",
-    "short-sha",
-    "shallow-sha",
-    "sha-required",
-    "version-on-non-registry",
-}
+from tfward.terraform.rewriting import CallEdit
+from tfward.text.redaction import quote
 
 
-class CannotPin(Exception):
-    """Why a call is left as it is."""
-
-
-class FloatsOnPurpose(CannotPin):
+class FloatsOnPurpose(Refusal):
     """A comment or a setting allows the call to float, so leaving it is no error."""
 
 
@@ -60,24 +47,26 @@ class Pin(NamedTuple):
             text += f", a downgrade from {self.downgrades}"
         return text
 
-    def as_change(self, call: ModuleCall) -> Change:
+    def as_change(self, call: ModuleCall) -> CallEdit:
         assert call.parsed
         if self.version and call.parsed.is_tfr:
-            return Change(parameters={"version": self.version})
+            return CallEdit(parameters={"version": self.version})
         if self.version:
-            return Change(version=self.version)
-        change = Change(drops_version=self.drops_version, comment=self.comment, old_comment=self.old_comment)
+            return CallEdit(version=self.version)
+        change = CallEdit(
+            drops_version=self.drops_version, comment=self.comment, old_comment=self.old_comment
+        )
         old, new = call.parsed.written, source_with_ref(call, self.ref)
         if new.partition("?")[0] == old.partition("?")[0]:
             removed = dict.fromkeys(written_parameters(old).keys() - written_parameters(new).keys())
             changed = dict(written_parameters(new).items() - written_parameters(old).items())
             return change._replace(parameters=dict(sorted(changed.items())) | removed)
         if call.source and call.source.indirect:
-            raise CannotPin(f"its address can take no ref as it is written, so change it to {quote(new)}")
+            raise Refusal(f"its address can take no ref as it is written, so change it to {quote(new)}")
         return change._replace(source=new)
 
 
 def only_installed(installed: list[str]) -> str | None:
     if len(installed) > 1:
-        raise CannotPin(f"roots have different code installed for it ({' and '.join(sorted(installed))})")
+        raise Refusal(f"roots have different code installed for it ({' and '.join(sorted(installed))})")
     return next(iter(installed), None)

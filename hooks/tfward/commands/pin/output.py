@@ -1,15 +1,22 @@
 """Saves or shows the rewritten files, and says what became of each call."""
 
-from tfward import edits, storage
-from tfward.commands.pin.preview import show_diff
-from tfward.commands.pin.run import Outcome
-from tfward.console.terminal import counted, say
+from tfward.commands.pin.run import PinOutcome
+from tfward.console import patch
+from tfward.console.terminal import complain, counted, say, show
 from tfward.model import Failure, ModuleCall
 from tfward.rules.wording import title
+from tfward.system import storage
 from tfward.terraform.rewriting import RewrittenFile
 
 
-def preview(outcome: Outcome, cwd: str) -> None:
+def show_diff(name: str, file: RewrittenFile) -> None:
+    text, is_exact = patch.applicable(name, file.before.text, file.after.text)
+    show(text)
+    if not is_exact:
+        complain(f"the diff of {name} will not apply: it hides a secret or escapes a character")
+
+
+def preview(outcome: PinOutcome, cwd: str) -> None:
     for file in outcome.files:
         show_diff(storage.relative(file.before.path, cwd), file)
     lines = _left(outcome, [], cwd)
@@ -19,12 +26,12 @@ def preview(outcome: Outcome, cwd: str) -> None:
     _say(lines, f"Would change {counted(len(outcome.files), 'file')}", outcome)
 
 
-def save(outcome: Outcome, cwd: str) -> set[str]:
+def save(outcome: PinOutcome, cwd: str) -> set[str]:
     """Returns a message for each file that could not be saved."""
     saved, failures = [], set()
     for file in outcome.files:
         try:
-            edits.save(file.before, file.after)
+            storage.save_edited(file.before, file.after)
             saved.append(file)
         except Failure as failure:
             failures.add(str(failure))
@@ -37,7 +44,7 @@ def save(outcome: Outcome, cwd: str) -> set[str]:
     return failures
 
 
-def _left(outcome: Outcome, saved: list[RewrittenFile], cwd: str) -> dict[ModuleCall, str]:
+def _left(outcome: PinOutcome, saved: list[RewrittenFile], cwd: str) -> dict[ModuleCall, str]:
     files = {file.before.path: file for file in saved}
     lines = {}
     for call, reason in outcome.left.items():
@@ -48,7 +55,7 @@ def _left(outcome: Outcome, saved: list[RewrittenFile], cwd: str) -> dict[Module
     return lines
 
 
-def _say(lines: dict[ModuleCall, str], summary: str, outcome: Outcome) -> None:
+def _say(lines: dict[ModuleCall, str], summary: str, outcome: PinOutcome) -> None:
     if outcome.left:
         summary += f", and left {counted(len(outcome.left), 'call')}"
     in_order = sorted(lines, key=lambda call: (call.block.path, call.block.start))

@@ -3,22 +3,23 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfward import edits, storage
 from tfward.addresses.patterns import matches_any
 from tfward.addresses.pinning import source_with_ref
 from tfward.addresses.policies import git_source
 from tfward.commands import shared_policy
 from tfward.commands.pin import git_pins
-from tfward.commands.pin.jobs import CannotPin, Job, Pin
+from tfward.commands.pin.jobs import Job, Pin
 from tfward.commands.pin.upgrades import Upgrades
-from tfward.model import ModuleCall, Span, Value
+from tfward.model import ModuleCall, Refusal, Span, Value
 from tfward.policy import configuration
-from tfward.policy.settings import Origin
+from tfward.policy.settings import PolicyOrigin
 from tfward.remote.modules import ModuleLookup
 from tfward.repository import policy_copy
 from tfward.repository.policy_copy import PolicyCopy
+from tfward.system import storage
 from tfward.terraform.project import Project
 from tfward.terraform.rewriting import RewrittenFile
+from tfward.text import edits
 
 
 class PolicyUpgrade(NamedTuple):
@@ -33,7 +34,7 @@ class PolicyUpgrade(NamedTuple):
         return policy_copy.contents(self.base, self.copy) | {after.path: storage.encode(after.text)}
 
     def save(self) -> None:
-        edits.save(self.file.before, self.file.after)
+        storage.save_edited(self.file.before, self.file.after)
         shared_policy.save(self.base, self.copy)
 
 
@@ -49,7 +50,7 @@ def selected(project: Project, patterns: Sequence[str]) -> Job | None:
     return None
 
 
-def _job(origin: Origin, project: Project) -> Job:
+def _job(origin: PolicyOrigin, project: Project) -> Job:
     source, text = git_source(origin.source), origin.named_at
     assert source
     assert text
@@ -59,7 +60,7 @@ def _job(origin: Origin, project: Project) -> Job:
 
 
 def upgraded(job: Job, lookup: ModuleLookup, upgrades: Upgrades) -> PolicyUpgrade | None:
-    """None if it is at the newest release. Raises CannotPin."""
+    """None if it is at the newest release. Raises Refusal."""
     pin = git_pins.fixed_or_upgraded(job, lookup, upgrades)
     if pin is None:
         return None
@@ -69,7 +70,7 @@ def upgraded(job: Job, lookup: ModuleLookup, upgrades: Upgrades) -> PolicyUpgrad
     for edit in (edits.Edit(text.start, text.end, extends), *_comment(pin, text)):
         file.authors[edit] = [job.call]
     if text.text != job.source.written or configuration.parse(file.after).extends != extends:
-        raise CannotPin("its value is not one plain string")
+        raise Refusal("its value is not one plain string")
     return PolicyUpgrade(job.directory, file, pin, shared_policy.fetch(extends, lookup))
 
 

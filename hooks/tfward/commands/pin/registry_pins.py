@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from tfward import versions
-from tfward.commands.pin.jobs import CannotPin, FloatsOnPurpose, Job, Pin, only_installed
+from tfward.addresses import versions
+from tfward.addresses.versions import Version
+from tfward.commands.pin.jobs import FloatsOnPurpose, Job, Pin, only_installed
 from tfward.commands.pin.upgrades import Upgrades
-from tfward.model import ModuleCall
-from tfward.redaction import quote
+from tfward.model import ModuleCall, Refusal
 from tfward.remote import newest_release
 from tfward.remote.modules import ModuleLookup
-from tfward.versions import Version
+from tfward.text.redaction import quote
 
 
 def exact_version(call: ModuleCall) -> Version | None:
@@ -24,7 +24,7 @@ def fixed_or_upgraded(job: Job, lookup: ModuleLookup, upgrades: Upgrades | None)
         chosen = _version_in_use(job, lookup, upgrades)
         current = versions.parse_version(chosen)
     if upgrades and current:
-        chosen = upgrades.newest(job, current, _offered(job, lookup), {}) or chosen
+        chosen = upgrades.newest(job, current, lookup.offer(job.source, job.tool)) or chosen
     if not chosen:
         return None
     refuse_downgrade(job, chosen)
@@ -40,31 +40,27 @@ def _version_in_use(job: Job, lookup: ModuleLookup, upgrades: Upgrades | None) -
 
     if installed := only_installed(fitting(job.installed)):
         return installed
-    offered = _offered(job, lookup)
+    offer = lookup.offer(job.source, job.tool)
+    offered = offer.versions
     newest_first = sorted(fitting(offered), key=lambda name: offered[name].order, reverse=True)
     if not newest_first:
-        raise CannotPin(f"the registry has no version that fits {quote(constraint or '')}")
-    allowed, notes = newest_release.not_denied(newest_first, job.bans, offered, {})
+        raise Refusal(f"the registry has no version that fits {quote(constraint or '')}")
+    allowed, notes = newest_release.not_denied(newest_first, job.bans, offer)
     if not allowed:
-        raise CannotPin(notes[0])
+        raise Refusal(notes[0])
     if not upgrades:
         return allowed[0]
     if old_enough := upgrades.first_old_enough(job, allowed):
         return old_enough
-    raise CannotPin("no version that fits it is known to meet min-age")
-
-
-def _offered(job: Job, lookup: ModuleLookup) -> dict[str, Version]:
-    parsed = map(versions.parse_version, lookup.versions(job.source, job.tool))
-    return {str(version): version for version in parsed if version}
+    raise Refusal("no version that fits it is known to meet min-age")
 
 
 def published(job: Job, lookup: ModuleLookup, name: str) -> Version:
     """The registry's version of that name."""
     wanted = versions.parse_version(name)
-    if wanted and str(wanted) in _offered(job, lookup):
+    if wanted and str(wanted) in lookup.offer(job.source, job.tool).versions:
         return wanted
-    raise CannotPin(f"the registry has no version {quote(name)}")
+    raise Refusal(f"the registry has no version {quote(name)}")
 
 
 def moved_to(job: Job, version: Version) -> Pin | None:
@@ -80,7 +76,7 @@ def moved_to(job: Job, version: Version) -> Pin | None:
 
 def refuse_downgrade(job: Job, chosen: str) -> None:
     if installed := _newer_than(chosen, job.installed):
-        raise CannotPin(
+        raise Refusal(
             f"{chosen} would be a downgrade from the installed {installed}. "
             f"If you mean that, use --to {chosen}"
         )
@@ -98,4 +94,4 @@ def _newer_than(name: str, others: Iterable[str]) -> str:
 
 def _refuse_misplaced_version(job: Job) -> None:
     if "version-on-non-registry" in job.rules:
-        raise CannotPin("tfr:// takes its version in the address")
+        raise Refusal("tfr:// takes its version in the address")

@@ -4,21 +4,24 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from tfward import storage
-from tfward.commands.pin.denials import refuse_denied
+from tfward.addresses import refs
 from tfward.commands.pin.goals import Goal
-from tfward.commands.pin.jobs import FIXABLE_RULES, CannotPin, FloatsOnPurpose, Job, Pin
-from tfward.commands.pin.selection import Selection
+from tfward.commands.pin.jobs import FloatsOnPurpose, Job, Pin
+from tfward.commands.pin.selection import PinSelection
 from tfward.commands.pin.verify import verify
 from tfward.console.progress import Progress
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
 from tfward.installed.in_use import InUse
-from tfward.model import Failure, Finding, ModuleCall
+from tfward.model import Failure, Finding, ModuleCall, Refusal
+from tfward.packages.accepted import ContentChanged
 from tfward.policy import catalogue
+from tfward.policy.catalogue import RULES
 from tfward.remote import parallel
 from tfward.remote.modules import ModuleLookup
 from tfward.rules.calls import judge_call
+from tfward.rules.denied import version_of
+from tfward.system import storage
 from tfward.terraform import rewriting
 from tfward.terraform.project import Project
 
@@ -26,7 +29,7 @@ _PIN_RULES = catalogue.rules_of(catalogue.NO_GIT_VERSION, catalogue.PINNED_MODUL
 _Result = TypeVar("_Result")
 
 
-class Outcome(NamedTuple):
+class PinOutcome(NamedTuple):
     files: list[rewriting.RewrittenFile]
     pins: dict[ModuleCall, Pin]
     left: dict[ModuleCall, str]  # with the reason
@@ -35,11 +38,11 @@ class Outcome(NamedTuple):
 
 class _Chosen(NamedTuple):
     pin: Pin
-    change: rewriting.Change
+    change: rewriting.CallEdit
 
 
 class PinRun:
-    def __init__(self, project: Project, selection: Selection, lookup: ModuleLookup) -> None:
+    def __init__(self, project: Project, selection: PinSelection, lookup: ModuleLookup) -> None:
         self._project = project
         self._selection = selection
         self._lookup = lookup
@@ -65,7 +68,7 @@ class PinRun:
                 progress.advance(done, len(groups))
                 assert not isinstance(results, Failure), "each job's failure is its own result"
                 for job, result in zip(group, results, strict=True):
-                    if isinstance(result, Failure):
+                    if isinstance(result, Failure) and not isinstance(result, Refusal):
                         self.failures.add(str(result))
                     yield job, result
 
@@ -77,7 +80,7 @@ class PinRun:
         report = Triage(self._project).report(findings, module_calls=len(self._jobs))
         return report._replace(failures=len(self.failures))
 
-    def pin(self, goal: Goal) -> Outcome:
+    def pin(self, goal: Goal) -> PinOutcome:
         triage = Triage(self._project)
         jobs, left, must_change = [], {}, set()
         for call in self._selection.calls:
@@ -96,36 +99,64 @@ class PinRun:
         for job, result in self._each(jobs, lambda job: self._choose(job, goal)):
             if isinstance(result, _Chosen):
                 pins[job.call], changes[job.call] = result
-            elif isinstance(result, Failure):
-                left[job.call] = "its source could not be reached"
-            elif result:
+            elif isinstance(result, Refusal):
                 left[job.call] = str(result)
+            elif result:
+                left[job.call] = "its source could not be reached"
+            if isinstance(result, ContentChanged):
+                must_change.add(job.call)
             if isinstance(result, FloatsOnPurpose):
                 must_change.discard(job.call)
         rewritten = rewriting.rewrite(self._project, changes)
         left |= rewritten.left
-        return Outcome(rewritten.files, pins, left, has_errors=not must_change.isdisjoint(left))
+        return PinOutcome(rewritten.files, pins, left, has_errors=not must_change.isdisjoint(left))
 
     def _obstacle(self, call: ModuleCall, findings: list[Finding], goal: Goal) -> str:
         for finding in findings:
-            if finding.rule not in FIXABLE_RULES or call not in self._jobs:
+            if not RULES[finding.rule].is_fixed_by_pin or call not in self._jobs:
                 return f"{finding.rule}: {finding.fix}"
         is_local = call.parsed and call.parsed.is_local
         if goal.must_be_met and call not in self._jobs and not is_local:
             return "only a module from a known registry or git repository can be moved"
         return ""
 
-    def _choose(self, job: Job, goal: Goal) -> _Chosen | CannotPin | None:
-        try:
-            pin = goal.choose(job, self._lookup)
-            if pin is None:
-                return None
-            refuse_denied(job, pin, self._lookup)
-            change = pin.as_change(job.call)
-        except CannotPin as reason:
-            return reason
+    def _choose(self, job: Job, goal: Goal) -> _Chosen | None:
+        pin = goal.choose(job, self._lookup)
+        if pin is None:
+            return None
+        _refuse_denied(job, pin, self._lookup)
+        _require_as_accepted(job, pin, self._lookup)
         if other := self._selection.shared.get(job.call):
-            return CannotPin(
+            raise Refusal(
                 f"{storage.relative(other, self._project.cwd)} has the same pin, and was not chosen"
             )
-        return _Chosen(pin, change)
+        return _Chosen(pin, pin.as_change(job.call))
+
+
+def _refuse_denied(job: Job, pin: Pin, lookup: ModuleLookup) -> None:
+    if not job.bans:
+        return
+    names, commit = [pin.version or pin.ref], ""
+    if job.source.kind == "git":
+        tags = lookup.remote(job.source).tags
+        commit = tags.get(refs.tag_name(pin.ref), pin.ref).lower()
+        if refs.is_full_commit(pin.ref):
+            names += [tag for tag in tags if tags[tag] == commit and refs.is_own_tag(tag, job.source)]
+    for ban in job.bans:
+        if any(ban.covers(version_of(name), commit) for name in names):
+            raise Refusal(f"{pin} is denied: {ban.reason}")
+
+
+def _require_as_accepted(job: Job, pin: Pin, lookup: ModuleLookup) -> None:
+    """A commit stands in for each tag on it, so writing it must not hide that one of those has moved."""
+    source = job.source
+    if source.kind == "registry":
+        lookup.require_as_accepted(source, pin.version, job.tool)
+        return
+    names = [pin.ref]
+    if refs.is_full_commit(pin.ref) and lookup.has_acceptances:
+        if job.installed and not pin.comment:  # It keeps the commit that the old ref once gave.
+            names.append(source.ref)
+        names += [tag for tag, commit in lookup.remote(source).tags.items() if commit == pin.ref.lower()]
+    for name in names:
+        lookup.require_as_accepted(source._replace(query=(("ref", name),)), None, job.tool)

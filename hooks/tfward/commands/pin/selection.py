@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-from tfward import storage
 from tfward.addresses.patterns import matches_any
 from tfward.commands.pin.jobs import Job
 from tfward.model import ModuleCall
 from tfward.repository.filenames import kind_of
+from tfward.system import storage
 from tfward.terraform.directories import Workspace
 from tfward.terraform.project import Project
 from tfward.terraform.rewriting.changes import CallKey
-from tfward.terraform.rewriting.uses import Use, Uses
+from tfward.terraform.rewriting.uses import CallRun, Uses
 
 
-class Selection:
+class PinSelection:
     def __init__(self, project: Project, patterns: Sequence[str] = (), without: str | None = None) -> None:
         """Takes the calls under the project's paths that match a pattern, and do not run in `without`."""
         self._project = project
@@ -27,7 +27,7 @@ class Selection:
         if any(kind_of(name) == "terragrunt" for names in project.selection.values() for name in names):
             self._add_terragrunt()
 
-    def _terraform_uses(self) -> Iterator[Use]:
+    def _terraform_uses(self) -> Iterator[CallRun]:
         """The calls in the named files, and those in other modules to which a named file passes a pin."""
         project = self._project
         directories = project.directories() | project.selection.keys()
@@ -46,7 +46,7 @@ class Selection:
                 if any(project.covers(file) for file, _ in CallKey.of(use.call).origins):
                     yield use
 
-    def _is_wanted(self, use: Use) -> bool:
+    def _is_wanted(self, use: CallRun) -> bool:
         source = use.call.parsed
         if self._without and storage.is_within(use.directory, self._without):
             return False
@@ -54,7 +54,7 @@ class Selection:
             return False
         return not self._project.policy.is_exempt(use.call.block.path)
 
-    def _add(self, use: Use) -> None:
+    def _add(self, use: CallRun) -> None:
         call, source = use.call, use.call.parsed
         self.calls.append(call)
         if not source or source.kind not in ("git", "registry") or not source.address or source.problem:
@@ -65,8 +65,8 @@ class Selection:
             self.jobs[call] = Job(call, source, settings, tool, use.directory)
 
     def _add_terragrunt(self) -> None:
-        chosen: dict[CallKey, Use] = {}
-        others: dict[CallKey, Use] = {}
+        chosen: dict[CallKey, CallRun] = {}
+        others: dict[CallKey, CallRun] = {}
         for use in self._terragrunt_uses():
             group = others
             if self._is_named(use) and self._is_wanted(use):
@@ -77,7 +77,7 @@ class Selection:
             if key in others:
                 self.shared[use.call] = others[key].directory
 
-    def _terragrunt_uses(self) -> Iterator[Use]:
+    def _terragrunt_uses(self) -> Iterator[CallRun]:
         """Those of the whole project, read aside so that a broken file that was not named stops nothing."""
         project = self._project
         aside = Workspace(project.tree)
@@ -88,7 +88,7 @@ class Selection:
             (path, problem) for path, problem in aside.reader.problems.items() if project.covers(path)
         )
 
-    def _is_named(self, use: Use) -> bool:
+    def _is_named(self, use: CallRun) -> bool:
         """Whether the paths name the place where it runs, or a file that its source is written in."""
         project, call = self._project, use.call
         if project.covers(f"{use.directory}/terragrunt.hcl") or project.covers(call.block.path):

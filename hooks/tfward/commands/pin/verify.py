@@ -3,23 +3,30 @@
 import re
 from collections.abc import Iterator
 
-from tfward import versions
-from tfward.addresses import refs
+from tfward.addresses import refs, versions
 from tfward.addresses.version_comments import version_comment
 from tfward.commands.pin.jobs import Job
 from tfward.commands.pin.registry_pins import exact_version
 from tfward.model import Finding
-from tfward.redaction import quote
+from tfward.packages.accepted import ContentChanged
 from tfward.remote.git_remotes import Remote
 from tfward.remote.http import NotFound
 from tfward.remote.modules import ModuleLookup
 from tfward.rules.wording import finding, ref_syntax
+from tfward.text.redaction import quote
 
 
 def verify(job: Job, lookup: ModuleLookup) -> list[Finding]:
     if job.source.kind == "git":
-        return list(_git(job, lookup.remote(job.source)))
-    return list(_registry(job, lookup))
+        findings = list(_git(job, lookup.remote(job.source)))
+    else:
+        findings = list(_registry(job, lookup))
+    try:
+        if not any(found.rule == "pin-not-found" for found in findings):
+            lookup.require_as_accepted(job.source, job.call.constraint, job.tool)
+    except ContentChanged as changed:
+        findings.append(finding("content-changed", job.call, job.call.source, changed.predicate, changed.fix))
+    return findings
 
 
 def _registry(job: Job, lookup: ModuleLookup) -> Iterator[Finding]:

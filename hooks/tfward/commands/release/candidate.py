@@ -3,36 +3,36 @@
 import posixpath
 from typing import NamedTuple
 
-from tfward import storage
 from tfward.addresses import refs
+from tfward.addresses.versions import Version
 from tfward.commands.release import tags
 from tfward.commands.release.discovery import Released
 from tfward.commands.release.snapshots import Snapshots
 from tfward.commands.release.tags import Tag, Tags
 from tfward.model import Document, Failure, Span
-from tfward.redaction import quote
 from tfward.repository import records, vendor_record
 from tfward.review import changelog, file_changes, history, submodules
 from tfward.review.changelog import ChangelogEntry
 from tfward.review.comparison import Comparison
 from tfward.review.release import Release
+from tfward.system import storage
 from tfward.terraform.project import Project
-from tfward.terraform.reader import File
-from tfward.versions import Version
+from tfward.terraform.reader import OutlinedFile
+from tfward.text.redaction import quote
 
 _NOW = "the working tree"
 
 
-class Request(NamedTuple):
+class ReleaseRequest(NamedTuple):
     version: Version | None
     since: str | None
     as_hook: bool
 
 
-class Candidate(NamedTuple):
+class ReleaseCandidate(NamedTuple):
     module: Released
     release: Release
-    files: list[File]  # its configuration, with that of its children and submodules
+    files: list[OutlinedFile]  # its configuration, with that of its children and submodules
     last: Tag | None  # None before the first release
     comparison: Comparison | None
     is_changed: bool
@@ -52,8 +52,8 @@ class Candidate(NamedTuple):
 
 
 def examine(
-    project: Project, known: Tags, module: Released, others: list[Released], request: Request
-) -> Candidate:
+    project: Project, known: Tags, module: Released, others: list[Released], request: ReleaseRequest
+) -> ReleaseCandidate:
     root = project.root
     subdir = "" if module.path == root else storage.relative(module.path, root)
     snapshots = Snapshots(root, module.path, with_untracked=not request.as_hook)
@@ -72,12 +72,12 @@ def examine(
     comparison = None
     if last:
         commit = history.commit_of(root, f"refs/tags/{last.name}")
-        old = Release(last.name, snapshots.at(commit), subdir, "terraform", root)
-        new = Release(_NOW, snapshots.now(commit, old.tree), subdir, "terraform", root)
+        old = Release.at_hand(last.name, snapshots.at(commit), subdir, root)
+        new = Release.at_hand(_NOW, snapshots.now(commit, old.tree), subdir, root)
         apart += [copy.path for copy in vendor_record.load(project.record_path(records.VENDOR), old.tree)]
         comparison = Comparison(old, new, apart=apart)
     else:
-        new = Release(_NOW, snapshots.without_history(), subdir, "terraform", root)
+        new = Release.at_hand(_NOW, snapshots.without_history(), subdir, root)
     configuration = _configuration(new, apart)
     notes, entries = _changelog(new, module)
     version = request.version or _untagged(entries, known.of(module.component), last)
@@ -86,7 +86,7 @@ def examine(
     entry = next((entry for entry in entries if version and entry.version.order == version.order), None)
     taken_by = same[0] if same and not own_tag else None
     is_changed = comparison is None or _is_changed(comparison)
-    return Candidate(
+    return ReleaseCandidate(
         module, new, configuration, last, comparison, is_changed, version, taken_by, notes, entry
     )
 
@@ -105,7 +105,7 @@ def _named_tag(known: Tags, module: Released, since: str) -> Tag:
     raise Failure(f"this repository has no tag {quote(name)}. Fix: git fetch --tags")
 
 
-def _configuration(release: Release, apart: list[str]) -> list[File]:
+def _configuration(release: Release, apart: list[str]) -> list[OutlinedFile]:
     parts = [release, *(submodule.release for submodule in submodules.find(release, apart).values())]
     found = [file for part in parts for module in part.modules for file in module.files]
     for part in parts:

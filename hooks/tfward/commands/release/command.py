@@ -3,19 +3,19 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from tfward import storage
 from tfward.addresses import refs
+from tfward.addresses.versions import Version
 from tfward.commands import common
 from tfward.commands.release import discovery, rules
-from tfward.commands.release.candidate import Candidate, Request, examine
+from tfward.commands.release.candidate import ReleaseCandidate, ReleaseRequest, examine
 from tfward.commands.release.tags import Tags
 from tfward.console.terminal import say
 from tfward.findings.triage import Triage
 from tfward.model import Failure
 from tfward.policy import catalogue
-from tfward.redaction import quote
+from tfward.system import storage
 from tfward.terraform.project import Project
-from tfward.versions import Version
+from tfward.text.redaction import quote
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def run(options: Namespace) -> int:
     chosen = discovery.chosen(
         project, modules, [options.version, options.since], is_named=bool(options.paths)
     )
-    request = Request(_version(options.version), options.since, options.as_hook)
+    request = ReleaseRequest(_version(options.version), options.since, options.as_hook)
     if len(chosen) > 1 and (options.version or options.since):
         raise Failure("--version and --since are about one module, so name its directory")
     candidates = [examine(project, tags, module, modules, request) for module in chosen]
@@ -59,7 +59,7 @@ def _version(written: str | None) -> Version | None:
     return tag.version
 
 
-def _publish(project: Project, candidates: list[Candidate], options: Namespace) -> int:
+def _publish(project: Project, candidates: list[ReleaseCandidate], options: Namespace) -> int:
     findings = [finding for candidate in candidates for finding in rules.findings(candidate)]
     documents = {file.document.path: file.document for found in candidates for file in found.files}
     for document in documents.values():

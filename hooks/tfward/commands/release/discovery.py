@@ -4,15 +4,15 @@ import posixpath
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tfward import storage
 from tfward.commands.release import tags
 from tfward.commands.release.tags import Tags
 from tfward.model import Failure
 from tfward.policy import catalogue
-from tfward.redaction import quote
 from tfward.repository.filenames import kind_of
 from tfward.review import changelog, submodules
+from tfward.system import storage
 from tfward.terraform.project import Project
+from tfward.text.redaction import quote
 
 
 class Released(NamedTuple):

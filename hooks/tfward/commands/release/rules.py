@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 
-from tfward import storage, versions
+from tfward.addresses import versions
+from tfward.addresses.versions import BUMPS, Version
 from tfward.commands.release import unmoved
-from tfward.commands.release.candidate import Candidate
+from tfward.commands.release.candidate import ReleaseCandidate
 from tfward.commands.release.tags import Tag
 from tfward.model import Finding, Span
 from tfward.review.results import KINDS, Change, breaking_bump, bump_for, is_smaller
-from tfward.versions import BUMPS, Version
+from tfward.system import storage
 
 _MOST_REASONS = 3
 
 
-def findings(candidate: Candidate) -> Iterator[Finding]:
+def findings(candidate: ReleaseCandidate) -> Iterator[Finding]:
     yield from _changelog_missing(candidate)
     last, comparison, version = candidate.last, candidate.comparison, candidate.version
     if last is None or comparison is None:
@@ -32,17 +33,17 @@ def _bump(last: Tag, version: Version) -> str:
     return versions.bump_between(last.version, version)
 
 
-def _changes(candidate: Candidate) -> list[Change]:
+def _changes(candidate: ReleaseCandidate) -> list[Change]:
     return candidate.comparison.changes if candidate.comparison else []
 
 
-def _least_version(candidate: Candidate, last: Tag) -> Version:
+def _least_version(candidate: ReleaseCandidate, last: Tag) -> Version:
     position = BUMPS.index(bump_for(_changes(candidate), last.version))
     numbers = last.version.padded
     return Version((*numbers[:position], numbers[position] + 1))
 
 
-def _reasons(candidate: Candidate, last: Tag) -> list[Change]:
+def _reasons(candidate: ReleaseCandidate, last: Tag) -> list[Change]:
     """The changes that set the bump."""
     changes = _changes(candidate)
     needed = bump_for(changes, last.version)
@@ -55,11 +56,11 @@ def _describe(change: Change) -> str:
     return f"{heading[0].lower()}{heading[1:]}: {details}"
 
 
-def _subject(candidate: Candidate) -> str:
+def _subject(candidate: ReleaseCandidate) -> str:
     return candidate.release.subdir or "."
 
 
-def _undeclared(candidate: Candidate, last: Tag) -> Iterator[Finding]:
+def _undeclared(candidate: ReleaseCandidate, last: Tag) -> Iterator[Finding]:
     needed = bump_for(_changes(candidate), last.version)
     if needed == "patch":
         return
@@ -79,7 +80,7 @@ def _undeclared(candidate: Candidate, last: Tag) -> Iterator[Finding]:
     )
 
 
-def _understated(candidate: Candidate, last: Tag, version: Version) -> Iterator[Finding]:
+def _understated(candidate: ReleaseCandidate, last: Tag, version: Version) -> Iterator[Finding]:
     least = _least_version(candidate, last)
     fix = f"release it as {least} or higher"
     if candidate.taken_by or version.order <= last.version.order:
@@ -109,7 +110,7 @@ def _understated(candidate: Candidate, last: Tag, version: Version) -> Iterator[
             )
 
 
-def _changelog_missing(candidate: Candidate) -> Iterator[Finding]:
+def _changelog_missing(candidate: ReleaseCandidate) -> Iterator[Finding]:
     version, entry = candidate.version, candidate.entry
     if candidate.changelog is None or version is None or (entry and entry.has_text):
         return
@@ -121,7 +122,7 @@ def _changelog_missing(candidate: Candidate) -> Iterator[Finding]:
     yield Finding("changelog-missing", span, _subject(candidate), message, fix, str(version))
 
 
-def summary(name: str, candidate: Candidate) -> Iterator[str]:
+def summary(name: str, candidate: ReleaseCandidate) -> Iterator[str]:
     """What the next version must be, and why."""
     last = candidate.last
     if last is None:

@@ -3,11 +3,12 @@
 import os
 import posixpath
 
-from tfward import git, limits, storage
+from tfward import limits
 from tfward.repository import records, revisions
 from tfward.repository.filenames import RECORDS_DIRECTORY, SKIPPED_DIRECTORIES, kind_of
 from tfward.repository.trees import MemoryTree
 from tfward.review import changelog, history
+from tfward.system import git, storage
 
 
 class Snapshots:

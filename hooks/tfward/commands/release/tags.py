@@ -4,11 +4,11 @@ import os
 from functools import cached_property
 from typing import NamedTuple
 
-from tfward import git
 from tfward.addresses import refs
+from tfward.addresses.versions import Version
 from tfward.model import Failure
 from tfward.review import history
-from tfward.versions import Version
+from tfward.system import git
 
 
 class Tag(NamedTuple):

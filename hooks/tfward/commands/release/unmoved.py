@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from tfward import storage
 from tfward.commands.release.successors import Successors
 from tfward.model import Finding, Span
 from tfward.review import moves
@@ -10,6 +9,7 @@ from tfward.review.comparison import Comparison
 from tfward.review.moves import ANY_INDEX, ANY_KEY, AddressStep, StateAddress
 from tfward.review.resources import Loss, Migration
 from tfward.review.state_layout import StateEntry, StateLayout
+from tfward.system import storage
 
 _RULE = "unmoved-resource"
 _PLACEHOLDER = '"KEY"'

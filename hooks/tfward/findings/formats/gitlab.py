@@ -1,9 +1,9 @@
 """GitLab's Code Quality report."""
 
-from tfward import storage
 from tfward.console.terminal import printable
 from tfward.findings.formats.json_report import dump
 from tfward.findings.report import Report
+from tfward.system import storage
 
 _SEVERITIES = {"error": "major", "warning": "minor"}
 

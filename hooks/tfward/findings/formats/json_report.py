@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from tfward import storage
 from tfward.findings.report import Report
 from tfward.model import Finding
+from tfward.system import storage
 
 
 def dump(content: object) -> str:

@@ -3,12 +3,13 @@
 import os
 from urllib.parse import quote
 
-from tfward import __version__, storage
+from tfward import __version__
 from tfward.console.terminal import printable
 from tfward.findings.formats.json_report import dump, fields
 from tfward.findings.report import Report
 from tfward.model import Finding
 from tfward.policy import catalogue
+from tfward.system import storage
 
 _SECURITY_SEVERITIES = {"error": "7.0", "warning": "3.0"}
 

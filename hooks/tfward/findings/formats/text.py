@@ -2,11 +2,12 @@
 
 import os
 
-from tfward import storage
 from tfward.console.terminal import counted, paint, printable
 from tfward.findings.formats.grouping import Group, groups
 from tfward.findings.report import Report
 from tfward.model import Finding
+from tfward.policy.catalogue import RULES
+from tfward.system import storage
 
 _PLACES_SHOWN = 10
 
@@ -48,15 +49,14 @@ def summary(report: Report) -> str:
 
 
 def _lines(group: Group, start: str) -> list[str]:
-    lines = [_headline(finding, start) for finding in group.findings[:_PLACES_SHOWN]]
+    lines = [headline(finding, start) for finding in group.findings[:_PLACES_SHOWN]]
     total = len(group.findings)
     if total > _PLACES_SHOWN:
         lines.append(
             f"  and {total - _PLACES_SHOWN:,} more with the same cause; --format json lists them all"
         )
-    # Only these rules' fixes have several lines. In any other, a line break came from the user's file.
     first, more = group.fix, list[str]()
-    if group.findings[0].rule in ("lock-platform-unpublished", "unmoved-resource"):
+    if RULES[group.findings[0].rule].has_fix_of_lines:
         first, *more = group.fix.split("\n")
     if total > 1:
         first = f"for all {total:,}, {first}"
@@ -64,7 +64,7 @@ def _lines(group: Group, start: str) -> list[str]:
     return lines + [f"       {printable(text)}" for text in more]
 
 
-def _headline(finding: Finding, start: str) -> str:
+def headline(finding: Finding, start: str) -> str:
     line, column = finding.span.document.position(finding.span.start)
     position = paint("bold", printable(f"{storage.relative(finding.span.path, start)}:{line}:{column}:"))
     heading = paint(finding.severity, f"{finding.severity}[{finding.rule}]")

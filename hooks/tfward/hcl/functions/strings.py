@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 
-from tfward import storage
 from tfward.hcl.branching import attempt, join_parts
 from tfward.hcl.deferred import spend
 from tfward.hcl.values import (
@@ -20,6 +19,7 @@ from tfward.hcl.values import (
     known,
     too_long,
 )
+from tfward.system import storage
 
 
 def countable(value: object) -> str:

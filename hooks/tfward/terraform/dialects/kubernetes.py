@@ -12,7 +12,7 @@ from tfward.model import Document, ModuleCall, ModuleSource, Unreadable, Value
 from tfward.terraform.reader import Reader
 
 if TYPE_CHECKING:
-    from tfward.yaml_nodes import YamlNode
+    from tfward.text.yaml_nodes import YamlNode
 
 _KINDS = {("app.terraform.io/v1alpha1", "Workspace"), ("app.terraform.io/v1alpha2", "Module")}
 _MARK = b"app.terraform.io/v1alpha"
@@ -53,7 +53,7 @@ def _unescaped(escape: re.Match[bytes]) -> bytes:
 
 def documents(document: Document) -> list[YamlNode]:
     """The YAML documents of a file, apart from Helm templates, which are not YAML until they are rendered."""
-    from tfward import yaml_nodes
+    from tfward.text import yaml_nodes
 
     text = document.text
     try:

@@ -6,10 +6,10 @@ from tfward import hcl
 from tfward.addresses.modules import invalid, registry_source, split_subdir
 from tfward.model import Address, ModuleCall, ModuleSource, Requirement
 from tfward.terraform.modules import declaration, module_call
-from tfward.terraform.reader import File
+from tfward.terraform.reader import OutlinedFile
 
 
-def calls(file: File) -> Iterator[ModuleCall]:
+def calls(file: OutlinedFile) -> Iterator[ModuleCall]:
     for block in file.body.blocks("component", 1):
         yield _call("component", block.labels[0], block)
     for block in file.body.blocks("removed"):
@@ -37,7 +37,7 @@ def _stack_source(source: ModuleSource) -> ModuleSource:
     return found._replace(address=address, normalized=str(address))
 
 
-def providers(file: File) -> Iterator[Requirement]:
+def providers(file: OutlinedFile) -> Iterator[Requirement]:
     for block in file.body.blocks("required_providers"):
         for name, entry in block.body.attributes().items():
             yield declaration(name, entry.name, entry.value)

@@ -7,9 +7,9 @@ commas separate the members of an object.
 import re
 
 from tfward.addresses.version_comments import tail
-from tfward.edits import Edit
 from tfward.model import Span
 from tfward.terraform.rewriting.changes import CannotRewrite
+from tfward.text.edits import Edit
 
 _LOOKBACK = 400  # A minified file is one line, which must not be searched once for each call.
 _SOURCE_KEY = r"""(?P<quote>["']?)source["']?[ \t]*(?P<sign>[=:])\s*\Z"""

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from tfward.addresses.version_comments import ref_holder, tail
-from tfward.edits import Edit
 from tfward.model import Document, ModuleCall, Span
 from tfward.terraform.dialects import kubernetes
 from tfward.terraform.rewriting import arguments, layout, literals, values
-from tfward.terraform.rewriting.changes import CannotRewrite, Change, FileEdit
+from tfward.terraform.rewriting.changes import CallEdit, CannotRewrite, FileEdit
+from tfward.text.edits import Edit
 
 
-def edits_for(call: ModuleCall, change: Change) -> list[FileEdit]:
+def edits_for(call: ModuleCall, change: CallEdit) -> list[FileEdit]:
     assert call.source
     if call.source.span.document.as_written(0, 0) != Span(call.source.span.document):
         raise CannotRewrite("it is in generated text, so change it by hand")
@@ -23,14 +23,14 @@ def edits_for(call: ModuleCall, change: Change) -> list[FileEdit]:
     return _in_blocks(call, [*_source_edits(call, change), *_version_edits(call, change)])
 
 
-def _followed_comment(call: ModuleCall, change: Change) -> list[FileEdit]:
+def _followed_comment(call: ModuleCall, change: CallEdit) -> list[FileEdit]:
     span = change.old_comment or ref_holder(call)
     if span and (edit := _comment_edit(span, change)):
         return [FileEdit(span.document, edit, is_followed=True)]
     return []
 
 
-def _comment_edit(value: Span, change: Change) -> Edit | None:
+def _comment_edit(value: Span, change: CallEdit) -> Edit | None:
     if not change.comment:
         return None
     if old := change.old_comment:
@@ -62,7 +62,7 @@ def _header_above(call: ModuleCall, value: Span) -> Span:
     return max(headers, key=lambda header: header.start, default=call.block)
 
 
-def _source_edits(call: ModuleCall, change: Change) -> Iterator[tuple[Span, Edit]]:
+def _source_edits(call: ModuleCall, change: CallEdit) -> Iterator[tuple[Span, Edit]]:
     assert call.source
     source = call.source.span
     if change.source or change.parameters:
@@ -71,7 +71,7 @@ def _source_edits(call: ModuleCall, change: Change) -> Iterator[tuple[Span, Edit
         yield source, edit
 
 
-def _version_edits(call: ModuleCall, change: Change) -> Iterator[tuple[Span, Edit]]:
+def _version_edits(call: ModuleCall, change: CallEdit) -> Iterator[tuple[Span, Edit]]:
     assert call.source
     source, version = call.source.span, call.version
     if change.version and version:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tfward.addresses.urls import with_parameters
-from tfward.edits import Edit
 from tfward.model import Document, ModuleCall, Piece, Span
+from tfward.text.edits import Edit
 
 
 class CannotRewrite(Exception):
@@ -27,7 +27,7 @@ class CallKey(NamedTuple):
         return cls(call.block.path, call.block.start, call.pin, origins)
 
 
-class Change(NamedTuple):
+class CallEdit(NamedTuple):
     """Empty fields stay as they are."""
 
     source: str = ""  # replaces the whole source, whatever it was built from
@@ -63,6 +63,6 @@ def hcl_string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")
 
 
-def replace_source(source: str) -> Change:
+def replace_source(source: str) -> CallEdit:
     """Points a call at a source that takes no `version`, such as a local copy."""
-    return Change(source=source, drops_version=True)
+    return CallEdit(source=source, drops_version=True)

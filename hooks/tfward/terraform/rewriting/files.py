@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, pairwise
 
-from tfward import edits
-from tfward.edits import Edit
 from tfward.model import Document, ModuleCall, Span
+from tfward.text import edits
+from tfward.text.edits import Edit
 
 
 class RewrittenFile:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tfward import edits, hcl
-from tfward.edits import Edit
+from tfward import hcl
 from tfward.model import Document, Span
+from tfward.text import edits
+from tfward.text.edits import Edit
 
 _LINE_COMMENT = re.compile(r"[ \t]*(?:#|//)")
 

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterable
 
-from tfward import storage
 from tfward.repository.trees import FileTree
+from tfward.system import storage
 from tfward.terraform.project import Project
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from tfward.addresses.urls import with_parameters
-from tfward.edits import Edit
 from tfward.model import Span, Value
-from tfward.terraform.rewriting.changes import CannotRewrite, Change, FileEdit
+from tfward.terraform.rewriting.changes import CallEdit, CannotRewrite, FileEdit
 from tfward.terraform.rewriting.values import in_style
+from tfward.text.edits import Edit
 
 
 class _Text:
@@ -55,7 +55,7 @@ def _no_literal(wanted: str) -> CannotRewrite:
     return CannotRewrite(f"no single literal can make its pin {wanted}, so change it where it is set")
 
 
-def source_edits(source: Value, change: Change) -> list[FileEdit]:
+def source_edits(source: Value, change: CallEdit) -> list[FileEdit]:
     text = _Text(source)
     for name, value in change.parameters.items():
         wanted = with_parameters(str(text), **{name: value})

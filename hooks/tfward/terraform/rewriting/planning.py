@@ -11,7 +11,7 @@ from tfward.repository.revisions import PACKAGE
 from tfward.repository.trees import FileTree
 from tfward.terraform.project import Project
 from tfward.terraform.rewriting.calls import edits_for
-from tfward.terraform.rewriting.changes import CallKey, CannotRewrite, Change, FileEdit
+from tfward.terraform.rewriting.changes import CallEdit, CallKey, CannotRewrite, FileEdit
 from tfward.terraform.rewriting.files import RewrittenFile
 from tfward.terraform.rewriting.links import Links, repository_files
 from tfward.terraform.rewriting.refusals import READS_DIFFERENTLY, Refusals, Surroundings
@@ -22,7 +22,7 @@ class Rewritten(NamedTuple):
     left: dict[ModuleCall, str]  # with the reason
 
 
-def rewrite(project: Project, changes: Mapping[ModuleCall, Change]) -> Rewritten:
+def rewrite(project: Project, changes: Mapping[ModuleCall, CallEdit]) -> Rewritten:
     """Works out the new texts. It saves nothing."""
     paths = repository_files(project)
     directories = {posixpath.dirname(path) for path in paths if kind_of(posixpath.basename(path))}
@@ -33,7 +33,7 @@ def rewrite(project: Project, changes: Mapping[ModuleCall, Change]) -> Rewritten
     return _rewrite(around, changes)
 
 
-def rewrite_package(tree: FileTree, changes: Mapping[ModuleCall, Change]) -> Rewritten:
+def rewrite_package(tree: FileTree, changes: Mapping[ModuleCall, CallEdit]) -> Rewritten:
     """The same for the `module` blocks of a fetched package."""
     around = Surroundings(
         tree, PACKAGE, lambda path: False, set(), Links(tree, ()), edits_generated_files=True
@@ -41,7 +41,7 @@ def rewrite_package(tree: FileTree, changes: Mapping[ModuleCall, Change]) -> Rew
     return _rewrite(around, changes)
 
 
-def _rewrite(around: Surroundings, changes: Mapping[ModuleCall, Change]) -> Rewritten:
+def _rewrite(around: Surroundings, changes: Mapping[ModuleCall, CallEdit]) -> Rewritten:
     planned: dict[ModuleCall, list[FileEdit]] = {}
     left = {}
     for call in sorted(changes, key=CallKey.of):  # File by file, so that each is parsed once.

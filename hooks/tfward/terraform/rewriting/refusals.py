@@ -4,14 +4,15 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from tfward import edits, storage
 from tfward.model import ModuleCall, Span
 from tfward.repository.trees import FileTree
+from tfward.system import storage
 from tfward.terraform.rewriting import headers, readback
-from tfward.terraform.rewriting.changes import CallKey, Change
+from tfward.terraform.rewriting.changes import CallEdit, CallKey
 from tfward.terraform.rewriting.files import RewrittenFile
 from tfward.terraform.rewriting.links import Links
-from tfward.terraform.rewriting.readback import Comparison, Surprise
+from tfward.terraform.rewriting.readback import ReadBack, SideEffect
+from tfward.text import edits
 
 READS_DIFFERENTLY = "the rewritten file would not read as intended, so change it by hand"
 
@@ -33,9 +34,9 @@ class Refusals:
         self._files = files
         self._calls = {CallKey.of(call): call for file in files.values() for call in file.calls}
 
-    def find(self, changes: Mapping[ModuleCall, Change]) -> dict[ModuleCall, str]:
+    def find(self, changes: Mapping[ModuleCall, CallEdit]) -> dict[ModuleCall, str]:
         """The first kind of fault that there is. A later kind may be only its result."""
-        return self._rivals() or self._damaged_files() or self._surprises(changes)
+        return self._rivals() or self._damaged_files() or self._side_effects(changes)
 
     def _place(self, span: Span) -> str:
         return storage.path_and_line(span, self._around.cwd)
@@ -64,24 +65,24 @@ class Refusals:
                     refused |= dict.fromkeys(file.calls, READS_DIFFERENTLY)
         return refused
 
-    def _surprises(self, changes: Mapping[ModuleCall, Change]) -> dict[ModuleCall, str]:
+    def _side_effects(self, changes: Mapping[ModuleCall, CallEdit]) -> dict[ModuleCall, str]:
         files = self._files.values()
         followers = [call for file in files for edit in file.followed for call in file.authors[edit]]
         directories = _directories(list(self._calls.values())) | self._directories_with(files)
         if followers or any(map(_depends_on_other_directories, self._calls.values())):
             directories |= self._around.directories
         texts = {path: file.after.text for path, file in self._files.items()}
-        comparison = Comparison(self._around.tree, texts, directories)
-        surprises = list(comparison.calls({key: changes[call] for key, call in self._calls.items()}))
-        if followers and not surprises:
+        comparison = ReadBack(self._around.tree, texts, directories)
+        side_effects = list(comparison.calls({key: changes[call] for key, call in self._calls.items()}))
+        if followers and not side_effects:
             holders = self._directories_with(file for file in files if file.followed)
-            surprises = list(comparison.other_values(_directories(followers) | holders))
+            side_effects = list(comparison.other_values(_directories(followers) | holders))
         refused: dict[ModuleCall, str] = {}
-        for surprise in surprises:
-            for call, reason in self._causes(surprise):
+        for side_effect in side_effects:
+            for call, reason in self._causes(side_effect):
                 refused.setdefault(call, reason)
-        if surprises and not refused:
-            refused = self._suspects(surprises, followers or list(self._calls.values()))
+        if side_effects and not refused:
+            refused = self._suspects(side_effects, followers or list(self._calls.values()))
         # Calls with equal keys are one call that was read twice.
         reasons = {CallKey.of(call): reason for call, reason in refused.items()}
         calls = (call for file in files for call in file.calls)
@@ -92,21 +93,21 @@ class Refusals:
         names = self._around.links.names_of
         return {posixpath.dirname(path) for file in files for path in names(file.before.path)}
 
-    def _suspects(self, surprises: list[Surprise], calls: list[ModuleCall]) -> dict[ModuleCall, str]:
+    def _suspects(self, side_effects: list[SideEffect], calls: list[ModuleCall]) -> dict[ModuleCall, str]:
         """Where a function hides which literal a value came from, any call near it may be the cause."""
         by_key = {CallKey.of(call): call for call in calls}
         refused: dict[ModuleCall, str] = {}
-        for surprise in surprises:
-            for key in by_key.keys() & map(CallKey.of, surprise.neighbours):
-                refused[by_key.pop(key)] = f"{self._place(surprise.span)} would change too"
-        return refused or dict.fromkeys(calls, f"{self._place(surprises[0].span)} would change too")
+        for side_effect in side_effects:
+            for key in by_key.keys() & map(CallKey.of, side_effect.neighbours):
+                refused[by_key.pop(key)] = f"{self._place(side_effect.span)} would change too"
+        return refused or dict.fromkeys(calls, f"{self._place(side_effects[0].span)} would change too")
 
-    def _causes(self, surprise: Surprise) -> Iterator[tuple[ModuleCall, str]]:
-        if surprise.call in self._calls:
-            yield self._calls[surprise.call], READS_DIFFERENTLY
+    def _causes(self, side_effect: SideEffect) -> Iterator[tuple[ModuleCall, str]]:
+        if side_effect.call in self._calls:
+            yield self._calls[side_effect.call], READS_DIFFERENTLY
             return
-        harmed = self._place(surprise.span)
-        for piece in surprise.pieces:
+        harmed = self._place(side_effect.span)
+        for piece in side_effect.pieces:
             if piece.span and (file := self._files.get(self._around.tree.resolve(piece.span.path))):
                 for call in file.authors_within(piece.span):
                     yield call, f"its pin is at {self._place(piece.span)}, and {harmed} would change too"

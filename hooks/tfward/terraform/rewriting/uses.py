@@ -14,7 +14,7 @@ from tfward.terraform.rewriting.changes import CallKey
 from tfward.terraform.terragrunt.units import Unit
 
 
-class Use(NamedTuple):
+class CallRun(NamedTuple):
     directory: str  # for a unit that a stack generates, this is not in the repository
     call: ModuleCall
 
@@ -47,15 +47,15 @@ class Uses:
         tools: list[Tool] = ["tofu", "terraform"] if len(directory.modules) > 1 else ["tofu"]
         return [module for tool in tools for module in self._inventory.instances.of(directory, tool)]
 
-    def in_terragrunt(self) -> list[Use]:
-        uses = [Use(unit.directory, call) for unit in self.units for call in unit.calls]
+    def in_terragrunt(self) -> list[CallRun]:
+        uses = [CallRun(unit.directory, call) for unit in self.units for call in unit.calls]
         for path in self._directories:
             directory = self.workspace.directory(path)
             found = self._inventory.uses_in(directory, set(directory.names("terragrunt")))
-            uses += [Use(path, use.call) for use in found]
+            uses += [CallRun(path, use.call) for use in found]
         return uses
 
-    def outside_terragrunt(self, path: str, names: Iterable[str]) -> list[Use]:
+    def outside_terragrunt(self, path: str, names: Iterable[str]) -> list[CallRun]:
         """The calls that the named files of a directory bear on, once for each literal that feeds them."""
         directory = self.workspace.directory(path)
         others = {name for name in names if kind_of(name) not in (None, "terragrunt")}
@@ -65,12 +65,12 @@ class Uses:
             calls = [call for call in calls if call.dialect != "module"]
             for module in self.instances(path):
                 calls += [call for call in module.calls if (call.block.path, call.block.start) in places]
-        distinct: dict[CallKey, Use] = {}
+        distinct: dict[CallKey, CallRun] = {}
         for call in calls:
-            distinct.setdefault(CallKey.of(call), Use(path, call))
+            distinct.setdefault(CallKey.of(call), CallRun(path, call))
         return list(distinct.values())
 
-    def all(self) -> list[Use]:
+    def all(self) -> list[CallRun]:
         uses = self.in_terragrunt()
         for path in self._directories:
             uses += self.outside_terragrunt(path, self.workspace.tree.names(path))

@@ -4,14 +4,14 @@ import json
 import re
 
 from tfward.addresses.urls import with_parameters
-from tfward.edits import Edit
 from tfward.model import ModuleCall, Value
-from tfward.terraform.rewriting.changes import CannotRewrite, Change, hcl_string
+from tfward.terraform.rewriting.changes import CallEdit, CannotRewrite, hcl_string
+from tfward.text.edits import Edit
 
 _STYLED_VERSION = re.compile(r"""(?P<before>["']?(?:= ?)?v?)[0-9][\w.+-]*(?P<quote>["']?)""")
 
 
-def source_edit(call: ModuleCall, change: Change, *, in_flow: bool) -> Edit:
+def source_edit(call: ModuleCall, change: CallEdit, *, in_flow: bool) -> Edit:
     """`in_flow` says that the value stands in a YAML mapping with braces."""
     assert call.source
     span = call.source.span
@@ -27,7 +27,7 @@ def source_edit(call: ModuleCall, change: Change, *, in_flow: bool) -> Edit:
     return Edit(span.start, span.end, text)
 
 
-def must_follow_source(call: ModuleCall, change: Change) -> bool:
+def must_follow_source(call: ModuleCall, change: CallEdit) -> bool:
     """Whether the query that changes is set somewhere else than in the source's own text."""
     source = call.source
     if not source or not source.indirect or change.source or not change.parameters:
@@ -35,7 +35,7 @@ def must_follow_source(call: ModuleCall, change: Change) -> bool:
     return source.is_branch or not _with_new_query(call, source, change, in_flow=False)
 
 
-def _with_new_query(call: ModuleCall, source: Value, change: Change, *, in_flow: bool) -> str:
+def _with_new_query(call: ModuleCall, source: Value, change: CallEdit, *, in_flow: bool) -> str:
     """The source as it is written, with only its query changed. Empty if the query is not written plainly."""
     written = source.span.text
     if written[:1] in ('"', "'") and written.endswith(written[0]):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from tfward.hcl.deferred import Deferred, current_subject, note_assumption
 from tfward.hcl.values import Dynamic, Function, Invalid, Lazy, as_map, as_text, known, unknown
 from tfward.model import SET_BY_CONSUMER
 from tfward.terraform.data_files import absolute
-from tfward.terraform.reader import File
+from tfward.terraform.reader import OutlinedFile
 from tfward.terraform.terragrunt.files import VALUES_NAME, Files
 from tfward.terraform.terragrunt.merging import deep_merge, shallow_merge
 
@@ -36,8 +37,9 @@ class Include(NamedTuple):
 class Configs:
     """Makes each Config once, so that what it has worked out is shared."""
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, function_for: Callable[[Config, str], Function | None]) -> None:
         self.files = files
+        self.function_for = function_for
         self._made: dict[tuple[str, Site | None, bool], Config] = {}
 
     def at(self, path: str, site: Site | None, *, is_included: bool = False) -> Config:
@@ -50,7 +52,7 @@ class Configs:
 
 class Config:
     def __init__(
-        self, configs: Configs, file: File, path: str, site: Site | None, *, is_included: bool = False
+        self, configs: Configs, file: OutlinedFile, path: str, site: Site | None, *, is_included: bool = False
     ) -> None:
         """With no site, it is evaluated for whichever unit is the current subject."""
         self.configs = configs
@@ -72,9 +74,7 @@ class Config:
         return self.fixed_site or current_site()
 
     def _function(self, name: str) -> Function | None:
-        from tfward.terraform.terragrunt.functions import function_for
-
-        return function_for(self, name)
+        return self.configs.function_for(self, name)
 
     def autoinclude_in(self, block: hcl.Block) -> Config | None:
         """The `autoinclude` of a `unit` or `stack` block. Its expressions are those of the stack's file."""

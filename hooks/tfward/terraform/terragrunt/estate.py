@@ -5,17 +5,19 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from tfward import hcl, storage
+from tfward import hcl
 from tfward.hcl.deferred import Context, within
 from tfward.model import LOCK_NAME, Failure, ModuleCall, Span
 from tfward.repository.filenames import SKIPPED_DIRECTORIES, STACK_DIRECTORY, STACK_NAME, UNIT_NAMES
 from tfward.repository.root import upwards
-from tfward.terraform.reader import File, Reader
+from tfward.system import storage
+from tfward.terraform.reader import OutlinedFile, Reader
 from tfward.terraform.terragrunt.configs import Config, Configs, Site
 from tfward.terraform.terragrunt.files import VALUES_NAME, Files
+from tfward.terraform.terragrunt.functions import function_for
 from tfward.terraform.terragrunt.generated import Generator
 from tfward.terraform.terragrunt.sources import calls_of
-from tfward.terraform.terragrunt.stacks import Copy, GeneratedUnit, Stacks
+from tfward.terraform.terragrunt.stacks import GeneratedUnit, StackMember, Stacks
 from tfward.terraform.terragrunt.units import Unit
 
 _NAMES_A_MODULE = re.compile(
@@ -29,7 +31,7 @@ class Estate:
         """Give the environment only where it is the one that Terragrunt ran in. A hook never does."""
         self._reader = reader
         self._files = Files(reader, environment)
-        self._configs = Configs(self._files)
+        self._configs = Configs(self._files, function_for)
         self._generator = Generator(reader)
         self._at: dict[str, Unit | None] = {}
         self._judged_in_units: set[str] = set()
@@ -91,7 +93,7 @@ class Estate:
             self._at[directory] = self._unit(path, Site(directory)) if path else None
         return self._at[directory]
 
-    def unit_of(self, copy: Copy) -> Unit | None:
+    def unit_of(self, copy: StackMember) -> Unit | None:
         if copy.site.autoinclude and not copy.path:
             return Unit(copy.site.autoinclude, copy.site, self._generator, copy, awaits_values=False)
         return self._unit(copy.path, copy.site, copy)
@@ -136,7 +138,7 @@ class Estate:
             raise self._reader.problems[found.copy.path]
         return unit
 
-    def _unit(self, path: str, site: Site, copy: Copy | None = None) -> Unit | None:
+    def _unit(self, path: str, site: Site, copy: StackMember | None = None) -> Unit | None:
         file = self._files.outline(path)
         if file is None:
             return None
@@ -144,7 +146,7 @@ class Estate:
         awaits_values = copy is None and self._awaits_values(file, site.directory)
         return Unit(config, site, self._generator, copy, awaits_values=awaits_values)
 
-    def _awaits_values(self, file: File, directory: str) -> bool:
+    def _awaits_values(self, file: OutlinedFile, directory: str) -> bool:
         document = file.document
         if "values" not in document.text or self._files.data.exists(f"{directory}/{VALUES_NAME}"):
             return False
@@ -173,7 +175,7 @@ class Estate:
                             calls += _with_injected(keyword, block, config.scope)
         return list(dict.fromkeys(calls))
 
-    def _file_with_calls(self, path: str) -> File | None:
+    def _file_with_calls(self, path: str) -> OutlinedFile | None:
         is_terragrunt = posixpath.basename(path) in (*UNIT_NAMES, STACK_NAME)
         # Packer, Nomad and others use .hcl too.
         if is_terragrunt or _NAMES_A_MODULE.search(self._reader.tree.read(path) or b""):
@@ -199,7 +201,7 @@ def _with_injected(keyword: str, block: hcl.Block, scope: hcl.Scope) -> list[Mod
     return calls
 
 
-def _blocks(file: File, keyword: str) -> list[hcl.Block]:
+def _blocks(file: OutlinedFile, keyword: str) -> list[hcl.Block]:
     if keyword == "terraform":
         return file.body.blocks(keyword)
     is_terragrunt = file.name in (*UNIT_NAMES, STACK_NAME)

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from tfward.hcl.deferred import note_file
 from tfward.hcl.values import Dynamic, Invalid
-from tfward.redaction import quote
 from tfward.repository.filenames import UNIT_NAMES
 from tfward.terraform.data_files import DataFiles
-from tfward.terraform.reader import File, Reader
+from tfward.terraform.reader import OutlinedFile, Reader
+from tfward.text.redaction import quote
 
 VALUES_NAME = "terragrunt.values.hcl"
 AUTOINCLUDE_NAME = "terragrunt.autoinclude.hcl"
@@ -20,7 +20,7 @@ class Files:
         self.environment = environment
         self.data = DataFiles(reader, self.original)
         self.copies: dict[str, str] = {}  # a directory that a stack will generate -> its template
-        self._outlines: dict[str, File | None] = {}
+        self._outlines: dict[str, OutlinedFile | None] = {}
 
     def original(self, path: str) -> str:
         """Where a path's content is in the repository. It differs only inside a generated directory."""
@@ -33,13 +33,13 @@ class Files:
             directory, _, _ = directory.rpartition("/")
         return path
 
-    def outline(self, path: str) -> File | None:
+    def outline(self, path: str) -> OutlinedFile | None:
         """None if the file is absent or broken. The reader keeps the reason for a broken one."""
         if path not in self._outlines:
             self._outlines[path] = self.reader.outline(*posixpath.split(path))
         return self._outlines[path]
 
-    def load(self, path: str) -> File:
+    def load(self, path: str) -> OutlinedFile:
         """A file that an expression names."""
         real = self.data.real_path(path)
         name = quote(posixpath.basename(path))

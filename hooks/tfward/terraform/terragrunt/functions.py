@@ -5,14 +5,15 @@ from __future__ import annotations
 import posixpath
 from typing import TYPE_CHECKING
 
-from tfward import hcl, storage
+from tfward import hcl
 from tfward.hcl.deferred import from_environment, note_assumption
 from tfward.hcl.functions import PURE_FUNCTIONS
 from tfward.hcl.functions.encoding import jsonencode
 from tfward.hcl.values import Dynamic, Function, Invalid, String, as_string, as_text, concatenate, gap
-from tfward.redaction import quote
+from tfward.system import storage
 from tfward.terraform.data_files import FILE_FUNCTIONS, absolute
 from tfward.terraform.terragrunt.configs import Config, Site, current_site
+from tfward.text.redaction import quote
 
 if TYPE_CHECKING:
     from tfward.terraform.terragrunt.files import Files

@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from tfward import hcl, storage
+from tfward import hcl
 from tfward.addresses.modules import split_subdir
 from tfward.addresses.terragrunt import mistaken_registry_address, parse_terragrunt_source
 from tfward.addresses.urls import parse_query
 from tfward.model import UNKNOWN_TEXT, Dialect, ModuleCall, ModuleSource, Piece, Value
+from tfward.system import storage
 
 _UNKNOWN_CREDENTIAL = re.compile(rf"(?<=://)[^/@]*?{re.escape(UNKNOWN_TEXT)}[^/@]*+@")
 

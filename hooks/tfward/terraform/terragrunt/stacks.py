@@ -18,7 +18,7 @@ from tfward.terraform.terragrunt.sources import calls_of
 _MOST_COPIES = 20_000
 
 
-class Copy(NamedTuple):
+class StackMember(NamedTuple):
     """A directory that a `unit` or `stack` block generates from a template."""
 
     path: str  # of the template's own file; empty if that is in another repository
@@ -45,12 +45,12 @@ class StackBlock(NamedTuple):
 class GeneratedUnit(NamedTuple):
     stack: str  # the directory of the outermost stack
     block: StackBlock
-    copy: Copy | None  # None if its file cannot be had. Then the block can be a whole stack.
+    copy: StackMember | None  # None if its file cannot be had. Then the block can be a whole stack.
     downloads: tuple[ModuleCall, ...]  # the remote templates on the way to it
 
 
 # A stack, the files of those that lead to it, and the remote templates among them.
-_Pending = tuple[Copy, tuple[str, ...], tuple[ModuleCall, ...]]
+_Pending = tuple[StackMember, tuple[str, ...], tuple[ModuleCall, ...]]
 
 
 def _too_many(stack: str) -> Unreadable:
@@ -58,9 +58,9 @@ def _too_many(stack: str) -> Unreadable:
     return Unreadable(Document(stack), 0, cause, "split the stack")
 
 
-def _outermost(path: str) -> Copy:
+def _outermost(path: str) -> StackMember:
     directory = posixpath.dirname(path)
-    return Copy(path, Site(directory), stack=directory)
+    return StackMember(path, Site(directory), stack=directory)
 
 
 def _is_local(call: ModuleCall) -> bool:
@@ -76,7 +76,7 @@ class Stacks:
         self._generated_directories: set[str] = set()
         self._remote_stacks: set[str] = set()  # where they are copied to
 
-    def expand(self, stacks: list[str]) -> list[Copy]:
+    def expand(self, stacks: list[str]) -> list[StackMember]:
         """The units that the stacks generate. A stack that another one copies is expanded only there."""
         expansions = {}
         for path in sorted(stacks, key=len):  # so a stack comes before those that it generates in place
@@ -104,10 +104,10 @@ class Stacks:
             return True
         return not self._remote_stacks.isdisjoint(upwards(directory))
 
-    def _copies_under(self, stack: Copy) -> list[Copy]:
+    def _copies_under(self, stack: StackMember) -> list[StackMember]:
         """Every copy that a stack makes, at any depth. A stack that contains itself is not followed."""
-        found: list[Copy] = []
-        pending: list[tuple[Copy, tuple[str, ...]]] = [(stack, (stack.path,))]
+        found: list[StackMember] = []
+        pending: list[tuple[StackMember, tuple[str, ...]]] = [(stack, (stack.path,))]
         while pending:
             if len(found) > _MOST_COPIES:
                 with self._files.reader:
@@ -145,18 +145,18 @@ class Stacks:
                 else:
                     pending.append((copy, (*ancestors, copy.path), remote))
 
-    def _copy_by(self, block: StackBlock, top: str) -> Copy | None:
+    def _copy_by(self, block: StackBlock, top: str) -> StackMember | None:
         if block.site is None:
             return None
         if len(block.calls) == len(block.templates) == 1:
-            return Copy(block.templates[0], block.site, block.header, top)
+            return StackMember(block.templates[0], block.site, block.header, top)
         self._files.copies.pop(block.site.directory, None)
         for name in block.file_names:
             if self._files.data.exists(f"{block.site.directory}/{name}"):
-                return Copy(f"{block.site.directory}/{name}", block.site, block.header, top)
+                return StackMember(f"{block.site.directory}/{name}", block.site, block.header, top)
         return None
 
-    def _copies_in(self, stack: Copy) -> Iterator[Copy]:
+    def _copies_in(self, stack: StackMember) -> Iterator[StackMember]:
         for block in self.blocks_in(stack):
             if block.site is None:
                 continue
@@ -164,11 +164,11 @@ class Stacks:
             if block.keyword == "stack" and not block.templates:
                 self._remote_stacks.add(block.site.directory)
             for path in block.templates:
-                yield Copy(path, block.site, block.header, stack.stack)
+                yield StackMember(path, block.site, block.header, stack.stack)
             if block.keyword == "unit" and block.site.autoinclude and not block.templates:
-                yield Copy("", block.site, block.header, stack.stack)
+                yield StackMember("", block.site, block.header, stack.stack)
 
-    def blocks_in(self, stack: Copy) -> list[StackBlock]:
+    def blocks_in(self, stack: StackMember) -> list[StackBlock]:
         """The blocks of a stack's file. One in an `autoinclude` from above replaces that of the same name."""
         file = self._files.outline(stack.path)
         if file is None:

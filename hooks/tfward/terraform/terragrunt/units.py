@@ -13,14 +13,14 @@ from tfward.hcl.deferred import Context, Deferred, within
 from tfward.hcl.values import Choice, Dynamic, Lazy, as_bool, as_list, as_map, as_text
 from tfward.model import ModuleCall, Span, Tool, Value
 from tfward.terraform.data_files import absolute
-from tfward.terraform.reader import File
+from tfward.terraform.reader import OutlinedFile
 from tfward.terraform.terragrunt.configs import Config, Site
 from tfward.terraform.terragrunt.files import AUTOINCLUDE_NAME
 from tfward.terraform.terragrunt.generated import Generated, Generator, backend_settings
 from tfward.terraform.terragrunt.inputs import Input, inputs_in
 from tfward.terraform.terragrunt.merging import deep_merge
 from tfward.terraform.terragrunt.sources import calls_of
-from tfward.terraform.terragrunt.stacks import Copy
+from tfward.terraform.terragrunt.stacks import StackMember
 
 
 class LocalSource(NamedTuple):
@@ -39,7 +39,13 @@ class Unit:
     """Each property is worked out on first use. A broken block gives nothing, and the reader records it."""
 
     def __init__(
-        self, config: Config, site: Site, generator: Generator, copy: Copy | None, *, awaits_values: bool
+        self,
+        config: Config,
+        site: Site,
+        generator: Generator,
+        copy: StackMember | None,
+        *,
+        awaits_values: bool,
     ) -> None:
         self.directory = site.directory  # where it runs; for a stack's unit, this is not in the repository
         self.path = config.file.document.path
@@ -99,7 +105,7 @@ class Unit:
         return layers
 
     @property
-    def own_file(self) -> File:
+    def own_file(self) -> OutlinedFile:
         return self._config.file
 
     @property
@@ -108,7 +114,7 @@ class Unit:
         return self._config is self._site.autoinclude
 
     @property
-    def files(self) -> list[File]:
+    def files(self) -> list[OutlinedFile]:
         return [config.file for config in self._layers]
 
     @cached_property

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
-from tfward import storage
-from tfward.model import Document, Failure
+from tfward.model import Document
 
 
 class Edit(NamedTuple):
@@ -28,10 +27,3 @@ def overlap(edits: Iterable[Edit]) -> bool:
         if later.start < earlier.end or (later.start, later.end) == (earlier.start, earlier.end):
             return True
     return False
-
-
-def save(before: Document, after: Document) -> None:
-    """Lookups can take minutes, in which someone may have saved the file."""
-    if storage.read_document(before.path).text not in (before.text, after.text):
-        raise Failure(f"{before.path} changed while tfward was working, so it is left as it is. Run again.")
-    storage.write(before.path, after.text)

@@ -10,7 +10,7 @@ from functools import cache
 
 from tfward import limits
 from tfward.model import Failure
-from tfward.redaction import without_url_secrets
+from tfward.text.redaction import without_url_secrets
 
 
 def run(directory: str, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> bytes:
@@ -22,6 +22,14 @@ def run_elsewhere(
     directory: str, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)
 ) -> bytes:
     return _run(directory, arguments, _foreign_environment(), stdin, accept)
+
+
+def run_unconfigured(directory: str, *arguments: str, stdin: bytes = b"") -> bytes:
+    """Without the user's settings and attributes, so that the result is the same on every machine."""
+    environment = {name: value for name, value in _foreign_environment().items() if "GIT_CONFIG" not in name}
+    environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+    settings = "-c", "core.eol=lf", "-c", f"core.attributesFile={os.devnull}"
+    return _run(directory, (*settings, *arguments), environment, stdin, (0,))
 
 
 def _run(

@@ -119,7 +119,8 @@ def read_document(path: str) -> Document:
 
 def read_packaged(name: str) -> str:
     """A text file that ships with tfward."""
-    return read_document(os.path.join(os.path.dirname(__file__), name)).text.replace("\r\n", "\n")
+    package = os.path.dirname(os.path.dirname(__file__))
+    return read_document(os.path.join(package, name)).text.replace("\r\n", "\n")
 
 
 def write(path: str, content: str | bytes) -> None:
@@ -223,3 +224,19 @@ def cache_path(*parts: str) -> str:
     from platformdirs import user_cache_dir
 
     return os.path.join(os.environ.get("TFWARD_CACHE_DIR") or user_cache_dir("tfward", False), *parts)
+
+
+def digest_of_text(content: bytes) -> str:
+    """The SHA-256 in hex, whichever line endings git checked the text out with."""
+    from hashlib import sha256
+
+    if b"\0" not in content:
+        content = content.replace(b"\r\n", b"\n")
+    return sha256(content).hexdigest()
+
+
+def save_edited(before: Document, after: Document) -> None:
+    """Lookups can take minutes, in which someone may have saved the file."""
+    if read_document(before.path).text not in (before.text, after.text):
+        raise Failure(f"{before.path} changed while tfward was working, so it is left as it is. Run again.")
+    write(before.path, after.text)

@@ -15,7 +15,7 @@ from tfward.terraform.terragrunt.units import Unit
 _MOST_PIECES = 10_000
 
 
-class Bystander(NamedTuple):
+class OtherValue(NamedTuple):
     span: Span
     pieces: list[Piece]  # of all the text in its value, as far as that can be worked out
     neighbours: list[ModuleCall]  # the calls of its module or unit
@@ -25,15 +25,15 @@ class Bystander(NamedTuple):
         return [piece.text for piece in self.pieces]
 
 
-def of_unit(unit: Unit) -> Iterator[Bystander]:
+def of_unit(unit: Unit) -> Iterator[OtherValue]:
     for key, value in unit.inputs.values():
-        yield Bystander(key, _pieces(value), unit.calls)
+        yield OtherValue(key, _pieces(value), unit.calls)
     for generated in unit.generated:
         if generated.document:
-            yield Bystander(generated.block, [Piece(generated.document.text)], unit.calls)
+            yield OtherValue(generated.block, [Piece(generated.document.text)], unit.calls)
 
 
-def of_module(module: Module) -> Iterator[Bystander]:
+def of_module(module: Module) -> Iterator[OtherValue]:
     """Each use of a local or variable, apart from those in pins and in locals that only pins use."""
     pending = [reference for code in _code_besides_pins(module) for reference in hcl.references_in(code)]
     followed = set()
@@ -42,7 +42,7 @@ def of_module(module: Module) -> Iterator[Bystander]:
         if root not in ("local", "var"):
             continue
         pieces = _pieces(partial(_look_up, module._scope.names, reference.parts))
-        yield Bystander(reference.span, pieces, module.calls)
+        yield OtherValue(reference.span, pieces, module.calls)
         # A local that is not fully known can still draw on one that is.
         is_unknown = any(piece.reason for piece in pieces)
         if is_unknown and root == "local" and name in module.local_values and name not in followed:

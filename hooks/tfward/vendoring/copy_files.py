@@ -1,43 +1,15 @@
 """The files of a copy as git sees them, and how they differ from the record."""
 
-import hashlib
-import os
-import stat
 import sys
 from collections.abc import Mapping
-from typing import NamedTuple
 
-from tfward import git, storage
+from tfward.packages.contents import EXECUTABLE, MARKS, PLAIN, File, Files, differences, digests_of
+from tfward.packages.disk import on_disk
 from tfward.repository.index import LINK, SUBMODULE, GitFile, Index
 from tfward.repository.snapshots import Snapshot
 from tfward.repository.trees import FileTree, GitFiles
-from tfward.repository.vendor_record import DELETED, Copy
-
-PLAIN, EXECUTABLE = "100644", "100755"
-_MARKS = {EXECUTABLE: " executable", LINK: " link", SUBMODULE: " submodule"}
-
-
-class File(NamedTuple):
-    content: bytes  # for a link, its target
-    mode: str = PLAIN
-
-    @property
-    def fingerprint(self) -> str:
-        return f"sha256:{hashlib.sha256(self.content).hexdigest()}{_MARKS.get(self.mode, '')}"
-
-
-# By their paths in the copy.
-Files = dict[str, File]
-
-
-def fingerprints(files: Files) -> dict[str, str]:
-    return {name: file.fingerprint for name, file in files.items()}
-
-
-def differences(expected: Mapping[str, str], found: Mapping[str, str]) -> dict[str, str]:
-    """The fingerprint that each file has that was edited, added or deleted."""
-    names = sorted(name for name in {*expected, *found} if expected.get(name) != found.get(name))
-    return {name: found.get(name, DELETED) for name in names}
+from tfward.repository.vendor_record import Copy
+from tfward.system import git, storage
 
 
 def is_honoured(root: str, setting: str) -> bool:
@@ -45,17 +17,7 @@ def is_honoured(root: str, setting: str) -> bool:
     return git.run_elsewhere(root, "config", "--bool", setting, accept=(0, 1)).strip() != b"false"
 
 
-def on_disk(path: str) -> File | None:
-    if os.path.islink(path):
-        return File(os.fsencode(os.readlink(path).replace(os.sep, "/")), LINK)
-    if not os.path.lexists(path) or os.path.isdir(path):
-        return None
-    if os.stat(path).st_mode & stat.S_IXUSR:
-        return File(storage.read_bytes(path), EXECUTABLE)
-    return File(storage.read_bytes(path))
-
-
-class Contents:
+class CopyFiles:
     """Reads copies from a tree, which may be a commit. A file that git ignores is no part of a copy."""
 
     def __init__(self, tree: FileTree) -> None:
@@ -80,7 +42,7 @@ class Contents:
     def _as_recorded(self, copy: Copy, name: str, file: File) -> File:
         """Where the disk keeps no run bits, a file has that of the record until git tracks it."""
         mode = PLAIN
-        if copy.accepted.get(name, "").endswith(_MARKS[EXECUTABLE]):
+        if copy.accepted.get(name, "").endswith(MARKS[EXECUTABLE]):
             mode = EXECUTABLE
         if file.mode in (mode, LINK) or f"{copy.path}/{name}" in self._tracked:
             return file
@@ -90,7 +52,7 @@ class Contents:
 
     def edits(self, copy: Copy) -> dict[str, str]:
         """The differences from the record that have not been accepted."""
-        return differences(copy.accepted, fingerprints(self.files(copy)))
+        return differences(copy.accepted, digests_of(self.files(copy)))
 
     def file(self, path: str) -> File | None:
         tracked = self._tracked.get(path)

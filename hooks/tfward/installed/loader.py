@@ -1,0 +1,312 @@
+"""Loads the modules that `plan` would load for a root, and notes where they are not what its files name."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+
+from tfward import hcl
+from tfward.addresses.secrets import public_source, without_secrets
+from tfward.hcl.deferred import from_environment
+from tfward.installed import manifest, terragrunt_cache
+from tfward.installed.assembly import AssembledDirectory
+from tfward.installed.downloads import STATE_FILES, Download, UnitDownload
+from tfward.installed.manifest import ManifestEntry
+from tfward.model import REGISTRY_OF, Lock, ModuleCall, ModuleSource, Piece, Tool, Unreadable, Value
+from tfward.packages.disk import on_disk
+from tfward.packages.graph import Fault, Inputs, Loaded, Loader, Node, is_local, is_own_code
+from tfward.packages.package import Package
+from tfward.repository.trees import DISK
+from tfward.system import storage
+from tfward.terraform.directories import Directory
+from tfward.terraform.modules import Module
+from tfward.terraform.roots import Root, UnitRoot
+from tfward.text.redaction import quote
+
+
+class InstalledLoader(Loader):
+    def __init__(
+        self, root: Root, vendored: Callable[[str], Package | None], usual_tool: Callable[[Root], Tool]
+    ) -> None:
+        """`usual_tool` is asked only for the advice, where the root gives no sign of its own."""
+        super().__init__(root.workspace, vendored)
+        self.root = root
+        self._usual_tool = usual_tool
+        self.cache = terragrunt_cache.find(root.unit) if isinstance(root, UnitRoot) else None
+        self.faults: list[tuple[Node, Fault]] = []  # those that leave the module readable
+        self._shown: dict[ModuleSource, ModuleSource] = {}  # what may be shown of each source
+        self._not_installed: set[str] = set()
+
+    @cached_property
+    def top(self) -> Node:
+        call = None
+        if isinstance(self.root, UnitRoot):
+            call = self.cache.call if self.cache else next(iter(self.root.unit.calls), None)
+        return Node(self, self.tool, self.root, call)
+
+    @cached_property
+    def entries(self) -> dict[str, ManifestEntry]:
+        if isinstance(self.root, UnitRoot) and self.cache is None:
+            return {}
+        directory = self.cache.working_directory if self.cache else self.root.path
+        return manifest.read(directory, lambda: self._reinstall(self._program(self.root.tool)))
+
+    @cached_property
+    def lock(self) -> Lock | Unreadable | None:
+        """Terragrunt copies the unit's lock over the source's."""
+        if self.root.lock or self.cache is None:
+            return self.root.lock
+        return self._own.directory(self.cache.working_directory).lock
+
+    @cached_property
+    def _registry_hosts(self) -> set[str]:
+        return {entry.source.address.host for entry in self.entries.values() if entry.source.address}
+
+    @cached_property
+    def tool(self) -> Tool:
+        if REGISTRY_OF["tofu"] in self._registry_hosts:
+            return "tofu"
+        return self.lock.tool if isinstance(self.lock, Lock) else self.root.tool
+
+    @property
+    def advised_tool(self) -> Tool:
+        if REGISTRY_OF["terraform"] in self._registry_hosts:
+            return self.tool
+        return self._program(self.tool)
+
+    def _program(self, tool: Tool) -> Tool:
+        return tool if tool == "tofu" or self.lock else self._usual_tool(self.root)
+
+    @property
+    def init(self) -> str:
+        return self._init(self.advised_tool)
+
+    @property
+    def reinstall(self) -> str:
+        return self._reinstall(self.advised_tool)
+
+    def _init(self, tool: Tool) -> str:
+        if not isinstance(self.root, UnitRoot):
+            return f"run `{tool} init`"
+        command, directory = "terragrunt init", self.root.runs_in
+        if self.root.unit.copy:
+            command, directory = "terragrunt stack run init", self.root.unit.copy.stack
+        return f"run `{command}` in {'this directory' if _named(directory) == '.' else _named(directory)}"
+
+    def _reinstall(self, tool: Tool) -> str:
+        if self.cache is None:
+            return f"delete .terraform/modules and {self._init(tool)}"
+        directory = f"{self.root.runs_in}/{terragrunt_cache.NAME}"
+        if not storage.is_within(self.cache.root, directory):
+            directory = self.cache.root
+        steps = f"delete {_named(directory)} and {self._init(tool)}"
+        if any(os.path.lexists(f"{self.cache.working_directory}/{name}") for name in STATE_FILES):
+            return f"save the local state that is in the cache, then {steps}"
+        return steps
+
+    def shown_source(self, node: Node) -> ModuleSource | None:
+        """What may be stored and printed of the source that is installed for a call."""
+        call, entry = node.call, self.entries.get(node.key)
+        if not (call and call.source and call.parsed):
+            return entry.source if entry else None
+        self._shown[call.parsed] = public_source(call, call.parsed)
+        if entry is None:
+            return self._shown[call.parsed]
+        if not entry.is_from(call.parsed):
+            if not call.source.indirect:
+                return entry.source
+            unknown = Piece(entry.source.written, is_secret=True)  # `-var` may have chosen it
+            call = call._replace(source=call.source._replace(pieces=(unknown,)))
+        self._shown[entry.source] = public_source(call, entry.source)
+        return self._shown[entry.source]
+
+    def without_secrets(self, text: str) -> str:
+        for source, public in self._shown.items():
+            text = without_secrets(text, source, public)
+        return text
+
+    def calls(self, node: Node) -> Iterator[tuple[ModuleCall, Inputs]]:
+        module = self._as_run(node)
+        for call in module.calls:
+            entry = self.entries.get(".".join((*node.chain, call.name)))
+            yield _as_installed(call, entry), module.arguments.get(call.name, {})
+
+    def _as_run(self, node: Node) -> Module:
+        """Where `.tofu` files make the tools differ, it is the view of the one that did the installing."""
+        if node.parent:
+            inputs = node.inputs[0]
+        else:
+            inputs = {**self.root.inputs, **_environment_inputs(node.directory)}
+
+        def misfits(module: Module) -> int:
+            count = 0
+            for call in module.calls:
+                entry = self.entries.get(".".join((*node.chain, call.name)))
+                count += not (entry and call.parsed and entry.is_from(call.parsed))
+            return count
+
+        modules = []
+        for module in dict.fromkeys((node.directory.views[self.tool], *node.directory.modules)):
+            if module.calls:
+                module = module.given(inputs, is_root=node.parent is None)
+            modules.append(module)
+        return min(modules, key=lambda module: (misfits(module), -len(module.calls)))
+
+    def load(self, node: Node) -> Loaded:
+        self.shown_source(node)
+        if node.parent is None:
+            return self._load_unit(node, self.root) if isinstance(self.root, UnitRoot) else super().load(node)
+        assert node.call
+        call, entry = node.call, self.entries.get(node.key)
+        if entry and (difference := entry.difference_from(call)):
+            fix = self.init
+            if any(value and value.indirect for value in (call.source, call.version)):
+                fix += ". If you gave it -var, give the audit the same as TF_VAR_<name>"
+            self._note(node, "stale-install", difference, fix)
+        source = entry.source if entry else call.parsed
+        if source is None or not is_own_code(source):
+            return self.load_remote(node)
+        loaded = self.load_local(node, node.parent, source)
+        self._check_local(node, entry, loaded.directory)
+        return loaded
+
+    def _note(self, node: Node, rule: str, cause: str, fix: str) -> None:
+        self.faults.append((node, Fault(rule, cause, fix)))
+
+    def _absent(self) -> Fault:
+        return Fault("not-installed", "is called but not installed", f"{self.init} first")
+
+    def _check_local(self, node: Node, entry: ManifestEntry | None, directory: Directory) -> None:
+        path = directory.path
+        if any(ancestor.directory.path == path for ancestor in node.ancestors()):
+            return  # The graph reports the cycle.
+        if entry is None or not os.path.isdir(entry.directory):
+            # It is still followed, once, because a cycle is the likely reason why `init` failed.
+            if path in self._not_installed:
+                raise self._absent()
+            self._not_installed.add(path)
+            self.faults.append((node, self._absent()))
+        elif not node.within and self._is_local_copy(node):
+            if not os.path.isdir(path) or _plain_files(entry.directory) != _plain_files(path):
+                cause = f"would be loaded from a copy that is no longer the same as {quote(path)}"
+                self._note(node, "stale-install", cause, self.reinstall)
+        elif entry.directory != path:
+            cause = f"would be loaded from {quote(entry.directory)}, which is not where its source points"
+            raise Fault("not-installed", cause, self.reinstall)
+        self._check_copied_files(directory)
+
+    def _is_local_copy(self, node: Node) -> bool:
+        """`init` links the first call of an absolute path to it, but gives each further call a copy."""
+        entry = self.entries.get(node.key)
+        if entry is None or node.parent is None or not is_local(node):
+            return False
+        if entry.source.kind == "absolute-path":
+            return storage.is_within(entry.directory, entry.package_root)
+        if not self._is_local_copy(node.parent):
+            return False
+        caller = self.entries[node.parent.key].directory
+        return entry.directory == storage.absolute(f"{caller}/{entry.source.normalized}")
+
+    def load_remote(self, node: Node) -> Loaded:
+        entry, source = self.entries.get(node.key), self.shown_source(node)
+        if entry and not storage.is_within(entry.directory, entry.package_root):
+            cause = f"would be loaded from {quote(entry.directory)}, which is outside its package"
+            raise Fault("escapes-package", cause, self.reinstall)
+        if entry is None or source is None or not os.path.isdir(entry.directory):
+            raise self._absent()
+        download = self._downloads[node.key]
+        if where := download.why_not_covered(entry.directory):
+            raise Fault("escapes-package", f"would be loaded from {where}", "do not use this release")
+        download.original = self._original_of(node.key)
+        package = download.as_package(source, entry.version)
+        return Loaded(download.workspace.shared_directory(entry.directory), package)
+
+    @cached_property
+    def _downloads(self) -> dict[str, Download]:
+        """By key. A leftover one can still be the original of a copy."""
+        return {
+            key: Download(entry.package_root, entry.source)
+            for key, entry in self.entries.items()
+            if not is_own_code(entry.source) and _is_directory(entry.package_root)
+        }
+
+    def _original_of(self, key: str) -> Download:
+        entry, download = self.entries[key], self._downloads[key]
+        same, aliases = [], []
+        for other_key, other in self._downloads.items():
+            identity = self.entries[other_key].identity
+            if identity == entry.identity:
+                same.append(other)
+            # Two registry addresses can stand for one download, but two versions of one address cannot.
+            elif download.kind == other.kind == "registry" and identity.address != entry.identity.address:
+                aliases.append(other)
+        return next(filter(download.is_copy_of, same + aliases), download)
+
+    def _load_unit(self, node: Node, root: UnitRoot) -> Loaded:
+        cache, package = self.cache, None
+        if reason := terragrunt_cache.why_unknown(root.unit):
+            fix = (
+                "build it from files in this repository, or give the audit the variables that Terragrunt had"
+            )
+            raise Fault("not-installed", reason, fix)
+        if cache is None:
+            raise Fault("not-installed", "is not in Terragrunt's cache", f"{self.init} first")
+        if cache.call and cache.call.parsed:
+            source, shown = cache.call.parsed, self._shown[cache.call.parsed]
+            if cache.is_downloaded:
+                version = source.parameter("version") if source.is_tfr else ""
+                package = UnitDownload(source, cache).as_package(shown, version)
+            if not cache.has_version:
+                cause = f"names {quote(source.written)}, but another version is installed"
+                self._note(node, "stale-install", cause, self.init)
+        directory = AssembledDirectory(
+            cache, cache.working_directory, self._own.reader, package, self._vendored
+        )
+        self._check_copied_files(directory)
+        if not directory.names("config"):
+            fix = "name a source that has .tf files, or leave this directory out"
+            self._note(node, "not-installed", "has no Terraform configuration in its cache", fix)
+        if cache.call:
+            package = package or self._vendored(directory.source_path)
+        return Loaded(directory, package)
+
+    def _check_copied_files(self, directory: Directory) -> None:
+        if self.cache and isinstance(directory, AssembledDirectory):
+            for name in self.cache.outdated_files(directory.path)[:1]:
+                cause = f"has changed since it was installed: {quote(name)}"
+                self._note(self.top, "stale-install", cause, f"{self.init}. If it stays, {self.reinstall}")
+
+
+def _named(path: str) -> str:
+    return storage.relative(path, storage.absolute(os.curdir))
+
+
+def _environment_inputs(root: Directory) -> dict[str, hcl.Lazy]:
+    """Each variable is looked up by name, because on Windows Python lists the names in upper case."""
+    inputs: dict[str, hcl.Lazy] = {}
+    for module in root.modules:
+        for block in module.blocks("variable", 1):
+            value = os.environ.get(f"TF_VAR_{block.labels[0]}")
+            if value is not None:
+                inputs[block.labels[0]] = partial(from_environment, value)
+    return inputs
+
+
+def _is_directory(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _plain_files(directory: str) -> dict[str, object]:
+    """The files of one directory that a copy of it has."""
+    return {
+        name: on_disk(f"{directory}/{name}") for name in DISK.names(directory) if not name.startswith(".")
+    }
+
+
+def _as_installed(call: ModuleCall, entry: ManifestEntry | None) -> ModuleCall:
+    """Where the files do not fix a source, the manifest knows what it came to."""
+    source = call.source
+    if entry and source and source.state == "dynamic":
+        pieces = source.pieces or (Piece(entry.source.written, is_secret=True),)
+        installed = Value(source.span, "known", entry.source.written, pieces=pieces)
+        return call._replace(source=installed, parsed=entry.source)
+    return call

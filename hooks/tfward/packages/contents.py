@@ -1,0 +1,145 @@
+"""The files of a package, and the one way to hash them.
+
+A file's digest is "sha256:", the SHA-256 of its bytes in hex, and " executable" or " link" if it is one.
+A link's bytes are its target. The content hash is "sha256:" and the SHA-256 of one line for each file, in the
+order of the names' bytes: the digest, a space, the path from the package's root, and a NUL. Dot files and the
+files of git submodules count. A checkout's `.git`, times, other mode bits and empty directories do not.
+"""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from tfward.repository.index import LINK, SUBMODULE
+from tfward.repository.revisions import PACKAGE
+from tfward.repository.trees import FileTree, MemoryTree
+from tfward.repository.vendor_record import DELETED
+from tfward.system import storage
+from tfward.terraform.directories import Workspace
+
+PLAIN, EXECUTABLE = "100644", "100755"
+MARKS = {EXECUTABLE: " executable", LINK: " link", SUBMODULE: " submodule"}
+_NAMES_SHOWN = 8
+
+
+class File(NamedTuple):
+    content: bytes  # for a link, its target
+    mode: str = PLAIN
+
+    @property
+    def digest(self) -> str:
+        return f"sha256:{hashlib.sha256(self.content).hexdigest()}{MARKS.get(self.mode, '')}"
+
+    @property
+    def format_1_digest(self) -> str:
+        """Its digest in `modules.json`, which knows neither line endings nor run bits."""
+        if self.mode == LINK:
+            return f"link:{hashlib.sha256(self.content).hexdigest()}"
+        return storage.digest_of_text(self.content)
+
+
+Files = dict[str, File]  # by their paths in the package
+
+
+def digests_of(files: Files) -> dict[str, str]:
+    return {name: file.digest for name, file in files.items()}
+
+
+def content_hash(digests: Mapping[str, str]) -> str:
+    lines = sorted((os.fsencode(name), digest) for name, digest in digests.items())
+    listing = b"".join(b"%b %b\0" % (digest.encode(), name) for name, digest in lines)
+    return f"sha256:{hashlib.sha256(listing).hexdigest()}"
+
+
+def differences(expected: Mapping[str, str], found: Mapping[str, str]) -> dict[str, str]:
+    """The digest that each file has which was edited, added or deleted."""
+    names = sorted(name for name in {*expected, *found} if expected.get(name) != found.get(name))
+    return {name: found.get(name, DELETED) for name in names}
+
+
+def describe_differences(expected: Mapping[str, str], found: Mapping[str, str]) -> str:
+    changes = []
+    for name in differences(expected, found):
+        if name not in expected:
+            changes.append(f"{name} added")
+        elif name not in found:
+            changes.append(f"{name} removed")
+        else:
+            changes.append(f"{name} changed")
+    shown = ", ".join(changes[:_NAMES_SHOWN])
+    if len(changes) > _NAMES_SHOWN:
+        return f"{shown} and {len(changes) - _NAMES_SHOWN:,} more"
+    return shown
+
+
+def without_dot_files(digests: Mapping[str, str]) -> dict[str, str]:
+    """What `init` copies for the second call of a package."""
+    return {name: digest for name, digest in digests.items() if "/." not in f"/{name}"}
+
+
+def tree_of(files: Files, prefix: str = f"{PACKAGE}/") -> MemoryTree:
+    placed = {prefix + name: file for name, file in files.items()}
+    links = {path: os.fsdecode(file.content) for path, file in placed.items() if file.mode == LINK}
+    contents = {path: file.content for path, file in placed.items() if path not in links}
+    return MemoryTree(contents, links, [path for path, file in placed.items() if file.mode == EXECUTABLE])
+
+
+class Contents:
+    """A package's files under a root. This class reads them from memory, and a subclass from the disk."""
+
+    def __init__(self, tree: FileTree, root: str = PACKAGE) -> None:
+        self.tree = tree
+        self.root = root
+        self.workspace = Workspace(tree)
+
+    def names(self) -> list[str]:
+        assert isinstance(self.tree, MemoryTree)
+        return sorted(storage.relative(path, self.root) for path in (*self.tree.files, *self.tree.links))
+
+    def file(self, name: str) -> File:
+        assert isinstance(self.tree, MemoryTree)
+        path = f"{self.root}/{name}"
+        if path in self.tree.links:
+            return File(os.fsencode(self.tree.links[path]), LINK)
+        return File(self.tree.files[path], EXECUTABLE if path in self.tree.executables else PLAIN)
+
+    def files(self) -> Files:
+        return {name: self.file(name) for name in self.names()}
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {name: self.file(name).digest for name in self.names()}
+
+    @cached_property
+    def hash(self) -> str:
+        return content_hash(self.digests)
+
+    @cached_property
+    def format_1_digests(self) -> dict[str, str]:
+        return {name: self.file(name).format_1_digest for name in self.names()}
+
+    def expected(self, recorded: Mapping[str, str]) -> dict[str, str]:
+        """The format-1 digests that this form of a recorded package should have."""
+        return {name: digest for name, digest in recorded.items() if not self.is_hidden(name)}
+
+    def is_hidden(self, name: str) -> bool:
+        """Whether someone else's file may stand at a path, so that the package's own cannot be seen."""
+        return False
+
+    def why_not_covered(self, path: str) -> str:
+        """Where a path lies if the hash would not show a change to it. Empty if it would."""
+        if not storage.is_within(path, self.root):
+            return "outside its package"
+        if self.is_hidden(storage.relative(path, self.root)):
+            return "that Terragrunt or `init` fills, where a change would go unseen"
+        return ""
+
+    @property
+    def escaping_links(self) -> list[str]:
+        """The links to anything that the hash does not cover."""
+        links = [name for name, digest in self.digests.items() if digest.endswith(MARKS[LINK])]
+        return sorted(
+            name for name in links if self.why_not_covered(self.tree.resolve(f"{self.root}/{name}"))
+        )

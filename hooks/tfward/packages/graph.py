@@ -1,0 +1,328 @@
+"""The graph of module calls under a root, from any loader. A module is loaded when it is first needed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from tfward import hcl, limits
+from tfward.addresses.modules import is_archive
+from tfward.addresses.urls import without_file_scheme
+from tfward.model import Failure, ModuleCall, ModuleSource, Refusal, Span, Tool
+from tfward.packages.package import Package
+from tfward.system import storage
+from tfward.terraform.dialects import test_files
+from tfward.terraform.directories import Directory, LayeredDirectory, Workspace
+from tfward.terraform.modules import Module
+from tfward.terraform.roots import Root, UnitRoot
+
+Inputs = Mapping[str, hcl.Lazy]
+
+
+class Fault(Refusal):
+    """What is wrong with a call, as a finding of some rule would say it."""
+
+    def __init__(self, rule: str, cause: str, fix: str) -> None:
+        super().__init__(f"it {cause}")
+        self.rule = rule
+        self.cause = cause
+        self.fix = fix
+
+
+class Cycle(Fault):
+    def __init__(self, kind: str) -> None:
+        cause = f"is part of a cycle of {kind} calls, so it can never be installed"
+        super().__init__("not-installed", cause, "remove one call of the cycle")
+
+
+class Loaded(NamedTuple):
+    directory: Directory
+    package: Package | None = None  # None for the user's own code
+
+
+def in_package(package: Package, subdir: str) -> Loaded:
+    path = package.directory(subdir)
+    if where := package.contents.why_not_covered(path):
+        raise Fault("escapes-package", f"would be loaded from a path {where}", "do not use this release")
+    return Loaded(package.contents.workspace.shared_directory(path), package)
+
+
+def is_own_code(source: ModuleSource) -> bool:
+    """An archive on the local disk is unpacked like any other, so it is a package."""
+    return source.kind == "local" or (source.kind == "absolute-path" and not is_archive(source))
+
+
+class Loader:
+    """Gives the package that a call names. This one follows local calls only, and a subclass the others."""
+
+    loads_remote = False
+
+    def __init__(self, own: Workspace, vendored: Callable[[str], Package | None] = lambda path: None) -> None:
+        """`vendored` gives the copy that a directory of the repository is part of."""
+        self._own = own
+        self._vendored = vendored
+
+    def load_remote(self, node: Node) -> Loaded:
+        """Raises Failure with the reason why there is no package."""
+        raise Failure("it is a remote module, and is not fetched")
+
+    def has_at_hand(self, node: Node) -> bool:
+        """Whether a call's package is in the repository, where it can change under the same pin."""
+        return False
+
+    def calls(self, node: Node) -> Iterator[tuple[ModuleCall, Inputs]]:
+        """Each call that a module makes, with the arguments that it passes."""
+        for module in node.instances:
+            for call in module.calls:
+                yield call, module.arguments.get(call.name, {})
+        if node.parent is None and node.root:
+            for call in node.directory.test_calls:
+                yield call, {}
+
+    def load(self, node: Node) -> Loaded:
+        call = node.call
+        if node.parent is None:
+            return self._load_top(node)
+        assert call
+        if call.parsed and is_own_code(call.parsed):
+            return self.load_local(node, node.parent, call.parsed)
+        return self.load_remote(node)
+
+    def _load_top(self, node: Node) -> Loaded:
+        root, call = node.root, node.call
+        assert root
+        if not isinstance(root, UnitRoot):
+            return Loaded(root.directory)
+        source = Loaded(root.directory)
+        if call and call.parsed and root.unit.is_local(call) and is_own_code(call.parsed):
+            source = self._in_repository(root.unit.local_source_of(call).directory)
+        elif call:
+            source = self.load_remote(node)
+        if isinstance(source.directory, LayeredDirectory):
+            return source
+        return source._replace(directory=root.over(source.directory))
+
+    def load_local(self, node: Node, parent: Node, source: ModuleSource) -> Loaded:
+        path = parent.directory.resolve(without_file_scheme(source.normalized))
+        within = node.within
+        if within and not within.copy and (where := within.contents.why_not_covered(path)):
+            raise Fault("escapes-package", f"calls a path {where}", "do not use this release")
+        package = parent.package if parent.package and not parent.package.copy else None
+        if package and not storage.is_within(path, package.contents.root):
+            package = None
+        loaded = self._in_repository(path)
+        if package:
+            loaded = Loaded(package.contents.workspace.shared_directory(path), package)
+        if isinstance(parent.directory, LayeredDirectory):
+            layered = parent.directory.beside(loaded.directory)
+            if layered and not package:
+                loaded = self._in_repository(layered.source_path)
+            loaded = loaded._replace(directory=layered or loaded.directory)
+        if within and loaded.package is None:
+            raise _outside_copies()
+        return loaded
+
+    def _in_repository(self, path: str) -> Loaded:
+        package = self._vendored(path)
+        if package is None:
+            return Loaded(self._own.shared_directory(path))
+        if package.contents.why_not_covered(path):
+            raise _outside_copies()
+        return Loaded(package.contents.workspace.shared_directory(path), package)
+
+
+def _outside_copies() -> Fault:
+    cause = "calls a path that no vendored copy's fingerprint covers"
+    return Fault("escapes-package", cause, "point that call at a vendored copy")
+
+
+class Node:
+    """One module in the graph, and the call that leads to it. A unit's own source is its top node."""
+
+    def __init__(
+        self,
+        loader: Loader,
+        tool: Tool,
+        root: Root | None,
+        call: ModuleCall | None,
+        parent: Node | None = None,
+    ) -> None:
+        self.loader = loader
+        self.tool = tool
+        self.root = root  # None for a package that is read by itself
+        self.call = call  # None for a plain root, a unit with no source, and such a package
+        self.parent = parent
+        self.inputs: list[Inputs] = []  # one set for each way in which its caller is run
+        self.reads_both_tools: bool = parent.reads_both_tools if parent else False
+        self._outcome: Loaded | Failure | None = None
+
+    @classmethod
+    def at(
+        cls,
+        loaded: Loaded,
+        loader: Loader,
+        tool: Tool,
+        inputs: Inputs | None = None,
+        *,
+        reads_both_tools: bool = False,
+    ) -> Node:
+        """The top of the graph under a module that is at hand."""
+        node = cls(loader, tool, None, None)
+        node.inputs, node._outcome = [inputs or {}], loaded
+        node.reads_both_tools = reads_both_tools
+        return node
+
+    @cached_property
+    def chain(self) -> tuple[str, ...]:
+        """The names of the calls from the root. Joined by dots, they are its key in `init`'s manifest."""
+        if self.parent is None or self.call is None:
+            return ()
+        if self.call.dialect == "test":
+            return (test_files.manifest_key(self.call),)
+        return (*self.parent.chain, self.call.name)
+
+    @property
+    def key(self) -> str:
+        return ".".join(self.chain)
+
+    @property
+    def title(self) -> str:
+        """The chain for a message, as in "eks > kms"."""
+        if isinstance(self.root, UnitRoot):
+            unit = storage.relative(self.root.runs_in, storage.absolute(os.curdir))
+            return " > ".join((f"unit {unit}", *self.chain))
+        return " > ".join(self.chain)
+
+    def ancestors(self) -> Iterator[Node]:
+        node = self.parent
+        while node:
+            yield node
+            node = node.parent
+
+    @cached_property
+    def within(self) -> Package | None:
+        """The package whose code makes the call. An override file can set another file's source."""
+        if self.parent and self.call:
+            code = self.call.source.span if self.call.source else self.call.block
+            if self.parent.is_remote(code):
+                return self.parent.package
+        return None
+
+    @property
+    def anchor(self) -> ModuleCall | None:
+        """The last call on the way here that the user wrote."""
+        if self.parent and self.within:
+            return self.parent.anchor
+        return self.call
+
+    def is_remote(self, code: Span) -> bool:
+        """Whether some code of this module is a package's. A unit lays its own files over its source."""
+        if isinstance(self.directory, LayeredDirectory) and code.path in self.directory.laid_over:
+            return False
+        return self.package is not None
+
+    @property
+    def is_loaded(self) -> bool:
+        return isinstance(self._outcome, Loaded)
+
+    @property
+    def failure(self) -> Failure | None:
+        """Why there is no module here. Asking loads it."""
+        if self._outcome is None:
+            try:
+                loaded = self.loader.load(self)
+                self._refuse_cycle(loaded)
+                self._outcome = loaded
+            except Failure as failure:
+                self._outcome = failure.with_traceback(None)
+        return self._outcome if isinstance(self._outcome, Failure) else None
+
+    def _refuse_cycle(self, loaded: Loaded) -> None:
+        ancestors = list(self.ancestors())
+        if sum(node.starts_package for node in ancestors) > limits.PACKAGE_LEVELS:
+            raise Refusal(f"its modules nest deeper than the limit of {limits.PACKAGE_LEVELS} levels")
+        for node in ancestors:
+            if _place(Loaded(node.directory, node.package)) == _place(loaded):
+                raise Cycle("local" if is_local(self) else "remote")
+
+    @property
+    def _loaded(self) -> Loaded:
+        if self.failure:
+            raise self.failure
+        assert isinstance(self._outcome, Loaded)
+        return self._outcome
+
+    @property
+    def directory(self) -> Directory:
+        return self._loaded.directory
+
+    @property
+    def package(self) -> Package | None:
+        return self._loaded.package
+
+    @property
+    def starts_package(self) -> bool:
+        """Whether its call downloads its package, or leads into a vendored one."""
+        if self.package is None:
+            return False
+        return self.parent is None or not is_local(self) or self.parent.package is not self.package
+
+    @property
+    def subdir(self) -> str:
+        """The module's directory in its package."""
+        assert self.package
+        return storage.relative(self.directory.source_path, self.package.contents.root)
+
+    @cached_property
+    def instances(self) -> list[Module]:
+        """The module with the variables that it gets, which can choose the source of a nested call."""
+        module = self.directory.views[self.tool]
+        if self.parent is None and self.root:
+            return self.root.as_run(module)
+        views = dict.fromkeys([module, *self.directory.modules]) if self.reads_both_tools else [module]
+        return [view.called_with(inputs, is_root=False) for view in views for inputs in self.inputs]
+
+    @cached_property
+    def children(self) -> list[Node]:
+        """One for each call, or for each pin where a call can have several."""
+        children: dict[object, Node] = {}
+        for call, inputs in self.loader.calls(self):
+            if isinstance(self.directory, LayeredDirectory):
+                call = self.directory.generated_by(call)
+            key = call.block.document, call.block.start, call.pin
+            child = children.setdefault(key, Node(self.loader, self.tool, self.root, call, self))
+            child.inputs.append(inputs)
+        return list(children.values())
+
+
+def _place(loaded: Loaded) -> object:
+    directory, package = loaded
+    if package is None:
+        return directory.path
+    return package.identity, storage.relative(directory.source_path, package.contents.root)
+
+
+def tops(root: Root, loader: Loader, tool: Tool) -> list[Node]:
+    """The top of a root's graph. A unit has one for each branch of its source."""
+    calls = root.unit.calls if isinstance(root, UnitRoot) else []
+    return [Node(loader, tool, root, call) for call in calls] or [Node(loader, tool, root, None)]
+
+
+def walk(top: Node, enters: Callable[[Node], bool] = lambda node: True) -> Iterator[Node]:
+    """Each node before those under it. It goes below a node that it `enters`, and that can be loaded."""
+    pending, count = [top], 0
+    while pending:
+        node = pending.pop()
+        count += 1
+        if count > limits.MODULE_CALLS:
+            raise Refusal(f"it expands to more than the limit of {limits.MODULE_CALLS:,} module calls")
+        yield node
+        if enters(node) and not node.failure:
+            pending += reversed(node.children)
+
+
+def is_local(node: Node) -> bool:
+    """For a walk that stays in one package, or in the repository."""
+    return node.parent is None or bool(node.call and node.call.parsed and is_own_code(node.call.parsed))

@@ -1,0 +1,1 @@
+"""The disk, git, other processes and the clock."""

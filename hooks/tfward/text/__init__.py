@@ -1,0 +1,1 @@
+"""Edits, YAML with positions, and the hiding of secrets."""
