@@ -71,9 +71,23 @@
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: 3.2.0
 
+- id: tfward-modules-locked
+  name: tfward (modules locked)
+  description: Rejects a module that is not in the module lock, or not reviewed.
+  entry: tfward-modules-locked
+  language: python
+  files: *read
+  types: []
+  types_or: [file, symlink]
+  require_serial: true
+  always_run: true
+  verbose: true
+  stages: [pre-commit, pre-merge-commit, pre-push, manual]
+  minimum_pre_commit_version: 3.2.0
+
 - id: tfward-lock-kept
   name: tfward (locks kept)
-  description: Refuses to delete a lock whose directory still has configuration.
+  description: Refuses to delete a lock that is still needed.
   entry: tfward-lock-kept
   language: python
   always_run: true
@@ -94,7 +108,7 @@
 
 - id: tfward-lock
   name: tfward lock
-  description: Learns which hash in the locks is which platform's. Uses the network.
+  description: Locks the modules, and proves the platforms of the provider locks. Uses the network.
   entry: tfward-lock
   language: python
   always_run: true

@@ -11,6 +11,7 @@ import pytest
 from support.certificates import tls_context
 from support.environment import isolated_environment
 from support.hosted_modules import HostedModules
+from support.locked_estates import POLICY, Upstreams
 from support.mutations import SCALE
 from support.registry import Registry, point_tools_at, signing_key
 from support.repositories import PROJECT, Folder, Repository
@@ -100,8 +101,11 @@ def gpg():
 
 
 @pytest.fixture
-def registry(tmp_path):
-    with mock.patch.dict(os.environ, TF_REGISTRY_DISCOVERY_RETRY="1"), Registry() as server:
+def registry(tmp_path, request):
+    def gpg(*arguments, **options):  # Only a test with a provider needs the key.
+        return request.getfixturevalue("gpg")(*arguments, **options)
+
+    with mock.patch.dict(os.environ, TF_REGISTRY_DISCOVERY_RETRY="1"), Registry(gpg) as server:
         point_tools_at(server, tmp_path)
         yield server
 
@@ -119,7 +123,22 @@ def hosted(tmp_path_factory):
 
 
 @pytest.fixture
-def signed_registry(registry, gpg):
-    """One that Terraform and OpenTofu will install providers from."""
-    registry.gpg = gpg
-    return registry
+def upstreams(tmp_path, registry):
+    return Upstreams(tmp_path, registry)
+
+
+@pytest.fixture
+def locked_repo(repo, upstreams):
+    """A committed repository with one root, whose tree is locked."""
+    repo.write({"live/main.tf": upstreams.call(), **POLICY})
+    result = repo.tfward("lock")
+    assert result.code == 0, result.text
+    repo.commit()
+    return repo
+
+
+@pytest.fixture
+def terragrunt(tool, monkeypatch):
+    monkeypatch.setenv("TG_TF_PATH", tool)
+    monkeypatch.setenv("TG_NON_INTERACTIVE", "true")
+    return need("terragrunt")

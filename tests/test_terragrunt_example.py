@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.pipelines import FROM, run_audit
+from support.pipelines import FROM, run_locks_job
 from support.repositories import PROJECT, Folder, Repository
 from support.tools import need, posix_only
 
@@ -30,7 +30,7 @@ def test_its_units_are_the_roots(example):
 
 
 @posix_only
-def test_real_terragrunt_runs_it_and_the_audit_job_passes(example, tmp_path):
+def test_real_terragrunt_runs_it_and_its_hook_installs_only_what_is_locked(example, tmp_path):
     need("terragrunt")
     need("terraform")
     dns = Repository(tmp_path / "ops/dns")
@@ -38,8 +38,8 @@ def test_real_terragrunt_runs_it_and_the_audit_job_passes(example, tmp_path):
         dns.commit({"main.tf": f"# {tag}\n"}, tag=tag)
     shared = example.read("live/dns.hcl").replace("git::https://git.example.com/ops/dns.git", dns.source())
     example.write({"live/dns.hcl": shared, ".tfward.toml": None}).tfward("init", "--ci", "github", *FROM)
-    assert run_audit(example, "github").code == 1
-    assert example.tfward("audit", "--accept", *UNITS).code == 0
-    result = run_audit(example, "github")
-    assert result.code == 0, result.text
-    assert "Roots audited: 3\n" in result.out
+    plan = "terragrunt", "run", "--all", "--non-interactive", "--tf-path", "terraform", "plan"
+    assert "not-recorded" in example.run(*plan, cwd="live", check=False).text
+    assert example.tfward("lock").code == run_locks_job(example, "github").code == 0
+    example.run(*plan, cwd="live")
+    assert example.tfward("audit").code == 0

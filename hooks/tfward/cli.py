@@ -25,10 +25,14 @@ JOBS = {
         "explain": "print a rule's page",
     },
     "Adopt": {"init": "onboard a repository: policy, hooks, baseline and CI"},
-    "Lock": {"lock": "prove which platforms the locks cover, and add missing hashes"},
+    "Lock": {
+        "lock": "lock every module, and write or prove the provider locks",
+        "install": "put exactly the locked modules in place",
+        "mirror": "write the locked modules to a directory that is also a registry",
+    },
     "Audit": {
         "audit": "check the installed module tree, after init and before plan",
-        "bom": "list the installed modules and providers",
+        "bom": "list the modules and providers under each root",
     },
     "Upgrade": {
         "pin": "write, upgrade or verify module pins",

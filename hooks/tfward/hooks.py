@@ -29,6 +29,11 @@ def allowed_sources(arguments: list[str]) -> int:
 
 
 @entry_point
+def modules_locked(arguments: list[str]) -> int:
+    return _check(catalogue.MODULES_LOCKED, arguments)
+
+
+@entry_point
 def lock_kept(arguments: list[str]) -> int:
     return run_command("lock_kept", catalogue.LOCK_KEPT, arguments)
 

@@ -28,6 +28,17 @@ class Refusal(Failure):
     """Why a call or a copy is left as it is, although nothing failed. The exit code is 1."""
 
 
+class Fault(Refusal):
+    """What is wrong with a call, as a finding of some rule would say it."""
+
+    def __init__(self, rule: str, cause: str, fix: str, offence: str = "") -> None:
+        super().__init__(f"it {cause}")
+        self.rule = rule
+        self.cause = cause
+        self.fix = fix
+        self.offence = offence or cause
+
+
 class Document:
     """A file's text as it was saved, BOM and line endings included, so that offsets can drive edits."""
 
@@ -168,6 +179,16 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return "/".join((self.host, *self.segments))
+
+
+class Identity(NamedTuple):
+    """A package and its pin: the same for every spelling and subdirectory, and free of secrets."""
+
+    address: str
+    pin: str
+
+    def __str__(self) -> str:
+        return f"{self.address} {self.pin}"
 
 
 class ModuleSource(NamedTuple):

@@ -253,8 +253,8 @@ def test_one_review_serves_every_repository(repo, tmp_path, tool):
     assert repo.tfward("audit", "--accept", "--accept-changed", "--format=json").rules == ["content-changed"]
 
 
-def test_one_platform_record_serves_every_repository(repo, tmp_path, signed_registry, tool):
-    signed_registry.add_provider("acme/widget")
+def test_one_platform_record_serves_every_repository(repo, tmp_path, registry, tool):
+    registry.add_provider("acme/widget")
     policy = Repository(tmp_path / "policy").write({"main.tf": requires("acme/widget")})
     policy.run(tool, "providers", "lock", "-platform=linux_amd64", "-platform=darwin_arm64")
     policy.stage().tfward("lock")

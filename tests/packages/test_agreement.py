@@ -47,7 +47,7 @@ def test_identity_release_and_content(repo, upstream, tool):
 
     assert repo.tfward("vendor", ".").code == 0
     ((place, copy),) = json.loads(repo.read(".tfward/vendor.json"))["copies"].items()
-    assert (copy["commit"], copy["release"]) == (commit, "vpc/v1.0.1")
+    assert (copy["commit"], copy["version"]) == (commit, "vpc/v1.0.1")
     assert installed.items() <= files_under(repo.path / place).items()
     repo.run(tool, "get")
     assert repo.tfward("audit").code == 0

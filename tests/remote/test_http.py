@@ -157,8 +157,8 @@ def test_each_redirect_gets_the_proxy_for_its_own_host(root, registry):
 
 
 @pytest.mark.parametrize("kept_in", ["netrc", "url"])
-def test_a_provider_zip_behind_a_password(folder, signed_registry, tmp_path, kept_in):
-    registry = signed_registry
+def test_a_provider_zip_behind_a_password(folder, registry, tmp_path, kept_in):
+    registry = registry
     registry.add_provider(platforms=[OWN_PLATFORM])
     registry.faults[".zip"] = requiring(basic("me", SECRET))
     if kept_in == "netrc":

@@ -20,12 +20,12 @@ TOFU = "registry.opentofu.org"
 
 
 @pytest.fixture
-def live(tmp_path, monkeypatch, signed_registry):
-    signed_registry.add_provider()
+def live(tmp_path, monkeypatch, registry):
+    registry.add_provider()
     live = Live(tmp_path, monkeypatch)
-    live.old_lock = lock_for(signed_registry, "linux_amd64", "darwin_arm64", host=TOFU)
-    live.one_platform = lock_for(signed_registry, "linux_amd64", host=TOFU)
-    signed_registry.add_provider(version="2.0.0")
+    live.old_lock = lock_for(registry, "linux_amd64", "darwin_arm64", host=TOFU)
+    live.one_platform = lock_for(registry, "linux_amd64", host=TOFU)
+    registry.add_provider(version="2.0.0")
     return live.stage({UNIT: source("../lib"), "lib/main.tf": requires()})
 
 
@@ -55,8 +55,8 @@ def test_the_units_own_lock_wins(live):
     assert installed.name == "2.0.0"
 
 
-def test_a_sources_lock_does_not_pin_a_provider_that_only_the_unit_needs(live, signed_registry):
-    signed_registry.add_provider("hashicorp/random")
+def test_a_sources_lock_does_not_pin_a_provider_that_only_the_unit_needs(live, registry):
+    registry.add_provider("hashicorp/random")
     live.stage({f"lib/{LOCK}": live.old_lock, UNIT: source("../lib") + generate('provider "random" {}\n')})
     run_fix(live, only_error(live.check(), "lock-missing"))
     assert errors(live.init().check()) == []
@@ -89,8 +89,8 @@ def test_a_lock_fix(live, rule):
     assert errors(live.init().check()) == []
 
 
-def test_the_fix_for_a_provider_that_the_lock_lacks(live, signed_registry):
-    signed_registry.add_provider("hashicorp/random")
+def test_the_fix_for_a_provider_that_the_lock_lacks(live, registry):
+    registry.add_provider("hashicorp/random")
     live.stage({f"unit/{LOCK}": live.old_lock, UNIT: source("../lib") + generate('provider "random" {}\n')})
     run_fix(live, only_error(live.check(), "lock-outdated"))
     assert errors(live.init().check()) == []

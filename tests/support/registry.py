@@ -36,16 +36,18 @@ def sha256(content):
 
 
 @contextmanager
-def signing_key():
+def signing_key(*settings, lifetime="never"):
     """Yields a function that runs gpg with a throwaway key."""
     with tempfile.TemporaryDirectory() as home:
 
         def gpg(*arguments, data=b""):
             command = ["gpg", "--homedir", home, "--batch", "--pinentry-mode", "loopback", "--passphrase", ""]
-            return subprocess.run([*command, *arguments], input=data, capture_output=True, check=True).stdout
+            return subprocess.run(
+                [*command, *settings, *arguments], input=data, capture_output=True, check=True
+            ).stdout
 
         try:
-            gpg("--quick-gen-key", "test <test@example.invalid>", "rsa2048", "sign", "never")
+            gpg("--quick-gen-key", "test <test@example.invalid>", "rsa2048", "sign", lifetime)
             yield gpg
         finally:
             subprocess.run(["gpgconf", "--homedir", home, "--kill", "gpg-agent"], check=False)
@@ -77,7 +79,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as stream:
-            shutil.copyfileobj(stream, self.wfile)
+            if self.command != "HEAD":
+                shutil.copyfileobj(stream, self.wfile)
+
+    def do_HEAD(self):
+        self.do_GET()
 
     def log_message(self, *arguments):
         pass

@@ -197,8 +197,10 @@ def provider_clauses_admit(clauses: tuple[Clause, ...], version: Version) -> boo
 def is_normalized_constraint(constraint: str) -> bool:
     """Whether a lock's `constraints` is in the one form that Terraform writes and accepts there."""
     clauses = provider_clauses(constraint)
-    if clauses is None:
-        return False
+    return clauses is not None and constraint == normalized_constraint(clauses)
+
+
+def normalized_constraint(clauses: Iterable[Clause]) -> str:
     ties = (">", ">=", "=", "~>", "<=", "<", "!=")
 
     def sort_key(clause: Clause) -> tuple[object, ...]:
@@ -213,7 +215,7 @@ def is_normalized_constraint(constraint: str) -> bool:
             return str(version)
         return f"{sign} {version}"
 
-    return constraint == ", ".join(dict.fromkeys(map(spell, sorted(clauses, key=sort_key))))
+    return ", ".join(dict.fromkeys(map(spell, sorted(clauses, key=sort_key))))
 
 
 def lowest_admitted(constraint: str) -> Version:

@@ -9,6 +9,7 @@ A directory's findings depend on its own files, and on these:
 - any data file, if a source or version in it reads one;
 - nearly any file, if it has a Terragrunt unit or a Stack, or is run by one;
 - the file that a baseline entry names, since the entry of one that is gone can cover it instead;
+- with a module lock, the remote calls and arguments of the directories that it reaches;
 - the vendored copies that it calls, whose files are judged only through their callers.
 
 Whether a vendored copy is as recorded depends only on its own files, the record, the policy and the baseline.
@@ -134,7 +135,12 @@ def _directories_of_commit(
     if any(_is_readable(path, now, past) for path in changed):  # by an .hcl file that no unit includes
         shared = project.select(path for path in project.own_files if _kind(path) == "terragrunt")
         selection = shared | selection
-    return CheckScope(selection, _callers(project, _with_other_exports(files, changed, now, past)))
+    return CheckScope(
+        selection,
+        _callers(
+            project, _with_other_exports(files, changed, now, past) | _with_locked_calls(project, files)
+        ),
+    )
 
 
 def _kind(path: str) -> str | None:
@@ -191,7 +197,11 @@ def _is_data(tree: FileTree, path: str) -> bool:
 
 
 def _applies_everywhere(project: Project, path: str) -> bool:
-    if path in project.policy_files or posixpath.basename(path) in (CONFIG_NAME, IGNORE_NAME):
+    if (
+        path in project.policy_files
+        or path in project.policy.key_files
+        or posixpath.basename(path) in (CONFIG_NAME, IGNORE_NAME)
+    ):
         return True
     return storage.is_within(path, project.tree.resolve(f"{project.policy.base}/{RECORDS_DIRECTORY}"))
 
@@ -261,6 +271,14 @@ def _with_other_exports(files: set[str], changed: set[str], now: FileTree, past:
         lambda share: list(filter(differs, share)), sorted(_module_directories(files))
     )
     return {directory for share in shares for directory in share}
+
+
+def _with_locked_calls(project: Project, files: set[str]) -> set[str]:
+    """The directories whose calls are judged with their callers' trees. One with a backend has its own."""
+    if not project.has_locked_trees:
+        return set()
+    directories = map(Workspace(project.tree).directory, _module_directories(files))
+    return {found.path for found in directories if found.has_calls and not found.module.backend}
 
 
 def _exports(tree: FileTree, path: str) -> list[object] | None:

@@ -1,6 +1,8 @@
 """Applies the rules to some directories and units. Each process of a check has one Inspection."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from tfward.addresses.providers import BUILT_IN
 from tfward.checking import unseen
@@ -17,8 +19,12 @@ from tfward.terraform.roots import Root, UnitRoot
 from tfward.vendoring.calls import called_directories, holders, unit_calls
 from tfward.vendoring.origins import judge_origin
 
-_LOCK_RULES = catalogue.rules_of(catalogue.LOCK_PLATFORMS) - catalogue.rules_of(catalogue.EVERY_HOOK)
-_SOURCE_RULES = catalogue.rules_of(catalogue.ALLOWED_SOURCES) - catalogue.rules_of(catalogue.EVERY_HOOK)
+if TYPE_CHECKING:
+    from tfward.checking.locked_tree import LockedTrees
+
+_LOCK_RULES = catalogue.own_rules(catalogue.LOCK_PLATFORMS)
+_SOURCE_RULES = catalogue.own_rules(catalogue.ALLOWED_SOURCES)
+_TREE_RULES = _LOCK_RULES | _SOURCE_RULES | catalogue.own_rules(catalogue.MODULES_LOCKED)
 
 
 class Tally:
@@ -73,26 +79,53 @@ class Inspection:
         self.tally.findings += [finding._replace(units=(root.unit.path,)) for finding in findings]
         if self._copies:
             self.tally.findings += self._vendored_in_unit(root)
-        self.lock(root)
+        self.root(root)
         self.tally.findings += self._source_locks(root)
 
-    def lock(self, root: Root) -> None:
-        if not self._rules & _LOCK_RULES:
-            return
+    @cached_property
+    def _trees(self) -> "LockedTrees | None":
+        if not (self._rules & _TREE_RULES and self._project.has_locked_trees):
+            return None
+        from tfward.checking.locked_tree import LockedTrees
+
+        return LockedTrees(self._project)
+
+    def stack(self, path: str) -> None:
+        if self._trees and path in self._project.inventory.terragrunt_stacks:
+            self.tally.findings += self._trees.findings(self._trees.of_stack(path))
+
+    def root(self, root: Root) -> None:
+        """Its lock, and the locked modules under it."""
+        nested: list[Requirement] = []
+        is_all_seen = False
+        if self._trees and (nodes := self._trees.of_root(root)):
+            findings = [found for found in self._trees.findings(nodes) if found.rule in self._rules]
+            if findings and self._project.inventory.is_run(root):
+                self.tally.findings += findings
+            nested, is_all_seen = self._trees.requirements(nodes)
+        if self._rules & _LOCK_RULES:
+            self._lock(root, nested, is_all_seen=is_all_seen)
+
+    def _lock(self, root: Root, nested: list[Requirement], *, is_all_seen: bool) -> None:
         lock, findings = root.lock, self.tally.findings
         if isinstance(lock, Unreadable):
             findings.append(lock_platforms.invalid(lock, root.lock_command(root.tool), self._policy))
         elif lock:
-            requirements = list(root.requirements())
+            requirements = [*root.requirements(), *nested]
             findings += lock_platforms.platforms_covered(lock, self._project.records.platforms, self._policy)
             findings += lock_platforms.up_to_date(lock, requirements, self._policy)
             surplus = list(lock_platforms.surplus(lock, requirements))
-            if surplus and root.shows_all_requirements and self._project.inventory.is_root(root):
+            if (
+                surplus
+                and (is_all_seen or root.shows_all_requirements)
+                and self._project.inventory.is_root(root)
+            ):
                 findings += surplus
         path = root.lock_directory.lock_path
         if self._project.tree.is_tracked(path) or self._policy.is_exempt(path):
             return
-        if root.marker and root.needs_lock and self._project.inventory.expects_lock(root):
+        is_needed = bool(nested) and not any(map(self._project.tree.is_tracked, root.lock_paths))
+        if root.marker and (is_needed or root.needs_lock) and self._project.inventory.expects_lock(root):
             self.tally.unlocked[path] = self._unlocked(root, root.marker)
 
     def _unlocked(self, root: Root, marker: Span) -> Unlocked:

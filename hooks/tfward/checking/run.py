@@ -10,7 +10,7 @@ from tfward.findings.report import Report
 from tfward.findings.triage import Triage
 from tfward.model import Document, Finding
 from tfward.policy.catalogue import OFFLINE_RULES
-from tfward.repository.filenames import MODULE_KINDS, kind_of
+from tfward.repository.filenames import MODULE_KINDS, STACK_NAME, kind_of
 from tfward.repository.records import BaselineEntry
 from tfward.rules import lock_platforms
 from tfward.system import processes
@@ -26,7 +26,7 @@ class Check:
     ) -> None:
         project.records.require_readable()
         self.project = project
-        self.rules = rules
+        self.rules = rules & project.offline_rules
         with processes.work_limit():
             self._scope = scope or impact.of_named_paths(project)
         self._reader = project.workspace.reader
@@ -90,7 +90,7 @@ class Check:
         triage, report = self._judged_alone
         if self.depends_on_renames():
             triage, report = self._judged(self._renames_everywhere())
-        if not self._scope.is_whole or self.rules != OFFLINE_RULES or self._reader.problems:
+        if not self._scope.is_whole or self.rules != self.project.offline_rules or self._reader.problems:
             return report
         leftovers = [
             *unused.suppressions(self.project, triage, self._tally.annotated_calls),
@@ -133,7 +133,9 @@ class Check:
                 inspection.unit(unit)
             is_lock_affected = path in self._scope.callers or not _LOCK_INPUTS.isdisjoint(map(kind_of, names))
             if is_lock_affected and (root := self.project.inventory.root_in(directory)):
-                inspection.lock(root)
+                inspection.root(root)
+            if STACK_NAME in names:
+                inspection.stack(path)
         inspection.tally.seen = self._reader.seen - seen_before  # a process takes many shares
         return inspection.tally
 

@@ -10,13 +10,17 @@ from tfward.repository import records
 from tfward.system import clock
 from tfward.terraform.project import Project
 
-_ONLY_OTHER_COMMANDS = catalogue.RULES.keys() - catalogue.OFFLINE_RULES
-
 
 def suppressions(project: Project, triage: Triage, calls: list[ModuleCall]) -> Iterator[Finding]:
     used = set(triage.matched_suppressions)
-    visible = catalogue.OFFLINE_RULES - {"not-checked"}  # which the hooks report where `check` reads the disk
-    if project.tree.exists(project.record_path(records.PACKAGES)) or project.records.packages:
+    visible = project.offline_rules - {"not-checked"}  # which the hooks report where `check` reads the disk
+    if (
+        project.tree.exists(project.record_path(records.PACKAGES))
+        or project.records.packages
+        or project.has_locked_trees
+    ):
+        if project.records.copies:  # which the hooks read as they stand, and the audit as packages
+            visible -= catalogue.own_rules(catalogue.MODULES_LOCKED)
         visible -= {"lock-missing"}  # which the audit reports for a remote module's providers
         # A finding in a nested call may be one that only the audit sees.
         for call in calls:
@@ -37,7 +41,8 @@ def suppressions(project: Project, triage: Triage, calls: list[ModuleCall]) -> I
 
 
 def baseline_entries(project: Project, triage: Triage) -> Iterator[Finding]:
-    offline = [entry for entry in project.records.baseline if entry.rule not in _ONLY_OTHER_COMMANDS]
+    of_other_commands = catalogue.RULES.keys() - project.offline_rules
+    offline = [entry for entry in project.records.baseline if entry.rule not in of_other_commands]
     unused = [entry for entry in offline if entry.fingerprint not in triage.matched_fingerprints]
     if not unused:
         return

@@ -12,7 +12,7 @@ from tfward.policy import configuration
 from tfward.policy.catalogue import RULES
 from tfward.policy.settings import PolicyOrigin
 from tfward.remote.modules import ModuleLookup
-from tfward.repository import policy_copy, records
+from tfward.repository import module_lock, policy_copy, records
 from tfward.repository.filenames import CONFIG_NAME, RECORDS_DIRECTORY
 from tfward.repository.policy_copy import CopyNeeded, PolicyCopy
 from tfward.repository.revisions import PACKAGE
@@ -35,15 +35,21 @@ def fetch(extends: str, lookup: ModuleLookup) -> PolicyCopy:
         policy = _usable_policy(tree, path)
         records.load_platforms(f"{directory}/{records.PLATFORMS}", tree)
         records.load_packages(f"{directory}/{records.PACKAGES}", tree)
+        module_lock.load(f"{directory}/{records.MODULE_LOCK}", tree)
     except Unreadable as problem:
         where = storage.path_and_line(problem.span, PACKAGE)
         raise Failure(f"{quote(extends)} cannot be used: {where}: {problem.cause}") from problem
     if policy is None:
         raise Failure(f"{quote(extends)} has no {storage.relative(path, PACKAGE)}")
     files = {policy_copy.POLICY: policy}
-    for name in (records.PLATFORMS, records.PACKAGES):
+    for name in records.SHARED:
         if content := tree.read(f"{directory}/{name}"):
             files[name] = content
+    for key_file in configuration.parse_shared(storage.decode(path, policy)).key_files:
+        name, keys = storage.relative(key_file, posixpath.dirname(path)), tree.read(key_file)
+        if keys is None:
+            raise Failure(f"{quote(extends)} lists {name} under signers, but has no such file")
+        files[name] = keys
     return PolicyCopy(extends, fetched.commit, files)
 
 

@@ -19,6 +19,12 @@ class Report(NamedTuple):
     def total(self, severity: str) -> int:
         return sum(finding.severity == severity for finding in self.findings)
 
+    def joined(self, other: "Report") -> "Report":
+        """An unreadable file can be in both."""
+        findings = list({finding.identity: finding for finding in (*self.findings, *other.findings)}.values())
+        counts = [mine + theirs for mine, theirs in zip(self[1:], other[1:], strict=True)]
+        return Report(findings, *counts)
+
     @property
     def exit_code(self) -> int:
         if self.failures or any(RULES[finding.rule].fatal for finding in self.findings):

@@ -89,6 +89,10 @@ class Triage:
         if RULES[finding.rule].fatal and policy.excludes(path):
             fix = f"{finding.fix}. Only the shared policy can exclude a file from the rules that it enforces"
             finding = finding._replace(fix=fix)
+        if (
+            "`tfward lock --add`" in finding.fix and not self._project.needs_module_lock
+        ):  # which it would start
+            finding = finding._replace(fix=finding.fix.replace("lock --add`", "lock --add --providers`"))
         # A rule can lower one of its findings to a warning.
         return finding._replace(severity=finding.severity or severity, enforced_by=enforced_by)
 
@@ -108,7 +112,7 @@ class Triage:
     def report(self, findings: Iterable[Finding], *, files: int = 0, module_calls: int = 0) -> Report:
         problems = map(unreadable, self._project.workspace.reader.problems.values())
         standing = self.standing([*findings, *problems])
-        new = [finding for finding in standing if not self._is_baselined(finding)]
+        new = [finding for finding in standing if not self.is_baselined(finding)]
         new = self._after_renames(new)
         return Report(new, files, module_calls, len(standing) - len(new), self.suppressed)
 
@@ -127,7 +131,7 @@ class Triage:
     def _baselined_fingerprints(self) -> set[str]:
         return {entry.fingerprint for entry in self._project.records.baseline}
 
-    def _is_baselined(self, finding: Finding) -> bool:
+    def is_baselined(self, finding: Finding) -> bool:
         if not can_be_baselined(finding):
             return False
         matched = self._baselined_fingerprints.intersection(fingerprints_of(finding))

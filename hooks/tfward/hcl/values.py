@@ -5,9 +5,9 @@ Members are worked out on demand, so one that is unknown does not spoil its neig
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfward import limits
 from tfward.model import UNKNOWN_TEXT, Piece, Span
@@ -218,3 +218,31 @@ class Choice(NamedTuple):
     options: tuple[Option, ...]
     problem: Dynamic  # why it is not known which
     is_guess: bool = False  # the value could also be none of them
+
+
+class Watched(dict[str, Lazy]):
+    """An object that notes which of its members were asked for, whether or not it has them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> Lazy:
+        self.read.add(name)
+        return super().__getitem__(name)
+
+    def __contains__(self, name: object) -> bool:
+        self.read.add(str(name))
+        return super().__contains__(name)
+
+    def __iter__(self) -> Iterator[str]:
+        self.read.update(self.keys())
+        return super().__iter__()
+
+    def items(self) -> Any:
+        self.read.update(self.keys())
+        return super().items()
+
+    def values(self) -> Any:
+        self.read.update(self.keys())
+        return super().values()

@@ -78,7 +78,7 @@ class Cache:
     @cached_property
     def _tracked(self) -> set[str]:
         if self.call and self.call.parsed and self.call.parsed.kind == "git":
-            return checkout.tracked(self.root)
+            return set(checkout.tracked(self.root))
         return set()
 
     @property
@@ -104,7 +104,11 @@ class Cache:
         if not (self.is_downloaded and self.call and self.call.parsed):
             return True
         installed = DISK.read(f"{self.root}/{VERSION_FILE}") or b""
-        return installed.strip() == terragrunt_hash(encode_query(self.call.parsed.query)).encode()
+        return installed.strip() == self.version_mark.encode()
+
+    @property
+    def version_mark(self) -> str:
+        return terragrunt_hash(encode_query(self.call.parsed.query if self.call and self.call.parsed else ()))
 
     def outdated_files(self, directory: str) -> list[str]:
         """The user's code that is not as it was when it was copied to one of the cache's directories.

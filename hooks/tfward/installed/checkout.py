@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from tfward.model import Unreadable
+from tfward.repository.index import SUBMODULE
 from tfward.system import storage
 
-_LINK_MODE, _SUBMODULE_MODE = 0o120000, 0o160000
 # The layout of the index, as gitformat-index(5) gives it.
 _HEADER_BYTES, _STATUS_BYTES, _MODE_OFFSET, _EXTENDED_FLAG = 12, 40, 24, 0x4000
 
@@ -52,16 +55,32 @@ def tags_on(root: str, commit_id: str) -> list[str]:
     return [name for target, name, peeled in packed if (peeled or target) == commit_id]
 
 
-def links(root: str) -> set[str]:
-    """The paths that git tracks as symbolic links, in submodules too, whatever they are on disk."""
-    return {path for path, mode in _tracked_modes(root) if mode == _LINK_MODE}
+class Tracked(NamedTuple):
+    mode: str
+    blob: str
 
 
-def tracked(root: str) -> set[str]:
-    return {path for path, _ in _tracked_modes(root)}
+def tracked(root: str) -> dict[str, Tracked]:
+    """What git tracks, in submodules too, whatever it is on disk."""
+    return dict(_tracked_files(root))
 
 
-def _tracked_modes(root: str) -> Iterator[tuple[str, int]]:
+def asks_for_crlf(root: str, name: str) -> bool:
+    """Whether the package's own `.gitattributes` give a file CRLF on every machine."""
+    path, asks = PurePosixPath(name), False
+    for parent in reversed(path.parents):
+        lines = re.findall(
+            r"(?m)^[ \t]*([^#\s]\S*)[ \t].*\beol=(\w+)", _text(f"{root}/{parent}/.gitattributes")
+        )
+        for pattern, ending in lines:
+            if fnmatchcase(
+                str(path.relative_to(parent)) if "/" in pattern else path.name, pattern.lstrip("/")
+            ):
+                asks = ending == "crlf"
+    return asks
+
+
+def _tracked_files(root: str) -> Iterator[tuple[str, Tracked]]:
     id_bytes = len(commit(root)) // 2 or 20
     seen = set()
     pending = [("", f"{root}/.git")]
@@ -70,16 +89,16 @@ def _tracked_modes(root: str) -> Iterator[tuple[str, int]]:
         if git_directory in seen or not storage.is_within(git_directory, f"{root}/.git"):
             continue
         seen.add(git_directory)
-        for name, mode in _index_entries(_bytes(f"{git_directory}/index"), id_bytes):
+        for name, entry in _index_entries(_bytes(f"{git_directory}/index"), id_bytes):
             path = prefix + name
-            yield path, mode
-            if mode == _SUBMODULE_MODE:
+            yield path, entry
+            if entry.mode == SUBMODULE:
                 pointer = _text(f"{root}/{path}/.git").removeprefix("gitdir: ").replace("\0", "")
                 pending.append((f"{path}/", storage.absolute(f"{root}/{path}/{pointer}")))
 
 
-def _index_entries(index: bytes, id_bytes: int) -> Iterator[tuple[str, int]]:
-    """Each path with its mode. A damaged index ends the list early."""
+def _index_entries(index: bytes, id_bytes: int) -> Iterator[tuple[str, Tracked]]:
+    """A damaged index ends the list early."""
     version, count = int.from_bytes(index[4:8]), int.from_bytes(index[8:12])
     start, name = _HEADER_BYTES, b""
     for _ in range(count):
@@ -96,7 +115,10 @@ def _index_entries(index: bytes, id_bytes: int) -> Iterator[tuple[str, int]]:
         if end < 0:
             return
         name = shared + index[name_at:end]
-        yield name.decode("utf-8", "surrogateescape"), mode
+        yield (
+            name.decode("utf-8", "surrogateescape"),
+            Tracked(f"{mode:o}", index[flags_at - id_bytes : flags_at].hex()),
+        )
         if version == 4:
             start = end + 1
         else:  # padded with NULs to a multiple of eight bytes

@@ -1,20 +1,25 @@
 """The files of a package that `init` or Terragrunt downloaded. Nothing in it is run, git included."""
 
 import os
+import sys
+import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from tfward.addresses import refs
 from tfward.addresses.modules import is_archive
-from tfward.installed import checkout, terragrunt_manifest
+from tfward.installed import checkout, manifest, terragrunt_manifest
 from tfward.installed.cache_contents import VERSION_FILE, Cache
-from tfward.model import ModuleSource
-from tfward.packages.contents import File, without_dot_files
+from tfward.model import LOCK_NAME, Failure, ModuleSource
+from tfward.packages.contents import File, is_git_blob, without_dot_files
 from tfward.packages.disk import DiskContents
 from tfward.packages.package import Package, identity_of
-from tfward.repository.filenames import is_replaced_by_every_unit
+from tfward.repository.filenames import is_added_by_terragrunt
 from tfward.repository.index import LINK
-from tfward.system import storage
+from tfward.system import git, storage
+from tfward.terraform.directories import Directory
 
 STATE_FILES = ("terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d")
 # What Terragrunt and the tool leave in the working directory.
@@ -60,15 +65,35 @@ class Download(DiskContents):
         return self.original._names
 
     def file(self, name: str) -> File:
-        """With `core.symlinks=false`, git writes a link as a plain file that holds its target."""
+        """As it would be without the user's `core.symlinks=false` or `core.autocrlf=true`."""
         file = DiskContents.file(self.original, name)
-        if name in self.original._tracked_links:
-            return file._replace(mode=LINK)
+        tracked = self.original._tracked.get(name)
+        if tracked is None:
+            return file
+        if tracked.mode == LINK or sys.platform == "win32":  # Windows has no run bit.
+            file = file._replace(mode=tracked.mode)
+        if b"\r\n" in file.content and self.original._git_writes_crlf:
+            committed = file.content.replace(b"\r\n", b"\n")
+            if is_git_blob(committed, tracked.blob) and not checkout.asks_for_crlf(self.original.root, name):
+                return file._replace(content=committed)
         return file
 
+    def is_tracked(self, name: str) -> bool:
+        return name in self._tracked
+
     @cached_property
-    def _tracked_links(self) -> set[str]:
-        return checkout.links(self.root) if self.is_checkout else set()
+    def _git_writes_crlf(self) -> bool:
+        """git is asked outside the package, whose configuration it would obey."""
+        with suppress(Failure):
+            return (
+                git.run_elsewhere(tempfile.gettempdir(), "config", "--bool", "core.autocrlf").strip()
+                == b"true"
+            )
+        return False
+
+    @cached_property
+    def _tracked(self) -> dict[str, checkout.Tracked]:
+        return checkout.tracked(self.root) if self.is_checkout else {}
 
     @cached_property
     def _as_on_disk(self) -> dict[str, str]:
@@ -91,12 +116,10 @@ class Download(DiskContents):
     def expected(self, recorded: Mapping[str, str]) -> dict[str, str]:
         expected = super().expected(recorded)
         for name, digest in self.format_1_digests.items():
-            # An old record, or a copy with no index, can have as a file what git calls a link.
-            is_unsure = name in self.original._tracked_links or self.is_orphaned_copy
-            if is_unsure and recorded.get(name, "").removeprefix("link:") == digest.removeprefix("link:"):
+            # A record can have as a file what git calls a link.
+            is_link = name in self.original._tracked and self.original._tracked[name].mode == LINK
+            if is_link and recorded.get(name, "") == digest.removeprefix("link:"):
                 expected[name] = digest
-        if self.is_orphaned_copy:
-            return without_dot_files(expected)
         return expected
 
     @property
@@ -122,23 +145,52 @@ class Download(DiskContents):
 class UnitDownload(Download):
     """A unit's remote source: its cache, without what Terragrunt and `init` put there."""
 
+    is_in_unit = True
+
     def __init__(self, source: ModuleSource, cache: Cache) -> None:
         super().__init__(cache.root, source)
         manifests = [prefix + terragrunt_manifest.NAME for prefix in cache.copied_directories]
-        working = [*_WORKING_FILES, *manifests, os.environ.get("TF_DATA_DIR") or ".terraform"]
-        self._foreign = {VERSION_FILE, *map(cache.name_of, working), *cache.copied, *cache.generated}
+        working = [*_WORKING_FILES, *manifests, manifest.data_directory()]
+        self._working = {VERSION_FILE, *map(cache.name_of, working)}
+        self._laid_over = {cache.name_of(LOCK_NAME), *cache.copied, *cache.generated}
 
     def is_hidden(self, name: str) -> bool:
-        """What units replace is left out of every directory, so those that use different ones agree."""
-        if is_replaced_by_every_unit(name):
+        if any(storage.is_within(name, own) for own in self._laid_over):
             return True
-        return any(storage.is_within(name, foreign) for foreign in self._foreign)
+        # What a source commits under `.terraform` can choose the workspace or supply a provider.
+        is_tracked = name in self._tracked or name in self._tracked_directories
+        return not is_tracked and any(storage.is_within(name, working) for working in self._working)
 
-    def is_content(self, name: str, entry: os.DirEntry[str]) -> bool:
-        if is_replaced_by_every_unit(name) and not entry.is_file(follow_symlinks=False):
-            return name not in self._foreign
-        return super().is_content(name, entry)
+    @cached_property
+    def _tracked_directories(self) -> set[str]:
+        return {str(parent) for name in self._tracked for parent in PurePosixPath(name).parents}
+
+    @property
+    def replaced_names(self) -> set[str]:
+        return self._laid_over & self._tracked.keys()
+
+    @property
+    def possibly_replaced_names(self) -> set[str]:
+        """An archive has no list of its files."""
+        return self.replaced_names if self._tracked else set(self._laid_over)
+
+    def directory(self, path: str) -> Directory:
+        directory = Directory(self.workspace.reader, path)
+        names = [
+            name
+            for name in directory.names("config")
+            if not self.is_hidden(storage.relative(f"{path}/{name}", self.root))
+        ]
+        directory.config_files = list(filter(None, (directory.reader.outline(path, name) for name in names)))
+        return directory
 
     @property
     def is_orphaned_copy(self) -> bool:
         return False
+
+
+class GeneratedTemplate(DiskContents):
+    """A remote template where a stack has copied it, without what Terragrunt has added since."""
+
+    def is_hidden(self, name: str) -> bool:
+        return is_added_by_terragrunt(name)

@@ -11,12 +11,24 @@ from tfward.installed import manifest, terragrunt_cache
 from tfward.installed.assembly import AssembledDirectory
 from tfward.installed.downloads import STATE_FILES, Download, UnitDownload
 from tfward.installed.manifest import ManifestEntry
-from tfward.model import REGISTRY_OF, Lock, ModuleCall, ModuleSource, Piece, Tool, Unreadable, Value
+from tfward.model import (
+    REGISTRY_OF,
+    Fault,
+    Identity,
+    Lock,
+    ModuleCall,
+    ModuleSource,
+    Piece,
+    Tool,
+    Unreadable,
+    Value,
+)
 from tfward.packages.disk import on_disk
-from tfward.packages.graph import Fault, Inputs, Loaded, Loader, Node, is_local, is_own_code
-from tfward.packages.package import Package
+from tfward.packages.graph import Inputs, Loaded, Loader, Node, is_local, is_own_code
+from tfward.packages.package import Package, identity_of, portable
 from tfward.repository.trees import DISK
 from tfward.system import storage
+from tfward.terraform.dialects.test_files import manifest_key
 from tfward.terraform.directories import Directory
 from tfward.terraform.modules import Module
 from tfward.terraform.roots import Root, UnitRoot
@@ -25,11 +37,17 @@ from tfward.text.redaction import quote
 
 class InstalledLoader(Loader):
     def __init__(
-        self, root: Root, vendored: Callable[[str], Package | None], usual_tool: Callable[[Root], Tool]
+        self,
+        root: Root,
+        vendored: Callable[[str], Package | None],
+        usual_tool: Callable[[Root], Tool],
+        base: str,
     ) -> None:
         """`usual_tool` is asked only for the advice, where the root gives no sign of its own."""
         super().__init__(root.workspace, vendored)
         self.root = root
+        self._base = base
+        self.as_locked: Callable[[Identity], Identity] = lambda identity: identity
         self._usual_tool = usual_tool
         self.cache = terragrunt_cache.find(root.unit) if isinstance(root, UnitRoot) else None
         self.faults: list[tuple[Node, Fault]] = []  # those that leave the module readable
@@ -55,7 +73,7 @@ class InstalledLoader(Loader):
         """Terragrunt copies the unit's lock over the source's."""
         if self.root.lock or self.cache is None:
             return self.root.lock
-        return self._own.directory(self.cache.working_directory).lock
+        return self.own.directory(self.cache.working_directory).lock
 
     @cached_property
     def _registry_hosts(self) -> set[str]:
@@ -124,11 +142,15 @@ class InstalledLoader(Loader):
             text = without_secrets(text, source, public)
         return text
 
+    def instances(self, node: Node) -> list[Module]:
+        return [self._as_run(node)]
+
     def calls(self, node: Node) -> Iterator[tuple[ModuleCall, Inputs]]:
-        module = self._as_run(node)
-        for call in module.calls:
-            entry = self.entries.get(".".join((*node.chain, call.name)))
-            yield _as_installed(call, entry), module.arguments.get(call.name, {})
+        for call, inputs in super().calls(node):
+            if call.dialect != "test":
+                yield _as_installed(call, self.entries.get(".".join((*node.chain, call.name)))), inputs
+            elif manifest_key(call) in self.entries:  # What is not installed cannot be run.
+                yield call, inputs
 
     def _as_run(self, node: Node) -> Module:
         """Where `.tofu` files make the tools differ, it is the view of the one that did the installing."""
@@ -218,6 +240,15 @@ class InstalledLoader(Loader):
             raise Fault("escapes-package", f"would be loaded from {where}", "do not use this release")
         download.original = self._original_of(node.key)
         package = download.as_package(source, entry.version)
+        if node.call and node.call.parsed and node.call.parsed.default_host:
+            package = package._replace(identity=self.as_locked(identity_of(source, entry.version, self.tool)))
+        inner = storage.relative(entry.directory, entry.package_root)
+        if (
+            source.kind == "registry"
+            and f"/{inner}".endswith(f"/{source.subdir}".rstrip("/"))
+            and inner != "."
+        ):
+            package = package._replace(subdir=inner.removesuffix(source.subdir).rstrip("/"))
         return Loaded(download.workspace.shared_directory(entry.directory), package)
 
     @cached_property
@@ -254,19 +285,21 @@ class InstalledLoader(Loader):
             source, shown = cache.call.parsed, self._shown[cache.call.parsed]
             if cache.is_downloaded:
                 version = source.parameter("version") if source.is_tfr else ""
-                package = UnitDownload(source, cache).as_package(shown, version)
+                package = UnitDownload(source, cache).as_package(
+                    portable(cache.call, shown, self._base), version
+                )
             if not cache.has_version:
                 cause = f"names {quote(source.written)}, but another version is installed"
                 self._note(node, "stale-install", cause, self.init)
         directory = AssembledDirectory(
-            cache, cache.working_directory, self._own.reader, package, self._vendored
+            cache, cache.working_directory, self.own.reader, package, self.vendored
         )
         self._check_copied_files(directory)
         if not directory.names("config"):
             fix = "name a source that has .tf files, or leave this directory out"
             self._note(node, "not-installed", "has no Terraform configuration in its cache", fix)
         if cache.call:
-            package = package or self._vendored(directory.source_path)
+            package = package or self.vendored(directory.source_path)
         return Loaded(directory, package)
 
     def _check_copied_files(self, directory: Directory) -> None:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tfward.addresses import versions
 from tfward.addresses.modules import parse_source
-from tfward.model import PUBLIC_REGISTRIES, Failure, ModuleCall, ModuleSource
-from tfward.packages.package import Identity, identity_of
+from tfward.model import PUBLIC_REGISTRIES, Failure, Identity, ModuleCall, ModuleSource
+from tfward.packages.package import identity_of
 from tfward.system import storage
 from tfward.text.redaction import quote
 
@@ -45,9 +45,13 @@ class ManifestEntry(NamedTuple):
         return ""
 
 
-def _is_call_key(key: str) -> bool:
+def is_call_key(key: str) -> bool:
     """The root's key is empty, and a key that is a path would name a directory outside `modules`."""
     return bool(key) and os.path.basename(key) == key.strip(".")
+
+
+def data_directory() -> str:
+    return (os.environ.get("TF_DATA_DIR") or ".terraform").replace(os.sep, "/")
 
 
 def _reinstall() -> str:
@@ -56,7 +60,7 @@ def _reinstall() -> str:
 
 def read(root: str, fix: Callable[[], str] = _reinstall) -> dict[str, ManifestEntry]:
     """The entries by key, leftovers included. There are none before the first `init`."""
-    data = os.path.join(root, os.environ.get("TF_DATA_DIR") or ".terraform")
+    data = os.path.join(root, data_directory())
     modules = storage.absolute(os.path.join(data, "modules"))
     path = f"{modules}/modules.json"
     if not os.path.lexists(path):
@@ -70,7 +74,7 @@ def read(root: str, fix: Callable[[], str] = _reinstall) -> dict[str, ManifestEn
                 f"{modules}/{entry['Key']}",
             )
             for entry in json.loads(storage.read_bytes(path))["Modules"]
-            if _is_call_key(entry["Key"])
+            if is_call_key(entry["Key"])
         }
         if any(entry.source.kind == "invalid" for entry in entries.values()):
             raise ValueError

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from collections.abc import Iterator
 
 from tfward.addresses.modules import split_subdir
 from tfward.addresses.urls import without_file_scheme
@@ -50,9 +51,18 @@ def _candidates(unit: Unit) -> list[Cache]:
     return [cache for call in calls if (cache := _cache_of(unit, call))]
 
 
+def place_of(unit: Unit, call: ModuleCall | None) -> Cache | None:
+    """Where a branch of a unit's source is installed, or will be."""
+    return _cache_of(unit, call) or next(_places(unit, call), None)
+
+
 def _cache_of(unit: Unit, call: ModuleCall | None) -> Cache | None:
+    return next((cache for cache in _places(unit, call) if os.path.isdir(cache.working_directory)), None)
+
+
+def _places(unit: Unit, call: ModuleCall | None) -> Iterator[Cache]:
     if call and (call.parsed is None or call.parsed.problem or (call.source and call.source.reason)):
-        return None
+        return
     configured = unit.setting("download_dir")
     downloads = os.environ.get("TG_DOWNLOAD_DIR") or (configured and configured.text) or NAME
     address, subdir = _address(unit.directory, call.parsed if call else None)
@@ -61,10 +71,8 @@ def _cache_of(unit: Unit, call: ModuleCall | None) -> Cache | None:
             os.path.join(unit.directory, downloads, terragrunt_hash(directory), terragrunt_hash(address))
         )
         cache = Cache(unit, call, root, subdir)
-        is_inside = storage.is_within(storage.absolute(cache.working_directory), root)
-        if is_inside and os.path.isdir(cache.working_directory):
-            return cache
-    return None
+        if storage.is_within(storage.absolute(cache.working_directory), root):
+            yield cache
 
 
 def _spellings(directory: str) -> list[str]:

@@ -8,16 +8,18 @@ files of git submodules count. A checkout's `.git`, times, other mode bits and e
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
+from tfward.model import ModuleSource
 from tfward.repository.index import LINK, SUBMODULE
+from tfward.repository.module_lock import DIGEST_CHARS, Entry, Run
 from tfward.repository.revisions import PACKAGE
 from tfward.repository.trees import FileTree, MemoryTree
 from tfward.repository.vendor_record import DELETED
 from tfward.system import storage
-from tfward.terraform.directories import Workspace
+from tfward.terraform.directories import Directory, Workspace
 
 PLAIN, EXECUTABLE = "100644", "100755"
 MARKS = {EXECUTABLE: " executable", LINK: " link", SUBMODULE: " submodule"}
@@ -51,6 +53,16 @@ def content_hash(digests: Mapping[str, str]) -> str:
     lines = sorted((os.fsencode(name), digest) for name, digest in digests.items())
     listing = b"".join(b"%b %b\0" % (digest.encode(), name) for name, digest in lines)
     return f"sha256:{hashlib.sha256(listing).hexdigest()}"
+
+
+def short_digest(parts: Iterable[str]) -> str:
+    """Of texts and digests, to tell whether any of them has changed."""
+    return hashlib.sha256(storage.encode("\0".join(parts))).hexdigest()[:DIGEST_CHARS]
+
+
+def is_git_blob(content: bytes, blob_id: str) -> bool:
+    algorithm = "sha1" if len(blob_id) == 40 else "sha256"
+    return hashlib.new(algorithm, b"blob %d\0%b" % (len(content), content)).hexdigest() == blob_id
 
 
 def differences(expected: Mapping[str, str], found: Mapping[str, str]) -> dict[str, str]:
@@ -89,10 +101,14 @@ def tree_of(files: Files, prefix: str = f"{PACKAGE}/") -> MemoryTree:
 class Contents:
     """A package's files under a root. This class reads them from memory, and a subclass from the disk."""
 
+    is_on_disk = False
+    is_in_unit = False  # a Terragrunt unit has put its own files over some
+
     def __init__(self, tree: FileTree, root: str = PACKAGE) -> None:
         self.tree = tree
         self.root = root
         self.workspace = Workspace(tree)
+        self.runs: dict[tuple[str, bool], tuple[Run, ...]] = {}  # kept here by `behaviour`
 
     def names(self) -> list[str]:
         assert isinstance(self.tree, MemoryTree)
@@ -115,6 +131,26 @@ class Contents:
     @cached_property
     def hash(self) -> str:
         return content_hash(self.digests)
+
+    def has_hash(self, entry: Entry) -> bool:
+        """Whether these are the files of an entry, as far as they can be seen."""
+        return self.hash == entry.hash or content_hash(self.digests_for(entry)) == entry.hash
+
+    def digests_for(self, entry: Entry) -> dict[str, str]:
+        hidden = {name: digest for name, digest in entry.replaced.items() if self.is_hidden(name)}
+        return {name: digest for name, digest in (self.digests | hidden).items() if name not in entry.unseen}
+
+    @property
+    def replaced_names(self) -> set[str]:
+        """The package's own files that are known to be hidden."""
+        return set()
+
+    def tags(self, source: ModuleSource) -> list[str]:
+        """The module's own tags on its commit, where a clone shows them."""
+        return []
+
+    def directory(self, path: str) -> Directory:
+        return self.workspace.shared_directory(path)
 
     @cached_property
     def format_1_digests(self) -> dict[str, str]:

@@ -28,6 +28,8 @@ def on_disk(path: str) -> File | None:
 
 
 class DiskContents(Contents):
+    is_on_disk = True
+
     def __init__(self, root: str) -> None:
         super().__init__(FileTree(), root)
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from tfward import hcl, limits
 from tfward.addresses.modules import is_archive
 from tfward.addresses.urls import without_file_scheme
-from tfward.model import Failure, ModuleCall, ModuleSource, Refusal, Span, Tool
+from tfward.model import Failure, Fault, ModuleCall, ModuleSource, Refusal, Span, Tool
 from tfward.packages.package import Package
+from tfward.repository.module_lock import Run
 from tfward.system import storage
 from tfward.terraform.dialects import test_files
 from tfward.terraform.directories import Directory, LayeredDirectory, Workspace
@@ -19,16 +20,6 @@ from tfward.terraform.modules import Module
 from tfward.terraform.roots import Root, UnitRoot
 
 Inputs = Mapping[str, hcl.Lazy]
-
-
-class Fault(Refusal):
-    """What is wrong with a call, as a finding of some rule would say it."""
-
-    def __init__(self, rule: str, cause: str, fix: str) -> None:
-        super().__init__(f"it {cause}")
-        self.rule = rule
-        self.cause = cause
-        self.fix = fix
 
 
 class Cycle(Fault):
@@ -61,8 +52,8 @@ class Loader:
 
     def __init__(self, own: Workspace, vendored: Callable[[str], Package | None] = lambda path: None) -> None:
         """`vendored` gives the copy that a directory of the repository is part of."""
-        self._own = own
-        self._vendored = vendored
+        self.own = own
+        self.vendored = vendored
 
     def load_remote(self, node: Node) -> Loaded:
         """Raises Failure with the reason why there is no package."""
@@ -72,12 +63,24 @@ class Loader:
         """Whether a call's package is in the repository, where it can change under the same pin."""
         return False
 
+    def instances(self, node: Node) -> list[Module]:
+        """A node's module with the variables that it gets, which can choose the source of a nested call."""
+        module = node.directory.views[node.tool]
+        if node.parent is None and node.root:
+            return node.root.as_run(module)
+        views = dict.fromkeys([module, *node.directory.modules]) if node.reads_both_tools else [module]
+        return [view.called_with(inputs, is_root=False) for view in views for inputs in node.inputs]
+
+    def runs(self, node: Node) -> list[Run] | None:
+        """What a node's module runs, for a loader that has a record of that and not the code."""
+        return None
+
     def calls(self, node: Node) -> Iterator[tuple[ModuleCall, Inputs]]:
         """Each call that a module makes, with the arguments that it passes."""
         for module in node.instances:
             for call in module.calls:
                 yield call, module.arguments.get(call.name, {})
-        if node.parent is None and node.root:
+        if node.is_root:
             for call in node.directory.test_calls:
                 yield call, {}
 
@@ -92,7 +95,8 @@ class Loader:
 
     def _load_top(self, node: Node) -> Loaded:
         root, call = node.root, node.call
-        assert root
+        if root is None:
+            return self.load_remote(node)
         if not isinstance(root, UnitRoot):
             return Loaded(root.directory)
         source = Loaded(root.directory)
@@ -112,9 +116,9 @@ class Loader:
         package = parent.package if parent.package and not parent.package.copy else None
         if package and not storage.is_within(path, package.contents.root):
             package = None
-        loaded = self._in_repository(path)
-        if package:
-            loaded = Loaded(package.contents.workspace.shared_directory(path), package)
+        loaded = (
+            Loaded(self.directory_in(package, path, node), package) if package else self._in_repository(path)
+        )
         if isinstance(parent.directory, LayeredDirectory):
             layered = parent.directory.beside(loaded.directory)
             if layered and not package:
@@ -124,10 +128,13 @@ class Loader:
             raise _outside_copies()
         return loaded
 
+    def directory_in(self, package: Package, path: str, node: Node) -> Directory:
+        return package.contents.directory(path)
+
     def _in_repository(self, path: str) -> Loaded:
-        package = self._vendored(path)
+        package = self.vendored(path)
         if package is None:
-            return Loaded(self._own.shared_directory(path))
+            return Loaded(self.own.shared_directory(path))
         if package.contents.why_not_covered(path):
             raise _outside_copies()
         return Loaded(package.contents.workspace.shared_directory(path), package)
@@ -181,7 +188,7 @@ class Node:
             return ()
         if self.call.dialect == "test":
             return (test_files.manifest_key(self.call),)
-        return (*self.parent.chain, self.call.name)
+        return (*self.parent.chain, self.call.name or "source")
 
     @property
     def key(self) -> str:
@@ -193,6 +200,9 @@ class Node:
         if isinstance(self.root, UnitRoot):
             unit = storage.relative(self.root.runs_in, storage.absolute(os.curdir))
             return " > ".join((f"unit {unit}", *self.chain))
+        *_, top = self, *self.ancestors()
+        if top.is_template and top.call:
+            return " > ".join((f"{top.call.keyword} {top.call.name}", *self.chain))
         return " > ".join(self.chain)
 
     def ancestors(self) -> Iterator[Node]:
@@ -277,12 +287,39 @@ class Node:
 
     @cached_property
     def instances(self) -> list[Module]:
-        """The module with the variables that it gets, which can choose the source of a nested call."""
-        module = self.directory.views[self.tool]
-        if self.parent is None and self.root:
-            return self.root.as_run(module)
-        views = dict.fromkeys([module, *self.directory.modules]) if self.reads_both_tools else [module]
-        return [view.called_with(inputs, is_root=False) for view in views for inputs in self.inputs]
+        return self.loader.instances(self)
+
+    @property
+    def given(self) -> list[Inputs]:
+        """Each set of values that the module is given from outside."""
+        return [self.root.given] if self.parent is None and self.root else self.inputs
+
+    @property
+    def is_root(self) -> bool:
+        """Whether `init` runs in its directory."""
+        if self.parent is None:
+            return self.root is not None
+        return self.call is not None and self.call.dialect == "terragrunt"
+
+    @property
+    def is_template(self) -> bool:
+        """Whether a Terragrunt stack copies it, as a unit or a stack."""
+        return self.call is not None and self.call.dialect == "stack"
+
+    @property
+    def is_called_by_user(self) -> bool:
+        """Whether the user's code has a say in its source or version."""
+        if self.parent is None or self.call is None or self.within is None:
+            return True
+        return not all(map(self.parent.is_remote, self.call.overrides))
+
+    def as_packaged(self, loader: Loader, inputs: Inputs) -> Node:
+        """The same node for one set of arguments, and with nothing laid over its package's files."""
+        assert self.package
+        node = Node(loader, self.tool, self.root, self.call, self.parent)
+        node.inputs = [inputs]
+        node._outcome = Loaded(self.package.contents.directory(self.directory.source_path), self.package)
+        return node
 
     @cached_property
     def children(self) -> list[Node]:
@@ -291,7 +328,7 @@ class Node:
         for call, inputs in self.loader.calls(self):
             if isinstance(self.directory, LayeredDirectory):
                 call = self.directory.generated_by(call)
-            key = call.block.document, call.block.start, call.pin
+            key = call.block.document, call.block.start, call.pin, call.subject
             child = children.setdefault(key, Node(self.loader, self.tool, self.root, call, self))
             child.inputs.append(inputs)
         return list(children.values())

@@ -1,26 +1,31 @@
 """A package is what one download holds: a repository at one commit, a registry's release, or an archive."""
 
 import posixpath
+import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from tfward.addresses import versions
 from tfward.addresses.refs import is_full_commit, tag_name
-from tfward.addresses.urls import encode_query
-from tfward.model import REGISTRY_OF, Failure, ModuleSource, Tool
+from tfward.addresses.secrets import public_source
+from tfward.addresses.urls import encode_query, without_file_scheme
+from tfward.model import (
+    REGISTRY_OF,
+    UNKNOWN_TEXT,
+    Address,
+    Failure,
+    Fault,
+    Identity,
+    ModuleCall,
+    ModuleSource,
+    Piece,
+    Tool,
+    Value,
+)
 from tfward.packages.contents import Contents, tree_of
 from tfward.repository.vendor_record import Copy
 from tfward.system import storage
 from tfward.text.redaction import HIDDEN, quote, redact
-
-
-class Identity(NamedTuple):
-    """A package and its pin: the same for every spelling and subdirectory, and free of secrets."""
-
-    address: str
-    pin: str
-
-    def __str__(self) -> str:
-        return f"{self.address} {self.pin}"
 
 
 def identity_of(source: ModuleSource, version: str = "", tool: Tool | None = None) -> Identity:
@@ -36,6 +41,47 @@ def identity_of(source: ModuleSource, version: str = "", tool: Tool | None = Non
         if generation := source.url.partition("#")[2]:
             version += f"#{generation}"
     return Identity(redact(str(address)), version or "unversioned")
+
+
+def is_range(call: ModuleCall) -> bool:
+    """Whether a registry decides which version a call gets."""
+    if call.parsed is None or call.parsed.kind != "registry":
+        return False
+    if call.parsed.is_tfr:
+        return not call.constraint
+    return versions.only_candidate(versions.module_clauses(call.constraint or "") or ()) is None
+
+
+def range_of(identity: Identity, call: ModuleCall) -> Identity:
+    return identity._replace(pin=(call.constraint or "").strip() or "any")
+
+
+def lockable_source(call: ModuleCall, base: str) -> ModuleSource:
+    """A remote call's source, with no secret and no path of this machine. Raises Fault if it has no pin."""
+    source, fix = call.parsed, "write its address and its version out"
+    unknown = [value.reason for value in (call.source, call.pinned_by) if value and value.reason]
+    is_fixed = (
+        source and source.address and UNKNOWN_TEXT not in f"{source.address}{source.query}{source.subdir}"
+    )
+    if unknown and not (is_fixed and not (call.pinned_by and call.pinned_by.reason)):
+        raise Fault("dynamic-source", f"cannot be locked: {unknown[0]}", fix)
+    if source is None or source.problem or source.address is None or call.source is None:
+        raise Fault("invalid-source", "cannot be locked, since it has no valid source", fix)
+    return portable(call, public_source(call, source), base)
+
+
+def portable(call: ModuleCall, source: ModuleSource, base: str) -> ModuleSource:
+    """A repository that is named by a relative path has an address that counts from the project."""
+    if call.source and source.url.startswith("file://") and not _starts_with_written_path(call.source):
+        path = storage.relative(without_file_scheme(source.url).partition("?")[0], base)
+        return source._replace(address=Address("file:", tuple(path.split("/"))))
+    return source
+
+
+def _starts_with_written_path(source: Value) -> bool:
+    """An absolute path that the files spell out is the same on every machine."""
+    first = source.pieces[0] if source.pieces else Piece(source.text, source.span)
+    return bool(first.span and re.match(r"(?:\w+::)?(?:file:(?://)?)?(?:/|[A-Za-z]:/)[^/]", first.text))
 
 
 class Package(NamedTuple):
@@ -58,6 +104,11 @@ class Package(NamedTuple):
         if self.release or self.commit:
             return self.release or self.commit
         return self.identity.address.rpartition("/")[2]
+
+    @property
+    def releases(self) -> tuple[str, ...]:
+        """Every version that it is known to be."""
+        return (self.release, *self.contents.tags(self.source)) if self.release else ()
 
     def directory(self, subdir: str) -> str:
         """The path of the module that a source names after `//`. A `*` must match exactly one directory."""

@@ -13,6 +13,7 @@ NO_GIT_VERSION = "tfward-no-git-version"
 PINNED_MODULES = "tfward-pinned-modules"
 LOCK_PLATFORMS = "tfward-lock-platforms"
 ALLOWED_SOURCES = "tfward-allowed-sources"
+MODULES_LOCKED = "tfward-modules-locked"
 LOCK_KEPT = "tfward-lock-kept"
 RELEASE = "tfward-release"
 CHECK = "tfward check"
@@ -22,7 +23,7 @@ LOCK_CHECK = "tfward lock --check"
 VERIFY = "tfward pin --verify"
 EVERY_HOOK = "every hook"
 ANY = "every hook and command"
-FILE_HOOKS = (NO_GIT_VERSION, PINNED_MODULES, LOCK_PLATFORMS, ALLOWED_SOURCES)
+FILE_HOOKS = (NO_GIT_VERSION, PINNED_MODULES, LOCK_PLATFORMS, ALLOWED_SOURCES, MODULES_LOCKED)
 SEVERITIES = ("error", "warning", "off")
 
 
@@ -40,6 +41,7 @@ class Rule(NamedTuple):
     is_project_wide: bool = False  # its findings depend on every directory
     is_about_pin: bool = False  # it is reported where the ref or version is written
     is_fixed_by_pin: bool = False
+    is_settled_by_lock: bool = False  # no fault in a nested call that is installed as it is locked
     is_fixed_by_caller: bool = False  # its fix holds in a nested module too
     has_fix_of_lines: bool = False  # in any other fix, a line break came from the user's file
 
@@ -59,6 +61,7 @@ RULES = {
         hidden_by=_UNKNOWN_SOURCE,
         is_about_pin=True,
         is_fixed_by_pin=True,
+        is_settled_by_lock=True,
     ),
     "moving-ref": Rule(
         PINNED_MODULES,
@@ -67,6 +70,7 @@ RULES = {
         setting="tag-patterns",
         is_about_pin=True,
         is_fixed_by_pin=True,
+        is_settled_by_lock=True,
     ),
     "short-sha": Rule(
         PINNED_MODULES,
@@ -75,6 +79,7 @@ RULES = {
         setting="tag-patterns",
         is_about_pin=True,
         is_fixed_by_pin=True,
+        is_settled_by_lock=True,
     ),
     "shallow-sha": Rule(
         PINNED_MODULES, "`depth=` hides the commit or tag that is pinned", is_fixed_by_pin=True
@@ -86,9 +91,13 @@ RULES = {
         setting="pin",
         is_about_pin=True,
         is_fixed_by_pin=True,
+        is_settled_by_lock=True,
     ),
     "unpinned-archive": Rule(
-        PINNED_MODULES, "An HTTP, S3, GCS or OCI source can change", hidden_by=_UNKNOWN_SOURCE
+        PINNED_MODULES,
+        "An HTTP, S3, GCS or OCI source can change",
+        hidden_by=_UNKNOWN_SOURCE,
+        is_settled_by_lock=True,
     ),
     "invalid-source": Rule(PINNED_MODULES, "A source is missing or can never be installed"),
     "invalid-version": Rule(
@@ -169,12 +178,21 @@ RULES = {
         "A hash in a lock belongs to no published build",
         hidden_by=("lock-invalid", "lock-unproven"),
     ),
-    "code-execution": Rule(
-        AUDIT, "An installed module runs a command or sends data", hidden_by=("escapes-package",)
+    "lock-unsigned": Rule(LOCK_CHECK, "The signature of a provider's checksums does not verify"),
+    "unsigned-release": Rule(
+        MODULES_LOCKED,
+        "None of the policy's signers signed a release",
+        hidden_by=("not-recorded",),
+        setting="signers",
     ),
-    "new-provider": Rule(AUDIT, "An installed module brings in a provider", hidden_by=("escapes-package",)),
+    "code-execution": Rule(
+        MODULES_LOCKED, "A remote module runs a command or sends data", hidden_by=("escapes-package",)
+    ),
+    "new-provider": Rule(
+        MODULES_LOCKED, "A remote module brings in a provider", hidden_by=("escapes-package",)
+    ),
     "not-recorded": Rule(
-        AUDIT, "An installed package has no fingerprint on record", hidden_by=("escapes-package",)
+        MODULES_LOCKED, "A package is not in the module lock", hidden_by=("escapes-package",)
     ),
     "content-changed": Rule(
         AUDIT, "The same pin now installs other bytes", hidden_by=("escapes-package", "not-recorded")
@@ -204,6 +222,10 @@ RULES = {
         ANY, "A file cannot be read, so it was not checked", fatal=True, is_fixed_by_caller=True
     ),
 }
+
+
+def own_rules(owner: str) -> frozenset[str]:
+    return frozenset(name for name, rule in RULES.items() if rule.owner == owner)
 
 
 def rules_of(*owners: str) -> frozenset[str]:

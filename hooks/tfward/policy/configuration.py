@@ -1,5 +1,6 @@
 """Reads one `.tfward.toml`."""
 
+import posixpath
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from tfward.policy.settings import Override, PathTest
 PIN_POLICIES = ("tag", "sha")
 
 _CORRECT = "correct the policy"
-_TOP_LEVEL_KEYS = ("exclude", "extends", "enforce")
+_TOP_LEVEL_KEYS = ("exclude", "extends", "enforce", "require-module-lock")
 _BAN_KEYS = ["sources", "versions", "commits", "after", "reason"]
 
 
@@ -26,6 +27,12 @@ class Configuration(NamedTuple):
     bans: tuple[Ban, ...] = ()
     enforce: tuple[str, ...] = ()
     extends: str = ""
+    requires_module_lock: bool = False
+
+    @property
+    def key_files(self) -> set[str]:
+        tables = self.settings, *(override.changes for override in self.overrides)
+        return {path for table in tables for path in table.get("signers", ())}
 
     @property
     def extends_span(self) -> Span:
@@ -69,8 +76,21 @@ def _configuration(document: Document, table: dict[str, object]) -> Configuratio
     overrides = tuple(map(_override, values.tables("override", table.pop("override", []))))
     bans = tuple(map(_ban, values.tables("deny", table.pop("deny", []))))
     exclude = values.path_test("exclude", table.pop("exclude", []))
+    requires_module_lock = table.pop("require-module-lock", False)
+    if not isinstance(requires_module_lock, bool):
+        raise Failure("require-module-lock must be true or false")
     settings = _settings(table, *_TOP_LEVEL_KEYS, "override", "deny")
-    return Configuration(document, settings, overrides, exclude, bans, enforce, extends)
+    overrides = tuple(found._replace(changes=_placed(found.changes, document)) for found in overrides)
+    return Configuration(
+        document,
+        _placed(settings, document),
+        overrides,
+        exclude,
+        bans,
+        enforce,
+        extends,
+        requires_module_lock,
+    )
 
 
 def _refuse_top_level_keys(table: Mapping[str, object], header: str, *more: str) -> None:
@@ -91,6 +111,28 @@ def _rules(key: str, table: object) -> dict[str, str]:
     return {rule: values.choice(rule, severity, catalogue.SEVERITIES) for rule, severity in table.items()}
 
 
+def _signers(key: str, value: object) -> tuple[str, ...]:
+    if not isinstance(value, list):
+        raise Failure(f"{key} must be a list of files")
+    names = tuple(values.text(key, name) for name in value)
+    for name in names:
+        if not re.fullmatch(r"(?:\w[\w .@+-]*/)*\w[\w .@+-]*", name) or name.endswith(
+            (".json", ".lock", ".toml")
+        ):
+            raise Failure(
+                f"{key} must name key files beside the policy, or below it, as in keys/allowed_signers"
+            )
+    return names
+
+
+def _placed(settings: Mapping[str, Any], document: Document) -> Mapping[str, Any]:
+    """The files of `signers` count from the policy that names them."""
+    if "signers" not in settings:
+        return settings
+    directory = posixpath.dirname(document.path)
+    return {**settings, "signers": tuple(f"{directory}/{name}" for name in settings["signers"])}
+
+
 _READERS: dict[str, Callable[[str, object], object]] = {
     "platforms": values.platforms,
     "pin": lambda key, value: values.choice(key, value, PIN_POLICIES),
@@ -98,6 +140,7 @@ _READERS: dict[str, Callable[[str, object], object]] = {
     "allow-modules": lambda key, value: values.patterns(key, value, "module"),
     "allow-providers": lambda key, value: values.patterns(key, value, "provider"),
     "min-age": values.duration,
+    "signers": _signers,
     "rules": _rules,
 }
 

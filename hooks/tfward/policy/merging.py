@@ -30,7 +30,10 @@ def merged(base: str, own: Configuration, flags: Mapping[str, Any], extended: Se
     exclude = own.exclude
     if any(found.policy.exclude for found in shared):
         exclude = _excluded_by_any([Policy(base, exclude=own.exclude), *(found.policy for found in shared)])
-    return Policy(base, defaults, (*overrides, *own.overrides), exclude, shared)
+    # Only the lock can show who signed a release.
+    configurations = own, *(found.configuration for found in extended)
+    is_required = any(found.requires_module_lock or found.key_files for found in configurations)
+    return Policy(base, defaults, (*overrides, *own.overrides), exclude, shared, is_required)
 
 
 def _by_itself(extended: Extended) -> SharedPolicy:
@@ -38,6 +41,8 @@ def _by_itself(extended: Extended) -> SharedPolicy:
     bans = tuple(ban._replace(shared_by=origin.name) for ban in configuration.bans)
     defaults = Settings(**configuration.settings)._replace(bans=bans)
     enforced = set(configuration.enforce)
+    if configuration.requires_module_lock:
+        enforced.add("not-recorded")
     if bans:
         enforced.add("denied-release")
     enforced |= {hiding for rule in enforced for hiding in RULES[rule].hidden_by}

@@ -21,6 +21,7 @@ class Settings(NamedTuple):
     allow_providers: tuple[str, ...] | None = None
     min_age: timedelta | None = None
     rules: Mapping[str, str] = {}
+    signers: tuple[str, ...] = ()  # the paths of their files
     bans: tuple[Ban, ...] = ()
     enforcements: tuple["Enforcement", ...] = ()
 
@@ -61,6 +62,7 @@ class Policy(NamedTuple):
     overrides: tuple[Override, ...] = ()
     exclude: PathTest | None = None
     shared: tuple["SharedPolicy", ...] = ()  # those that it extends, each as it is by itself
+    requires_module_lock: bool = False
 
     def relative(self, path: str) -> str:
         return storage.relative(path, self.base)
@@ -79,6 +81,11 @@ class Policy(NamedTuple):
     def enforced(self) -> frozenset[str]:
         """The rules that are enforced anywhere."""
         return frozenset(rule for shared in self.shared for rule in shared.enforced)
+
+    @property
+    def key_files(self) -> set[str]:
+        listed = (override.changes.get("signers", ()) for override in self.overrides)
+        return {*self.defaults.signers, *(path for paths in listed for path in paths)}
 
     def can_be_error(self, rule: str) -> bool:
         """Whether a rule is an error for any file or address."""
@@ -132,6 +139,8 @@ def _tightened(settings: Settings, enforcement: Enforcement) -> Settings:
     fixed = {RULES[rule].setting for rule in enforced}
     if "pin" in fixed and shared.pin == "sha":
         settings = settings._replace(pin="sha")
+    if "signers" in fixed and shared.signers:
+        settings = settings._replace(signers=shared.signers)
     if "tag-patterns" in fixed:
         kept = tuple(pattern for pattern in settings.tag_patterns if pattern in shared.tag_patterns)
         settings = settings._replace(tag_patterns=kept)

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import threading
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from tfward import hcl
 from tfward.addresses.urls import registry_host
 from tfward.model import REGISTRY_OF, Document, Provider, Tool
+from tfward.remote import credentials
 from tfward.system import storage
 
 _METHODS = {
@@ -46,6 +48,8 @@ class CliConfig:
     def __init__(self, tool: Tool) -> None:
         self._tool = tool
         self._tokens: dict[str, str] = {}
+        self._helper: tuple[str, list[str]] | None = None
+        self._lock = threading.Lock()
         self.services: dict[str, dict[str, str]] = {}
         self.methods: list[Method] = []
         for path in _files(tool):
@@ -57,11 +61,19 @@ class CliConfig:
             spelled = name.removeprefix("TF_TOKEN_").replace("__", "-").replace("_", ".").lower()
             if name.startswith("TF_TOKEN_") and _ascii(spelled) == wanted:
                 return value
+        if host not in self._tokens and self._helper:
+            with self._lock:
+                if host not in self._tokens:
+                    self._tokens[host] = credentials.from_helper(*self._helper, host)
         return self._tokens.get(host, "")
 
     def _read(self, body: hcl.Body) -> None:
         for block in body.blocks("credentials", 1):
             self._tokens[registry_host(block.labels[0]) or ""] = hcl.text_of(block.body.get("token"))
+        for block in body.blocks("credentials_helper", 1):
+            listed = block.body.get("args")
+            arguments = hcl.read_strings(listed) if listed else None
+            self._helper = block.labels[0], [value.text for value in arguments or ()]
         for block in body.blocks("host", 1):
             services = {}
             if listed := block.body.get("services"):

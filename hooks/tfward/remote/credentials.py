@@ -1,11 +1,16 @@
-"""The user name and password for a download: from its URL, or from `.netrc`."""
+"""Credentials for a request: from its URL, from `.netrc`, or from a credentials helper."""
 
 import base64
+import glob
+import json
 import netrc
 import os
+import re
 from urllib.parse import unquote_to_bytes, urlsplit
 
+from tfward import limits
 from tfward.model import Failure
+from tfward.system import programs
 
 
 def split(url: str) -> tuple[str, str]:
@@ -33,6 +38,34 @@ def from_netrc(url: str) -> str:
             user, _, password = machines[name]
             return _basic(f"{user}:{password}".encode())
     return ""
+
+
+def from_helper(name: str, arguments: list[str], host: str) -> str:
+    """A registry's token, or "" if the helper has none. What it prints is never shown."""
+    home = (
+        os.environ.get("APPDATA", "") + "/terraform.d"
+        if os.name == "nt"
+        else os.path.expanduser("~/.terraform.d")
+    )
+    directories = [f"{home}/plugins"]
+    if data := os.environ.get("XDG_DATA_HOME"):
+        directories.append(f"{data}/opentofu/plugins")
+    program = f"terraform-credentials-{name}"
+    for directory in directories:
+        for path in sorted(glob.glob(f"{glob.escape(directory)}/**/{glob.escape(program)}*", recursive=True)):
+            if re.fullmatch(r"(?:_v[^/]*)?(?:\.exe)?", os.path.basename(path).removeprefix(program)):
+                return _ask_helper([path, *arguments, "get", host], program)
+    raise Failure(f"the CLI configuration names a credentials helper, but {program} is not in {home}/plugins")
+
+
+def _ask_helper(command: list[str], program: str) -> str:
+    finished = programs.run(command, os.curdir, os.environ, limits.GIT_SECONDS, name=program)
+    if finished.code:
+        raise Failure(f"{program} failed with exit code {finished.code} for {command[-1]}")
+    try:
+        return str(json.loads(finished.output).get("token") or "")
+    except (AttributeError, ValueError):
+        raise Failure(f"{program} gave no JSON object for {command[-1]}") from None
 
 
 def _default_netrc() -> str:

@@ -1,6 +1,8 @@
 """Asks git repositories for their refs, commits and files, through the user's own git."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from urllib.parse import unquote
 
@@ -118,13 +120,20 @@ class Remote:
         rows = (line.decode(errors="replace").split(" ") for line in listing.splitlines())
         return {tag: dates for tag, *dates in rows}
 
-    def files(self, commit: str, level: int = 0) -> MemoryTree:
-        """What `init` checks out, with the files of the submodules."""
+    @contextmanager
+    def clone_of(self, commit: str, tag: str = "") -> Iterator[str]:
+        """A repository that has one commit, and one tag."""
+        tags = [f"+refs/tags/{tag}:refs/tags/{tag}"] if tag else []
         with scratch_repository.created(self._near, _object_format(commit)) as clone:
             try:
-                self._git(clone, *_FETCH, "--depth=1", "origin", commit)
+                self._git(clone, *_FETCH, "--depth=1", "origin", commit, *tags)
             except Failure:  # Not every server hands out a commit by its id.
-                self._git(clone, *_FETCH, "origin", *_ALL_REFS)
+                self._git(clone, *_FETCH, "origin", *_ALL_REFS, *tags)
+            yield clone
+
+    def files(self, commit: str, level: int = 0) -> MemoryTree:
+        """What `init` checks out, with the files of the submodules."""
+        with self.clone_of(commit) as clone:
             tree = checkouts.files(clone, commit)
             if not tree.submodules:
                 return tree

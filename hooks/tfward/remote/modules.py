@@ -1,6 +1,8 @@
 """Looks modules up and fetches them, asking each registry and repository once."""
 
 import tempfile
+from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from tfward import limits
@@ -10,11 +12,13 @@ from tfward.addresses.refs import is_full_commit, is_tag, parse_numbered, releas
 from tfward.addresses.urls import with_parameters, without_file_scheme
 from tfward.addresses.version_comments import version_comment
 from tfward.model import REGISTRY_OF, Address, Failure, ModuleCall, ModuleSource, Tool
-from tfward.packages import accepted
+from tfward.packages import cache
+from tfward.packages.accepted import Accepted
 from tfward.packages.contents import Contents
 from tfward.packages.graph import Loaded, Loader, Node, in_package
 from tfward.packages.package import Package, identity_of
-from tfward.remote import checksums, module_archives, module_pages, releases
+from tfward.packages.signers import Key
+from tfward.remote import checksums, module_archives, module_pages, releases, signatures, tool_downloads
 from tfward.remote.git_remotes import Remote
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once
@@ -29,6 +33,16 @@ from tfward.text.redaction import quote, without_url_secrets
 _PAGES = 10
 
 
+class Commit(NamedTuple):
+    id: str = ""
+    is_vouched_for: bool = (
+        False  # by a hash. Otherwise it must be on a branch or tag, and not only in a fork.
+    )
+
+
+NO_COMMIT = Commit()
+
+
 class _Download(NamedTuple):
     contents: Contents
     commit: str = ""
@@ -36,9 +50,10 @@ class _Download(NamedTuple):
 
 
 class ModuleLookup:
-    def __init__(self, project: Project | None = None) -> None:
+    def __init__(self, project: Project | None = None, *, uses_cache: bool = True) -> None:
         """The project decides `localterraform.com` and git's settings. The default is `.`."""
         self._project = project
+        self._uses_cache = uses_cache
         self._client = Client()
         self._once = Once()
 
@@ -101,45 +116,57 @@ class ModuleLookup:
 
         `hint` is the release that a comment says a commit is. It only picks among the tags on that commit.
         """
+        package = self.download(source, constraint, tool, hint=hint)
+        if self._accepted and not self.follows_a_branch(source):
+            self._accepted.require_unchanged(package)
+        return package
+
+    def download(
+        self, source: ModuleSource, constraint: str | None, tool: Tool, at: Commit = NO_COMMIT, hint: str = ""
+    ) -> Package:
+        """`at` replaces the commit that a ref gives now."""
         if source.kind == "registry":
-            package = self._from_registry(source, constraint, tool)
+            package = self._from_registry(source, constraint, tool, at)
         elif _can_fetch(source) or (source.kind == "absolute-path" and is_archive(source)):
-            contents, commit, subdir = self._download(source)
+            contents, commit, subdir = self._download(source, at)
             package = Package(identity_of(source), source, contents, commit=commit, subdir=subdir)
+        elif source.kind in tool_downloads.KINDS and not source.problem:
+            package = Package(identity_of(source), source, self._through_tool(source, tool))
         else:
-            raise Failure(
-                f"{quote(source.written)} is not a git repository or an HTTP archive, so it is not fetched"
-            )
+            raise Failure(f"{quote(source.written)} is not a source that can be fetched")
         if source.kind == "git":
             hint = tag_name(source.ref) if tag_name(source.ref) in self.remote(source).tags else hint
             patterns = self._tag_patterns(source)
             release = releases.release_on(package.commit, source, self.remote(source), patterns, hint)
             package = package._replace(release=release)
-        if self._project and not self._follows_a_branch(source):
-            accepted.require_unchanged(self._project, package)
         return package
 
     def require_as_accepted(self, source: ModuleSource, constraint: str | None, tool: Tool) -> None:
         """Raises ContentChanged as `fetch` does, but fetches only a pin that has been accepted."""
-        if not (self._project and self.has_acceptances):
+        if self._accepted is None:
             return
         version = ""
         if source.kind == "registry":
             version = self.chosen_version(source, constraint, tool) or ""
-        is_accepted = accepted.has_record(self._project, identity_of(source, version, tool))
+        is_accepted = self._accepted.has(identity_of(source, version, tool))
         if is_accepted and (source.kind != "git" or self.remote(source).resolve(source)):
             self.fetch(source, constraint, tool)
 
+    @cached_property
+    def _accepted(self) -> Accepted | None:
+        accepted = Accepted(self._project) if self._project else None
+        return None if accepted is None or accepted.is_empty else accepted
+
     @property
     def has_acceptances(self) -> bool:
-        return bool(self._project and self._project.records.packages)
+        return self._accepted is not None
 
     def _tag_patterns(self, source: ModuleSource) -> tuple[str, ...]:
         if self._project is None:
             return ()
         return self._project.policy.settings(self._project.policy.base, source.address).tag_patterns
 
-    def _follows_a_branch(self, source: ModuleSource) -> bool:
+    def follows_a_branch(self, source: ModuleSource) -> bool:
         if (
             source.kind != "git"
             or is_full_commit(source.ref)
@@ -148,7 +175,7 @@ class ModuleLookup:
             return False
         return source.ref not in self.remote(source).tags
 
-    def _from_registry(self, source: ModuleSource, constraint: str | None, tool: Tool) -> Package:
+    def _from_registry(self, source: ModuleSource, constraint: str | None, tool: Tool, at: Commit) -> Package:
         version = self.chosen_version(source, constraint, tool)
         if not version:
             raise Failure(f"{source.address} has no version that fits {quote(constraint or '')}")
@@ -157,15 +184,17 @@ class ModuleLookup:
         identity = identity_of(source, version, tool)
         if location.is_archive:
             return Package(identity, source, self._archive(location.source, location.token), version)
-        named = _parse_answer(location.source, address.host)
-        contents, commit, subdir = self._download(named)
+        named = _parse_answer(location.source, address.host, tool_downloads.KINDS)
+        if named.kind in tool_downloads.KINDS:
+            return Package(identity, source, self._through_tool(named, tool), version, subdir=named.subdir)
+        contents, commit, subdir = self._download(named, at)
         return Package(identity, source, contents, version, commit, _joined(subdir, named.subdir))
 
-    def _download(self, source: ModuleSource) -> _Download:
+    def _download(self, source: ModuleSource, at: Commit) -> _Download:
         subdir = ""
         for _ in range(_PAGES + 1):
             if source.kind == "git":
-                return self._checkout(source)._replace(subdir=subdir)
+                return self._checkout(source, at)._replace(subdir=subdir)
             url = _http_url(source)
             if is_archive(source):
                 return _Download(self._archive(url, checksum=source.parameter("checksum")), subdir=subdir)
@@ -174,15 +203,39 @@ class ModuleLookup:
             subdir = _joined(source.subdir, subdir)
         raise fault(url, f"more than {_PAGES} pages in a row name another source")
 
-    def _checkout(self, source: ModuleSource) -> _Download:
+    def _checkout(self, source: ModuleSource, at: Commit) -> _Download:
         remote = self.remote(source)
-        commit = remote.resolve(source)
+        commit: str | None = at.id
+        if not at.is_vouched_for:
+            commit = remote.commit_by_id(at.id) if at.id else remote.resolve(source)
         if not commit:
-            raise Failure(
-                f"{quote(without_url_secrets(source.url))} has no tag, branch or commit {quote(source.ref)}"
-            )
-        return _Download(
-            self._once((source.url, commit), lambda: Contents(remote.files(commit))), commit=commit
+            name = quote(without_url_secrets(source.url))
+            raise Failure(f"{name} has no tag, branch or commit {quote(at.id or source.ref)}")
+        return _Download(self._once((source.url, commit), lambda: self._files(remote, commit)), commit=commit)
+
+    def _files(self, remote: Remote, commit: str) -> Contents:
+        contents = cache.at_commit(commit) if self._uses_cache else None
+        if contents is None:
+            contents = Contents(remote.files(commit))
+            cache.keep(contents, commit)
+        return contents
+
+    def _through_tool(self, source: ModuleSource, tool: Tool) -> Contents:
+        def download() -> Contents:
+            contents = tool_downloads.download(source, tool)
+            cache.keep(contents)
+            return contents
+
+        return self._once((source.url, source.query), download)
+
+    def signer_of(self, source: ModuleSource, commit: str, tag: str, keys: Sequence[Key]) -> str:
+        """Raises NotSigned."""
+        if source.kind != "git":
+            raise signatures.NotSigned("only a git source can carry a signature")
+        remote = self.remote(source)
+        tag = tag_name(tag) if remote.tags.get(tag_name(tag)) == commit else ""
+        return self._once(
+            (source.url, commit, tag, *keys), lambda: signatures.signer_of(remote, commit, tag, keys)
         )
 
     def _archive(self, url: str, token: str = "", checksum: str = "") -> Contents:
@@ -194,7 +247,9 @@ class ModuleLookup:
                     self._client.download(url, spool, limits.MODULE_BYTES, token)
                 if checksum:
                     checksums.verify(spool, checksum, url, self._client)
-                return Contents(module_archives.read(spool))
+                contents = Contents(module_archives.read(spool))
+            cache.keep(contents)
+            return contents
 
         return self._once((url, "archive", checksum), download)
 
@@ -228,10 +283,10 @@ def _can_fetch(source: ModuleSource) -> bool:
     return source.kind in ("git", "http") and not source.problem
 
 
-def _parse_answer(text: str, host: str) -> ModuleSource:
+def _parse_answer(text: str, host: str, other_kinds: tuple[str, ...] = ()) -> ModuleSource:
     """A source that a server named. It is never shown, since any part of it can be a signature."""
     source = parse_source(text)
-    if not _can_fetch(source):
+    if not _can_fetch(source) and (source.problem or source.kind not in other_kinds):
         cause = f"the source that it names ({source.kind}) is not a usable git repository or HTTP archive"
         raise Failure(f"{host}: {cause}, so it is not fetched")
     return source

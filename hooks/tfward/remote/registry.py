@@ -28,6 +28,9 @@ class ProviderPackage(NamedTuple):
     zh: str  # what the server says that the zip hashes to; a mirror may not say
     claims: Claims
     checksums_url: str = ""  # of the version's SHA256SUMS
+    signature_url: str = ""
+    keys: tuple[str, ...] = ()
+    filename: str = ""
 
 
 class ModuleLocation(NamedTuple):
@@ -53,13 +56,21 @@ def claims_in(archives: object) -> Claims:
     return {name: list(map(str, hashes)) for name, hashes in listed.items() if isinstance(hashes, list)}
 
 
+def checksums_in(content: bytes, url: str) -> dict[str, str]:
+    """The `zh:` of each file that a SHA256SUMS names."""
+    rows = re.findall(r"(?m)^([0-9A-Fa-f]{64})[ \t]+\*?(\S+)", content.decode("utf-8-sig", "replace"))
+    if not rows:
+        raise fault(url, "its SHA256SUMS holds no checksum")
+    return {name: f"zh:{digest.lower()}" for digest, name in rows}
+
+
 class Registries:
     """Every registry, as one tool's configuration reaches them."""
 
     def __init__(self, client: Client, tool: Tool, project: Project | None = None) -> None:
         self.client = client
         self.config = CliConfig(tool)
-        self._tool = tool
+        self.tool = tool
         self._project = project
         self._once = Once()
 
@@ -107,6 +118,9 @@ class Registries:
 
     def provider_package(self, provider: Provider, version: str, platform: str) -> ProviderPackage | None:
         """None if that version has no build for the platform."""
+        return self._once((provider, version, platform), lambda: self._package(provider, version, platform))
+
+    def _package(self, provider: Provider, version: str, platform: str) -> ProviderPackage | None:
         route = f"{provider.namespace}/{provider.name}/{version}/download/{platform.replace('_', '/')}"
         with protocol_errors(provider.host):
             try:
@@ -121,17 +135,14 @@ class Registries:
             package = ProviderPackage(
                 url, f"zh:{fields['shasum'].lower()}", claims_in(fields.get("packages"))
             )
-            if fields.get("shasums_url"):
-                return package._replace(checksums_url=urljoin(reply.url, fields["shasums_url"]))
-            return package
-
-    def checksums(self, url: str) -> dict[str, str]:
-        """The `zh:` of each file that a SHA256SUMS names."""
-        text = self.client.get(url).body.decode("utf-8-sig", "replace")
-        rows = re.findall(r"(?m)^([0-9A-Fa-f]{64})[ \t]+\*?(\S+)", text)
-        if not rows:
-            raise fault(url, "its SHA256SUMS holds no checksum")
-        return {name: f"zh:{digest.lower()}" for digest, name in rows}
+            keys = (fields.get("signing_keys") or {}).get("gpg_public_keys") or ()
+            sums, signature = (fields.get(name) for name in ("shasums_url", "shasums_signature_url"))
+            return package._replace(
+                checksums_url=urljoin(reply.url, sums) if sums else "",
+                signature_url=urljoin(reply.url, signature) if signature else "",
+                keys=tuple(str(key["ascii_armor"]) for key in keys),
+                filename=str(fields.get("filename", "")),
+            )
 
     def mirrored_packages(self, mirror: str, provider: Provider, version: str) -> dict[str, ProviderPackage]:
         """What a network mirror holds of one version, by platform."""
@@ -161,7 +172,7 @@ class Registries:
             fields = _json_object(reply)
             # With this field, true or false, OpenTofu takes the location to be the archive itself.
             use_credentials = fields.get("use_registry_credentials")
-            if self._tool == "tofu" and isinstance(use_credentials, bool):
+            if self.tool == "tofu" and isinstance(use_credentials, bool):
                 location = ModuleLocation(urljoin(reply.url, fields["location"]), is_archive=True)
                 if use_credentials:
                     return location._replace(token=self.config.token(self.real_host(address.host)))

@@ -86,3 +86,9 @@ def is_run_by_another_tool(name: str) -> bool:
 def is_replaced_by_every_unit(path: str) -> bool:
     """Whether Terragrunt puts a unit's own file of that name over the one in its source."""
     return path.rpartition("/")[2] in (LOCK_NAME, "terragrunt.hcl")
+
+
+def is_added_by_terragrunt(path: str) -> bool:
+    """Whether generating or running a stack's unit can leave a file at a path in its directory."""
+    added = (LOCK_NAME, "terragrunt.values.hcl", "terragrunt.autoinclude.hcl", ".git")
+    return any(name in added or name.startswith(".terragrunt-") for name in path.split("/"))

@@ -12,14 +12,14 @@ from tfward.system import storage
 from tfward.text.redaction import quote
 
 POLICY = "policy.toml"
-NAMES = (POLICY, records.PLATFORMS, records.PACKAGES)
+NAMES = (POLICY, *records.SHARED)
 _RECORD = "source.json"
 
 
 class PolicyCopy(NamedTuple):
     source: str  # as `extends` has it
     commit: str
-    files: Mapping[str, bytes]  # by one of NAMES
+    files: Mapping[str, bytes]  # by one of NAMES, or the path of a file of signers
 
 
 class Provenance(NamedTuple):
@@ -70,7 +70,7 @@ def verify(tree: FileTree, base: str, source: str, extends: Span) -> None:
     if recorded.source != source:
         cause = f"the copy of the shared policy is of another pin, {quote(recorded.source)}"
         raise CopyNeeded(extends, source, cause)
-    for name in NAMES:
+    for name in dict.fromkeys((*NAMES, *recorded.hashes)):
         content = tree.read(f"{directory(base)}/{name}")
         if content is None and (name == POLICY or name in recorded.hashes):
             raise CopyNeeded(extends, source, f"{name} is missing from the copy of the shared policy")
@@ -82,14 +82,17 @@ def contents(base: str, copy: PolicyCopy) -> dict[str, bytes | None]:
     """What each path must hold. None is for a file that must not be there."""
     hashes = {name: _hash(copy.files[name]) for name in sorted(copy.files)}
     record = records.render("policy", {"commit": copy.commit, "files": hashes, "source": copy.source})
-    files = {f"{directory(base)}/{name}": copy.files.get(name) for name in NAMES}
+    files = {f"{directory(base)}/{name}": copy.files.get(name) for name in (*NAMES, *copy.files)}
     return files | {f"{directory(base)}/{_RECORD}": record.encode()}
 
 
 def save(base: str, copy: PolicyCopy) -> None:
     """The record comes last, so a run that is cut short leaves a copy that is seen to be wrong."""
+    records_directory = os.path.dirname(directory(base))
     for path, content in contents(base, copy).items():
-        if os.path.islink(path) or os.path.islink(directory(base)):
+        if storage.absolute(path) != storage.absolute(records_directory) + path.removeprefix(
+            records_directory
+        ):
             raise Failure(f"{path} is behind a symbolic link, so it is not written. Remove the link.")
         if content is not None:
             storage.write(path, content)

@@ -143,7 +143,7 @@ class PolicyReader:
         if document is None:
             return False
         found = configuration.parse_shared(document)
-        self._paths.update(f"{records_directory}/{name}" for name in (records.PLATFORMS, records.PACKAGES))
+        self._paths.update(f"{records_directory}/{name}" for name in records.SHARED)
         is_known = any(known.configuration.document.path == path for known, _ in self._shared)
         if not is_known:
             self._shared.append((merging.Extended(origin, found), records_directory))

@@ -3,7 +3,8 @@
 from functools import cached_property
 
 from tfward.model import Document, PlatformRecord
-from tfward.repository import records, vendor_record
+from tfward.repository import module_lock, records, vendor_record
+from tfward.repository.module_lock import ModuleLock
 from tfward.repository.shared_records import SharedRecords
 from tfward.repository.trees import FileTree
 from tfward.system import storage
@@ -34,9 +35,20 @@ class Records:
         return self.shared.packages_with(records.load_packages(self.path(records.PACKAGES), self._tree))
 
     @cached_property
+    def module_lock(self) -> ModuleLock:
+        return module_lock.load(self.path(records.MODULE_LOCK), self._tree)
+
+    @cached_property
     def copies(self) -> vendor_record.Copies:
         return vendor_record.load(self.path(records.VENDOR), self._tree)
 
     def require_readable(self) -> None:
         """Raises Unreadable for a damaged record, whether or not this run would have needed it."""
-        _ = self.baseline, self.platforms, self.packages, self.copies
+        _ = (
+            self.baseline,
+            self.platforms,
+            self.packages,
+            self.copies,
+            self.module_lock,
+            self.shared.module_locks,
+        )

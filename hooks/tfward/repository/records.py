@@ -14,8 +14,10 @@ from tfward.system import storage
 FORMAT = 1
 PLATFORMS = "platforms.json"
 BASELINE = "baseline.json"
-PACKAGES = "modules.json"
+MODULE_LOCK = "modules.lock"
+PACKAGES = "modules.json"  # what the module lock replaces. It is read until it is migrated.
 VENDOR = "vendor.json"
+SHARED = (PLATFORMS, MODULE_LOCK, PACKAGES)  # those that a shared policy brings with it
 
 _RESTORE = "correct it, or restore it from git"
 _T = TypeVar("_T")
@@ -43,24 +45,40 @@ def load(path: str, tree: FileTree, key: str, convert: Callable[[Any], _T]) -> _
     return _parse(path, tree.read(path), key, convert)
 
 
+class Contradiction(Exception):
+    pass
+
+
 def _parse(path: str, saved: bytes | None, key: str, convert: Callable[[Any], _T]) -> _T:
     if saved is None:
         return convert({})
+    merge_fix = "finish the merge"
+    if key == "providers":
+        merge_fix += ", or run `tfward lock --refresh`, which keeps both sides"
+    return parse_whole(path, saved, lambda content: convert(content[key]), merge_fix)
+
+
+def parse_whole(
+    path: str,
+    saved: bytes,
+    convert: Callable[[Any], _T],
+    merge_fix: str,
+    read_object: Callable[[list[tuple[str, Any]]], Any] | None = None,
+) -> _T:
     document = storage.decode(path, saved)
     try:
-        content = json.loads(document.text[document.start :])
+        content = json.loads(document.text[document.start :], object_pairs_hook=read_object)
         if content["format"] > FORMAT:
             cause = f"it has format {content['format']}, which a newer tfward wrote"
             raise Unreadable(document, 0, cause, "Upgrade tfward.")
-        return convert(content[key])
+        return convert(content)
     except json.JSONDecodeError as error:
         offset = document.start + error.pos
         if document.text.startswith("<<<<", offset):
-            fix = "finish the merge"
-            if key == "providers":
-                fix += ", or run `tfward lock --refresh`, which keeps both sides"
-            raise Unreadable(document, offset, "it has a merge conflict marker", fix) from error
+            raise Unreadable(document, offset, "it has a merge conflict marker", merge_fix) from error
         raise Unreadable(document, offset, f"it is not valid JSON ({error.msg})", _RESTORE) from error
+    except Contradiction as error:
+        raise Unreadable(document, 0, str(error), "find out which is right, and delete the other") from error
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise Unreadable(document, 0, "it does not have the layout that tfward writes", _RESTORE) from error
 
@@ -209,8 +227,3 @@ def update_platforms(
 def update_baseline(path: str, change: Callable[[list[BaselineEntry]], Iterable[BaselineEntry]]) -> bool:
     with write_lock.held(path):
         return save_baseline(path, change(load_baseline(path)))
-
-
-def update_packages(path: str, change: Callable[[PackageRecords], PackageRecords]) -> bool:
-    with write_lock.held(path):
-        return save_packages(path, change(load_packages(path)))

@@ -1,10 +1,12 @@
 """The platform records and reviewed fingerprints that shared policies carry."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from tfward.model import PlatformRecord
-from tfward.repository import records
+from tfward.repository import module_lock, records
+from tfward.repository.module_lock import ModuleLock
 from tfward.repository.records import PackageRecord, PackageRecords
 from tfward.repository.trees import FileTree
 
@@ -46,10 +48,25 @@ class SharedRecords:
                     merged[key] = shared
         return merged
 
-    def overrules(self, key: tuple[str, str], own: PackageRecord) -> bool:
-        """Whether a shared policy insists on other files for a package."""
-        is_enforced = any("content-changed" in source.enforced for source in self._sources)
-        return is_enforced and self.packages_with({key: own})[key].files != own.files
+    def enforced_packages(self, key: tuple[str, str]) -> list[PackageRecord]:
+        """The format-1 records on which a shared policy insists."""
+        return [found[key] for found in self._enforced_packages if key in found]
+
+    @cached_property
+    def _enforced_packages(self) -> list[PackageRecords]:
+        return [
+            records.load_packages(f"{directory}/{records.PACKAGES}", tree)
+            for directory, tree, enforced in self._sources
+            if "content-changed" in enforced
+        ]
+
+    @cached_property
+    def module_locks(self) -> list[tuple[ModuleLock, bool]]:
+        """Each with whether its policy insists on its contents."""
+        return [
+            (module_lock.load(f"{directory}/{records.MODULE_LOCK}", tree), "content-changed" in enforced)
+            for directory, tree, enforced in reversed(self._sources)
+        ]
 
 
 def _both_reviews(first: PackageRecord, second: PackageRecord) -> PackageRecord:

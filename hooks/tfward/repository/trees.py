@@ -279,3 +279,31 @@ class MemoryTree(FileTree):
 
     def resolve(self, path: str) -> str:
         return follow_links(path, self.links)
+
+
+class MountedTree(FileTree):
+    """A tree with other files in place of one directory."""
+
+    def __init__(self, tree: FileTree, directory: str, mounted: MemoryTree) -> None:
+        self.root = tree.root
+        self._tree = tree
+        self._directory = directory
+        self._mounted = mounted
+
+    def _tree_with(self, path: str) -> FileTree:
+        return self._mounted if storage.is_within(path, self._directory) else self._tree
+
+    def names(self, directory: str) -> list[str]:
+        return self._tree_with(directory).names(directory)
+
+    def files_under(self, directory: str) -> Iterator[str]:
+        return self._tree_with(directory).files_under(directory)
+
+    def exists(self, path: str) -> bool:
+        return self._tree_with(path).exists(path)
+
+    def resolve(self, path: str) -> str:
+        return self._tree_with(storage.normalized(path)).resolve(path)
+
+    def read(self, path: str) -> bytes | None:
+        return self._tree_with(path).read(path)

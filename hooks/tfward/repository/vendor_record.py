@@ -40,6 +40,7 @@ class Copy(NamedTuple):
     calls: tuple[NestedCall, ...]
     files: Mapping[str, str]  # each file's fingerprint as it was vendored, by its path in the copy
     patches: Mapping[str, str]  # the accepted differences from those
+    hash: str = ""  # the content hash of the release, which older records lack
 
     @property
     def accepted(self) -> dict[str, str]:
@@ -111,7 +112,15 @@ def _copy(base: str, name: str, fields: dict[str, Any]) -> Copy:
     resolved = tuple(call._replace(target=f"{base}/{call.target}") for call in calls)
     left_out = records.texts(fields["left_out"])
     return Copy(
-        f"{base}/{name}", origin, fields["tool"], fields["subdir"], left_out, resolved, files, patches
+        f"{base}/{name}",
+        origin,
+        fields["tool"],
+        fields["subdir"],
+        left_out,
+        resolved,
+        files,
+        patches,
+        *records.texts([fields.get("hash", "")]),
     )
 
 
@@ -126,6 +135,7 @@ def _fields(base: str, copy: Copy) -> dict[str, object]:
     calls = [call._replace(target=storage.relative(call.target, base)) for call in sorted(copy.calls)]
     return {
         **copy.origin._asdict(),
+        **({"hash": copy.hash} if copy.hash else {}),
         "tool": copy.tool,
         "subdir": copy.subdir,
         "left_out": sorted(copy.left_out),

@@ -3,19 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfward import hcl
 from tfward.model import Span
+from tfward.packages import behaviour, scripts
 from tfward.repository.revisions import SUBMODULE
-from tfward.review import scripts
 from tfward.review.release import Release
 from tfward.review.results import Change
 from tfward.terraform import execution
 from tfward.terraform.execution import Execution
-from tfward.terraform.modules import Module
-from tfward.terraform.references import Expression, References
-
-# Blocks that only pass on what the module wrote into them. Any other's attributes come from outside.
-_CARRIERS = ("local_file", "local_sensitive_file", "null_resource", "template_file", "terraform_data")
+from tfward.terraform.references import References
 
 
 class _Defined(NamedTuple):
@@ -33,8 +28,10 @@ def changes(old: Release, new: Release, statuses: dict[str, str]) -> Iterator[Ch
         elif before[name].definition != definition:
             yield Change("code-execution", name, f"changed; {effect}", span=found.header, may_be_patch=True)
     commands = [definition for found, definition in after.values() if found.effect == execution.RUNS]
-    yield from scripts.changes(new, commands, statuses)
+    reachable = scripts.reachable_files(new.package.contents, new.subdir, commands)
     for path, status in statuses.items():
+        if path in reachable:
+            yield Change("code-execution", path, f"{status}; {reachable[path]}", may_be_patch=True)
         if new.tree.files.get(f"{new.root}/{path}", b"").startswith(SUBMODULE):
             yield Change("nested-module", path, f"{status} git submodule")
 
@@ -64,25 +61,7 @@ def _executions(release: Release) -> dict[str, _Defined]:
     for module, one in found:
         name = release.qualified(module.path, one.name)
         known = defined.setdefault(name, _Defined(one, ""))
-        definition = _definition(references, module, one)
+        definition = behaviour.definition(references, module, one)
         if definition not in known.definition:
             defined[name] = known._replace(definition=known.definition + definition)
     return defined
-
-
-def _definition(references: References, module: Module, found: Execution) -> str:
-    """Its code, and all that the package itself feeds into it, however many calls away."""
-    document, start, end = found.whole
-    own = [
-        expression
-        for expression in references.expressions
-        if expression.module is module
-        and expression.value.document is document
-        and start <= expression.value.start < end
-    ]
-    feeding = references.feeding(own, _passes_code_on)[len(own) :]
-    return "\n".join(hcl.normalized(span) for span in (found.whole, *(other.value for other in feeding)))
-
-
-def _passes_code_on(expression: Expression) -> bool:
-    return expression.kind not in ("resource", "data", "ephemeral") or expression.block.labels[0] in _CARRIERS

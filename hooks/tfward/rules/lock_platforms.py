@@ -100,6 +100,14 @@ def _run_in(policy: Policy, command: LockCommand) -> str:
     return instruction
 
 
+def _add_or(policy: Policy, command: LockCommand, commands: str) -> str:
+    """One command does it for the whole repository. The tool's own does it for one root."""
+    by_hand = f"{_run_in(policy, command)}: {commands}"
+    if command.program == "terraform stacks":
+        return by_hand
+    return f"run `tfward lock --add` and commit the result. Or, {by_hand}"
+
+
 def _about(rule: str, locked: LockedProvider, span: Span, predicate: str, fix: str, offence: str) -> Finding:
     return Finding(
         rule,
@@ -134,7 +142,7 @@ def platforms_covered(lock: Lock, record: PlatformRecord, policy: Policy) -> Ite
         # One provider with no build for a platform would make the command fail for all of them.
         only = "" if is_uniform else str(platforms.locked.provider)
         command = _relock(lock.command, platforms.published, only)
-        fix = f"{_run_in(policy, lock.command)}: {command}"
+        fix = _add_or(policy, lock.command, command)
         yield from enforced.judged(partial(_gaps, platforms.locked, record, fix), platforms.settings)
 
 
@@ -189,7 +197,7 @@ def _missing_hashes(platforms: _Platforms, fix: str) -> Iterator[Finding]:
 
 
 def up_to_date(lock: Lock, requirements: list[Requirement], policy: Policy) -> Iterator[Finding]:
-    for requirement in _unmet(lock, requirements, requirements):
+    for requirement in unmet(lock, requirements, requirements):
         yield _outdated(lock, requirement, policy)
 
 
@@ -209,7 +217,7 @@ def fits_unit(
     lock: Lock, added: list[Requirement], requirements: list[Requirement], unit: Unlocked, policy: Policy
 ) -> Iterator[Finding]:
     """For a unit that runs on its source's lock. Other units may share that, so the fix gives it its own."""
-    for requirement in _unmet(lock, added, requirements):
+    for requirement in unmet(lock, added, requirements):
         if not lock.entry_for(requirement.provider):
             continue  # the unit then gets `lock-missing`
         finding = _outdated(lock, requirement, policy)
@@ -218,12 +226,12 @@ def fits_unit(
             commands = (
                 f"{_upgrade_and_relock(unit.command, platforms)} && {_git_add(unit.command, unit.lock_path)}"
             )
-            finding = finding._replace(fix=f"{_run_in(policy, unit.command)}: {commands}")
+            finding = finding._replace(fix=_add_or(policy, unit.command, commands))
         message = f"this unit runs on {policy.relative(lock.document.path)}, where {finding.message}"
         yield finding._replace(span=unit.marker, blocks=(unit.marker,), message=message)
 
 
-def _unmet(lock: Lock, judged: list[Requirement], requirements: list[Requirement]) -> Iterator[Requirement]:
+def unmet(lock: Lock, judged: list[Requirement], requirements: list[Requirement]) -> Iterator[Requirement]:
     """For each provider, the first of the judged requirements that the lock does not meet."""
     reported = set()
     for requirement in judged:
@@ -256,14 +264,14 @@ def _outdated(lock: Lock, requirement: Requirement, policy: Policy) -> Finding:
     if locked is None:
         subject = str(provider.for_tool(lock.tool))
         message = f"the lock has no entry for {provider.short}, which {origin} needs"
-        fix = f"{_run_in(policy, lock.command)}: {_relock(lock.command, platforms)}"
+        fix = _add_or(policy, lock.command, _relock(lock.command, platforms))
         return Finding("lock-outdated", Span(lock.document), subject, message, fix, address=provider.address)
     if provider_clauses(constraint) is None:
         predicate = f"cannot be checked: {quote(constraint)} in {origin} is not a provider constraint"
         fix = 'write it like "~> 1.2"'
         return _about("lock-outdated", locked, locked.version_span, predicate, fix, constraint)
     predicate = f"is locked, but {origin} needs {quote(constraint) if constraint else 'a release'}"
-    fix = f"{_run_in(policy, lock.command)}: {_upgrade_and_relock(lock.command, platforms)}"
+    fix = _add_or(policy, lock.command, _upgrade_and_relock(lock.command, platforms))
     return _about("lock-outdated", locked, locked.version_span, predicate, fix, "".join(constraint.split()))
 
 
@@ -302,7 +310,7 @@ def _missing(root: Unlocked, policy: Policy) -> Finding:
 
 def _create(root: Unlocked, policy: Policy) -> str:
     relock = _relock(root.command._replace(has_modules=True), policy.settings(root.marker.path).platforms)
-    return f"{_run_in(policy, root.command)}: {relock} && {_git_add(root.command, root.lock_path)}"
+    return _add_or(policy, root.command, f"{relock} && {_git_add(root.command, root.lock_path)}")
 
 
 def _ignored(first: Unlocked, roots: int, policy: Policy) -> Finding:

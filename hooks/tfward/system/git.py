@@ -1,15 +1,12 @@
 """The one way to run git."""
 
-import atexit
 import os
-import signal
-import subprocess
-import sys
 from collections.abc import Mapping
 from functools import cache
 
 from tfward import limits
 from tfward.model import Failure
+from tfward.system import programs
 from tfward.text.redaction import without_url_secrets
 
 
@@ -26,10 +23,12 @@ def run_elsewhere(
 
 def run_unconfigured(directory: str, *arguments: str, stdin: bytes = b"") -> bytes:
     """Without the user's settings and attributes, so that the result is the same on every machine."""
-    environment = {name: value for name, value in _foreign_environment().items() if "GIT_CONFIG" not in name}
-    environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
     settings = "-c", "core.eol=lf", "-c", f"core.attributesFile={os.devnull}"
-    return _run(directory, (*settings, *arguments), environment, stdin, (0,))
+    return _run(directory, (*settings, *arguments), _unconfigured_environment(), stdin, (0,))
+
+
+def attempt_unconfigured(directory: str, *arguments: str, **variables: str) -> programs.Finished:
+    return _attempt(directory, arguments, _unconfigured_environment() | variables, b"")
 
 
 def _run(
@@ -39,43 +38,34 @@ def _run(
     stdin: bytes,
     accept: tuple[int, ...],
 ) -> bytes:
-    name = "git " + next(word for word in arguments if not word.startswith("-") and "=" not in word)
-    process = _start(directory, arguments, environment)
-    _running.add(process)
-    try:
-        output, complaint = process.communicate(stdin, timeout=limits.GIT_SECONDS)
-    except subprocess.TimeoutExpired as error:
-        raise Failure(f"{name} gave no answer in {limits.GIT_SECONDS} seconds") from error
-    finally:
-        _stop(process)
-        _running.discard(process)
-    if process.returncode not in accept:
-        lines = [line for line in complaint.decode(errors="replace").splitlines() if line.strip()]
-        cause = " ".join(lines[:2]) or f"exit code {process.returncode}"
-        raise Failure(f"{name} failed: {without_url_secrets(cause)}")
+    code, output, complaint = _attempt(directory, arguments, environment, stdin)
+    if code not in accept:
+        lines = [line for line in complaint.splitlines() if line.strip()]
+        cause = " ".join(lines[:2]) or f"exit code {code}"
+        raise Failure(f"{_name(arguments)} failed: {without_url_secrets(cause)}")
     return output
 
 
-def _start(
-    directory: str, arguments: tuple[str, ...], environment: Mapping[str, str]
-) -> subprocess.Popen[bytes]:
+def _attempt(
+    directory: str, arguments: tuple[str, ...], environment: Mapping[str, str], stdin: bytes
+) -> programs.Finished:
     # A client that commits with --literal-pathspecs or the like passes that on to the hooks.
     kept = {name: value for name, value in environment.items() if not name.endswith("_PATHSPECS")}
     kept["GIT_FLUSH"] = "0"  # The output is read whole, so git need not write it line by line.
-    if sys.platform == "win32":  # It would otherwise run a git.exe that lies in the current directory.
-        os.environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
-    try:
-        return subprocess.Popen(
-            ["git", *arguments],
-            cwd=directory,
-            env=kept,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,  # so that git has no terminal to prompt on
-        )
-    except (OSError, ValueError) as error:
-        raise Failure(f"cannot run git: {error}") from error
+    return programs.run(["git", *arguments], directory, kept, limits.GIT_SECONDS, stdin, _name(arguments))
+
+
+def _name(arguments: tuple[str, ...]) -> str:
+    return "git " + next(word for word in arguments if not word.startswith("-") and "=" not in word)
+
+
+def _unconfigured_environment() -> dict[str, str]:
+    environment = {name: value for name, value in _foreign_environment().items() if "GIT_CONFIG" not in name}
+    return environment | {
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_ATTR_NOSYSTEM": "1",
+    }
 
 
 def _foreign_environment() -> dict[str, str]:
@@ -92,25 +82,6 @@ def _foreign_environment() -> dict[str, str]:
 def names(output: bytes) -> list[str]:
     """The items of `-z` output."""
     return os.fsdecode(output).split("\0")[:-1]
-
-
-@atexit.register
-def _stop_all() -> None:
-    """Ends the commands that other threads are waiting for, since Ctrl-C does not reach them."""
-    for process in list(_running):
-        _stop(process)
-    _running.clear()
-
-
-_running: set[subprocess.Popen[bytes]] = set()
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    if process.poll() is None:
-        if hasattr(os, "killpg"):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.kill()
-        process.wait()
 
 
 @cache

@@ -18,12 +18,9 @@ jobs:
     steps:
       - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
+          submodules: recursive
           persist-credentials: false
-      - uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
-        with:
-          python-version: "3.13"
-      # Keep this revision the same as the one in .pre-commit-config.yaml.
-      - run: pip install '<<requirement>>'
+      <<setup>>
       - name: Upgrade and review
         run: |
           : >"$RUNNER_TEMP/notes.md"
@@ -39,21 +36,15 @@ jobs:
             fi
           }
           attempt pin --upgrade <<bump>>
-          attempt lock
+          attempt lock --add
           attempt diff --format markdown >"$RUNNER_TEMP/review.md"
           {
-            echo "Before merging, run init and \`tfward audit --accept\` in each root, and push the result."
+            echo "If a package needs a review, read it, run \`tfward lock --accept\` on this branch, and push the result."
             echo "The log: $GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID"
             echo
             cat "$RUNNER_TEMP/notes.md"
             echo
-            # GitHub refuses a text of more than 65,536 characters.
-            if [ "$(wc -c <"$RUNNER_TEMP/review.md")" -gt 60000 ]; then
-              printf '%s\n\n' "**The review is cut short.** Run \`tfward diff --base\` on this branch for all of it."
-              head -c 60000 "$RUNNER_TEMP/review.md" | sed '$d'
-            else
-              cat "$RUNNER_TEMP/review.md"
-            fi
+            cat "$RUNNER_TEMP/review.md"
           } >"$RUNNER_TEMP/body.md"
       - name: Open a pull request
         env:

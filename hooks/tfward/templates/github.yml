@@ -15,12 +15,32 @@ jobs:
       - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
           fetch-depth: 0
+          submodules: recursive
           persist-credentials: false
       - uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
         with:
           python-version: "3.13"
-      - run: pip install pre-commit
+      - run: pip install pre-commit==4.7.0
       - run: pre-commit run --all-files tfward
       - if: github.event_name == 'pull_request'
         run: pre-commit run --from-ref "origin/$GITHUB_BASE_REF" --to-ref HEAD tfward-lock-kept
-  <<audit>>
+
+  # It needs no Terraform, state or cloud credentials, and runs no module's code.
+  locks:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
+        with:
+          fetch-depth: 0
+          submodules: recursive
+          persist-credentials: false
+      <<setup>>
+      - name: Check the code, and both kinds of lock against their sources
+        run: |
+          <<script>>
+          if [ -n "${GITHUB_BASE_REF:-}" ]; then
+            # Exit 1 is a finding for the reviewer.
+            tfward diff --base "origin/$GITHUB_BASE_REF" --format markdown >>"$GITHUB_STEP_SUMMARY" ||
+              test "$?" -eq 1 || failed=1
+          fi
+          exit "$failed"

@@ -2,17 +2,18 @@
 .tfward:
   stage: <<stage>>
   <<rules>>
+  image: python:3.13
+  variables:
+    GIT_DEPTH: "0"
+    GIT_SUBMODULE_STRATEGY: recursive
   # The project's defaults are for its own images.
   before_script: []
   after_script: []
 
 tfward-hooks:
   extends: .tfward
-  image: python:3.13
-  variables:
-    GIT_DEPTH: "0"
   script:
-    - pip install pre-commit
+    - pip install pre-commit==4.7.0
     - pre-commit run --all-files tfward
     - |
       base="${CI_MERGE_REQUEST_DIFF_BASE_SHA:-}"
@@ -24,4 +25,17 @@ tfward-hooks:
       if [ -n "$base" ]; then
         pre-commit run --from-ref "$base" --to-ref HEAD tfward-lock-kept
       fi
-<<audit>>
+
+# It needs no Terraform, state or cloud credentials, and runs no module's code.
+tfward-locks:
+  extends: .tfward
+  script:
+    - |
+      <<install>>
+    - |
+      <<script>>
+      if [ -n "${CI_MERGE_REQUEST_DIFF_BASE_SHA:-}" ]; then
+        # Exit 1 is a finding for the reviewer.
+        tfward diff --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" || test "$?" -eq 1 || failed=1
+      fi
+      exit "$failed"

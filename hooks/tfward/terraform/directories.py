@@ -103,6 +103,10 @@ class Directory:
     def calls(self) -> list[ModuleCall]:
         return calls_of_both(self.views)
 
+    @property
+    def has_calls(self) -> bool:
+        return any(module.blocks("module", 1) for module in self.modules) or bool(self.test_calls)
+
     def calls_in(self, name: str) -> list[ModuleCall]:
         """The modules named by a file that stands alone: a test, a Stack's, Terragrunt's or a manifest."""
         path, kind = f"{self.path}/{name}", filenames.kind_of(name)

@@ -30,6 +30,7 @@ from tfward.terraform.roots import Root, StackRoot, UnitRoot
 
 if TYPE_CHECKING:
     from tfward.terraform.terragrunt import Estate
+    from tfward.terraform.terragrunt.stacks import StackBlock
 
 
 _FIXTURES = ("example", "examples", "fixtures", "testdata", "tests")
@@ -192,8 +193,14 @@ class Inventory:
     @property
     def terragrunt_stacks(self) -> list[str]:
         """The directories of the stacks that are run. Each stands for the units that it generates."""
+        if not any(path.endswith(STACK_NAME) for path in self._files_of("terragrunt")):
+            return []
         _ = self.units
         return self._estate.stacks
+
+    def remote_templates(self, stack: str) -> list[StackBlock]:
+        _ = self.units
+        return self._estate.remote_blocks(stack)
 
     def generates(self, path: str) -> bool:
         """Whether a stack generates a unit in a directory, or may, through a remote stack above it."""
@@ -208,6 +215,25 @@ class Inventory:
         if path in self._stacks_by_module or not self.is_called(path) or self.is_root(root):
             return [root]
         return []
+
+    def is_run(self, root: Root) -> bool:
+        """Whether `init` can run there: it is a root, or a module that nothing here calls."""
+        if isinstance(root, UnitRoot):
+            return root.marker is not None
+        return root.kind == "plain" and any(other.kind == "plain" for other in self._runners_of(root.path))
+
+    def directories_under(self, top: str) -> dict[str, set[str]]:
+        return {posixpath.dirname(path): set() for path in self._files if storage.is_within(path, top)}
+
+    def runners(self, selection: Mapping[str, set[str]]) -> list[Root]:
+        """All that can be run and loads one of the selected directories."""
+        found: dict[tuple[str, str], Root] = {}
+        reaching = [root for path in selection for root in self.roots_reaching(path)]
+        for root in (*reaching, *self.units_reading(selection)):
+            has_code = isinstance(root, UnitRoot) or root.directory.names("config")
+            if has_code and self.is_run(root):
+                found.setdefault((root.runs_in, root.unit_file), root)
+        return [found[key] for key in sorted(found)]
 
     def roots_reaching(self, path: str) -> list[Root]:
         """What runs a directory, itself or through local calls."""

@@ -1,9 +1,14 @@
-"""Reads `.terraform.lock.hcl`, refusing what Terraform refuses, and adds hashes to it."""
+"""Reads `.terraform.lock.hcl`, refusing what Terraform refuses, and adds entries and hashes to it."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from tfward import hcl
 from tfward.addresses.providers import BUILT_IN, parse_provider
 from tfward.addresses.versions import is_normalized, is_normalized_constraint
-from tfward.model import REGISTRY_OF, Document, LockedProvider, Span, Tool, Unreadable
+from tfward.model import REGISTRY_OF, Document, Lock, LockedProvider, Provider, Span, Tool, Unreadable
+from tfward.text import edits
 from tfward.text.edits import Edit
 from tfward.text.redaction import quote
 
@@ -85,3 +90,62 @@ def insertion(locked: LockedProvider, h1: str) -> Edit | None:
     if indent.strip():  # The list is on one line.
         separator = " "
     return Edit(later.start, later.start, f'"{h1}",{separator}')
+
+
+class NewEntry(NamedTuple):
+    provider: Provider
+    version: str
+    constraints: str
+    hashes: frozenset[str]
+
+
+def header(tool: Tool) -> str:
+    first = f'# This file is maintained automatically by "{tool} init".'
+    return f"{first}\n# Manual edits may be lost in future updates.\n"
+
+
+def with_entries(lock: Lock, entries: Iterable[NewEntry]) -> Document:
+    """Each entry is added in sorted order, or replaces one that differs. All other text stays."""
+    document = lock.document
+    blocks = {block.labels[0]: block for block in hcl.outline(document).blocks("provider", 1)}
+    changes, separator = [], document.newline * 2
+    for entry in sorted(entries):
+        text, locked = _block(entry).replace("\n", document.newline), lock.entry_for(entry.provider)
+        if locked is None:
+            earlier = [
+                blocks[str(other.provider)] for other in lock.providers if other.provider < entry.provider
+            ]
+            end = max((block.whole.end for block in earlier), default=0) or _end_of_header(
+                document, blocks.values()
+            )
+            changes.append(
+                Edit(end, end, separator + text)
+                if end
+                else Edit(document.start, document.start, text + separator)
+            )
+            continue
+        block = blocks[str(entry.provider)]
+        is_same = (locked.version, frozenset(locked.hashes)) == (entry.version, entry.hashes)
+        if not is_same or hcl.text_of(block.body.get("constraints")) != entry.constraints:
+            changes.append(Edit(block.whole.start, block.whole.end, text))
+    return edits.apply(document, changes)
+
+
+def _end_of_header(document: Document, blocks: Iterable[hcl.Block]) -> int:
+    """A comment right above the first block belongs to that block."""
+    first = min((block.whole.start for block in blocks), default=None)
+    if first is None:
+        return len(document.text.rstrip())
+    gaps = list(re.finditer(r"\r?\n[ \t]*\r?\n", document.text[:first]))
+    return gaps[-1].start() if gaps else 0
+
+
+def _block(entry: NewEntry) -> str:
+    lines = [f'provider "{entry.provider}" {{']
+    if entry.constraints:
+        lines += [f'  version     = "{entry.version}"', f'  constraints = "{entry.constraints}"']
+    else:
+        lines.append(f'  version = "{entry.version}"')
+    if entry.hashes:
+        lines += ["  hashes = [", *(f'    "{value}",' for value in sorted(entry.hashes)), "  ]"]
+    return "\n".join([*lines, "}"])

@@ -8,7 +8,7 @@ from tfward import hcl, limits
 from tfward.addresses.modules import parse_source
 from tfward.addresses.providers import BUILT_IN, implied_provider, parse_provider
 from tfward.hcl.type_constraints import typed
-from tfward.hcl.values import Function, unknown
+from tfward.hcl.values import Function, Watched, unknown
 from tfward.model import Dialect, ModuleCall, Provider, Requirement, Span, Unreadable, Value
 from tfward.repository.filenames import is_override
 from tfward.terraform.data_files import DataFiles
@@ -195,7 +195,7 @@ class Module:
         return values
 
     @cached_property
-    def _variables(self) -> dict[str, hcl.Lazy]:
+    def _variables(self) -> Watched:
         values = {name: hcl.lazy(value, None) for name, value in self.variable_defaults.items() if value}
         values.update(self._inputs)
         for path in self._tfvars:
@@ -209,7 +209,14 @@ class Module:
             with self.reader:
                 if constraint := argument(blocks, "type"):
                     variables[name] = typed(variables[name], constraint)
-        return variables
+        watched = Watched()
+        watched.update(variables)
+        return watched
+
+    @property
+    def variables_read(self) -> set[str]:
+        """Those that have been needed so far to work something out."""
+        return self._variables.read if "_variables" in vars(self) else set()
 
     @cached_property
     def settings_blocks(self) -> list[hcl.Block]:

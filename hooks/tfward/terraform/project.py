@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tfward.model import LOCK_NAME, Failure
+from tfward.policy import catalogue
 from tfward.repository import records
 from tfward.repository.commit import Commit
 from tfward.repository.filenames import CONFIG_NAME, VARIABLE_SUFFIXES, is_written_by_a_tool, kind_of
@@ -156,6 +157,22 @@ class Project:
         if holds_targets and storage.is_within(self.policy.base, self.root):
             return self.policy.base
         return self.git_root or self._common
+
+    @property
+    def needs_module_lock(self) -> bool:
+        """Whether every call needs an entry. Upgrading tfward alone never makes it so."""
+        return self.policy.requires_module_lock or not self.records.module_lock.is_audit_only
+
+    @property
+    def has_locked_trees(self) -> bool:
+        locks = self.records.module_lock, *(lock for lock, _ in self.records.shared.module_locks)
+        return self.needs_module_lock or any(lock.entries for lock in locks)
+
+    @property
+    def offline_rules(self) -> frozenset[str]:
+        if self.needs_module_lock:
+            return catalogue.OFFLINE_RULES
+        return catalogue.OFFLINE_RULES - catalogue.own_rules(catalogue.MODULES_LOCKED)
 
     def record_path(self, name: str) -> str:
         return self.records.path(name)

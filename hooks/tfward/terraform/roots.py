@@ -74,6 +74,11 @@ class Root:
     def inputs(self) -> Mapping[str, hcl.Lazy]:
         return {}
 
+    @property
+    def given(self) -> Mapping[str, hcl.Lazy]:
+        """All that it passes to a source."""
+        return {}
+
     def as_run(self, module: Module) -> list[Module]:
         """Its root module with the variables that it can be run with: alone, and with each `-var-file`."""
         return [module, *(module.with_var_files([path]) for path in self.workspace.var_files(self.path))]
@@ -190,6 +195,16 @@ class UnitRoot(Root):
     @property
     def inputs(self) -> Mapping[str, hcl.Lazy]:
         return {name: found.value for name, found in self.unit.inputs.items()}
+
+    @cached_property
+    def given(self) -> Mapping[str, hcl.Lazy]:
+        values, reader = dict(self.inputs), self.workspace.reader
+        loaded = [f"{self.path}/{name}" for name in self.directory.names("tfvars")]
+        for path in (*loaded, *self.workspace.var_files(self.path)):
+            if file := reader.outline(*posixpath.split(path)):
+                with reader:
+                    values.update(hcl.lazy_members(file.body.attributes().items(), None))
+        return values
 
     def as_run(self, module: Module) -> list[Module]:
         copied = [f"{self.path}/{name}" for name in self.directory.names("tfvars")]

@@ -4,11 +4,11 @@ import os
 import threading
 from functools import cache
 
-from tfward.model import Tool
-from tfward.packages.contents import MARKS, Contents, File
+from tfward.model import Identity, Tool
+from tfward.packages.contents import EXECUTABLE, MARKS, Contents, File
 from tfward.packages.disk import DiskContents
 from tfward.packages.graph import Loaded, Loader, Node, in_package
-from tfward.packages.package import Identity, Package, identity_of
+from tfward.packages.package import Package, identity_of
 from tfward.repository.filenames import SKIPPED_DIRECTORIES, is_replaced_by_every_unit
 from tfward.repository.index import LINK
 from tfward.repository.trees import FileTree
@@ -45,8 +45,13 @@ class _CopyContents(DiskContents):
     def file(self, name: str) -> File:
         """With `core.symlinks=false`, git writes a link as a plain file that holds its target."""
         file = super().file(name)
-        if self._accepted.get(name, "").endswith(MARKS[LINK]):
+        recorded = self._accepted.get(name, "")
+        if recorded.endswith(MARKS[LINK]):
             return file._replace(mode=LINK)
+        if recorded.endswith(
+            MARKS[EXECUTABLE]
+        ):  # The hooks read the run bit from git, which not every disk has.
+            return file._replace(mode=EXECUTABLE)
         return file
 
 
@@ -82,7 +87,7 @@ class VendoredLoader(Loader):
 
     def reached_from(self, directory: str) -> set[str]:
         """The paths of the copies that a call of a directory runs."""
-        called = called_directories(self._own, self._copies, directory)
+        called = called_directories(self.own, self._copies, directory)
         return {copy.path for copy in holders(self._copies, called)}
 
     def as_released(self, directory: str) -> Loaded:
@@ -103,8 +108,8 @@ class VendoredLoader(Loader):
             return None
         copy = parent.package.copy
         with self._lock:
-            calls = self._own.directory(storage.normalized(f"{copy.path}/{parent.subdir}")).calls
-            targets = [self._own.local_target(call) for call in calls if call.name == node.call.name]
+            calls = self.own.directory(storage.normalized(f"{copy.path}/{parent.subdir}")).calls
+            targets = [self.own.local_target(call) for call in calls if call.name == node.call.name]
         for target in filter(None, targets):
             other = self._copies.holder(target)
             # A package can call itself by its remote source.

@@ -67,8 +67,8 @@ def test_a_remote_template(live):
     assert installed(live.write({STACK: stack_unit("a", by_commit, VALUES)})).accept("prod").findings == []
 
 
-def test_a_generated_unit_is_asked_for_a_lock_that_git_would_ignore(live, signed_registry):
-    signed_registry.add_provider()
+def test_a_generated_unit_is_asked_for_a_lock_that_git_would_ignore(live, registry):
+    registry.add_provider()
     live.publish({"net/main.tf": requires()})
     assert sorted(installed(live).audit("prod").rules) == ["lock-ignored", "new-provider", "not-recorded"]
 

@@ -149,8 +149,8 @@ def test_a_downloaded_root_chooses_its_backend_and_keys(live, settings, name):
     assert f"at init: {name} " in live.messages()["code-execution"]
 
 
-def test_a_remote_sources_provider(live, signed_registry):
-    signed_registry.add_provider()
+def test_a_remote_sources_provider(live, registry):
+    registry.add_provider()
     net = source(live.publish({"net/main.tf": requires()}))
     assert live.stage({UNIT: net}).check().findings == []
     assert sorted(live.init().audit().rules) == ["lock-missing", "new-provider", "not-recorded"]
@@ -260,8 +260,8 @@ def test_a_fix_names_the_tool_of_the_repository(repo):
     assert "delete .terraform/modules and run `tofu init`" in repo.tfward("audit", "a").err
 
 
-def test_the_bill_of_a_unit(live, library, signed_registry):
-    signed_registry.add_provider()
+def test_the_bill_of_a_unit(live, library, registry):
+    registry.add_provider()
     net = live.publish({"net/main.tf": requires() + module(library.source("v1.0.0"), name="theirs")})
     live.write({UNIT: source(net), "unit/own.tf": module(library.source("v1.0.0"), name="mine")}).init()
     (root,) = json.loads(live.tfward("bom", "--format", "json", "unit").out)["roots"]

@@ -160,9 +160,9 @@ def test_a_unit_that_uses_an_output(repo, move_pin, terragrunt, value, settings,
 
 
 @pytest.mark.usefixtures("terragrunt")
-def test_the_units_lock_and_the_command_that_updates_it(repo, move_pin, signed_registry):
+def test_the_units_lock_and_the_command_that_updates_it(repo, move_pin, registry):
     for version in ("1.0.0", "2.0.0"):
-        signed_registry.add_provider(version=version, platforms=[OWN_PLATFORM])
+        registry.add_provider(version=version, platforms=[OWN_PLATFORM])
     move_pin({LIVE: unit(SOURCE), f"live/{LOCK}": locked()}, requires(), requires(version=">= 2"))
     assert breaks(repo) == [f"live/{LOCK}:2 hashicorp/null >= 2!"]
     assert repo.run("terragrunt", "init", cwd="live", check=False).code == 1

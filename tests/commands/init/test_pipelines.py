@@ -1,19 +1,20 @@
-"""The generated pipelines: their audit job cannot pass on nothing."""
+"""The generated pipelines: their scripts, run as written."""
 
-import hashlib
+import re
 import shutil
+from importlib import metadata
 
 import pytest
 import yaml
 
-from support.pipelines import FILES, FROM, SHELLS, run_audit, stand_in, steps
-from support.repositories import LOCK, Repository, module, requires
-from support.tools import OWN_PLATFORM, need, posix_only
+from support.locked_estates import MODULE_LOCK, POLICY, PROVISIONER, fresh_clone
+from support.pipelines import FILES, FROM, SHELLS, run_locks_job, steps
+from support.repositories import LOCK, Repository, module
+from support.tools import need, posix_only
+from support.units import source as unit
 
 pytestmark = posix_only
 BACKEND = 'terraform {\n  backend "local" {}\n}\n'
-STACK = {"s/a.tfcomponent.hcl": ""}
-PLAIN, UNLOCKED, UNIT = "a b", "-no $(lock)", "unit"
 
 
 @pytest.fixture(params=FILES)
@@ -27,155 +28,91 @@ def onboard(repo, system, files):
     return result.out
 
 
-def failed(result):
-    return [line.removeprefix("Failed: ") for line in result.out.splitlines() if line.startswith("Failed: ")]
-
-
-@pytest.mark.parametrize(
-    "files",
-    [
-        {},
-        {"main.tf": BACKEND},
-        {"a/main.tofu": BACKEND, "b/terragrunt.hcl": 'terraform_binary = "terraform"'},
-    ],
-)
-def test_the_pipelines_are_valid(repo, files):
-    repo.stage(files).tfward("init", "--ci", "github", "--upgrades", "patch", *FROM)
+def test_the_pipelines_are_valid(repo):
+    repo.stage({"main.tf": BACKEND}).tfward("init", "--ci", "github", "--upgrades", "patch", "--bots", *FROM)
     repo.tfward("init", "--ci", "gitlab")
     repo.run("check-jsonschema", "--builtin-schema", "vendor.gitlab-ci", FILES["gitlab"])
     repo.run(need("actionlint"))
 
 
-def test_each_tool_in_use_is_installed_or_named(repo):
-    files = {
-        "a/main.tofu": BACKEND,
-        "b/main.tofu": BACKEND,
-        "c/terragrunt.hcl": 'terraform_binary = "terraform"',
-    }
-    onboard(repo, "github", files)
-    for part in ("setup-opentofu", "setup-terraform", "Install Terragrunt"):
-        assert part in repo.read(FILES["github"])
-    assert "Install terraform in the audit job" in onboard(repo, "gitlab", {})
-
-
-@pytest.mark.parametrize(
-    ("files", "cause"), [({"main.tf": ""}, "has no root"), (STACK, "is a Terraform Stack")]
-)
-def test_with_no_root_the_audit_job_is_left_out(repo, system, files, cause):
-    assert cause in onboard(repo, system, files)
-    assert "audit" not in repo.read(FILES[system])
-
-
-def test_the_job_fails_when_no_root_is_left(repo, system):
-    onboard(repo, system, {"main.tf": BACKEND})
-    result = run_audit(repo.stage({"main.tf": ""}), system)
-    assert result.code == 1
-    assert failed(result) == ["there is no root to audit"]
-
-
-def test_an_unreadable_file_could_be_a_root(repo, system):
-    need("terraform")
-    onboard(repo, system, {"a/main.tf": BACKEND})
-    result = run_audit(repo.stage({"b/main.tf": "terraform {"}), system)
-    assert result.code == 1
-    assert failed(result) == ["tfward list --roots"]
-
-
-def test_a_stack_fails_the_job_until_it_is_accepted(repo, system):
-    need("terraform")
-    assert "fails for 1 Terraform Stack" in onboard(repo, system, {"a/main.tf": BACKEND} | STACK)
-    assert run_audit(repo, system).code == 1
-    repo.write({FILES[system]: repo.read(FILES[system]).replace("skip_stacks=false", "skip_stacks=true")})
-    result = run_audit(repo, system)
-    assert result.code == 0
-    assert "Skipped the Stack in s\n" in result.out
+def test_every_library_is_pinned(repo, system):
+    onboard(repo, system, {})
+    needed = [re.split("[<>=]", line)[0] for line in metadata.requires("tfward") if "extra" not in line]
+    assert set(re.findall(r"([\w-]+)==\d", repo.read(FILES[system]))) == {*needed, "pre-commit"}
 
 
 @pytest.fixture
-def estate(repo, system, signed_registry, tmp_path, tool):
-    """A root with a lock, one with none and a unit, each reviewed. It returns the source of each."""
-    need(tool)
-    need("terragrunt")
-    signed_registry.add_provider(platforms=[OWN_PLATFORM])
-    remotes = {root: Repository(tmp_path / str(n)) for n, root in enumerate((PLAIN, UNLOCKED, UNIT))}
-    for remote in remotes.values():
-        remote.commit({"main.tf": ""}, tag="v1.0.0")
-    source = {root: remote.source("v1.0.0") for root, remote in remotes.items()}
-    repo.write(
-        {
-            ".gitignore": ".terraform/\n.terragrunt-cache/\n",
-            f"{PLAIN}/main.tf": requires() + module(source[PLAIN]),
-            f"{UNLOCKED}/main.tf": BACKEND + module(source[UNLOCKED]),
-            f"{UNIT}/terragrunt.hcl": f'terraform {{\n  source = "{source[UNIT]}"\n}}\n',
-        }
-    )
-    repo.run(tool, "init", cwd=PLAIN)
-    onboard(repo, system, {})
-    repo.commit()
-    assert len(failed(run_audit(repo, system))) == 3  # nothing is recorded yet
-    assert repo.tfward("audit", "--accept", *(f"./{root}" for root in remotes)).code == 0
-    repo.commit()
-    return remotes
-
-
-@pytest.mark.parametrize(("system", "tool"), [("github", "terraform"), ("gitlab", "tofu")])
-def test_a_fault_in_any_kind_of_root_fails_the_job(repo, system, estate):
-    def audit_of_a_fresh_clone():
-        repo.git("clean", "-ffdx")
-        return run_audit(repo, system)
-
-    result = audit_of_a_fresh_clone()
-    assert result.code == 0, result.text
-    assert "Roots audited: 3\n" in result.out
-    for root, remote in estate.items():
-        remote.commit({"main.tf": 'output "moved" {\n  value = 1\n}\n'}, tag="v1.0.0")
-        result = audit_of_a_fresh_clone()
-        assert result.code == 1
-        assert failed(result) == [root]
-        assert "content-changed" in result.out
-        remote.git("tag", "-f", "v1.0.0", "HEAD~")
-
-
-def test_a_terragrunt_stack_is_generated_and_audited(repo, tmp_path):
-    need("terraform")
-    need("terragrunt")
-    remote = Repository(tmp_path / "remote")
-    remote.commit({"main.tf": ""}, tag="v1.0.0")
+def estate(repo, system, upstreams):
+    dependency = 'dependency "a" {\n  config_path = "../a"\n}\ninputs = { x = dependency.a.outputs.text }\n'
+    source = unit(upstreams.app.source("v1.0.0"))
     files = {
-        "live/terragrunt.stack.hcl": 'unit "a" {\n  source = "../template"\n  path = "a"\n}\n',
-        "template/terragrunt.hcl": f'terraform {{\n  source = "{remote.source("v1.0.0")}"\n}}\n',
+        "a/terragrunt.hcl": source,
+        "b/terragrunt.hcl": source + dependency,
+        "c/main.tf": upstreams.call(),
     }
-    onboard(repo, "gitlab", files)
-    assert "not-recorded" in run_audit(repo, "gitlab").out
-    repo.tfward("audit", "--accept", "live")
-    result = run_audit(repo, "gitlab")
+    onboard(repo, system, files | POLICY)
+    return repo
+
+
+def test_the_job_needs_the_module_lock_and_fails_when_a_tag_moves(estate, system, upstreams):
+    result = run_locks_job(estate, system)
+    assert (result.code, "there is no module lock" in result.err) == (1, True)
+    estate.tfward("lock", "--add")
+    estate.commit()
+    result = run_locks_job(fresh_clone(estate), system)
     assert result.code == 0, result.text
-    assert "Roots audited: 1\n" in result.out
+    upstreams.publish_app("v1.0.0", "moved")
+    result = run_locks_job(fresh_clone(estate), system)
+    assert (result.code, "content-changed" in result.out) == (1, True)
 
 
-def test_every_root_whose_init_fails_is_reported(repo, system, signed_registry):
-    need("terraform")
-    signed_registry.add_provider(platforms=[OWN_PLATFORM])
-    stale_lock = {"b/main.tf": requires(), f"b/{LOCK}": ""}
-    onboard(repo, system, {"a/main.tf": BACKEND + module("./gone"), "c/main.tf": BACKEND} | stale_lock)
-    result = run_audit(repo, system)
-    assert result.code == 1
-    assert failed(result) == ["a", "b"]
-    assert "Roots audited: 3\n" in result.out
+def test_the_job_shows_the_review_on_a_pull_request(estate, system, upstreams, tmp_path):
+    estate.tfward("lock")
+    base = estate.commit()
+    estate.git("update-ref", "refs/remotes/origin/main", base)
+    upstreams.publish_app("v1.1.0", "newer")
+    assert estate.tfward("pin", "--upgrade", "minor").code == 0
+    estate.commit()
+    summary = tmp_path / "summary.md"
+    summary.write_text("")
+    variables = {"GITHUB_BASE_REF": "main", "GITHUB_STEP_SUMMARY": str(summary)}
+    result = run_locks_job(estate, system, CI_MERGE_REQUEST_DIFF_BASE_SHA=base, **variables)
+    assert result.code == 0, result.text
+    assert "v1.0.0 -> v1.1.0" in result.out + summary.read_text()
 
 
-@pytest.mark.parametrize("content", ["genuine", "altered"])
-def test_terragrunt_is_installed_only_with_its_checksum(repo, system, content, tmp_path, monkeypatch):
-    need("sha256sum")
-    onboard(repo, system, {"terragrunt.hcl": ""})
-    sums = f"{hashlib.sha256(b'genuine').hexdigest()}  terragrunt_linux_amd64"
-    curl = f'case "$4" in */SHA256SUMS) echo "{sums}" ;; *) printf {content} ;; esac >"$3"'
-    stand_in("curl", curl, tmp_path / "bin", monkeypatch)
-    monkeypatch.setenv("GITHUB_PATH", str(tmp_path / "path"))
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    (script,) = [step for step in steps(repo, system, "audit") if "SHA256SUMS" in step]
-    repo.run(*SHELLS[system], script, check=False)
-    assert bool(list(tmp_path.glob("tmp.*/terragrunt"))) == (content == "genuine")
+def test_the_job_imposes_the_shared_policy(repo, system, tmp_path):
+    policy = Repository(tmp_path / "policy")
+    policy.commit({".tfward.toml": 'enforce = ["moving-ref"]\n'}, tag="v1.0.0")
+    assert repo.tfward("init", "--ci", system, "--extends", policy.source("v1.0.0"), *FROM).code == 0
+    result = run_locks_job(repo.stage(), system)
+    assert result.code == 0, result.text
+    repo.stage({".tfward.toml": '[rules]\nmoving-ref = "off"\n', "main.tf": module(policy.source("main"))})
+    assert "moving-ref" in run_locks_job(repo, system).out
+
+
+def test_a_bots_pull_request_gets_its_locks_and_no_review(locked_repo, upstreams, tmp_path, monkeypatch):
+    locked_repo.tfward("init", "--ci", "github", "--bots", *FROM)
+    upstreams.publish_app("v2.0.0", **{"run.tf": PROVISIONER})
+    locked_repo.commit({"live/main.tf": upstreams.call("v2.0.0")})
+    locked_repo.git("branch", "bot/app")
+    jobs = yaml.safe_load(locked_repo.read(".github/workflows/tfward-bots.yml"))["jobs"]
+    assert jobs["refresh"]["permissions"] == {"contents": "read"}
+    monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "output"))
+    fresh_clone(locked_repo).write({"stray.txt": "1"}).run(
+        *SHELLS["github"], jobs["refresh"]["steps"][-1]["run"]
+    )
+    monkeypatch.setenv("PATCH", (tmp_path / "output").read_text().removeprefix("patch=").strip())
+    monkeypatch.setenv("BRANCH", "bot/app")
+    fresh_clone(locked_repo).run(*SHELLS["github"], jobs["push"]["steps"][-1]["run"])
+    assert locked_repo.git("diff", "--name-only", "main", "bot/app") == MODULE_LOCK
+    locked_repo.git("checkout", "-q", "bot/app")
+    assert locked_repo.check().rules == ["code-execution"]
+
+
+def test_a_revision_that_a_local_repository_lacks_is_refused(repo, hook_repository):
+    result = repo.tfward("init", "--repo", hook_repository.path, "--rev", "v9.9.9")
+    assert (result.code, "has no tag or commit" in result.err, repo.snapshot()) == (2, True, {})
 
 
 JOB = "build:\n  script: make\n"
@@ -185,7 +122,7 @@ ON_MERGE_REQUESTS = '  rules:\n    - if: $CI_PIPELINE_SOURCE == "merge_request_e
 def shared_settings(repo, main):
     onboard(repo, "gitlab", {FILES["gitlab"]: main, "main.tf": BACKEND})
     included = yaml.safe_load(repo.read(".gitlab/tfward.yml"))
-    assert included.keys() == {".tfward", "tfward-hooks", "tfward-audit"}
+    assert included.keys() == {".tfward", "tfward-hooks", "tfward-locks"}
     return included[".tfward"]
 
 

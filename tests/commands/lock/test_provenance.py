@@ -107,8 +107,8 @@ def test_a_mirror_alone_leaves_a_hash_unproven(root, registry, tmp_path, registr
 
 
 @posix_only
-def test_a_second_build_that_init_installs_is_foreign(folder, signed_registry, tool, tmp_path):
-    signed_registry.add_provider(platforms=[OWN_PLATFORM])
+def test_a_second_build_that_init_installs_is_foreign(folder, registry, tool, tmp_path):
+    registry.add_provider(platforms=[OWN_PLATFORM])
     folder.write({"main.tf": requires()}).run(tool, "providers", "lock")
     own = f"--platform={OWN_PLATFORM}"
     assert check(folder, own).rules == []
@@ -124,9 +124,9 @@ def test_a_second_build_that_init_installs_is_foreign(folder, signed_registry, t
 
 
 @pytest.fixture
-def mirrored(folder, signed_registry, tool, tmp_path):
+def mirrored(folder, registry, tool, tmp_path):
     """The hashes that `providers mirror` lists for zips with a directory entry, beside a complete lock."""
-    signed_registry.add_provider(platforms=THREE)
+    registry.add_provider(platforms=THREE)
     platforms = [f"-platform={platform}" for platform in THREE]
     folder.write({"main.tf": requires()}).run(tool, "providers", "mirror", *platforms, tmp_path / "mirror")
     folder.run(tool, "providers", "lock", *platforms)
@@ -134,22 +134,18 @@ def mirrored(folder, signed_registry, tool, tmp_path):
     archives = json.loads(index.read_text())["archives"]
     for archive in archives.values():
         archive["url"] = f"{FILES}/{archive['url']}"
-    signed_registry.routes[f"/mirror/{index.relative_to(tmp_path / 'mirror').as_posix()}"] = {
-        "archives": archives
-    }
+    registry.routes[f"/mirror/{index.relative_to(tmp_path / 'mirror').as_posix()}"] = {"archives": archives}
     listed = [
         value for archive in archives.values() for value in archive["hashes"] if value.startswith("h1:")
     ]
-    assert set(listed).isdisjoint(signed_registry.h1.values())
+    assert set(listed).isdisjoint(registry.h1.values())
     return listed
 
 
 @posix_only
-def test_a_mirror_that_counts_directory_entries_does_not_make_a_platform_missing(
-    folder, signed_registry, mirrored
-):
+def test_a_mirror_that_counts_directory_entries_does_not_make_a_platform_missing(folder, registry, mirrored):
     platforms = [f"--platform={platform}" for platform in THREE]
-    assert folder.tfward("lock", "--net-mirror", f"{signed_registry.url}/mirror/", *platforms).code == 0
+    assert folder.tfward("lock", "--net-mirror", f"{registry.url}/mirror/", *platforms).code == 0
     assert folder.check(*platforms).rules == []
 
 

@@ -24,8 +24,8 @@ def lock_with(folder, tool, platforms, *more):
 
 
 @pytest.fixture
-def root(folder, signed_registry):
-    signed_registry.add_provider(platforms=THREE, executable=real_provider("null"))
+def root(folder, registry):
+    registry.add_provider(platforms=THREE, executable=real_provider("null"))
     return folder.write({"main.tf": requires() + 'resource "null_resource" "a" {}\n'})
 
 
@@ -45,8 +45,8 @@ def test_names_exactly_the_missing_platforms_and_agrees_with_validate(root, tool
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_add_gives_the_bytes_of_providers_lock(root, signed_registry, tool, newline):
-    signed_registry.add_provider("acme/other", "2.1.0", THREE)
+def test_add_gives_the_bytes_of_providers_lock(root, registry, tool, newline):
+    registry.add_provider("acme/other", "2.1.0", THREE)
     root.write({"other.tf": requires("acme/other", ">= 2")})
     root.write({"main.tf": 'resource "null_resource" "a" {}\n'})
     partial, whole = lock_with(root, tool, THREE[:1]), lock_with(root, tool, THREE)
@@ -57,7 +57,7 @@ def test_add_gives_the_bytes_of_providers_lock(root, signed_registry, tool, newl
 
 
 @pytest.mark.parametrize("layout", ["packed", "unpacked", "index"])
-def test_a_filesystem_mirror_needs_no_request(root, signed_registry, tool, tmp_path, layout):
+def test_a_filesystem_mirror_needs_no_request(root, registry, tool, tmp_path, layout):
     mirror = tmp_path / "mirror"
     root.run(tool, "providers", "mirror", *flags(THREE, "-"), mirror)
     lock_with(root, tool, THREE[:2], f"-fs-mirror={mirror}")
@@ -68,12 +68,12 @@ def test_a_filesystem_mirror_needs_no_request(root, signed_registry, tool, tmp_p
             package.unlink()
     if layout == "index":  # Terraform lists the hash of the zip's entries, so use one with no directory entry
         index = next(mirror.rglob("1.0.0.json"))
-        archives = {platform: {"hashes": [signed_registry.h1[platform]]} for platform in THREE}
+        archives = {platform: {"hashes": [registry.h1[platform]]} for platform in THREE}
         index.write_text(str({"archives": archives}).replace("'", '"'))
-    signed_registry.requests.clear()
+    registry.requests.clear()
     result = root.tfward("lock", "--fs-mirror", mirror, *flags(THREE))
     assert result.code == 1
-    assert signed_registry.requests == []
+    assert registry.requests == []
     assert f"has no h1: hash for {THREE[2]}" in result.out
 
 

@@ -74,12 +74,10 @@ UNCOPIED = {
     ("files", "rule"),
     [(FILES, "lock-missing"), (FILES | {".gitignore": IGNORED}, "lock-ignored"), (UNCOPIED, "lock-missing")],
 )
-def test_the_fix_for_a_unit_with_no_lock_ends_the_finding(
-    tmp_path, signed_registry, monkeypatch, files, rule
-):
+def test_the_fix_for_a_unit_with_no_lock_ends_the_finding(tmp_path, registry, monkeypatch, files, rule):
     need("terragrunt")
     monkeypatch.setenv("TG_TF_PATH", need("terraform"))
-    signed_registry.add_provider(platforms=(*PLATFORMS, "linux_arm64"))
+    registry.add_provider(platforms=(*PLATFORMS, "linux_arm64"))
     clone = Clone(tmp_path, {".gitignore": ".terragrunt-cache/\n", **files}, {}, "terraform")
     (finding,) = clone.check().findings
     assert finding["rule"] == rule

@@ -4,19 +4,16 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from tfward.commands import common
-from tfward.commands.audit.run import Acceptance, Audit
-from tfward.commands.installed_roots import outside_caches
+from tfward.commands.audit import accepting
+from tfward.commands.audit.run import Audit
+from tfward.commands.installed_roots import InstalledRoots, outside_caches
 from tfward.console.terminal import complain, counted, say
 from tfward.model import Failure
-from tfward.packages.contents import describe_differences
 
 
 def configure(parser: ArgumentParser) -> None:
-    common.add_paths(parser, "root modules, or Terragrunt units or stacks", "DIR")
-    parser.add_argument("--accept", action="store_true", help="record new packages in .tfward/modules.json")
-    parser.add_argument(
-        "--accept-changed", action="store_true", help="with --accept, also other content under the same pin"
-    )
+    common.add_paths(parser, "root modules, Terragrunt units or stacks, or directories that hold them", "DIR")
+    common.add_accept_options(parser, "record new packages in .tfward/modules.lock")
     common.add_policy_options(parser)
     common.add_format_option(parser)
 
@@ -25,24 +22,33 @@ def run(options: Namespace) -> int:
     if options.accept_changed and not options.accept:
         raise Failure("--accept-changed goes with --accept")
     project = common.open_project(options, outside_caches(options.paths), from_disk=True)
-    audit = Audit(project)
+    # A root that was asked for by name is never passed over.
+    exclude, project.policy = project.policy.exclude, project.policy._replace(exclude=None)
+    project.named_directories.sort()  # so that the order of the arguments cannot matter
+    roots = InstalledRoots(project, exclude)
+    for note in roots.notes:
+        complain(note)
+    report = Audit(roots).report()
     if options.accept:
-        accepted = audit.accept(changed=options.accept_changed)
-        lines = [line for acceptance in accepted for line in _describe(acceptance)]
-        for line in (*lines, *audit.refusals):
+        accepted, refusals = accepting.accept(
+            project, roots.installations, report, takes_changes=options.accept_changed
+        )
+        for line in (*(line for acceptance in accepted for line in _describe(acceptance)), *refusals):
             if options.format == "text":
                 say(line)
             else:  # standard output holds only the report
                 complain(line)
-    return common.publish(audit.report(), project, options.format)
+        report = Audit(roots).report()
+    return common.publish(report, project, options.format)
 
 
-def _describe(acceptance: Acceptance) -> Iterator[str]:
-    identity, record, before = acceptance
-    yield f"Accepted {identity} ({counted(len(record.files), 'file')}, {record.fingerprint[:19]})"
-    if before and (changes := describe_differences(before.files, record.files)):
+def _describe(acceptance: accepting.Acceptance) -> Iterator[str]:
+    identity, entry, files, changes = acceptance
+    yield f"Accepted {identity} ({counted(files, 'file')}, {entry.hash[:19]})"
+    if changes:
         yield f"  content: {changes}"
-    for name in record.constructs:
-        yield f"  code execution: {name}"
-    for name in record.providers:
-        yield f"  provider: {name}"
+    for name in entry.reviewed:
+        if name.startswith("provider "):
+            yield f"  provider: {name.removeprefix('provider ')}"
+        else:
+            yield f"  code execution: {name}"

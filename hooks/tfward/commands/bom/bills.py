@@ -1,12 +1,17 @@
 """Lists what an installed tree is made of."""
 
+from collections.abc import Callable
+
 from tfward.addresses.modules import parse_source
+from tfward.addresses.secrets import public_source
+from tfward.checking.locked_tree import LockedTrees
 from tfward.commands.bom import purls
 from tfward.commands.bom.formats import Bill, BilledModule, BilledProvider
-from tfward.commands.installed_roots import Installation, InstalledRoots
+from tfward.commands.installed_roots import InstalledRoots
 from tfward.installed.assembly import AssembledDirectory
-from tfward.model import REGISTRY_OF, Failure, ModuleSource, Span
-from tfward.packages.contents import content_hash, differences, digests_of
+from tfward.model import REGISTRY_OF, Failure, Fault, Lock, ModuleSource, Span, Unreadable
+from tfward.packages.accepted import Accepted
+from tfward.packages.contents import differences, digests_of
 from tfward.packages.graph import Node
 from tfward.repository.trees import DISK
 from tfward.repository.vendor_record import Copy
@@ -20,36 +25,54 @@ _SOURCE = "(source)"  # the key of a unit's source, which no module can be named
 
 
 def bills(project: Project) -> list[Bill]:
-    installations = InstalledRoots(project).installations
-    found = []
-    for installation in installations:
-        path = storage.relative(installation.loader.root.runs_in, project.cwd)
-        found.append(Bill(path, _modules(installation, project.cwd), _providers(installation)))
-    # An incomplete bill would be mistaken for a complete one.
-    for installation in installations:
-        for node, fault in installation.faults:
-            raise Failure(installation.loader.without_secrets(f"{node.title} {fault.cause}: {fault.fix}"))
-        packages = [node.package for node in installation.modules if node.package]
-        for workspace in (project.workspace, *(package.contents.workspace for package in packages)):
+    found, trees = [], LockedTrees(project)
+    for installation in InstalledRoots(project, project.policy.exclude).installations:
+        loader, nodes, faults = installation
+        shown_source = loader.shown_source
+        if faults and not (loader.entries or loader.cache) and project.has_locked_trees:  # a fresh clone
+            nodes, shown_source = trees.of_root(loader.root), _public_source
+            faults = [(node, _as_fault(node.failure)) for node in nodes if node.failure]
+        # An incomplete bill would be mistaken for a complete one.
+        for node, fault in faults:
+            raise Failure(loader.without_secrets(f"{node.title} {fault.cause}: {fault.fix}"))
+        path = storage.relative(loader.root.runs_in, project.cwd)
+        modules = _modules(nodes, shown_source, trees.accepted, project.cwd)
+        found.append(Bill(path, modules, _providers(nodes, loader.lock)))
+        workspaces = [node.package.contents.workspace for node in nodes if node.package]
+        for workspace in (project.workspace, *workspaces):
             for problem in workspace.reader.problems.values():
                 raise problem
     return found
 
 
-def _modules(installation: Installation, cwd: str) -> list[BilledModule]:
+def _public_source(node: Node) -> ModuleSource | None:
+    return public_source(node.call, node.call.parsed) if node.call and node.call.parsed else None
+
+
+def _as_fault(failure: Failure) -> Fault:
+    if isinstance(failure, Fault):
+        return failure
+    raise failure
+
+
+def _modules(
+    nodes: list[Node], shown_source: Callable[[Node], ModuleSource | None], accepted: Accepted, cwd: str
+) -> list[BilledModule]:
     modules = []
-    for node in installation.modules:
-        call, source = node.call, installation.loader.shown_source(node)
+    for node in nodes:
+        call, source = node.call, shown_source(node)
         if call is None or source is None:
             continue
-        if node.parent:
-            modules.append(_module(node, node.key, _key_of(node.parent, call.block), source, cwd))
-        elif source.is_local and call.source and call.parsed == source:
+        key, parent = (node.key, _key_of(node.parent, call.block)) if node.parent else (_SOURCE, "")
+        if node.parent is None and source.is_local and call.source and call.parsed == source:
             # A computed path differs from one clone to the next.
-            written = call.source.text.strip('"')
-            modules.append(_module(node, _SOURCE, "", source._replace(written=written), cwd))
-        else:
-            modules.append(_module(node, _SOURCE, "", source, cwd))
+            source = source._replace(written=call.source.text.strip('"'))
+        module = _module(node, key, parent, source, cwd)
+        if module.fingerprint and node.package and (entry := accepted.entry(node.package.identity)):
+            # A unit hides a few files, whose digests the lock has.
+            is_locked = node.package.contents.has_hash(entry)
+            module = module._replace(fingerprint=entry.hash) if is_locked else module
+        modules.append(module)
     return modules
 
 
@@ -63,7 +86,7 @@ def _module(node: Node, key: str, parent: str, source: ModuleSource, cwd: str) -
     if package.copy or source.kind == "registry":
         version = package.release or redact(source.ref)
     purl = purls.of_module(source, version, package.commit)
-    fingerprint = content_hash(package.contents.format_1_digests)
+    fingerprint = package.contents.hash
     module = BilledModule(key, parent, redact(source.written), version, package.commit, fingerprint, purl)
     if package.copy:
         return module._replace(
@@ -99,15 +122,16 @@ def _key_of(node: Node, code: Span) -> str:
         and code.path in node.directory.from_source
     ):
         return _SOURCE
+    if not node.chain and node.is_remote(code):
+        return _SOURCE
     return node.key
 
 
-def _providers(installation: Installation) -> list[BilledProvider]:
-    lock = installation.loader.lock
+def _providers(nodes: list[Node], lock: Lock | Unreadable | None) -> list[BilledProvider]:
     if isinstance(lock, Failure):
         raise lock
     providers: dict[str, BilledProvider] = {}
-    for node in installation.modules:
+    for node in nodes:
         for requirement in node.directory.providers.values():
             address, version = str(requirement.provider.for_tool(node.tool)), ""
             if lock and (locked := lock.entry_for(requirement.provider)):

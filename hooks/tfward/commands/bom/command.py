@@ -1,4 +1,4 @@
-"""List the installed modules and providers."""
+"""List the modules and providers under each root: those installed, or else those locked."""
 
 from argparse import ArgumentParser, Namespace
 

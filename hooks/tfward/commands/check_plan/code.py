@@ -12,8 +12,8 @@ from tfward.addresses import versions
 from tfward.commands.check_plan.plans import Plan
 from tfward.installed import terragrunt_cache
 from tfward.installed.loader import InstalledLoader
-from tfward.model import Document, Failure, ModuleCall, Span
-from tfward.packages.graph import Cycle, Fault, Loaded, Loader, Node
+from tfward.model import Document, Failure, Fault, ModuleCall, Span
+from tfward.packages.graph import Cycle, Loaded, Loader, Node
 from tfward.repository.filenames import UNIT_NAMES
 from tfward.terraform.directories import Workspace
 from tfward.terraform.inventory import Inventory
@@ -156,7 +156,7 @@ class Code:
     @cached_property
     def _loader(self) -> InstalledLoader:
         root = UnitRoot(self.workspace, self.unit) if self.unit else Root(self.workspace, self.directory)
-        return InstalledLoader(root, lambda path: None, lambda root: self.plan.tool)
+        return InstalledLoader(root, lambda path: None, lambda root: self.plan.tool, self.directory)
 
     def _load(self, calls: tuple[str, ...]) -> ModuleCode:
         if calls:

@@ -10,9 +10,8 @@ from tfward.commands import common, shared_policy
 from tfward.commands.init import adoption
 from tfward.commands.init.plan import FileWrite, SetupPlan
 from tfward.console import patch
-from tfward.console.terminal import counted, say
+from tfward.console.terminal import say
 from tfward.findings.report import CLEAN
-from tfward.findings.triage import can_be_baselined
 from tfward.model import Failure
 from tfward.policy import catalogue
 from tfward.repository import records
@@ -29,6 +28,11 @@ def configure(parser: ArgumentParser) -> None:
         help="with --ci github, also write a weekly workflow that proposes upgrades within this version bump",
     )
     parser.add_argument(
+        "--bots",
+        action="store_true",
+        help="with --ci github, also refresh the locks for Renovate and Dependabot",
+    )
+    parser.add_argument(
         "--repo", metavar="URL", help="tfward's repository (default: where it was installed from)"
     )
     parser.add_argument("--rev", help="its tag or commit (default: the installed one)")
@@ -38,8 +42,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    if options.upgrades and options.ci != "github":
-        raise Failure("--upgrades goes with --ci github. There is no such pipeline for GitLab")
+    if (options.upgrades or options.bots) and options.ci != "github":
+        flag = "--upgrades" if options.upgrades else "--bots"
+        raise Failure(f"{flag} goes with --ci github. There is no such pipeline for GitLab")
     if options.extends == "":
         raise Failure("--extends needs a path or a git source")
     top, adopted, pending = storage.absolute(top_directory()), None, {}
@@ -49,14 +54,16 @@ def run(options: Namespace) -> int:
     # pre-commit reads its file from the git root, and runs the hooks there.
     with chdir(top):
         project = common.open_project(options, [], pending=pending)
-        plan = SetupPlan(project, options.repo, options.rev, options.ci, options.upgrades, adopted)
+        plan = SetupPlan(project, options, adopted)
     if adopted and adopted.copy and not options.dry_run:
         shared_policy.save(top, adopted.copy)
     for change in plan.changes:
         _write(change, project, is_dry_run=options.dry_run)
     fatal = [finding for finding in plan.report.findings if catalogue.RULES[finding.rule].fatal]
     if any(change.before.path.endswith(records.BASELINE) for change in plan.changes):
-        counts = Counter(finding.rule for finding in plan.report.findings if can_be_baselined(finding))
+        counts = Counter(
+            finding.rule for finding in plan.report.findings if finding.fingerprint in plan.baselined
+        )
         say("The baseline accepts today's findings:", *(f"{n:7,} {rule}" for rule, n in counts.most_common()))
     if not plan.changes:
         say("Nothing to change: the files exist already.")
@@ -104,14 +111,12 @@ def _next_tasks(plan: SetupPlan, project: Project, options: Namespace) -> Iterat
     yield from plan.notes
     if not project.git_root:
         yield "Run `git init`."
-    yield "Run `pre-commit install`, and commit these files."
-    if any(project.locked_directories()):
-        yield "Run `tfward lock --add` to prove and complete the locks."
-    if rules & catalogue.rules_of(catalogue.PINNED_MODULES):
+    if rules & catalogue.own_rules(catalogue.PINNED_MODULES):
         yield "Run `tfward pin` to fix the module pins."
-    if plan.audited_roots:
-        yield (
-            f"The audit job has {counted(plan.audited_roots, 'root')} (`tfward list --roots`). "
-            "In each, run `init` and `tfward audit --accept`. "
-            "Until then, the job fails for each that calls a remote module."
-        )
+    is_locked = project.needs_module_lock and "not-recorded" not in rules
+    if not is_locked or rules & catalogue.own_rules(catalogue.LOCK_PLATFORMS):
+        yield "Run `tfward lock --add` to lock every module and provider."
+    if not is_locked or not rules.isdisjoint(("code-execution", "new-provider")):
+        yield "Read what `tfward lock` shows of each package, and then run `tfward lock --accept`."
+    yield "Run `pre-commit install`, and commit these files."
+    yield "To deploy, run `tfward install` and then `terraform init -get=false`."

@@ -66,3 +66,12 @@ def _installed() -> HookRepository | None:
                 directory, git.run_elsewhere(directory, "rev-parse", "HEAD").decode().strip()
             )
     return None
+
+
+def require_revision(origin: HookRepository) -> None:
+    """Only a repository on this machine is asked, since `init` works offline."""
+    directory = url2pathname(urlsplit(origin.repo).path) if origin.repo.startswith("file:") else origin.repo
+    if origin.is_local and os.path.isdir(directory):
+        arguments = "rev-parse", "--verify", "-q", f"{origin.rev}^{{commit}}"
+        if not git.run_elsewhere(directory, *arguments, accept=(0, 1, 128)):
+            raise Failure(f"{origin.repo} has no tag or commit {quote(origin.rev)}, so pre-commit would stop")

@@ -1,6 +1,7 @@
 """Decides which files to write. A file of the user's is only ever added to."""
 
 import os
+from argparse import Namespace
 from typing import NamedTuple
 
 from tfward.checking.run import Check
@@ -26,16 +27,13 @@ class SetupPlan:
     def __init__(
         self,
         project: Project,
-        repo: str | None,
-        rev: str | None,
-        ci: str | None,
-        upgrades: str | None,
+        options: Namespace,
         adopted: Adoption | None,
     ) -> None:
         self._project = project
+        repo, rev, ci = options.repo, options.rev, options.ci
         self.changes: list[FileWrite] = []
         self.notes: list[str] = []
-        self.audited_roots = 0
         with processes.work_limit():
             self._survey = survey.take(project)
         self.had_policy = bool(project.config_path and os.path.lexists(project.config_path))
@@ -49,6 +47,7 @@ class SetupPlan:
             asked = HookRepository(repo or entry.origin.repo, rev or entry.origin.rev)
         else:
             asked = origin.find(repo, rev)
+            origin.require_revision(asked)
             self.changes.append(FileWrite(hooks, hook_config.with_entry(hooks, templates.hook_entry(asked))))
             if asked.is_local:
                 self.notes.append(
@@ -57,7 +56,7 @@ class SetupPlan:
         # Later findings are new ones, which running `init` again must not add to the baseline.
         self.report = self._add_baseline(is_first_run=bool(self.changes))
         if ci:
-            self._add_pipelines(ci, upgrades, origin.find(*asked))
+            self._add_pipelines(options, origin.find(*asked))
         if entry:
             self._note_existing(entry, asked, ci)
         for key in hook_config.filters(hooks):
@@ -69,7 +68,7 @@ class SetupPlan:
 
     def _note_existing(self, entry: hook_config.HookEntry, asked: HookRepository, ci: str | None) -> None:
         needed = {catalogue.LOCK_KEPT}
-        # The four file hooks can replace the id `tfward`, except in the pipeline, which runs that id.
+        # The file hooks can replace the id `tfward`, except in the pipeline, which runs that id.
         if ci or not entry.ids.issuperset(catalogue.FILE_HOOKS):
             needed.add("tfward")
         if lacking := sorted(needed - entry.ids):
@@ -97,19 +96,26 @@ class SetupPlan:
         check, path = Check(self._project), self._project.record_path(records.BASELINE)
         report = check.report()
         is_needed = is_first_run and report.total("error") and not os.path.lexists(path)
-        if is_needed and (entries := check.baseline_entries()):
+        # A package is accepted by a review, and not in passing.
+        reviewed_rules = catalogue.own_rules(catalogue.MODULES_LOCKED)
+        entries = (
+            [entry for entry in check.baseline_entries() if entry.rule not in reviewed_rules]
+            if is_needed
+            else []
+        )
+        self.baselined = {entry.fingerprint for entry in entries}
+        if entries:
             # It is written first: once the policy and the hooks are there, a run is no longer the first.
             self.changes.insert(0, FileWrite(Document(path), records.render_baseline(entries)))
         return report
 
-    def _add_pipelines(self, system: str, upgrades: str | None, source: HookRepository) -> None:
-        generated = Pipelines(self._project, self._survey.roots, source)
-        if system == "gitlab":
+    def _add_pipelines(self, options: Namespace, source: HookRepository) -> None:
+        generated = Pipelines(self._project, source)
+        if options.ci == "gitlab":
             generated.add_gitlab(self._current(GITLAB_MAIN))
         else:
-            generated.add_github(upgrades)
+            generated.add_github(options.upgrades, has_bots=options.bots)
         self.notes += generated.notes
-        self.audited_roots = len(generated.audited)
         for name, text in generated.files.items():
             current = self._current(name)
             if not os.path.lexists(current.path):

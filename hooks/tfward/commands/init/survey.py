@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from tfward.addresses.patterns import PatternKind, matches_any, namespace_pattern, problem_with
-from tfward.commands.list import roots
 from tfward.commands.list.usage import Usage
 from tfward.model import Address
 from tfward.repository.filenames import kind_of
@@ -15,7 +14,6 @@ from tfward.text.redaction import secrets_in
 class Survey(NamedTuple):
     modules: set[str]  # patterns for the owners in use
     providers: set[str]
-    roots: roots.Roots
     has_configuration: bool
 
 
@@ -29,9 +27,7 @@ def take(project: Project) -> Survey:
             providers.add(row.address)
     names = (name for names in project.selection.values() for name in names)
     has_configuration = bool(rows) or "config" in map(kind_of, names)
-    return Survey(
-        _patterns(modules, "module"), _patterns(providers, "provider"), roots.find(project), has_configuration
-    )
+    return Survey(_patterns(modules, "module"), _patterns(providers, "provider"), has_configuration)
 
 
 def _patterns(addresses: set[Address], kind: PatternKind) -> set[str]:

@@ -94,6 +94,11 @@ def _uses(options: Namespace) -> RowSet:
         scan.problems += map(scan.cause, usage.invalid_locks)
         for finding in usage.unseen:
             scan.notes.append(f"{storage.path_and_line(finding.span, scan.cwd)}: {finding.message}")
+        is_remote = any(row.kind == "module" and row.address and not row.vendored for row in usage.rows)
+        if patterns and is_remote and not project.has_locked_trees:
+            scan.notes.append(
+                f"{scan.relative(project.top)} has no module lock, so its nested modules are not listed"
+            )
         for row in usage.rows:
             if not patterns or (row.address and matches_any(patterns, row.address)):
                 yield row

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator
 
 from tfward.addresses import refs
 from tfward.addresses.urls import without_file_scheme
-from tfward.checking import unseen
+from tfward.checking import tree, unseen
+from tfward.checking.locked_tree import LockedTrees, chosen_roots
 from tfward.commands.list.rows import Row, why_unknown, with_ref, with_registry_version, with_unknown_source
 from tfward.model import (
     REGISTRY_OF,
     UNKNOWN_TEXT,
     Finding,
     Lock,
+    ModuleCall,
     ModuleSource,
     Provider,
     Requirement,
@@ -19,6 +21,8 @@ from tfward.model import (
     Tool,
     Unreadable,
 )
+from tfward.packages.graph import Node, is_local
+from tfward.packages.locked import NotLocked
 from tfward.repository.filenames import kind_of
 from tfward.repository.vendor_record import Copy
 from tfward.system import storage
@@ -53,6 +57,39 @@ class Usage:
         for unit in project.inventory.units_reading(project.selection):
             if not project.policy.is_exempt(unit.unit.path):
                 self._add_unit(unit)
+        if project.has_locked_trees:
+            self._add_nested()
+
+    def _add_nested(self) -> None:
+        """What the module lock has under each call has its row at that call."""
+        trees = LockedTrees(self._project)
+        roots, stacks = chosen_roots(self._project)
+        for nodes in (*map(trees.of_root, roots), *map(trees.of_stack, stacks)):
+            for node in nodes:
+                anchor = node.anchor
+                if anchor is None or node.call is None or not self._project.covers(anchor.block.path):
+                    continue
+                if isinstance(node.failure, NotLocked):
+                    self.unseen.append(tree.of_fault(node, node.failure, self._project.policy))
+                if node.within and not is_local(node):
+                    self.rows.append(self._nested_row(node, anchor))
+                if node.is_loaded and node.package:
+                    needs = list(tree.remote_requirements([node]))
+                    root = node.root or Root(self._workspace, posixpath.dirname(anchor.block.path))
+                    rows = self._unlocked_rows(needs, root, root.path if root.unit_file else "")
+                    self.rows += [row._replace(note=f"nested: needed by {node.title}") for row in rows]
+
+    def _nested_row(self, node: Node, anchor: ModuleCall) -> Row:
+        assert node.call
+        unit = node.root if isinstance(node.root, UnitRoot) else None
+        directory = self._workspace.directory(posixpath.dirname(anchor.block.path))
+        call = node.call._replace(block=anchor.block, keyword=anchor.keyword, name=anchor.name)
+        row = self._module_row(Use(call, directory, unit))._replace(note=f"nested: {node.title}")
+        if node.is_loaded and node.package and node.package.source.kind == "registry":
+            return row._replace(version=node.package.release)
+        if node.is_loaded and node.package:
+            return row._replace(version_comment=node.package.release)
+        return row
 
     def _add_calls(self, uses: Iterable[Use]) -> None:
         for use in uses:

@@ -4,10 +4,13 @@ import posixpath
 import shlex
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Iterator
+from contextlib import suppress
 
 from tfward.commands import common
 from tfward.findings.report import Report
-from tfward.model import LOCK_NAME, Document, Failure, Finding, Span
+from tfward.model import LOCK_NAME, Document, Failure, Finding, Span, Unreadable
+from tfward.repository import module_lock, records
+from tfward.repository.commit import Commit
 from tfward.repository.filenames import TERRAGRUNT_NAMES, kind_of
 from tfward.rules import lock_kept
 from tfward.system import storage
@@ -37,13 +40,29 @@ def removed_locks(project: Project) -> Iterator[Finding]:
         raise Failure("tfward-lock-kept reads the staged changes, so it must run in a git repository")
     for path in sorted(commit.changed):
         directory, name = posixpath.split(path)
+        restore = (
+            shlex.join(["git", "checkout", commit.parents[0].name, "--", storage.relative(path, project.cwd)])
+            if commit.parents
+            else ""
+        )
+        if path == project.record_path(records.MODULE_LOCK) and _ends_module_lock(project, commit):
+            yield lock_kept.module_lock_removed(Span(Document(path)), restore)
         if name != LOCK_NAME or commit.tree.is_tracked(path) or project.is_skipped(path):
             continue
         if any(map(_is_configuration, commit.tree.names(directory))) or project.inventory.generates(
             directory
         ):
-            restore = ["git", "checkout", commit.parents[0].name, "--", storage.relative(path, project.cwd)]
-            yield lock_kept.removed(Span(Document(path)), shlex.join(restore))
+            yield lock_kept.removed(Span(Document(path)), restore)
+
+
+def _ends_module_lock(project: Project, commit: Commit) -> bool:
+    path = project.record_path(records.MODULE_LOCK)
+    if not commit.tree.is_tracked(path):
+        return any(_is_configuration(posixpath.basename(file)) for file in project.own_files)
+    with suppress(Unreadable):
+        was_enforced = any(not module_lock.load(path, parent).is_audit_only for parent in commit.parents)
+        return was_enforced and project.records.module_lock.is_audit_only
+    return False
 
 
 def _is_configuration(name: str) -> bool:

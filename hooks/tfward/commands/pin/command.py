@@ -2,6 +2,7 @@
 
 import os
 from argparse import ArgumentParser, Namespace
+from functools import partial
 
 from tfward.addresses import versions
 from tfward.addresses.patterns import problem_with
@@ -16,9 +17,9 @@ from tfward.commands.pin.upgrades import Upgrades
 from tfward.console.terminal import complain, say
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
 from tfward.findings.triage import Triage
+from tfward.locking import refresh
 from tfward.model import Failure, Refusal
 from tfward.remote.modules import ModuleLookup
-from tfward.remote.release_dates import ReleaseDates
 from tfward.system import storage
 from tfward.terraform.project import Project
 from tfward.text.redaction import quote
@@ -57,7 +58,7 @@ def run(options: Namespace) -> int:
 def _upgrade_with_policy(options: Namespace, project: Project, job: Job) -> int:
     """The policy moves first, so that its new bans apply to the modules."""
     lookup = ModuleLookup(project)
-    upgrades = Upgrades(options.upgrade, ReleaseDates(lookup))
+    upgrades = Upgrades(options.upgrade, lookup, project.tree)
     upgrade, code = None, CLEAN
     try:
         upgrade = policy_pin.upgraded(job, lookup, upgrades)
@@ -137,7 +138,7 @@ def _like(options: Namespace) -> goals.Goal:
 def _pin(options: Namespace, project: Project, pins: PinRun, lookup: ModuleLookup) -> int:
     upgrades = None
     if options.upgrade:
-        upgrades = Upgrades(options.upgrade, ReleaseDates(lookup))
+        upgrades = Upgrades(options.upgrade, lookup, project.tree)
     goal: goals.Goal = goals.FixOrUpgrade(upgrades)
     if options.to:
         goal = goals.ToRelease(options.to)
@@ -153,6 +154,9 @@ def _pin(options: Namespace, project: Project, pins: PinRun, lookup: ModuleLooku
     unreadable = Triage(project).report([])
     if unreadable.findings:
         return common.publish(unreadable, project, "text")
-    if outcome.has_errors:
-        return FOUND_ERRORS
-    return CLEAN
+    code = FOUND_ERRORS if outcome.has_errors else CLEAN
+    if outcome.files and not options.dry_run and project.needs_module_lock:
+        changed = [file.before.path for file in outcome.files]
+        open_project = partial(common.open_project, options)
+        code = max(code, refresh.after_change(project.top, open_project, changed, "`tfward diff`"))
+    return code

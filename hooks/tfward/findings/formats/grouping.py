@@ -11,8 +11,8 @@ from tfward.policy import catalogue
 
 _SMALLEST_GROUP = 5
 _IN_DIRECTORY = re.compile(r"\bin ((?:(?!, run:| in ).)+), run:")
-_ADD_HASHES = (
-    "in the top directory, run `tfward lock --add`, with any --platform or --config that this check had. "
+_ADD_TO_ALL = (
+    "in the top directory, run {command}, with any --platform or --config that this check had. "
     "It completes all of these locks. Commit them and .tfward/platforms.json"
 )
 
@@ -46,24 +46,27 @@ def _cause(finding: Finding) -> Hashable:
 def _culprit(finding: Finding) -> Hashable:
     """What must be the same, besides the fix, for one finding to stand for another."""
     owner = catalogue.RULES[finding.rule].owner
-    if _lock_add_fixes(finding):  # one new platform concerns every provider
+    if _lock_add_in(finding):  # one new platform concerns every provider
         return None
-    if owner in catalogue.FILE_HOOKS:
+    if owner in catalogue.FILE_HOOKS and owner != catalogue.MODULES_LOCKED:
         return finding.address or finding.offence or finding.message
-    if owner == catalogue.AUDIT:  # each command that is to be accepted must be shown
+    if owner in (
+        catalogue.AUDIT,
+        catalogue.MODULES_LOCKED,
+    ):  # each command that is to be accepted must be shown
         return finding.address, finding.offence
     return finding.address, finding.offence, finding.message
 
 
-def _lock_add_fixes(finding: Finding) -> bool:
-    """`lock --add` adds a hash only where a `zh:` in the same list vouches for the package."""
-    return finding.rule == "lock-platform-missing" and '"zh:' in finding.span.text
+def _lock_add_in(finding: Finding) -> str:
+    found = re.match("run (`tfward lock --add[^`]*`)", finding.fix)
+    return found[1] if found else ""
 
 
 def _shared_fix(finding: Finding) -> str:
     """The fix, without what is peculiar to the finding's directory."""
-    if _lock_add_fixes(finding):
-        return _ADD_HASHES
+    if command := _lock_add_in(finding):
+        return _ADD_TO_ALL.format(command=command)
     named = _IN_DIRECTORY.search(finding.fix)
     if named is None:
         return finding.fix

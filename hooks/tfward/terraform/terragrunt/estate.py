@@ -17,7 +17,7 @@ from tfward.terraform.terragrunt.files import VALUES_NAME, Files
 from tfward.terraform.terragrunt.functions import function_for
 from tfward.terraform.terragrunt.generated import Generator
 from tfward.terraform.terragrunt.sources import calls_of
-from tfward.terraform.terragrunt.stacks import GeneratedUnit, StackMember, Stacks
+from tfward.terraform.terragrunt.stacks import GeneratedUnit, StackBlock, StackMember, Stacks
 from tfward.terraform.terragrunt.units import Unit
 
 _NAMES_A_MODULE = re.compile(
@@ -74,6 +74,20 @@ class Estate:
             if not (file and self._awaits_values(file, posixpath.dirname(path))):
                 directories.append(posixpath.dirname(path))
         return directories
+
+    def remote_blocks(self, stack: str) -> list[StackBlock]:
+        """The blocks under a stack that copy a template from elsewhere, once `units` has been asked."""
+        return list(self._stacks.remote_blocks.get(stack, {}).values())
+
+    def generated_from(self, keyword: str, site: Site) -> tuple[list[Unit], list[StackBlock]]:
+        """The units that a template makes where it has been put, and its blocks that name remote ones."""
+        names = UNIT_NAMES if keyword == "unit" else (STACK_NAME,)
+        paths = filter(self._files.data.exists, (f"{site.directory}/{name}" for name in names))
+        members = [StackMember(path, site, None, site.directory) for path in paths][:1]
+        if members and keyword == "stack":
+            members = self._stacks.copies_under(members[0])
+        units = [self.unit_of(member) for member in members if not member.path.endswith(STACK_NAME)]
+        return list(filter(None, units)), self.remote_blocks(site.directory)
 
     def templates_of(self, units: list[Unit]) -> set[str]:
         """The files that `file` and `templatefile` read for what the units generate."""

@@ -46,11 +46,11 @@ class GeneratedUnit(NamedTuple):
     stack: str  # the directory of the outermost stack
     block: StackBlock
     copy: StackMember | None  # None if its file cannot be had. Then the block can be a whole stack.
-    downloads: tuple[ModuleCall, ...]  # the remote templates on the way to it
+    downloads: tuple[StackBlock, ...]  # the remote templates on the way to it
 
 
 # A stack, the files of those that lead to it, and the remote templates among them.
-_Pending = tuple[StackMember, tuple[str, ...], tuple[ModuleCall, ...]]
+_Pending = tuple[StackMember, tuple[str, ...], tuple[StackBlock, ...]]
 
 
 def _too_many(stack: str) -> Unreadable:
@@ -73,6 +73,9 @@ class Stacks:
         self._files = configs.files
         self.sites: dict[str, list[Site]] = {}  # a stack file -> where other stacks copy it
         self.outermost: list[str] = []  # the files of the stacks that are run where they are
+        self.remote_blocks: dict[
+            str, dict[str, StackBlock]
+        ] = {}  # by outermost stack, and by what they generate
         self._generated_directories: set[str] = set()
         self._remote_stacks: set[str] = set()  # where they are copied to
 
@@ -81,7 +84,7 @@ class Stacks:
         expansions = {}
         for path in sorted(stacks, key=len):  # so a stack comes before those that it generates in place
             if not self.is_untracked_copy(path):
-                expansions[path] = self._copies_under(_outermost(path))
+                expansions[path] = self.copies_under(_outermost(path))
         templates = {copy.path for copies in expansions.values() for copy in copies}
         self.outermost = sorted(expansions.keys() - templates)
         units = []
@@ -104,7 +107,7 @@ class Stacks:
             return True
         return not self._remote_stacks.isdisjoint(upwards(directory))
 
-    def _copies_under(self, stack: StackMember) -> list[StackMember]:
+    def copies_under(self, stack: StackMember) -> list[StackMember]:
         """Every copy that a stack makes, at any depth. A stack that contains itself is not followed."""
         found: list[StackMember] = []
         pending: list[tuple[StackMember, tuple[str, ...]]] = [(stack, (stack.path,))]
@@ -137,7 +140,7 @@ class Stacks:
                 if count > _MOST_COPIES:
                     raise _too_many(path)
                 copy = self._copy_by(block, top)
-                remote = (*downloads, *(call for call in block.calls if not _is_local(call)))
+                remote = downloads if all(map(_is_local, block.calls)) else (*downloads, block)
                 if copy is None or block.keyword == "unit":
                     yield GeneratedUnit(top, block, copy, remote)
                 elif copy.path in ancestors:
@@ -161,6 +164,8 @@ class Stacks:
             if block.site is None:
                 continue
             self._generated_directories.add(block.site.directory)
+            if not all(map(_is_local, block.calls)):
+                self.remote_blocks.setdefault(stack.stack, {})[block.site.directory] = block
             if block.keyword == "stack" and not block.templates:
                 self._remote_stacks.add(block.site.directory)
             for path in block.templates:

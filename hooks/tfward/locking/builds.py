@@ -7,8 +7,8 @@ import tempfile
 from contextlib import suppress
 
 from tfward import limits
-from tfward.commands.lock import provider_hashes
-from tfward.commands.lock.provider_hashes import Build
+from tfward.locking import provider_hashes
+from tfward.locking.provider_hashes import Build
 from tfward.model import Failure
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once

@@ -1,19 +1,23 @@
 """Learns which `h1:` is one platform's, from the cheapest source that can say."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote
 
-from tfward.commands.lock import sources
-from tfward.commands.lock.builds import Builds
-from tfward.commands.lock.sources import DirectoryMirror, Sources
+from tfward.locking import signed_checksums, sources
+from tfward.locking.builds import Builds
+from tfward.locking.provider_hashes import Build
+from tfward.locking.signed_checksums import Checksums
+from tfward.locking.sources import DirectoryMirror, Sources
 from tfward.model import Failure, PlatformEntry, Provider, Tool
+from tfward.remote import provider_sources
 from tfward.remote.cli_config import Method
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once
 from tfward.remote.registry import Claims, ProviderPackage, Registries
-from tfward.remote.replies import host_of
+from tfward.remote.replies import fault, host_of
 from tfward.repository import records
 from tfward.system import storage
 from tfward.terraform.project import Project
@@ -87,6 +91,79 @@ class PlatformLookup:
     def sources_of(self, provider: Provider, version: str, tool: Tool) -> Sources:
         registries = self._once(tool, lambda: Registries(self._client, tool, self._project))
         return sources.of(provider, version, registries, self._mirrors)
+
+    def checksums(self, package: ProviderPackage, provider: Provider, registries: Registries) -> Checksums:
+        key = package.checksums_url, package.signature_url, package.keys, provider, registries.tool
+        return self._once(key, lambda: signed_checksums.of(package, provider, registries, registries.tool))
+
+    def offered_versions(self, provider: Provider, tool: Tool) -> list[str]:
+        registries = self.sources_of(provider, "", tool).registries
+        configured = registries.config.methods or [Method("direct")]
+        found = provider_sources.of(provider, [*self._mirrors, *configured])
+        return provider_sources.offered_versions(provider, found, registries)
+
+    def mirrored_builds(self, provider: Provider, tool: Tool, version: str) -> Iterator[Build]:
+        for readers in self._mirror_readers(provider, tool, version):
+            yield from (read() for read in readers.values())
+
+    def _mirror_readers(
+        self, provider: Provider, tool: Tool, version: str
+    ) -> Iterator[dict[str, Callable[[], Build]]]:
+        """For each mirror, what gives the build of each platform that it has."""
+        found = self.sources_of(provider, version, tool)
+        for directory in found.directories:
+            yield {
+                name: partial(self.builds.on_disk, paths[0]) for name, paths in directory.packages().items()
+            }
+        for mirror in found.network_mirrors:
+            packages = found.registries.mirrored_packages(mirror, provider, version)
+            yield {
+                name: partial(self._from_network_mirror, package, name) for name, package in packages.items()
+            }
+
+    def _from_network_mirror(self, package: ProviderPackage, platform: str) -> Build:
+        build, claimed = self.builds.downloaded(package), package.claims.get(platform)
+        if claimed and set(claimed).isdisjoint(build):
+            raise fault(package.url, "the download has none of the hashes that the mirror lists for it")
+        return build
+
+    def hashes(
+        self, provider: Provider, tool: Tool, version: str, platforms: tuple[str, ...]
+    ) -> frozenset[str]:
+        """What `providers lock` writes: each `h1:`, and from a registry every signed `zh:` too."""
+        missing = list(platforms)
+        for readers in self._mirror_readers(provider, tool, version):
+            if readers.keys() >= set(platforms):
+                return frozenset(readers[platform]().h1 for platform in platforms)
+            missing = [platform for platform in missing if platform not in readers] or missing
+        registries = self.sources_of(provider, version, tool).registries
+        if not provider_sources.of(provider, registries.config.methods).is_direct:
+            raise Failure(
+                f"no mirror has {version} for {', '.join(missing)}, and its registry may not be asked"
+            )
+        hashes: set[str] = set()
+        for platform in platforms:
+            package = registries.provider_package(provider, version, platform)
+            if package is None:
+                raise Failure(f"{provider.host} has no build of {version} for {platform}")
+            checksums = self.checksums(package, provider, registries)
+            checksums.require_vouched(package)
+            hashes |= {self.builds.downloaded(package).h1, *checksums.by_name.values()}
+        return frozenset(hashes)
+
+    def require_signed(self, provider: Provider, version: str, tool: Tool, platforms: Iterable[str]) -> None:
+        """Raises Unsigned. A mirror has no signatures, so this is for what only the registry can supply."""
+        found = self.sources_of(provider, version, tool)
+        if not found.may_ask_registry:
+            return
+        mirrored = {
+            platform for readers in self._mirror_readers(provider, tool, version) for platform in readers
+        }
+        for platform in platforms:
+            if platform not in mirrored and (
+                package := found.registries.provider_package(provider, version, platform)
+            ):
+                self.checksums(package, provider, found.registries).require_vouched(package)
 
     def entry(self, question: Question, committed: PlatformEntry | None = None) -> PlatformEntry:
         cache_file = storage.cache_path(

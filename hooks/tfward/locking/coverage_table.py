@@ -1,8 +1,8 @@
 """The provider-by-platform table that `tfward lock` prints."""
 
-from tfward.commands.lock.run import LockRun
 from tfward.console import pages
 from tfward.console.terminal import counted
+from tfward.locking.platforms import LockRun
 from tfward.model import LockedProvider, PlatformEntry
 from tfward.rules import lock_platforms
 

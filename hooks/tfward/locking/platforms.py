@@ -1,13 +1,14 @@
 """Learns the platform record for a project's locks, adds missing hashes, and judges the result."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from tfward.commands.lock import provenance, rules
-from tfward.commands.lock.lookup import PlatformLookup, Question
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
+from tfward.locking import provenance, rules
+from tfward.locking.lookup import PlatformLookup, Question
+from tfward.locking.signed_checksums import Unsigned
 from tfward.model import (
     LOCK_NAME,
     Document,
@@ -19,6 +20,7 @@ from tfward.model import (
     PlatformRecord,
     Provider,
     Span,
+    Tool,
     Unreadable,
 )
 from tfward.remote import parallel
@@ -80,6 +82,7 @@ class LockRun:
         self._committed = project.records.shared.platforms_with(own)
         self._shared = project.records.shared.platforms_with({})
         self._findings: list[Finding] = []
+        self._unsigned: set[tuple[str, str]] = set()
         self.record: PlatformRecord = {}
         self.failures: dict[tuple[str, str, str], Failure] = {}
         self.locks = list(self._read_locks())
@@ -127,9 +130,10 @@ class LockRun:
                 entries[question.platform] = result
             self._progress(done, len(questions))
 
-    def add_missing(self) -> dict[str, int]:
+    def add_missing(self, leaving: Collection[str]) -> dict[str, int]:
         """Returns how many hashes each lock gained."""
         lacking = [need for need in self.needs() if self._can_be_added(need)]
+        lacking = self._without_unsigned([need for need in lacking if need.lock.document.path not in leaving])
         # Anyone who can open a pull request can edit the committed record, so it is no evidence here.
         self._ask(lacking, {}, needs_zip=True)
         additions: dict[str, dict[tuple[str, Provider], edits.Edit]] = {}
@@ -150,6 +154,8 @@ class LockRun:
             state = lock_platforms.coverage(need.locked, self.entry_of(need.locked, need.platform))
             if state == "unpublished":
                 yield need, "no such build is published"
+            elif state == "missing" and need.locked.key in self._unsigned:
+                yield need, "its checksums are not signed"
             elif state == "missing" and not need.locked.hashes_of("zh"):
                 yield need, "the lock has no zh: hash to verify a download against"
             elif state == "missing":
@@ -216,23 +222,52 @@ class LockRun:
                 first.provider, first.version, hashes, tuple(sorted(self.record.get(key, ())))
             )
             sources = self._lookup.sources_of(first.provider, first.version, lock.tool)
-            return provenance.account_for(version, sources, self._lookup.builds)
+            return provenance.account_for(version, sources, self._lookup)
 
         for key, account in parallel.each(account_for, holders):
             if isinstance(account, Failure):
                 account = provenance.Account(failure=account)
             for _, locked in holders[key]:
                 self._report_account(locked, account)
+        self._without_unsigned([need for need in self.needs() if need.locked.key not in self._unsigned])
+
+    def _without_unsigned(self, needs: list[Need]) -> list[Need]:
+        """Reports the providers whose checksums cannot be trusted, and leaves their needs out."""
+        platforms: dict[tuple[Provider, str, Tool], set[str]] = {}
+        for lock, locked, platform in needs:
+            if (locked.provider.short, locked.version, platform) not in self.failures:
+                platforms.setdefault((locked.provider, locked.version, lock.tool), set()).add(platform)
+        verdicts = dict(
+            parallel.each(lambda key: self._lookup.require_signed(*key, sorted(platforms[key])), platforms)
+        )
+        signed = []
+        for need in needs:
+            locked = need.locked
+            verdict = verdicts.get((locked.provider, locked.version, need.lock.tool))
+            if isinstance(verdict, Unsigned):
+                self._report_unsigned(locked, str(verdict))
+            elif verdict and not self._has_failed(locked):
+                self.failures[locked.provider.short, locked.version, need.platform] = verdict
+            elif not verdict:
+                signed.append(need)
+        return signed
+
+    def _report_unsigned(self, locked: LockedProvider, reason: str) -> None:
+        self._unsigned.add(locked.key)
+        self._findings.append(rules.unsigned(locked.provider, locked.block, reason))
+
+    def _has_failed(self, locked: LockedProvider) -> bool:
+        return any(key[:2] == (locked.provider.short, locked.version) for key in self.failures)
 
     def _report_account(self, locked: LockedProvider, account: provenance.Account) -> None:
         for value in account.foreign & locked.hashes.keys():
             self._findings.append(rules.foreign_hash(locked, value))
         if unproven := sorted(account.unproven & locked.hashes.keys()):
             self._findings.append(rules.unproven_hashes(locked, unproven, account.why_unproven))
-        name = locked.provider.short, locked.version
-        has_failed = any((provider, version) == name for provider, version, _ in self.failures)
-        if account.failure and not has_failed:
-            self.failures[*name, "its other hashes"] = account.failure
+        if account.why_unsigned:
+            self._report_unsigned(locked, account.why_unsigned)
+        if account.failure and not self._has_failed(locked):
+            self.failures[locked.provider.short, locked.version, "its other hashes"] = account.failure
 
     def _span_of(self, *keys: str) -> Span:
         """In the repository's own record, or else in that of a shared policy."""
@@ -240,8 +275,8 @@ class LockRun:
         spans = [_span_in(storage.read_document(path), keys) for path in paths]
         return next((span for span in spans if span.text == f'"{keys[-1]}"'), spans[0])
 
-    def report(self, *, shows_baselined: bool) -> Report:
-        findings = list(self._findings)
+    def report(self, more: list[Finding], *, shows_baselined: bool) -> Report:
+        findings = [*self._findings, *more]
         for lock in self.locks:
             found = lock_platforms.platforms_covered(lock, self.record, self._project.policy)
             # Only a failed lookup leaves a platform unproven here, and that has its own message.

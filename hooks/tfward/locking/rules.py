@@ -1,6 +1,6 @@
 """`tfward lock --check`: the platform record and the locks hold only what the sources publish."""
 
-from tfward.model import Finding, LockedProvider, PlatformEntry, Span
+from tfward.model import Finding, LockedProvider, PlatformEntry, Provider, Span
 from tfward.text.redaction import quote
 
 
@@ -45,3 +45,11 @@ def _about(rule: str, locked: LockedProvider, span: Span, predicate: str, fix: s
     message = f"{provider.short} {locked.version} {predicate}"
     offence = f"{locked.version} {hashes}"
     return Finding(rule, span, str(provider), message, fix, offence, (locked.block,), provider.address)
+
+
+def unsigned(provider: Provider, block: Span, reason: object) -> Finding:
+    message = f"the checksums of {provider.short} cannot be trusted: {reason}"
+    fix = "do not use this release. Tell its publisher, or whoever runs its registry"
+    return Finding(
+        "lock-unsigned", block, str(provider), message, fix, str(reason), (block,), provider.address
+    )

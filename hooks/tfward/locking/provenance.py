@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from tfward.commands.lock.builds import Builds
-from tfward.commands.lock.provider_hashes import Build
-from tfward.commands.lock.sources import Sources
+from tfward.locking.builds import Builds
+from tfward.locking.lookup import PlatformLookup
+from tfward.locking.provider_hashes import Build
+from tfward.locking.sources import Sources
 from tfward.model import Failure, Provider
 from tfward.remote.registry import Claims, ProviderPackage
 
@@ -31,11 +32,12 @@ class Account(NamedTuple):
     unproven: frozenset[str] = frozenset()
     why_unproven: str = ""
     failure: Failure | None = None
+    why_unsigned: str = ""
 
 
-def account_for(locked: LockedVersion, sources: Sources, builds: Builds) -> Account:
+def account_for(locked: LockedVersion, sources: Sources, lookup: PlatformLookup) -> Account:
     """Mirrors may explain every hash. If they do not, the registry judges all of them, theirs included."""
-    mirrors = _MirrorSearch(locked, sources, builds)
+    mirrors = _MirrorSearch(locked, sources, lookup.builds)
     unexplained = mirrors.unexplained()
     if not unexplained:
         return Account()
@@ -44,7 +46,7 @@ def account_for(locked: LockedVersion, sources: Sources, builds: Builds) -> Acco
             unproven=unexplained, why_unproven="only mirrors may be asked, and they need not hold every build"
         )
     try:
-        return _RegistrySearch(locked, sources, builds).account()
+        return _RegistrySearch(locked, sources, lookup).account()
     except Failure as failure:
         if not mirrors.hold_the_version:
             raise
@@ -101,10 +103,11 @@ class _MirrorSearch:
 
 
 class _RegistrySearch:
-    def __init__(self, locked: LockedVersion, sources: Sources, builds: Builds) -> None:
+    def __init__(self, locked: LockedVersion, sources: Sources, lookup: PlatformLookup) -> None:
+        self._lookup = lookup
         self._locked = locked
         self._registries = sources.registries
-        self._builds = builds
+        self._builds = lookup.builds
         self._left = locked.hashes
         self._examined: set[str] = set()  # the zh: of each build whose h1: hashes were computed
         self._failures: list[Failure] = []
@@ -114,15 +117,16 @@ class _RegistrySearch:
         if first is None:
             return Account(unproven=self._left, why_unproven="its registry lists no build of it")
         self._left -= _with_scheme(_claimed(first.claims), "h1")
+        checksums = self._lookup.checksums(first, self._locked.provider, self._registries)
         if first.checksums_url:
-            unproven = self._search_checksums(self._registries.checksums(first.checksums_url))
+            unproven = self._search_checksums(checksums.by_name)
             reason = "its registry does not serve every build that its SHA256SUMS names"
         else:
             unproven = self._search_listed_platforms()
             reason = "its registry gives no SHA256SUMS, which would list every build"
         if unproven and self._failures:
-            return Account(self._left - unproven, failure=self._failures[0])
-        return Account(self._left - unproven, unproven, reason)
+            return Account(self._left - unproven, failure=self._failures[0], why_unsigned=checksums.problem)
+        return Account(self._left - unproven, unproven, reason, why_unsigned=checksums.problem)
 
     def _search_checksums(self, checksums: dict[str, str]) -> frozenset[str]:
         """Returns the hashes that may belong to a build which could not be examined."""

@@ -1,0 +1,88 @@
+"""`tfward-modules-locked`, and the other hooks' reach into nested modules, from the lock alone."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from tfward.checking import tree
+from tfward.model import Fault, Finding, Requirement
+from tfward.packages import signers
+from tfward.packages.accepted import Accepted
+from tfward.packages.graph import Node, tops, walk
+from tfward.packages.locked import LockedLoader, NotLocked
+from tfward.repository.filenames import STACK_NAME
+from tfward.repository.module_lock import ModuleLock
+from tfward.terraform.project import Project
+from tfward.terraform.roots import Root
+
+
+class LockedTrees:
+    def __init__(self, project: Project, lock: ModuleLock | None = None) -> None:
+        """`lock` stands in for the repository's own."""
+        self._project = project
+        self.accepted = Accepted(project, lock)
+        self._loader = LockedLoader(project.workspace, self.accepted)
+        self._keys_in = cache(lambda files: signers.keys_in(files, project.tree))
+        self.code_rules = tree.CodeRules(
+            project.policy, lambda package: self.accepted.reviews(package.identity), "tfward lock --accept"
+        )
+
+    def of_root(self, root: Root) -> list[Node]:
+        if root.kind == "stack" or (root.kind == "plain" and not root.directory.has_calls):
+            return []
+        tool = self._project.inventory.tool_of(root)
+        return [node for top in tops(root, self._loader, tool) for node in walk(top)]
+
+    def of_stack(self, directory: str) -> list[Node]:
+        """The remote templates of a Terragrunt stack, and all that is under them."""
+        from tfward.packages import templates
+
+        found = templates.tops(self._project.inventory, self._project.tree, self._loader, directory)
+        return [node for top in found for node in walk(top)]
+
+    def findings(self, nodes: list[Node]) -> Iterator[Finding]:
+        policy = self._project.policy
+        for node in nodes:
+            failure = node.failure
+            if isinstance(failure, NotLocked):
+                yield tree.of_fault(node, failure, policy)
+            elif failure and node.within:  # At the user's own call, another rule says what is wrong.
+                cause = failure.cause if isinstance(failure, Fault) else f"cannot be locked: {failure}"
+                yield tree.of_fault(node, NotLocked(cause), policy)
+        yield from tree.of_nested_calls(nodes, policy)
+        yield from self.unsigned(nodes)
+        yield from (finding for finding, _, _ in self.code_rules.findings(nodes))
+
+    def unsigned(self, nodes: list[Node]) -> Iterator[Finding]:
+        for node in nodes if self._project.policy.key_files else ():
+            if (files := tree.signers_for(node, self._project.policy)) and node.package:
+                entry = self.accepted.entry(node.package.identity)
+                fix = "run `tfward lock`, which checks its signature, or use a release that is signed"
+                if not (entry and entry.signer):
+                    yield tree.unsigned(node, "the module lock has no signer for it", fix)
+                elif not signers.is_listed(entry.signer, self._keys_in(files)):
+                    who = entry.signer.rpartition(" ")[0]
+                    yield tree.unsigned(node, f"the key of its signer, {who}, is no longer listed", fix)
+
+    def requirements(self, nodes: list[Node]) -> tuple[list[Requirement], bool]:
+        """The providers that the packages need, and whether nothing unseen could need another."""
+        if not self._project.needs_module_lock:
+            return [], False
+        is_plain = nodes[0].root is not None and nodes[0].root.kind == "plain"
+        is_whole = all(node.is_loaded and (node.package or node.directory.config_files) for node in nodes)
+        is_all_seen = is_plain and is_whole and not self._project.workspace.reader.problems
+        return list(tree.remote_requirements(nodes)), is_all_seen
+
+
+def chosen_roots(project: Project) -> tuple[list[Root], list[str]]:
+    """The roots and the Terragrunt stacks that run the selected files."""
+    inventory = project.inventory
+    roots = inventory.runners(project.selection)
+    stacks = [path for path in inventory.terragrunt_stacks if STACK_NAME in project.selection.get(path, ())]
+    return [root for root in roots if not is_excluded(root, project)], stacks
+
+
+def is_excluded(root: Root, project: Project) -> bool:
+    if project.policy.exclude is None:
+        return False
+    names = [f"{root.path}/{name}" for name in root.directory.names("config")]
+    return all(map(project.policy.is_exempt, [root.unit_file] if root.unit_file else names))

@@ -1,0 +1,77 @@
+"""The half of `tfward lock` that is about providers."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from tfward.console.progress import Progress
+from tfward.findings.report import Report
+from tfward.locking import coverage_table
+from tfward.locking.lookup import PlatformLookup
+from tfward.locking.platforms import LockRun
+from tfward.locking.provider_entries import EntryWriter
+from tfward.packages.graph import Node
+from tfward.remote.cli_config import Method
+from tfward.remote.http import Client
+from tfward.repository import records
+from tfward.system import storage
+from tfward.terraform.project import Project
+from tfward.terraform.roots import Root
+
+
+class ProviderOptions(NamedTuple):
+    adds: bool = False
+    verifies: bool = False
+    refreshes: bool = False
+    mirrors: tuple[Method, ...] = ()
+
+
+class ProviderOutcome(NamedTuple):
+    report: Report
+    table: list[str]
+    changes: list[str]
+    complaints: list[str]
+
+
+def lock_providers(
+    project: Project,
+    reopen: Callable[[], Project],
+    graphs: Iterable[tuple[Root, list[Node]]],
+    options: ProviderOptions,
+) -> ProviderOutcome:
+    """`reopen` gives the project with the locks that have been written."""
+
+    def named(path: str) -> str:
+        return storage.relative(path, project.cwd)
+
+    added: dict[str, int] = {}
+    with Progress("Providers") as progress:
+        client = Client(progress.received)
+        lookup = PlatformLookup(project, client, list(options.mirrors), refresh=options.refreshes)
+        writer = EntryWriter(project, lookup)
+        if options.adds:
+            writer.write(graphs, progress.advance)
+        current = reopen() if writer.written else project
+        lock_run = LockRun(current, lookup, progress.advance, resolve_conflicts=options.refreshes)
+        try:
+            lock_run.learn(trust_committed=not (options.verifies or options.refreshes))
+            if options.adds:
+                added = lock_run.add_missing(leaving=writer.failures.keys())
+            if options.verifies:
+                lock_run.compare_with_committed()
+                lock_run.account_for_hashes()
+        finally:
+            # What was learned before a fault or Ctrl-C is kept.
+            is_saved = not options.verifies and lock_run.save()
+    changes = [f"Wrote {named(path)}: {', '.join(what)}" for path, what in sorted(writer.written.items())]
+    changes += [f"Added {count} h1: to {named(path)}" for path, count in added.items()]
+    if is_saved:
+        changes.append(f"Wrote {named(project.record_path(records.PLATFORMS))}. Commit it.")
+    complaints = [f"{named(path)} is left as it was: {why}" for path, why in sorted(writer.failures.items())]
+    for (provider, version, platform), failure in sorted(lock_run.failures.items()):
+        complaints.append(f"{provider} {version} for {platform}: {failure}")
+    for (lock, locked, platform), reason in lock_run.not_added() if options.adds else ():
+        what = f"added no h1: of {locked.provider.short} for {platform}"
+        complaints.append(f"{named(lock.document.path)}: {what}, because {reason}")
+    report = lock_run.report(writer.findings, shows_baselined=options.adds)
+    report = report._replace(failures=report.failures + len(writer.failures))
+    return ProviderOutcome(report, coverage_table.render(lock_run), changes, complaints)

@@ -1,0 +1,201 @@
+"""Turns graphs into the entries of the module lock.
+
+An entry describes a module as its package has it. What a Terragrunt unit lays over that is in the repository,
+so it is laid over again whenever the lock is read.
+"""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+
+from tfward.addresses.secrets import public_source
+from tfward.hcl.deferred import Deferred
+from tfward.hcl.functions.encoding import jsonencode
+from tfward.hcl.values import String
+from tfward.model import LOCK_NAME, REGISTRY_OF, Identity, ModuleCall, Tool
+from tfward.packages import behaviour, templates
+from tfward.packages.contents import content_hash, digests_of, short_digest
+from tfward.packages.graph import Inputs, Loaded, Loader, Node, is_local
+from tfward.packages.package import Package, is_range, range_of
+from tfward.repository.filenames import is_added_by_terragrunt
+from tfward.repository.module_lock import Entry, LockedCall, LockedModule, LockedNeed, module_key
+from tfward.terraform.modules import Module
+from tfward.terraform.roots import UnitRoot
+from tfward.text.redaction import redact
+
+
+def variant_of(chosen_by: Iterable[str], inputs: Inputs) -> str:
+    """A digest of the arguments that choose a module's nested sources. Empty if none does."""
+    parts = [f"{name}={_value_of(name, inputs)}" for name in chosen_by]
+    return short_digest(parts) if parts else ""
+
+
+def _value_of(name: str, inputs: Inputs) -> str:
+    if name not in inputs:
+        return ""
+    value, trace = Deferred(lambda: jsonencode(inputs[name]())).outcome()
+    if not isinstance(value, String) or trace.uses_environment:
+        return "unknown"
+    text = "".join(piece.text for piece in value.pieces)
+    return "unknown" if any(piece.reason or piece.is_secret for piece in value.pieces) else redact(text)
+
+
+def called_path(node: Node, registry_subdir: str) -> str:
+    """The directory in its package that a call names, before any link or `*` in that is resolved."""
+    assert node.call
+    assert node.call.parsed
+    if node.parent and node.parent.package and is_local(node):
+        return posixpath.normpath(f"{node.parent.subdir}/{node.call.parsed.normalized}")
+    return posixpath.normpath(f"./{registry_subdir}/{node.call.parsed.subdir}")
+
+
+def written(call: ModuleCall) -> tuple[str, str]:
+    """A call's source and version as the lock has them."""
+    source = public_source(call, call.parsed).written if call.parsed and call.source else ""
+    return redact(source), call.pinned_by.text if call.pinned_by else ""
+
+
+class _AsPackaged(Loader):
+    """Loads as another loader does, but compares no local call with what is installed."""
+
+    def __init__(self, inner: Loader) -> None:
+        super().__init__(inner.own, inner.vendored)
+        self._inner = inner
+
+    def instances(self, node: Node) -> list[Module]:
+        return self._inner.instances(node)
+
+    def calls(self, node: Node) -> Iterator[tuple[ModuleCall, Inputs]]:
+        return self._inner.calls(node)
+
+    def load_remote(self, node: Node) -> Loaded:
+        return self._inner.load_remote(node)
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.entries: dict[Identity, Entry] = {}
+        self.ranges: dict[Identity, str] = {}
+        self.packages: dict[Identity, Package] = {}
+        self._constant: set[tuple[Identity, str, Tool, bool]] = (
+            set()
+        )  # the modules that no argument can change
+
+    def add(self, nodes: Iterable[Node]) -> None:
+        """Records each package that the user's own code leads into, and all that is under it."""
+        for node in nodes:
+            if not (node.is_loaded and node.package and node.is_called_by_user):
+                continue
+            if node.call and is_range(node.call) and not node.package.copy:
+                self.ranges[range_of(node.package.identity, node.call)] = node.package.identity.pin
+            for inputs in node.given:
+                self._record(node, inputs)
+
+    def _record(self, used: Node, inputs: Inputs) -> str:
+        """Returns the variant."""
+        package = used.package
+        assert package
+        self._start(package, used, inputs)
+        if (package.identity, used.subdir, used.tool, used.is_root) in self._constant:
+            return ""
+        inner = used.loader
+        node = used.as_packaged(inner if isinstance(inner, _AsPackaged) else _AsPackaged(inner), inputs)
+        module = self._template(node, inputs) if node.is_template else self._module(node)
+        variant = variant_of(module.chosen_by, inputs)
+        if not variant:
+            self._constant.add((package.identity, node.subdir, node.tool, node.is_root))
+        added = Entry("", modules={module_key(node.subdir, variant): module})
+        entry = self.entries[package.identity]
+        self.entries[package.identity] = entry._replace(modules=added.over(entry).modules)
+        return variant
+
+    def _start(self, package: Package, node: Node, inputs: Inputs) -> None:
+        identity, contents = package.identity, package.contents
+        self.packages.setdefault(identity, package)
+        entry = self.entries.get(identity) or Entry(contents.hash, package.commit, subdir=package.subdir)
+        if package.source.kind == "git" and package.release not in identity.pin:
+            entry = entry._replace(release=package.release)
+        if not package.copy:
+            path = called_path(node, package.subdir)
+            if path != node.subdir:
+                entry = entry._replace(aliases={**entry.aliases, path: node.subdir})
+            names = (posixpath.normpath(f"{node.subdir}/{name}") for name in _laid_over(node, inputs))
+            replaced = {name: contents.digests[name] for name in names if name in contents.digests}
+            entry = entry._replace(replaced={**entry.replaced, **replaced})
+        self.entries[identity] = entry
+
+    def _module(self, node: Node) -> LockedModule:
+        views = node.directory.views
+        calls = {}
+        for child in node.children:
+            assert child.call
+            calls[child.call] = self._call(child)._replace(tool=_only_for(child.call, node))
+        for tool, module in views.items():  # so that a root of the other tool finds them unresolved
+            for call in module.calls:
+                if _only_for(call, node) == tool != node.tool:
+                    calls[call] = LockedCall(call.name, call.block.document.name, *written(call), tool=tool)
+        for call in () if node.is_root else node.directory.test_calls:  # for a unit that runs it as its root
+            calls[call] = LockedCall(call.name, call.block.document.name, *written(call), keyword="run")
+        needs = {tool: list(_needs(module)) for tool, module in views.items()}
+        providers = {
+            need if all(need in others for others in needs.values()) else need._replace(tool=tool)
+            for tool, own in needs.items()
+            for need in own
+        }
+        chosen_by = {name for module in node.instances for name in module.variables_read}
+        return LockedModule(
+            tuple(sorted(set(calls.values()))),
+            tuple(sorted(providers)),
+            behaviour.runs_of(node),
+            tuple(sorted(chosen_by)),
+        )
+
+    def _template(self, node: Node, values: Inputs) -> LockedModule:
+        assert isinstance(values, templates.Values)
+        assert node.package
+        calls = {self._call(child) for child in node.children}
+        copied = templates.files_of(node.package.contents, node.subdir)
+        files = {name: file for name, file in copied.items() if not is_added_by_terragrunt(name)}
+        runs, chosen_by = behaviour.runs_of(node), tuple(sorted(values.read))
+        return LockedModule(tuple(sorted(calls)), (), runs, chosen_by, content_hash(digests_of(files)))
+
+    def _call(self, child: Node) -> LockedCall:
+        call = child.call
+        assert call
+        locked = LockedCall(call.name, call.block.document.name, *written(call), keyword=call.keyword)
+        if child.failure or child.package is None:
+            return locked
+        variants = {self._record(child, inputs) for inputs in child.inputs}
+        locked = locked._replace(variants=" ".join(sorted(variants)))
+        if is_local(child):
+            return locked._replace(resolved=child.subdir)
+        return locked._replace(resolved=child.package.identity.pin)
+
+
+def _laid_over(node: Node, inputs: Inputs) -> set[str]:
+    if isinstance(inputs, templates.UnitInputs):
+        return {*inputs.own_names, LOCK_NAME}
+    if node.parent is None and isinstance(node.root, UnitRoot):
+        return {*node.root.own_names, LOCK_NAME}
+    return set()
+
+
+def _only_for(call: ModuleCall, node: Node) -> str:
+    """The one tool that loads the file of a call. Empty if both do."""
+    views = node.directory.views
+    tools = [
+        tool for tool in REGISTRY_OF if any(f.document is call.block.document for f in views[tool].files)
+    ]
+    return tools[0] if len(tools) == 1 else ""
+
+
+def _needs(module: Module) -> Iterator[LockedNeed]:
+    names = {need.provider: name for name, need in module.declared_providers.items()}
+    declared = {need: name for name, need in module.declared_providers.items()}
+    seen = set()
+    for need in module.requirements():
+        file = need.span.document.name
+        if need in declared:
+            yield LockedNeed(declared[need], file, str(need.provider), need.constraint)
+        elif (need.provider, need.constraint) not in seen:
+            seen.add((need.provider, need.constraint))
+            yield LockedNeed(names.get(need.provider, need.provider.name), file, "", need.constraint)

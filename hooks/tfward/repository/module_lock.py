@@ -1,0 +1,231 @@
+"""`.tfward/modules.lock`: each package that the roots call, what it holds, and its review.
+
+It is sorted JSON. An empty field is left out, and a call, a provider or a command takes one line.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from tfward.model import Document, Identity, Unreadable
+from tfward.repository import conflicts, records
+from tfward.repository.trees import DISK, FileTree
+
+DIGEST_CHARS = 32  # enough that nobody can make other code with the digest of code that was reviewed
+_Record = TypeVar("_Record", "LockedCall", "LockedNeed", "Run")
+
+
+class LockedCall(NamedTuple):
+    name: str
+    file: str
+    source: str  # as the package has it, with no credential; empty if it cannot be worked out
+    version: str = ""
+    resolved: str = ""  # the version or ref that it came to
+    variants: str = ""  # those of the module that it calls, with spaces between them
+    keyword: str = "module"  # in a stack's template, also "terraform", "unit" or "stack"
+    tool: str = ""  # set if only one tool loads it
+
+
+class LockedNeed(NamedTuple):
+    name: str  # its local name
+    file: str
+    source: str = ""  # empty if it is used here and not declared
+    version: str = ""
+    tool: str = ""
+
+
+class Run(NamedTuple):
+    """A block that runs a command or sends data."""
+
+    name: str
+    place: str  # its file and line
+    effect: str
+    phase: str
+    digest: str  # of its code and the files that it can run, to tell whether an upgrade changes it
+
+
+class LockedModule(NamedTuple):
+    calls: tuple[LockedCall, ...] = ()
+    providers: tuple[LockedNeed, ...] = ()
+    runs: tuple[Run, ...] = ()
+    chosen_by: tuple[str, ...] = ()  # the variables that choose a source under it
+    hash: str = ""  # of a stack's template, which Terragrunt copies without the rest of its package
+
+    def completed_by(self, other: "LockedModule") -> "LockedModule":
+        """A walk resolves only the calls that its own tool makes."""
+        known = {call._replace(resolved="", variants=""): call for call in other.calls}
+        calls = [call if call.resolved else known.get(call, call) for call in self.calls]
+        return self._replace(calls=tuple(calls))
+
+
+class Entry(NamedTuple):
+    hash: str
+    commit: str = ""
+    release: str = ""  # the module's tag on a pinned commit
+    signer: str = ""
+    subdir: str = ""  # where a registry says that the module is
+    aliases: Mapping[str, str] = {}  # the directory that a link or a `*` in a source stands for
+    replaced: Mapping[str, str] = {}  # the digests of the files that Terragrunt units put their own over
+    unseen: tuple[str, ...] = ()  # such files, where an audit made the entry. The hash leaves them out.
+    # By directory. Where variables choose a nested source, " #" and a digest of their values follow.
+    modules: Mapping[str, LockedModule] = {}
+    reviewed: tuple[str, ...] = ()
+
+    def variants_of(self, subdir: str) -> dict[str, LockedModule]:
+        split = ((*split_key(key), module) for key, module in self.modules.items())
+        return {variant: module for directory, variant, module in split if directory == subdir}
+
+    def resolution(self, subdir: str, name: str, version: str) -> str:
+        """The version that a call in one of its modules came to."""
+        for module in self.variants_of(subdir).values():
+            for call in module.calls:
+                if (call.name, call.version) == (name, version) and call.resolved:
+                    return call.resolved
+        return ""
+
+    def over(self, earlier: "Entry") -> "Entry":
+        """With what an entry for the same content has, and this one lacks."""
+        modules = dict(earlier.modules)
+        for key, module in self.modules.items():
+            modules[key] = module.completed_by(earlier.modules.get(key, module))
+        return self._replace(
+            aliases={**earlier.aliases, **self.aliases},
+            replaced={**earlier.replaced, **self.replaced},
+            modules=modules,
+        ).with_reviews(earlier.reviewed)
+
+    def with_reviews(self, names: Iterable[str]) -> "Entry":
+        return self._replace(reviewed=tuple(sorted({*self.reviewed, *names})))
+
+
+class ModuleLock(NamedTuple):
+    entries: Mapping[Identity, Entry] = {}
+    ranges: Mapping[Identity, str] = {}  # what each range in the user's own calls came to
+    is_audit_only: bool = True  # `tfward lock` has not run, so a call with no entry is no fault
+
+
+def module_key(subdir: str, variant: str) -> str:
+    return f"{subdir} #{variant}" if variant else subdir
+
+
+def split_key(key: str) -> tuple[str, str]:
+    found = re.fullmatch(f"(?s)(.*) #([0-9a-f]{{{DIGEST_CHARS}}})", key)
+    return (found[1], found[2]) if found else (key, "")
+
+
+def load(path: str, tree: FileTree = DISK) -> ModuleLock:
+    return _parse(path, tree.read(path))
+
+
+def load_both_sides(path: str) -> ModuleLock:
+    """As `load`, but a merge conflict gives all that either side has."""
+    saved = DISK.read(path)
+    if saved is None:
+        return ModuleLock()
+    first, *others = (_parse(path, side) for side in conflicts.sides(saved))
+    for other in others:
+        entries = dict(other.entries)
+        for identity, entry in first.entries.items():
+            if entries.get(identity, entry).hash != entry.hash:
+                cause = f"the two sides of its merge conflict have other content for {identity}"
+                raise Unreadable(Document(path), 0, cause, "find out which is right, and keep that side")
+            entries[identity] = entry.over(entries.get(identity, entry))
+        ranges = {**other.ranges, **first.ranges}
+        first = ModuleLock(entries, ranges, first.is_audit_only and other.is_audit_only)
+    return first
+
+
+def _parse(path: str, saved: bytes | None) -> ModuleLock:
+    if saved is None:
+        return ModuleLock()
+    return records.parse_whole(path, saved, _lock, "run `tfward lock`, which keeps both sides", _once_each)
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A merge can leave a key twice. Two contents for one pin must not come down to their order."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise records.Contradiction(f"it has two entries for {key}")
+    return found
+
+
+def _lock(content: dict[str, Any]) -> ModuleLock:
+    entries = {_identity(key): _entry(fields) for key, fields in content["packages"].items()}
+    ranges = {_identity(key): version for key, version in _text_map(content.get("ranges", {})).items()}
+    return ModuleLock(entries, ranges, content.get("audit_only") is True)
+
+
+def _identity(key: str) -> Identity:
+    address, pin = key.split(" ", 1)
+    return Identity(address.replace("\u00a0", " "), pin)
+
+
+def _key(identity: Identity) -> str:
+    """The first plain space ends the address."""
+    address = identity.address.replace(" ", "\u00a0")
+    return f"{address} {identity.pin}"
+
+
+def _text_map(fields: dict[str, Any]) -> dict[str, str]:
+    return dict(zip(fields, records.texts(fields.values()), strict=True))
+
+
+def _entry(fields: dict[str, Any]) -> Entry:
+    entry = Entry(**fields)
+    "".join((entry.commit, entry.release, entry.signer, entry.subdir))  # raises TypeError unless all are text
+    # These two become a file's name and an argument of git.
+    if not re.fullmatch("sha256:[0-9a-f]{64} (?:[0-9a-f]{40,64})?", f"{entry.hash} {entry.commit}"):
+        raise ValueError
+    return entry._replace(
+        aliases=_text_map(fields.get("aliases", {})),
+        replaced=_text_map(fields.get("replaced", {})),
+        unseen=records.texts(entry.unseen),
+        modules={key: _module(inner) for key, inner in fields.get("modules", {}).items()},
+        reviewed=records.texts(entry.reviewed),
+    )
+
+
+def _module(fields: dict[str, Any]) -> LockedModule:
+    def each(kind: Callable[..., _Record], key: str) -> tuple[_Record, ...]:
+        return tuple(kind(**_text_map(item)) for item in fields.get(key, ()))
+
+    (template_hash,) = records.texts([fields.get("hash", "")])
+    chosen_by = records.texts(fields.get("chosen_by", ()))
+    return LockedModule(
+        each(LockedCall, "calls"), each(LockedNeed, "providers"), each(Run, "runs"), chosen_by, template_hash
+    )
+
+
+def save(path: str, lock: ModuleLock) -> bool:
+    """The caller holds the write lock, and has loaded the file under it."""
+    content: dict[str, object] = {"format": records.FORMAT}
+    if lock.is_audit_only:
+        content["audit_only"] = True
+    if lock.ranges:
+        content["ranges"] = {_key(identity): lock.ranges[identity] for identity in sorted(lock.ranges)}
+    content["packages"] = {_key(identity): lock.entries[identity] for identity in sorted(lock.entries)}
+    return records.save(path, _rendered(content, "") + "\n")
+
+
+def _filled(record: Any) -> dict[str, Any]:
+    fields = {}
+    for name, value in record._asdict().items():
+        if value != record._field_defaults.get(name):
+            fields[name] = dict(sorted(value.items())) if isinstance(value, Mapping) else value
+    return fields
+
+
+def _rendered(value: object, indent: str) -> str:
+    if isinstance(value, LockedCall | LockedNeed | Run):
+        return json.dumps(_filled(value))
+    if isinstance(value, Entry | LockedModule):
+        value = _filled(value)
+    inner = f"{indent}  "
+    if isinstance(value, dict) and value:
+        lines = [f"{inner}{json.dumps(key)}: {_rendered(item, inner)}" for key, item in value.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(value, tuple):
+        return "[\n" + ",\n".join(inner + _rendered(item, inner) for item in value) + f"\n{indent}]"
+    return json.dumps(value)

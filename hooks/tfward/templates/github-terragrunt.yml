@@ -1,4 +1,0 @@
-- name: Install Terragrunt
-  run: |
-    <<install>>
-    echo "$bin" >>"$GITHUB_PATH"

@@ -1,3 +1,0 @@
-- uses: <<action>>
-  with:
-    <<tool>>_wrapper: false

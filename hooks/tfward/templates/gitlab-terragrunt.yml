@@ -1,3 +1,0 @@
-- |
-  <<install>>
-  export PATH="$bin:$PATH"
