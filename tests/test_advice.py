@@ -300,6 +300,7 @@ ROWS = [
 ]
 # The rules of `release` and `check-plan`, each with the test that does what its fix says.
 ELSEWHERE = {
+    "unsigned-release": ("../locking/test_signers.py", "test_a_listed_signer_passes_until_it_is_taken_off"),
     "understated-release": ("release/test_release.py", "test_the_declared_bump_must_cover_the_changes"),
     "unmoved-resource": (
         "release/test_release.py",
@@ -315,6 +316,7 @@ ELSEWHERE = {
     ),
 }
 NOT_FOLLOWED = {
+    "lock-unsigned": "only the provider's publisher or registry can mend a signature",
     "plan-forgets": "a warning about a decision that the user made",
     "plan-not-empty": "it says to undo the change or to pass --allow, as plan-destroys does",
 }

@@ -9,7 +9,7 @@ from random import Random
 
 import pytest
 
-from support.audited import RECORD as PACKAGES
+from support.audited import RECORD as MODULE_LOCK
 from support.copies import RECORD as COPIES
 from support.copies import vendored
 from support.locks import RECORD as PLATFORMS
@@ -19,6 +19,7 @@ from support.repositories import GIT, LOCK, SHA, locked, module, requires
 from tfward.repository import policy_copy
 
 BASELINE, SHARED = ".tfward/baseline.json", "org/policy.toml"
+PACKAGES = ".tfward/modules.json"
 SOURCE = "git::https://git.example.com/policy.git//a?ref=v1.0.0"
 LISTINGS = [[], ["--exceptions"], ["--roots"], ["--format=csv"], ["--exceptions", "--format=markdown"]]
 
@@ -127,12 +128,15 @@ UNITS = {
     "stack/terragrunt.stack.hcl": STACK,
     "units/a/terragrunt.hcl": f'terraform {{\n  source = "{GIT}?ref=${{values.ref}}"\n}}\n',
 }
+LOCKED = {"hash": "sha256:" + "a" * 64, "commit": SHA, "modules": {".": {}}, "reviewed": ["data.http.a"]}
+WITH_LOCK = FILES | {MODULE_LOCK: record("packages", {"git.example.com/ops/dns v1.0.0": LOCKED})}
 FROM_GIT = FILES | with_copy("platforms.json", FILES[PLATFORMS])
 # Each file to mutate, with the repository that it is in.
 TARGETS = {
     **dict.fromkeys([POLICY, SHARED, BASELINE, PLATFORMS, PACKAGES, COPIES, "live/main.tf"], FILES),
     **dict.fromkeys(["root.hcl", "app/terragrunt.hcl", "stack/terragrunt.stack.hcl"], UNITS),
     ".tfward/shared/source.json": FROM_GIT,
+    MODULE_LOCK: WITH_LOCK,
 }
 # Each is valid JSON or TOML, or both, so that what is behind the parser is reached.
 VALUES = ["1", "-1", "1e999", "true", "null", "[]", "{}", "[[]]", "[1]", "2027-03-01", "9" * 5000]
@@ -203,6 +207,7 @@ def test_a_shared_policy_that_was_published_damaged(repo, name):
         policy_copy.POLICY: ENFORCING,
         "platforms.json": FILES[PLATFORMS],
         "modules.json": FILES[PACKAGES],
+        "modules.lock": WITH_LOCK[MODULE_LOCK],
     }
     repo.commit(FILES | with_copy(name, sample[name]))
     assert repo.check().code == 1

@@ -86,6 +86,7 @@ def test_a_module_within_the_limits_is_read(repo, diff_arguments, monkeypatch):
 @pytest.mark.parametrize(("limit", "value"), [("MODULE_BYTES", 9000), ("ARCHIVE_ENTRIES", 2)])
 def test_a_module_past_a_limit_is_refused(repo, diff_arguments, monkeypatch, limit, value):
     monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setenv("TFWARD_CACHE_DIR", str(repo.path.parent / "empty-cache"))
     assert_refused(repo.tfward("diff", *diff_arguments))
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from support.hooks import install, installs_hooks
-from support.repositories import GIT, LOCK, Repository, locked, module
+from support.repositories import GIT, LOCK, Repository, locked, module, requires
 
 pytestmark = installs_hooks
 
@@ -84,7 +84,7 @@ def test_the_manual_hooks_fix_what_the_others_report(repo, hook_repository, regi
     registry.add_provider()
     registry.add_module("acme/vpc/aws", "1.0.0", {"main.tf": ""})
     install(repo.write(GOOD), hook_repository, "tfward", "tfward-lock", "tfward-pin")
-    repo.commit({"main.tf": module("acme/vpc/aws"), LOCK: locked(*registry.h1.values())})
+    repo.commit({"main.tf": requires() + module("acme/vpc/aws"), LOCK: locked(*registry.h1.values())})
     assert repo.run("pre-commit", "run", "-a", check=False).code == 1
     assert registry.requests == []
     for hook in ("tfward-lock", "tfward-pin"):

@@ -14,7 +14,10 @@ STEPS = ("pip", "pytest", "ruff", "mypy", "lint-imports")
 
 def run_ci(folder, failing=None):
     """Runs `.ci/run` with a stand-in for each program that it calls."""
-    programs = [".tools/bin/terraform", ".tools/bin/python3", *(f".venv/bin/{name}" for name in STEPS)]
+    programs = [
+        *(f".tools/bin/{name}" for name in ("terraform", "hg", "python3")),
+        *(f".venv/bin/{name}" for name in STEPS),
+    ]
     for path in programs:
         code = 3 if path == f".venv/bin/{failing}" else 0
         folder.write({path: f"#!/bin/sh\nexit {code}\n"})

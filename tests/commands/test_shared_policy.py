@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from support.audited import RECORD as PACKAGES
 from support.hooks import install, installs_hooks
 from support.policies import POLICY, ban, extends, publish
 from support.repositories import GIT, LOCK, Folder, Link, Repository, module, remove_tree, requires
@@ -67,7 +66,7 @@ def test_the_commit_that_fetches_the_copy_of_a_new_pin_is_not_blamed_for_old_err
 
 
 def test_a_record_that_is_deleted_from_the_copy_is_missed(repo, policy):
-    publish(policy.path, "", files={PACKAGES: NO_PACKAGES})
+    publish(policy.path, "", files={".tfward/modules.json": NO_PACKAGES})
     repo.write({POLICY: extends(policy.source("v1.0.0"))}).tfward("vendor")
     assert "modules.json is missing" in repo.write({".tfward/shared/modules.json": None}).check().err
 
@@ -92,7 +91,7 @@ def test_a_copy_that_stays_wrong_is_fetched_only_once(repo, policy, monkeypatch)
     [
         ({POLICY: None}, "has no .tfward.toml"),
         ({POLICY: extends("other.toml")}, "cannot extend another"),
-        ({PACKAGES: "{}"}, "modules.json"),
+        ({".tfward/modules.json": "{}"}, "modules.json"),
         ({".tfward/platforms.json": "{}"}, "platforms.json"),
     ],
 )
@@ -103,7 +102,7 @@ def test_a_release_that_cannot_be_used_is_not_copied(repo, policy, files, cause)
 
 
 def test_verify_finds_a_record_that_was_taken_out_of_the_copy(repo, policy):
-    publish(policy.path, "", files={PACKAGES: NO_PACKAGES})
+    publish(policy.path, "", files={".tfward/modules.json": NO_PACKAGES})
     repo.write({POLICY: extends(policy.source("v1.0.0"))}).tfward("vendor")
     source = json.loads(repo.read(".tfward/shared/source.json"))
     del source["policy"]["files"]["modules.json"]

@@ -4,12 +4,13 @@ import json
 
 import pytest
 
-from support.installed import ARCHIVE, RECORD, Root
+from support.installed import ARCHIVE, Root
 from support.repositories import GIT, module
 
 IGNORE = "# tfward: ignore[moving-ref] no tags yet"
 NESTED_IGNORE = "# tfward: ignore[nested:moving-ref] no tags yet"
 AUDIT_IGNORE = "# tfward: ignore[not-recorded] built here"
+RECORD = ".tfward/modules.json"
 EMPTY_RECORD = '{"format": 1, "packages": {}}'
 BRANCH = f"{GIT}?ref=main"
 

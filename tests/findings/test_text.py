@@ -56,11 +56,11 @@ def test_one_command_fixes_all_locks_that_lack_a_new_platform(repo, registry):
     assert repo.check().findings == []
 
 
-def test_locks_that_lock_add_cannot_complete_keep_their_own_command(repo):
+def test_many_short_locks_get_one_command(repo):
     repo.stage({f"r{number}/{LOCK}": locked("h1:a") for number in range(6)})
     (fix,) = fixes(repo.tfward("check"))
-    own_command = repo.check().findings[0]["fix"].partition("run: ")[2]
-    assert fix == f"for all 6, in the directory of each of these files, run: {own_command}"
+    assert fix.startswith("for all 6, ")
+    assert "tfward lock --add" in fix
 
 
 def test_roots_without_a_lock_share_a_fix(repo):

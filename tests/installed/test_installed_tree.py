@@ -91,7 +91,7 @@ def test_each_of_two_equal_packages_has_its_own_directories(root):
         root.call(name, files={"main.tf": module("./sub", name="inner"), "sub/main.tf": EXTERNAL})
         root.list_in_manifest(f"{name}.inner", "./sub", f"{MODULES}/{name}/sub")
     assert root.accept().code == 0
-    assert root.only_record()["constructs"] == ["sub: data.external.probe"]
+    assert root.only_record()["reviewed"] == ["provider hashicorp/external", "sub: data.external.probe"]
 
 
 def test_a_finding_stands_at_the_last_block_that_the_user_wrote(root):

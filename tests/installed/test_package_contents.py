@@ -27,14 +27,9 @@ def test_a_link_with_a_new_target_is_a_change(root):
     assert root.link("m/run.sh", "b.sh").audit().rules == ["content-changed"]
 
 
-@pytest.mark.parametrize(
-    ("before", "after", "rules"),
-    [(b"a\nb\n", b"a\r\nb\r\n", []), (b"\0\n", b"\0\r\n", ["content-changed"])],
-    ids=["text", "binary"],
-)
-def test_line_endings_count_only_in_a_binary_file(root, before, after, rules):
-    root.call(files={"file": before}).accept()
-    assert root.install(files={"file": after}).audit().rules == rules
+def test_line_endings_that_git_did_not_write_are_a_change(root):
+    root.call(files={"file": b"a\nb\n"}).accept()
+    assert root.install(files={"file": b"a\r\nb\r\n"}).audit().rules == ["content-changed"]
 
 
 def test_a_file_past_the_size_limit_is_still_compared(root, monkeypatch):
@@ -46,7 +41,7 @@ def test_a_file_past_the_size_limit_is_still_compared(root, monkeypatch):
 @posix_only
 def test_a_link_to_a_directory_is_recorded_and_not_followed(root):
     root.call(files={"scripts/run.sh": ""}).link("m/bin", "scripts").accept()
-    assert sorted(root.only_record()["files"]) == ["bin", "main.tf", "scripts/run.sh"]
+    assert sorted(root.recorded_files()) == ["bin", "main.tf", "scripts/run.sh"]
 
 
 @pytest.mark.parametrize(
@@ -90,12 +85,12 @@ def test_a_token_in_a_package_path_is_not_recorded(root):
 )
 def test_only_what_the_clone_itself_left_is_not_content(root, source, files, recorded):
     root.call(source=source, files=files).accept()
-    assert set(root.only_record()["files"]) == {"main.tf", *recorded}
+    assert set(root.recorded_files()) == {"main.tf", *recorded}
 
 
 def test_a_registry_module_that_was_cloned_is_recorded_without_its_git_directory(root):
     root.call(source=REGISTRY, version="1.0.0", files={".git/HEAD": SHA}).accept()
-    assert list(root.only_record()["files"]) == ["main.tf"]
+    assert list(root.recorded_files()) == ["main.tf"]
 
 
 @pytest.mark.parametrize(
@@ -132,17 +127,17 @@ def test_the_checked_out_commit_is_compared_with_the_pin(root, ref, git_files, i
 def test_a_copy_without_dot_files_counts_as_its_download(root):
     root.call("a", files={".rc": "", "sub/.rc": ""}).call("b")
     assert root.accept().code == 0
-    assert len(root.only_record()["files"]) == 3
+    assert len(root.recorded_files()) == 3
 
 
 def test_a_copy_under_another_registry_address_counts_as_its_download(root):
     root.call("a", REGISTRY, "1.0.0", {".rc": ""}).call("b", f"{REGISTRY}2", "1.0.0").accept()
-    assert ".rc" in root.records()[f"{REGISTRY}2", "1.0.0"]["files"]
+    assert ".rc" in root.recorded_files(f"{REGISTRY}2", "1.0.0")
 
 
 def test_another_version_with_dot_files_is_not_the_download(root):
     root.call("a", REGISTRY, "1.0.0", {".rc": ""}).call("b", REGISTRY, "2.0.0").accept()
-    assert ".rc" not in root.records()[REGISTRY, "2.0.0"]["files"]
+    assert ".rc" not in root.recorded_files(REGISTRY, "2.0.0")
 
 
 def test_a_copy_with_other_content_does_not_count_as_its_download(root):
@@ -172,10 +167,9 @@ def test_an_archive_that_lost_its_dot_files_has_changed_whatever_else_is_called(
 
 def test_the_fingerprint_does_not_depend_on_the_order_of_the_directory(root):
     root.call(files=dict.fromkeys(["b", "z/a", "a/z", "y", "a.txt"], "")).accept()
-    record = root.only_record()
-    listing = "".join(f"{digest} {name}\0" for name, digest in sorted(record["files"].items()))
-    assert record["fingerprint"] == f"sha256:{sha256(listing.encode())}"
-    assert list(record["files"]) == sorted(record["files"])
+    names = ["a.txt", "a/z", "b", "main.tf", "y", "z/a"]
+    listing = "".join(f"sha256:{sha256(b'')} {name}\0" for name in names)
+    assert root.only_record()["hash"] == f"sha256:{sha256(listing.encode())}"
 
 
 @posix_only

@@ -63,7 +63,7 @@ def test_two_units_of_one_source_have_the_packages_own_files(tmp_path, upstream)
     assert outdated(one) == []
     package = package_in(one)
     assert package.names() == ["db/main.tf", "net/.rc", "net/data/a", "net/main.tf"]
-    assert package.hash == package_in(two).hash
+    assert package.digests.items() < package_in(two).digests.items()  # which shows net's lock file too
     assert package.commit == upstream.git("rev-parse", "HEAD")
     assert package.is_hidden("net/.terraform/modules")
 

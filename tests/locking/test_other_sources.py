@@ -5,6 +5,7 @@ import os
 import shutil
 
 import pytest
+import trustme
 
 from support.certificates import tls_context
 from support.locked_estates import MODULE_LOCK, POLICY, clear_cache, for_tool, says
@@ -48,8 +49,27 @@ def test_s3(repo, tool, tmp_path, monkeypatch):
         "MINIO_UPDATE": "off",
         "MINIO_BROWSER": "off",
     }
-    command = need("minio"), "server", "--quiet", "--address", f"127.0.0.1:{port}", data.path
-    bucket = f"http://127.0.0.1:{port}/modules"
+    authority = trustme.CA()  # OpenTofu speaks only HTTPS to S3.
+    issued = authority.issue_cert("127.0.0.1")
+    certificates = {
+        "public.crt": issued.cert_chain_pems[0],
+        "private.key": issued.private_key_pem,
+        "ca": authority.cert_pem,
+    }
+    tls = Folder(tmp_path / "tls").write({name: pem.bytes() for name, pem in certificates.items()}).path
+    for name in ("SSL_CERT_FILE", "AWS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        monkeypatch.setenv(name, str(tls / "ca"))
+    command = (
+        need("minio"),
+        "server",
+        "--quiet",
+        "--certs-dir",
+        tls,
+        "--address",
+        f"127.0.0.1:{port}",
+        data.path,
+    )
+    bucket = f"https://127.0.0.1:{port}/modules"
     with serving(command, port, env=os.environ | settings):
         put = (
             need("curl"),

@@ -19,7 +19,7 @@ pytestmark = [posix_only, pytest.mark.usefixtures("registry")]
 
 class Whole(RemoteLoader):
     def load_remote(self, node):
-        package = self._lookup.fetch(node.call.parsed, node.call.constraint, node.tool)
+        package = self.lookup.fetch(node.call.parsed, node.call.constraint, node.tool)
         return graph.in_package(package, node.call.parsed.subdir)
 
 

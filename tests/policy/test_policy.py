@@ -179,5 +179,5 @@ def test_a_sparse_checkout_drops_no_record(repo):
     repo.git("sparse-checkout", "set", "a", ".tfward")
     assert repo.check().rules == []
     assert repo.tfward("check", "--update-baseline").code == 0
-    assert repo.tfward("lock").code == 0
+    assert repo.tfward("lock", "--providers").code == 0
     assert repo.git("status", "--short") == ""

@@ -19,14 +19,9 @@ def add_finding(record, name):
     return [*record, records.BaselineEntry(name, "moving-ref", "module.m", name)]
 
 
-def add_package(record, name):
-    return record | {(name, "1.0.0"): records.PackageRecord("f", {}, (), ())}
-
-
 KINDS = {
     "platforms": (records.update_platforms, records.load_platforms, add_platform),
     "baseline": (records.update_baseline, records.load_baseline, add_finding),
-    "packages": (records.update_packages, records.load_packages, add_package),
 }
 
 

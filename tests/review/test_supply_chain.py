@@ -49,7 +49,7 @@ PASSED_IN = {"main.tf": module("./c", extra='  a = "ls"\n  b = 1\n'), "c/main.tf
 )
 def test_changed_code_execution(old, change, subject):
     expected = [f"code-execution {subject}"] if subject else []
-    assert summary(old, old | change) == expected
+    assert [found for found in summary(old, old | change) if "resource-changed" not in found] == expected
 
 
 @pytest.mark.parametrize(

@@ -242,8 +242,8 @@ def certain_kinds(case):
 def breaks_caller(folder, case):
     workspace = Workspace(FileTree())
     directory = workspace.directory(storage.absolute(folder.path))
-    caller = module_caller.describe(workspace, directory, directory.calls[0], [directory])
-    return any(found.is_certain for found in breaks.find(caller, compare(case.old, case.new)))
+    caller = module_caller.describe(workspace, directory, directory.calls[0], [directory], directory.modules)
+    return any(found.is_certain for found in breaks.find(caller, compare(case.old, case.new), {}))
 
 
 @pytest.mark.usefixtures("applied")

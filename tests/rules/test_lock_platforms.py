@@ -43,7 +43,8 @@ def test_too_few_hashes_gives_the_exact_command(folder, files, command):
     (finding,) = folder.write({f"live/{name}": text for name, text in files.items()}).check().findings
     assert finding["rule"] == "lock-platform-missing"
     assert "hashicorp/null" in finding["message"]
-    assert finding["fix"] == f"in live, run: {command} {BOTH}"
+    assert finding["fix"].startswith("run `tfward lock --add --providers`")
+    assert finding["fix"].endswith(f"in live, run: {command} {BOTH}")
 
 
 def test_a_lock_with_no_zh_is_explained(folder):  # report 12

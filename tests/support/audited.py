@@ -5,7 +5,7 @@ import shutil
 
 from support.repositories import Folder, Repository, module
 
-RECORD, MANIFEST = ".tfward/modules.json", ".terraform/modules/modules.json"
+RECORD, MANIFEST = ".tfward/modules.lock", ".terraform/modules/modules.json"
 EXTERNAL = 'data "external" "probe" {\n  program = ["sh", "${path.module}/probe.sh"]\n}\n'
 PLAIN = 'output "a" {\n  value = 1\n}\n'
 

@@ -6,7 +6,7 @@ import sys
 
 def isolated_environment(home):
     """No setting, credential or proxy of the person who runs the tests, and no call to an outside host."""
-    foreign = ("GIT_", "TF_", "TG_", "TFWARD_", "PRE_COMMIT", "XDG_", "NO_COLOR", "SSL_CERT_")
+    foreign = ("GIT_", "TF_", "TG_", "TFWARD_", "PRE_COMMIT", "XDG_", "NO_COLOR", "SSL_CERT_", "AWS_")
     kept = {
         name: value
         for name, value in os.environ.items()
@@ -26,6 +26,9 @@ def isolated_environment(home):
             "USERPROFILE": str(home),
             "APPDATA": str(home),
             "CHECKPOINT_DISABLE": "1",
+            # Without these, the cloud SDKs in Terraform ask a metadata service for credentials.
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "GCE_METADATA_HOST": "127.0.0.1:1",
             "GIT_CONFIG_NOSYSTEM": "1",
             "TFWARD_CACHE_DIR": str(home / "cache"),
         }

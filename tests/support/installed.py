@@ -3,10 +3,11 @@
 import json
 
 from support.repositories import GIT, Folder, module
+from tfward.packages import cache
 
 MODULES = ".terraform/modules"
 MANIFEST = f"{MODULES}/modules.json"
-RECORD = ".tfward/modules.json"
+RECORD = ".tfward/modules.lock"
 TAGGED = f"{GIT}?ref=v1.0.0"
 ARCHIVE = "https://files.example.com/dns-1.0.0.zip"
 REGISTRY = "registry.terraform.io/acme/dns/aws"
@@ -55,11 +56,16 @@ class Root(Folder):
         if not (self.path / RECORD).exists():
             return {}
         packages = json.loads(self.read(RECORD))["packages"]
-        return {(address, pin): record for address, pins in packages.items() for pin, record in pins.items()}
+        return {tuple(key.split(" ", 1)): entry for key, entry in packages.items()}
 
     def only_record(self):
         (record,) = self.records().values()
         return record
+
+    def recorded_files(self, *identity):
+        """The names of the files that an entry's hash stands for."""
+        entry = self.records()[identity] if identity else self.only_record()
+        return cache.with_hash(entry["hash"]).names()
 
     def add_to_baseline(self, findings):
         """Writes the entries as a person could, whether or not `--update-baseline` would."""

@@ -60,7 +60,7 @@ def release(module, name="release"):
 
 
 def compare(old, new):
-    return Comparison(release(old), release(new))
+    return Comparison(release(old), release(new), with_submodules=True)
 
 
 def summary(old, new):

@@ -26,7 +26,7 @@ class Check:
     ) -> None:
         project.records.require_readable()
         self.project = project
-        self.rules = rules & project.offline_rules
+        self.rules = rules - (OFFLINE_RULES - project.offline_rules)
         with processes.work_limit():
             self._scope = scope or impact.of_named_paths(project)
         self._reader = project.workspace.reader

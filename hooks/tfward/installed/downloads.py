@@ -120,7 +120,7 @@ class Download(DiskContents):
             is_link = name in self.original._tracked and self.original._tracked[name].mode == LINK
             if is_link and recorded.get(name, "") == digest.removeprefix("link:"):
                 expected[name] = digest
-        return expected
+        return without_dot_files(expected) if self.is_orphaned_copy else expected
 
     @property
     def commit(self) -> str:

@@ -25,6 +25,7 @@ from tfward.remote.parallel import Once
 from tfward.remote.registry import Registries
 from tfward.remote.releases import Offer
 from tfward.remote.replies import NotFound, fault
+from tfward.repository.module_lock import ModuleLock
 from tfward.system import storage
 from tfward.terraform.directories import Workspace
 from tfward.terraform.project import Project
@@ -157,6 +158,11 @@ class ModuleLookup:
         accepted = Accepted(self._project) if self._project else None
         return None if accepted is None or accepted.is_empty else accepted
 
+    def accept_also(self, earlier: ModuleLock) -> None:
+        if self._project and earlier.entries:
+            own = self._project.records.module_lock
+            self._accepted = Accepted(self._project, own._replace(entries={**earlier.entries, **own.entries}))
+
     @property
     def has_acceptances(self) -> bool:
         return self._accepted is not None
@@ -186,7 +192,14 @@ class ModuleLookup:
             return Package(identity, source, self._archive(location.source, location.token), version)
         named = _parse_answer(location.source, address.host, tool_downloads.KINDS)
         if named.kind in tool_downloads.KINDS:
-            return Package(identity, source, self._through_tool(named, tool), version, subdir=named.subdir)
+            try:
+                contents = self._through_tool(named, tool)
+            except Failure:
+                # The tool's message has the location, which may be signed.
+                raise Failure(
+                    f"`{tool} get` could not fetch it from where the registry says ({named.kind})"
+                ) from None
+            return Package(identity, source, contents, version, subdir=named.subdir)
         contents, commit, subdir = self._download(named, at)
         return Package(identity, source, contents, version, commit, _joined(subdir, named.subdir))
 
@@ -259,7 +272,7 @@ class RemoteLoader(Loader):
 
     def __init__(self, own: Workspace, lookup: ModuleLookup) -> None:
         super().__init__(own)
-        self._lookup = lookup
+        self.lookup = lookup
 
     def load_remote(self, node: Node) -> Loaded:
         assert node.call
@@ -271,7 +284,7 @@ class RemoteLoader(Loader):
         if not source or not source.address or (call.pinned_by and call.pinned_by.state != "known"):
             raise Failure(f"{quote(' '.join(call.pin))} names no fixed remote source")
         comment = version_comment(call, ())
-        package = self._lookup.fetch(source, call.constraint, tool, comment.text if comment else "")
+        package = self.lookup.fetch(source, call.constraint, tool, comment.text if comment else "")
         return in_package(*package.without_top_directory(source.subdir))
 
 

@@ -22,6 +22,8 @@ def candidates(offered: Mapping[str, Version], current: Version | None, bump: st
     names = [name for name, version in offered.items() if not version.prerelease]
     if current:
         fixed = versions.BUMPS.index(bump)
+        if bump == "minor" and current.padded[0] == 0:  # Before 1.0.0, the minor is the breaking step.
+            fixed += 1
         names = [
             name
             for name in names

@@ -1,31 +1,42 @@
 """Finds the lines in a caller that a new release breaks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tfward.addresses import versions
+from tfward.hcl.values import unknown
 from tfward.model import Lock, Span
 from tfward.review import interface, moves, overlays, passed_values, requirements
 from tfward.review.caller import Caller, OutputUse
 from tfward.review.comparison import Comparison
+from tfward.review.existence import Existence
+from tfward.review.moves import Names
 from tfward.review.requirements import Constraints
-from tfward.review.results import Break
+from tfward.review.results import ABOUT_STATE, Break
 
 
-def find(caller: Caller, comparison: Comparison) -> list[Break]:
-    new = comparison.new
+def find(caller: Caller, comparison: Comparison, at_risk: Mapping[str, Names]) -> list[Break]:
+    new, gone = comparison.new, []
+    if comparison.missing_subdir is not None:
+        message = "the new release has no module in this directory"
+        successor = new.subdir if new.has_configuration else ""
+        gone = [Break(caller.source, comparison.missing_subdir, message, successor=successor)]
     if not new.has_configuration:
-        return [Break(caller.source, new.subdir, "the new release has no module in this directory")]
+        return gone
+    if not comparison.old.name:  # A new call has no old lines.
+        return list(_unlocked_providers(caller, comparison))
     wanted = requirements.of_release(new)
     if caller.overlay:
         wanted = overlays.in_force(wanted, new, caller.overlay)
     return [
+        *gone,
         *passed_values.breaks(caller, comparison),
         *_outputs(caller, comparison),
         *_providers(caller, comparison),
         *overlays.breaks(caller, comparison),
         *_constraints(caller, wanted),
         *_locks(caller, wanted),
-        *_resources(caller, comparison),
+        *_unlocked_providers(caller, comparison),
+        *_resources(caller, comparison, at_risk),
     ]
 
 
@@ -110,12 +121,56 @@ def _refuses(constraint: str, locked: str) -> bool:
 
 def _outdated(lock: Lock, span: Span, need: str) -> Break:
     command = f"{lock.command.program} init -upgrade"
-    return Break(span, need, f"the module does not accept the locked version; run `{command}`")
+    fix = f"run `tfward lock --add` or `{command}`"
+    return Break(span, need, f"the module does not accept the locked version; {fix}")
 
 
-def _resources(caller: Caller, comparison: Comparison) -> Iterator[Break]:
+def _unlocked_providers(caller: Caller, comparison: Comparison) -> Iterator[Break]:
+    for lock in caller.locks:
+        if isinstance(lock, Lock):
+            locked = {entry.provider.short for entry in lock.providers}
+            for change in comparison.changes:
+                if change.kind == "new-provider" and not change.owner and change.subject not in locked:
+                    message = "the lock has no entry for this provider; run `tfward lock --add`"
+                    yield Break(Span(lock.document), change.subject, message)
+
+
+def resources_at_risk(caller: Caller, comparison: Comparison) -> dict[str, Names]:
+    """Those that change or go, and that the caller can have. Each subject has its old address."""
+    migration = comparison.migrations.get(comparison.new.top)
+    if migration is None:
+        return {}
+    addresses = {loss.change.subject: moves.names(loss.entry.address) for loss in migration.losses}
+    for names, entry in migration.old.entries.items():
+        addresses.setdefault(
+            ".".join(moves.names(migration.new.destination(entry.address, migration.old))), names
+        )
+    # What else may be set can create a resource that the visible arguments would not.
+    unset = (
+        dict.fromkeys(comparison.old.module.variable_defaults, unknown("it may be set"))
+        if caller.may_set_more or caller.inputs is None
+        else {}
+    )
+    instances = [
+        Existence(migration.old, {**unset, **inputs})
+        for inputs in ([{}] if caller.inputs is None else caller.inputs)
+    ]
+    subjects = {change.subject for change in comparison.changes} & addresses.keys()
+    return {
+        name: addresses[name]
+        for name in subjects
+        if any(one.is_possible(addresses[name]) for one in instances)
+    }
+
+
+def _resources(caller: Caller, comparison: Comparison, at_risk: Mapping[str, Names]) -> Iterator[Break]:
     """Only the state says whether the caller has the resource, so these are never certain."""
-    for loss in comparison.migrations[comparison.new.top].losses:
-        if moves.names(loss.entry.address) not in caller.kept:
-            message = "the plan may destroy this, if it is in the state"
-            yield Break(caller.block, loss.change.subject, message, is_certain=False)
+    for change in comparison.changes:
+        if (
+            change.kind in ABOUT_STATE
+            and change.subject in at_risk
+            and at_risk[change.subject] not in caller.kept
+        ):
+            verb = "replace" if change.kind == "resource-replaced" else "destroy"
+            message = f"the plan may {verb} this, if it is in the state"
+            yield Break(caller.block, change.subject, message, is_certain=False, is_about_state=True)

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from tfward import hcl
 from tfward.model import Lock, Span, Unreadable
+from tfward.packages.graph import Inputs
 from tfward.review.moves import Names
 from tfward.review.requirements import Constraint
 from tfward.terraform.modules import Module
@@ -31,6 +33,8 @@ class Caller(NamedTuple):
     arguments: Mapping[str, PassedValue] | None = None
     may_set_more: bool = False  # in a way that the repository does not show
     definition_of: Callable[[Span], Span] = lambda value: value  # follows a name to its value
+    values_of: Callable[[Span], Sequence[hcl.Lazy]] = lambda value: ()  # one for each way that it is run
+    inputs: Sequence[Inputs] | None = None  # the same for all its arguments; None if they are unknown
     is_ephemeral: Callable[[Span], bool] = lambda value: False
     uses_of: Callable[[str], Sequence[OutputUse]] = (
         lambda output: ()

@@ -9,7 +9,7 @@ from tfward.review.call_sites import CallSite
 from tfward.review.caller import Caller
 from tfward.review.comparison import Comparison
 from tfward.review.dependents import Dependents
-from tfward.review.results import Break, Review
+from tfward.review.results import ABOUT_STATE, Break, Review
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.inventory import Inventory, Use
 from tfward.terraform.project import Project
@@ -36,10 +36,23 @@ class Callers:
         """The review, with the calls that make the upgrade and the lines that it breaks."""
         # A line in a file that many units include is named once.
         lines: dict[object, Break] = {}
+        possible: set[str] = set()
         for site in sites:
-            for found in breaks.find(self._describe(site), comparison):
-                lines.setdefault((found.span.path, found.span.line, found.subject, found.message), found)
+            caller = self._describe(site)
+            at_risk = breaks.resources_at_risk(caller, comparison)
+            possible.update(at_risk)
+            for found in breaks.find(caller, comparison, at_risk):
+                place = None if found.is_about_state else (found.span.path, found.span.line)
+                lines.setdefault((place, found.subject, found.message), found)
+        changes = [
+            change
+            for change in review.changes
+            if not sites
+            or change.kind not in (*ABOUT_STATE, "resource-changed")
+            or change.subject in possible
+        ]
         return review._replace(
+            changes=changes,
             callers=tuple(site.call.block for site in sites),
             breaks=tuple(lines.values()),
             units=tuple(sorted({unit for site in sites for unit in self._units_of(site)})),
@@ -53,11 +66,13 @@ class Callers:
             return component_caller.describe(self._workspace, site.directory, call)
         if call.dialect != "module":
             return Caller(call.block, call.source.span if call.source else call.block)
-        module = None
+        instances = self._inventory.instances.of(site.directory, site.directory.tool)
         if site.is_generated and isinstance(root, UnitRoot):
-            module = next(module for _, module in root.generated_modules() if call.name in module.arguments)
+            instances = [
+                next(module for _, module in root.generated_modules() if call.name in module.arguments)
+            ]
         roots = [directory for found in self._roots_of(site) for directory in self._directories_of(found)]
-        return module_caller.describe(self._workspace, site.directory, call, roots, module)
+        return module_caller.describe(self._workspace, site.directory, call, roots, instances)
 
     def tool_of(self, site: CallSite) -> Tool:
         return self._project.inventory.tool_of(site.root or Root(self._workspace, site.directory.path))

@@ -1,14 +1,25 @@
 """How a module's variables and outputs differ from those of its last release."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfward import hcl
 from tfward.model import Span
-from tfward.review import defaults, types
+from tfward.review import defaults, renames, types
 from tfward.review.results import Change
 from tfward.terraform.modules import Module, argument
 from tfward.text.redaction import redact
+
+_DEEPEST_LOCAL = 10
+_SHAPES = {
+    r"(?s)\{.*\}|(?:merge|tomap|zipmap) ?\(.*\)": "an object",
+    r"(?s)\[.*\]|(?:concat|flatten|keys|tolist|toset|values) ?\(.*\)": "a list",
+    r'(?s)"(?!\$\{[^}]*\}"$).*"|(?:format|join|jsonencode|tostring|yamlencode) ?\(.*\)': "a string",
+    r"[a-z0-9]+_[\w-]+\.[\w-]+": "a whole resource",
+    r"[a-z0-9]+_[\w-]+\.[\w-]+\.(?:id|arn|name|hex|result)": "a string",
+    r"[a-z0-9]+_[\w-]+\.[\w-]+\.[\w.-]+": "an attribute",
+}
 
 
 class Variable(NamedTuple):
@@ -21,10 +32,12 @@ class Variable(NamedTuple):
     is_ephemeral: bool
     is_const: bool
     conditions: dict[str, Span]  # of its validations, by their code without layout
+    description: str
 
 
 class Output(NamedTuple):
     header: Span
+    value: Span | None
     is_sensitive: bool
     is_ephemeral: bool
 
@@ -50,6 +63,7 @@ def variables(module: Module) -> dict[str, Variable]:
                 is_ephemeral=is_set_to(blocks, "ephemeral", "true"),
                 is_const=is_set_to(blocks, "const", "true"),
                 conditions={hcl.normalized(condition): condition for condition in conditions},
+                description=hcl.text_of(argument(blocks, "description")),
             )
     return found
 
@@ -60,6 +74,7 @@ def outputs(module: Module) -> dict[str, Output]:
         with module.reader:
             found[blocks[0].labels[0]] = Output(
                 blocks[0].header,
+                argument(blocks, "value"),
                 is_sensitive=is_set_to(blocks, "sensitive", "true"),
                 is_ephemeral=is_set_to(blocks, "ephemeral", "true"),
             )
@@ -69,11 +84,56 @@ def outputs(module: Module) -> dict[str, Output]:
 def changes(old: Module, new: Module) -> Iterator[Change]:
     yield from _variable_changes(variables(old), variables(new))
     yield from _output_changes(outputs(old), outputs(new))
+    yield from _retyped_outputs(old, new)
+
+
+def successor_of(name: str, before: dict[str, Variable], after: dict[str, Variable]) -> str:
+    """The new variable that a removed one has most likely become."""
+
+    def only_in(own: dict[str, Variable], other: dict[str, Variable]) -> dict[str, object]:
+        return {
+            key: (str(own[key].type), own[key].description, not own[key].default)
+            for key in own.keys() - other
+        }
+
+    return renames.by_traits(name, only_in(before, after), only_in(after, before))
+
+
+def _retyped_outputs(old: Module, new: Module) -> Iterator[Change]:
+    before = outputs(old)
+    for name, output in outputs(new).items():
+        was = before[name].value if name in before else None
+        if was and output.value and was.text != output.value.text:
+            shapes = _shape(was, old), _shape(output.value, new)
+            is_unsure = "an attribute" in shapes and "a whole resource" not in shapes
+            is_same = len(set(shapes)) == 1 or set(shapes) == {"an object", "a whole resource"}
+            if all(shapes) and not is_unsure and not is_same:
+                yield Change(
+                    "output-retyped", name, f"was {shapes[0]}, and is {shapes[1]}", span=output.header
+                )
+
+
+def _shape(value: Span, module: Module, depth: int = 0) -> str:
+    """What the code alone shows of a value's type. Empty if nothing."""
+    text = hcl.normalized(hcl.as_native(value))
+    if (
+        depth < _DEEPEST_LOCAL
+        and (local := module.local_values.get(text.removeprefix("local.")))
+        and "." in text
+    ):
+        return _shape(local, module, depth + 1)
+    for pattern, shape in _SHAPES.items():
+        if re.fullmatch(pattern, text):
+            return shape
+    return ""
 
 
 def _variable_changes(before: dict[str, Variable], after: dict[str, Variable]) -> Iterator[Change]:
     for name in before.keys() - after.keys():
-        yield Change("variable-removed", name, is_certain=True)
+        successor = successor_of(name, before, after)
+        yield Change(
+            "variable-removed", name, "likely renamed" if successor else "", successor, is_certain=True
+        )
     for name, new in after.items():
         if name in before:
             for compare in (_type_changes, _default_changes, _flag_changes, _validation_changes):

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from tfward import hcl
 from tfward.addresses.providers import implied_provider
+from tfward.hcl.deferred import Deferred
+from tfward.hcl.values import known
 from tfward.model import ModuleCall, Span, Tool
 from tfward.review import interface, moves, requirements
 from tfward.review.caller import Caller, OutputUse, PassedValue
+from tfward.review.existence import has_no_instance
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.modules import Module, argument
 from tfward.terraform.references import Expression, expressions
@@ -24,13 +27,13 @@ def describe(
     directory: Directory,
     call: ModuleCall,
     roots: Sequence[Directory],
-    module: Module | None = None,
+    instances: Sequence[Module],
 ) -> Caller:
     """`roots` are the root modules that reach the directory, which may be one of them.
 
-    `module` is the one that has the call, where that is generated and so not the directory's own.
+    `instances` are the module that has the call, with each set of variables that it gets.
     """
-    module = module or directory.module
+    module = instances[0]
     blocks = [block for block in module.blocks("module", 1) if block.labels[0] == call.name]
     attributes = {name: found for block in blocks for name, found in block.body.attributes().items()}
     arguments = {
@@ -51,6 +54,12 @@ def describe(
         source=call.source.span if call.source else call.block,
         arguments=arguments,
         definition_of=code.definition_of,
+        values_of=partial(_values_of, instances, argument(blocks, "for_each")),
+        inputs=[
+            found.arguments.get(call.name, {})
+            for found in instances
+            if not (blocks and has_no_instance(blocks[0], found))
+        ],
         is_ephemeral=code.is_ephemeral,
         uses_of=code.uses_of,
         passed_providers=dict.fromkeys(passed, providers or call.block),
@@ -60,6 +69,20 @@ def describe(
         locks=[root.lock for root in roots if root.lock],
         kept=frozenset(_kept(module, directory.tool, call)),
     )
+
+
+def _values_of(instances: Sequence[Module], for_each: Span | None, code: Span) -> list[hcl.Lazy]:
+    values = []
+    for module in instances:
+        members = (
+            Deferred(module.value_of(for_each)).outcome().value if for_each and "each." in code.text else None
+        )
+        if isinstance(members, dict):
+            each = [{"key": known(key), "value": member} for key, member in members.items()]
+            values += [module.value_of(code, {"each": known(one)}) for one in each]
+        else:
+            values.append(module.value_of(code))
+    return values
 
 
 def _provider_sources(module: Module, passed: dict[str, str]) -> dict[str, str]:

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator
 
 from tfward import hcl
+from tfward.hcl.branching import options_of
+from tfward.hcl.deferred import Deferred
+from tfward.hcl.values import Invalid, as_bool, as_number, as_string
 from tfward.model import Span
-from tfward.review import environment, interface, types
+from tfward.review import environment, interface, renames, types
 from tfward.review.caller import Caller, PassedValue
 from tfward.review.comparison import Comparison
 from tfward.review.interface import Variable
@@ -15,6 +18,7 @@ from tfward.review.types import ANY, Type
 from tfward.terraform.modules import Module
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_DOES_NOT_FIT = "this value does not fit the new type"
 
 
 def breaks(caller: Caller, comparison: Comparison) -> Iterator[Break]:
@@ -29,21 +33,23 @@ def breaks(caller: Caller, comparison: Comparison) -> Iterator[Break]:
     if caller.overlay:
         after |= interface.variables(caller.overlay)
     values = _Values(caller, comparison.old.words, retyped)
+    renamed = set()
     for name, argument in caller.arguments.items():
         if name in after:
             yield from values.breaks(name, argument, before.get(name), after[name])
-        elif caller.overlay:
-            # A root module ignores such a value, so units often pass more than it has.
-            if name in before:
-                yield Break(argument.name, name, "this variable no longer exists, so its value is dropped")
         elif name in before:
-            yield Break(argument.name, name, "this variable no longer exists")
-        else:
+            successor = interface.successor_of(name, before, after)
+            renamed.add(successor)
+            message = "this variable no longer exists" + (
+                ", so its value is dropped" if caller.overlay else ""
+            )
+            yield Break(argument.name, name, message, successor=successor)
+        elif not caller.overlay:  # A root module ignores such a value, so units often pass more than it has.
             yield Break(argument.name, name, "the new release has no such variable")
     unset = {name for name, variable in after.items() if not variable.default} - caller.arguments.keys()
     if caller.overlay:
         unset -= _set_elsewhere(caller.overlay, comparison.new, before)
-    for name in sorted(unset):
+    for name in sorted(unset - renamed):
         if caller.may_set_more:
             yield Break(caller.block, name, "this variable is now required, and may not be set", False)
         else:
@@ -112,29 +118,84 @@ class _Values:
             return
         members = types.members_of(value)
         fits = _fits(value, members, new)
-        if fits is None:
-            if any(found.effect in ("refuses", "may-refuse") for found in types.differences(path, old, new)):
-                yield Break(value, path, "this value may not fit the new type", is_certain=False)
+        if fits is None and (computed := self._caller.values_of(value)):
+            for lazy in computed:
+                yield from self._computed_misfits(path, value, lazy, old, new)
+        elif fits is None:
+            yield from _doubt(path, value, old, new)
         elif not fits:
-            yield Break(value, path, "this value does not fit the new type")
+            yield Break(value, path, _DOES_NOT_FIT)
         elif members is not None:
-            yield from self._member_misfits(path, value, members, old, new)
+            yield from self._key_misfits(path, value, members, old, new)
+            for key, member in members.items():
+                if now := new.member(key):
+                    yield from self._misfits(
+                        types.path_to(path, new, key), member, old.member(key) or ANY, now
+                    )
 
-    def _member_misfits(
+    def _computed_misfits(
+        self, path: str, code: Span, lazy: hcl.Lazy, old: Type, new: Type
+    ) -> Iterator[Break]:
+        """`code` is the nearest expression that the value is known to come from."""
+        if not new.shape:
+            return
+        for option in options_of(Deferred(lazy).outcome().value):
+            value = option.value
+            if isinstance(value, hcl.Dynamic):
+                yield from _doubt(path, code, old, new)
+            elif value is not None and not _value_fits(value, new):
+                yield Break(code, path, _DOES_NOT_FIT)
+            elif isinstance(value, dict | list):
+                members = value if isinstance(value, dict) else {str(n): item for n, item in enumerate(value)}
+                places = {key: _place_of(member, code) for key, member in members.items()}
+                yield from self._key_misfits(path, code, places, old, new)
+                for key, member in members.items():
+                    if now := new.member(key):
+                        inner = types.path_to(path, new, key)
+                        yield from self._computed_misfits(
+                            inner, places[key], member, old.member(key) or ANY, now
+                        )
+
+    def _key_misfits(
         self, path: str, value: Span, members: dict[str, Span], old: Type, new: Type
     ) -> Iterator[Break]:
-        for key, attribute in new.members.items():
-            if key not in members and not attribute.is_optional:
+        unset = new.members.keys() - members.keys()
+        dropped = [key for key in members if old.member(key) and not new.member(key)]
+        successors = {key: renames.by_name(key, unset - old.members.keys()) for key in dropped}
+        for key in sorted(unset - set(successors.values())):
+            if not new.members[key].is_optional:
                 yield Break(value, f"{path}.{key}", "this attribute is now required, and is not set")
-        for key, member in members.items():
-            was, now = old.member(key), new.member(key)
-            if now:
-                yield from self._misfits(types.path_to(path, new, key), member, was or ANY, now)
-            elif was:
-                # A loose type took any key, so the value only mattered if the old code knew the name.
-                mattered = key in old.members or key in self._old_words
-                message = "the new type has no such attribute, so Terraform drops this value"
-                yield Break(member, f"{path}.{key}", message, is_certain=mattered)
+        for key in dropped:
+            # A loose type took any key, so the value only mattered if the old code knew the name.
+            mattered = key in old.members or key in self._old_words
+            message = "the new type has no such attribute, so Terraform drops this value"
+            yield Break(members[key], f"{path}.{key}", message, mattered, successors[key])
+
+
+def _place_of(member: hcl.Lazy, outer: Span) -> Span:
+    return (member.key or member.code or outer) if isinstance(member, Deferred) else outer
+
+
+def _doubt(path: str, value: Span, old: Type, new: Type) -> Iterator[Break]:
+    """A value that the module used as a string or a list still is one. Only an object can lose part of it."""
+    if not old.shape and not new.has_object:
+        return
+    if any(found.effect in ("refuses", "may-refuse") for found in types.differences(path, old, new)):
+        yield Break(value, path, "this value may not fit the new type", is_certain=False)
+
+
+def _value_fits(value: object, new: Type) -> bool:
+    if isinstance(value, dict):
+        return new.shape == types.MAPPINGS
+    if isinstance(value, list):
+        return len(value) == len(new.members) if new.name == "tuple" else new.shape == types.SEQUENCES
+    if new.shape != types.PRIMITIVES:
+        return False
+    try:
+        {"number": as_number, "bool": as_bool}.get(new.name, as_string)(value)
+    except hcl.Dynamic as problem:
+        return not isinstance(problem, Invalid)
+    return True
 
 
 def _other_reading(name: str, argument: PassedValue, new: Variable) -> Iterator[Break]:

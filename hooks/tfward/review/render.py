@@ -1,26 +1,32 @@
 """A review as text, as JSON, and as Markdown for a pull request."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from tfward.console import pages
-from tfward.console.pages import Code, Line, Part, Section, Title
+from tfward.console.pages import Code, Line, Part, Section, Table, Title
 from tfward.console.terminal import counted
 from tfward.findings.formats.json_report import dump
 from tfward.model import Span
 from tfward.repository.revisions import PACKAGE
-from tfward.review.results import KINDS, SUPPLY_CHAIN, Change, Review
+from tfward.review import verdict
+from tfward.review.results import ABOUT_STATE, KINDS, SUPPLY_CHAIN, Break, Change, Review
 from tfward.system import storage
 from tfward.text.redaction import redact
 
 _NOTHING = "No module pin has changed."
-_UNITS_NAMED = 20
+_NAMED = 20  # callers and units
+_LISTED = 10  # lines of a section that asks for no edit
+_LONGEST_PART = 300
 
 
 class Options(NamedTuple):
     cwd: str  # the caller's paths count from here
     with_patch: bool = False
+    shows_all: bool = False
+    fails: Callable[[Review], bool] = verdict.fails
 
 
 def _item(subject: str, message: str, detail: str = "", place: str = "") -> Line:
@@ -56,7 +62,7 @@ def _copy(review: Review, options: Options) -> str:
     return storage.relative(review.vendored, options.cwd)
 
 
-def _verdict(review: Review) -> str:
+def _bump(review: Review) -> str:
     if review.is_understated:
         reason = "additions or new behaviour"
         if any(change.is_certain for change in review.changes):
@@ -85,53 +91,146 @@ def _change_sections(changes: list[Change]) -> Iterator[Section]:
         yield Section(f"{heading} ({len(items)})", items)
 
 
-def _break_sections(review: Review, options: Options) -> Iterator[Section]:
+def _verdict(review: Review, options: Options) -> str:
+    kinds = [change.kind for change in review.changes]
+    lines = [found for found in review.breaks if not found.is_about_state]
+    counts = {
+        "{} to change": (sum(found.is_certain for found in lines), "line"),
+        "{} to check": (sum(not found.is_certain for found in lines), "line"),
+        "{}": (
+            0 if review.callers else sum(change.is_certain for change in review.changes),
+            "breaking change",
+        ),
+        "{} at risk": (len(_at_risk(review)), "resource"),
+        "{} in what it runs": (kinds.count("code-execution"), "change"),
+        "{} refused": (kinds.count("nested-refused"), "nested module"),
+        "{} not reviewed": (kinds.count("not-reviewed"), "nested module"),
+        "{} added": (kinds.count("new-provider"), "provider"),
+    }
+    facts = [text.format(counted(*count)) for text, count in counts.items() if count[0]]
+    if review.callers and not any(found.is_certain for found in lines):
+        facts.insert(0, "no line to change")
+    if review.is_understated:
+        facts.append(f"released as a {review.bump}, though it needs a {review.needed_bump}")
+    return f"{'fails' if options.fails(review) else 'passes'}: {', '.join(facts) or 'nothing breaks'}"
+
+
+def _at_risk(review: Review) -> list[Change]:
+    """Without the resources that every caller moves by itself."""
+    subjects = {found.subject for found in review.breaks if found.is_about_state}
+    changes = [change for change in review.changes if change.kind in ABOUT_STATE]
+    return [change for change in changes if change.subject in subjects or not review.callers]
+
+
+def _line_sections(review: Review, options: Options) -> Iterator[Section]:
     for verb, is_certain in (("change", True), ("check", False)):
-        items = [
-            _item(storage.path_and_line(found.span, options.cwd), found.message, found.subject)
-            for found in review.breaks
-            if found.is_certain == is_certain
+        lines = [
+            found for found in review.breaks if found.is_certain == is_certain and not found.is_about_state
         ]
-        if items:
-            yield Section(f"Lines to {verb} in this repository ({len(items)})", items, may_fold=False)
+        if lines:
+            items = [_break_item(found, options) for found in lines]
+            section = Section(f"Lines to {verb} in this repository ({len(items)})", items, may_fold=False)
+            yield section if is_certain or options.shows_all else _cut(section, _LISTED)
+
+
+def _break_item(found: Break, options: Options) -> Line:
+    item = _item(storage.path_and_line(found.span, options.cwd), found.message, found.subject)
+    return [*item, "; write ", Code(found.successor)] if found.successor else item
 
 
 def _sections(review: Review, options: Options) -> Iterator[Section]:
+    yield from _line_sections(review, options)
+    at_risk = _at_risk(review)
+    if at_risk:
+        items = [
+            _item(
+                change.subject,
+                change.message or "it is gone, with no moved block",
+                change.detail,
+                _place(change),
+            )
+            for change in at_risk
+        ]
+        yield Section(f"May be replaced or destroyed ({len(items)})", items, may_fold=False)
     yield from _change_sections([change for change in review.changes if change.kind in SUPPLY_CHAIN])
-    yield from _break_sections(review, options)
-    yield from _change_sections([change for change in review.changes if change.kind not in SUPPLY_CHAIN])
-    yield Section("Version bump", [_item("", _verdict(review))])
-    added, removed = sum(file.added for file in review.files), sum(file.removed for file in review.files)
-    items = [_item(file.path, f"{file.status}, +{file.added} -{file.removed}") for file in review.files]
-    yield Section(f"{counted(len(items), 'file')} changed, +{added} -{removed}", items)
-    if review.changelog:
-        yield Section("Changelog", [], tuple(review.changelog))
+    if review.guides:
+        yield Section("Upgrade guides that are new or changed", [[Code(name)] for name in review.guides])
+    shown = set(at_risk)
+    rest = [change for change in review.changes if change.kind not in SUPPLY_CHAIN and change not in shown]
+    if options.shows_all:
+        yield from _all_of_the_rest(review, rest)
+    elif review.old:
+        yield from _summary(review, rest)
     if options.with_patch:
         yield Section("Patch", [], tuple(line for file in review.files for line in file.patch), "diff")
 
 
+def _files_changed(review: Review) -> str:
+    added, removed = sum(file.added for file in review.files), sum(file.removed for file in review.files)
+    return f"{counted(len(review.files), 'file')} changed, +{added} -{removed}"
+
+
+def _all_of_the_rest(review: Review, rest: list[Change]) -> Iterator[Section]:
+    yield from _change_sections(rest)
+    if review.old:
+        yield Section("Version bump", [[_bump(review)]])
+        items = [_item(file.path, f"{file.status}, +{file.added} -{file.removed}") for file in review.files]
+        yield Section(_files_changed(review), items)
+    if review.changelog:
+        yield Section("Changelog", [], tuple(review.changelog))
+
+
+def _summary(review: Review, rest: list[Change]) -> Iterator[Section]:
+    # With no caller to go by, whatever breaks one matters.
+    breaking = [change for change in rest if change.is_certain and not review.callers]
+    yield from _change_sections(breaking)
+    unjudged = [
+        change for change in rest if change.kind in ("output-retyped", "resource-changed", "not-compared")
+    ]
+    for section in _change_sections(unjudged):
+        yield _cut(
+            section._replace(heading=f"Not judged: {section.heading.removeprefix('To review: ').lower()}"),
+            _LISTED,
+        )
+    shown = {*breaking, *unjudged}
+    counts = Counter(KINDS[change.kind].heading for change in rest if change not in shown)
+    items = [[f"{heading}: {count:,}"] for heading, count in counts.items()]
+    yield Section("The rest, which --all prints", [*items, [_files_changed(review)], [_bump(review)]])
+
+
+def _cut(section: Section, most: int) -> Section:
+    items, verbatim = list(section.items), list(section.verbatim)
+    if len(items) > most:
+        items[most:] = [[f"and {len(items) - most:,} more"]]
+    if len(verbatim) > most:
+        verbatim[most:] = [f"and {len(verbatim) - most:,} more lines"]
+    return section._replace(items=items, verbatim=verbatim)
+
+
+def _named(start: str, names: list[str]) -> Line:
+    line = [start, *pages.codes(names[:_NAMED])]
+    return [*line, f" and {len(names) - _NAMED:,} more"] if len(names) > _NAMED else line
+
+
 def _title(review: Review, options: Options) -> Title:
-    notes: list[Line] = []
+    notes: list[Line] = [[_verdict(review, options)]]
     if review.callers:
-        notes.append(["called at ", *pages.codes(_callers(review, options))])
+        notes.append(_named("called at ", _callers(review, options)))
     if review.pins:
-        notes.append(["pinned at ", *pages.codes(_places(review.pins, options))])
+        notes.append(_named("pinned at ", _places(review.pins, options)))
     if review.vendored:
         notes.append(["vendored in ", Code(_copy(review, options))])
     if names := _units(review, options):
-        note = [f"run by {counted(len(names), 'unit')}: ", *pages.codes(names[:_UNITS_NAMED])]
-        if len(names) > _UNITS_NAMED:
-            note.append(f" and {len(names) - _UNITS_NAMED:,} more")
-        notes.append(note)
-    return Title(f"{review.source} {review.old} -> {review.new}".strip(), notes)
+        notes.append(_named(f"run by {counted(len(names), 'unit')}: ", names))
+    releases = f"{review.old} -> {review.new}" if review.old else f"{review.new}, a new call"
+    return Title(f"{review.source} {releases}".strip(), notes)
 
 
-def _page(reviews: list[Review], options: Options) -> Iterator[Part]:
+def _page(reviews: list[Review], options: Options) -> list[Part]:
+    page: list[Part] = []
     for review in reviews:
-        first, *others = _sections(review, options)
-        yield _title(review, options)
-        yield first._replace(may_fold=False)
-        yield from others
+        page += [_title(review, options), *_sections(review, options)]
+    return page
 
 
 def as_text(reviews: list[Review], options: Options) -> str:
@@ -139,7 +238,25 @@ def as_text(reviews: list[Review], options: Options) -> str:
 
 
 def as_markdown(reviews: list[Review], options: Options) -> str:
-    return pages.as_markdown(_page(reviews, options)) or _NOTHING
+    """It fits a pull request: sections are cut until it does, and each review keeps its verdict."""
+    page = _page(reviews, options)
+    text = pages.as_markdown(page)
+    note = "\n\nThis is cut to fit. `tfward diff` prints all of it."
+    for shorter in _shorter_pages(page):
+        if len(text) <= pages.COMMENT_CHARACTERS:
+            break
+        text = pages.as_markdown(shorter) + note
+    return text or _NOTHING
+
+
+def _shorter_pages(page: list[Part]) -> Iterator[list[Part]]:
+    for most in (200, 50, 10, 3):
+        yield [_cut(part, most) if isinstance(part, Section) else part for part in page]
+    titles = [part for part in page if isinstance(part, Title)]
+    yield [Title(title.name[-_LONGEST_PART:], title.notes[:1]) for title in titles]
+    room = max(1, pages.COMMENT_CHARACTERS // max(1, len(titles)) - len("| `` | `passes` |\n") - 1)
+    rows = [(title.name[-room:], title.notes[0][0].partition(":")[0]) for title in titles]
+    yield [Table(("Upgrade", "Verdict"), rows)]
 
 
 def _redacted(value: Any) -> Any:
@@ -170,6 +287,7 @@ def _fields(review: Review, options: Options) -> dict[str, Any]:
             "subject": found.subject,
             "message": found.message,
             "is_certain": found.is_certain,
+            "successor": found.successor,
         }
         for found in review.breaks
     ]
@@ -189,6 +307,7 @@ def _fields(review: Review, options: Options) -> dict[str, Any]:
         "breaks": breaks,
         "step": review.bump,
         "files": files,
+        "guides": review.guides,
         "changelog": review.changelog,
         "needed_step": review.needed_bump,
         "is_understated": review.is_understated,

@@ -1,5 +1,6 @@
 """What a review finds."""
 
+import re
 from typing import NamedTuple
 
 from tfward.addresses.versions import BUMPS, Version
@@ -39,14 +40,18 @@ KINDS = SUPPLY_CHAIN | {
     "requirement-capped": ChangeKind("Requirements with a lower upper bound"),
     "resource-removed": ChangeKind("Resources removed or renamed with no moved block"),
     "resource-rekeyed": ChangeKind("Resources whose instance keys change with no moved block"),
+    "resource-replaced": ChangeKind("Resources with a changed argument that forces replacement"),
+    "output-retyped": ChangeKind("Outputs of another type"),
     "moved-removed": ChangeKind("Removed moved blocks"),
     "variable-default": ChangeKind("New defaults"),
     "variable-validation": ChangeKind("New or changed validations"),
     "variable-sensitive": ChangeKind("Variables whose sensitivity changed"),
     "variable-widened": ChangeKind("Variables that accept more", may_break=False),
+    "resource-changed": ChangeKind("Resources with changed arguments", "patch", may_break=False),
     "not-compared": ChangeKind("Submodules that could not be compared", "patch", may_break=False),
     "added": ChangeKind("Additions", may_break=False),
 }
+ABOUT_STATE = ("resource-removed", "resource-rekeyed", "resource-replaced")
 _RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
 
 
@@ -81,6 +86,8 @@ class Break(NamedTuple):
     subject: str
     message: str
     is_certain: bool = True
+    successor: str = ""  # the name to write in its place
+    is_about_state: bool = False  # the line is fine, but the plan may destroy or replace the subject
 
 
 class FileChange(NamedTuple):
@@ -102,6 +109,8 @@ def bump_for(changes: list[Change], since: Version | None) -> str:
     """The smallest version bump that is honest about the changes."""
     if any(change.is_certain for change in changes):
         return breaking_bump(since)
+    if breaking_bump(since) == "minor":  # Before 1.0.0, all that is compatible is a patch.
+        return "patch"
     bumps = [KINDS[change.kind].bump for change in changes if not change.may_be_patch]
     return min(bumps, key=BUMPS.index, default="patch")
 
@@ -124,6 +133,12 @@ class Review(NamedTuple):
     pins: tuple[Span, ...] = ()  # where the new pin is written, if that is outside the call
     units: tuple[str, ...] = ()  # the directories of the Terragrunt units that it concerns
     vendored: str = ""  # the directory of the copy that has the new release
+
+    @property
+    def guides(self) -> list[str]:
+        """The upgrade guides that are new or changed."""
+        names = [file.path for file in self.files if file.status != "removed"]
+        return [name for name in names if re.search(r"(?i)(?:upgrad|migrat).*\.(?:md|rst|txt|adoc)$", name)]
 
     @property
     def is_understated(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from tfward.repository.filenames import kind_of
+from tfward.review import renames
 from tfward.review.release import Release
 from tfward.system import storage
 
@@ -48,3 +49,20 @@ def find(release: Release, apart: Collection[str] = ()) -> dict[str, Submodule]:
         is_internal = bool(_NAMED_INTERNAL.search(name)) or (path in called and not has_readme)
         found[name] = Submodule(submodule, is_public=not is_internal)
     return found
+
+
+def successor_of(old: Release, gone: Release) -> Release | None:
+    """The new directory that has most of a module's variables, outputs and resources."""
+
+    def content(release: Release) -> set[str]:
+        kinds = {"variable": 1, "output": 1, "resource": 2, "module": 1}
+        return {
+            f"{kind} {block.labels}"
+            for kind, labels in kinds.items()
+            for block in release.module.blocks(kind, labels)
+        }
+
+    before, after = (directories(release.submodule(release.root)) for release in (old, gone))
+    added = {name: gone.submodule(f"{gone.root}/{name}") for name in after if name not in before}
+    name = renames.by_content(content(old), {name: content(release) for name, release in added.items()})
+    return added[name] if re.fullmatch(r"[\w./-]+", name) else None

@@ -33,6 +33,11 @@ class Type(NamedTuple):
                 return family
         return ()
 
+    @property
+    def has_object(self) -> bool:
+        inner = (self.element, *self.members.values())
+        return self.name == "object" or any(found.has_object for found in inner if found)
+
     def member(self, key: str) -> "Type | None":
         """The type of what is under a key or index, or None if there is no room for it."""
         if not self.shape:

@@ -39,6 +39,7 @@ def describe(root: UnitRoot, call: ModuleCall, dependents: Dependents) -> Caller
         block=own_inputs.name if own_inputs else root.marker or call.block,
         source=call.source.span if call.source else call.block,
         arguments=arguments,
+        inputs=[root.given],
         may_set_more=_may_set_more(root),
         uses_of=partial(dependents.uses_of, unit.directory),
         constraints=requirements.constraints([own_code]),

@@ -152,6 +152,10 @@ class Module:
     def _defined(self, value: Value) -> Value:
         return value._replace(text=self._definitions.text(value.span, _LONGEST_PIN))
 
+    def value_of(self, code: Span, names: Mapping[str, hcl.Lazy] | None = None) -> hcl.Lazy:
+        """`names` adds to those of the module, as `each` does."""
+        return hcl.lazy(code, self._scope._replace(names={**self._scope.names, **(names or {})}))
+
     def definition(self, span: Span) -> str:
         """Code without comments and layout, and with the locals and variable defaults that it draws on."""
         return self._definitions.text(span)

@@ -130,17 +130,17 @@ class References:
 
     def fed_by(self, starts: Iterable[Expression], follows: Callable[[Expression], bool]) -> list[Expression]:
         """The expressions, and all that their values reach through those that it `follows`."""
+        return reachable(starts, lambda held: self.users(held, follows))
 
-        def users(held: Expression) -> Iterator[Expression]:
-            word = held.name if held.kind in ("locals", "module") else "".join(held.block.labels[-1:])
-            if held.path == ("for_each",):
-                word = "each"
-            elif held.kind == "output":
-                word = "module."
-            # Parsing is slow, and few values mention the name.
-            for candidate in self.expressions:
-                is_possible = word in candidate.value.text and follows(candidate)
-                if is_possible and held in self.sources(candidate, by_attribute=True):
-                    yield candidate
-
-        return reachable(starts, users)
+    def users(self, held: Expression, follows: Callable[[Expression], bool] = bool) -> Iterator[Expression]:
+        """The expressions that name one."""
+        word = held.name if held.kind in ("locals", "module") else "".join(held.block.labels[-1:])
+        if held.path == ("for_each",):
+            word = "each"
+        elif held.kind == "output":
+            word = "module."
+        # Parsing is slow, and few values mention the name.
+        for candidate in self.expressions:
+            is_possible = word in candidate.value.text and follows(candidate)
+            if is_possible and held in self.sources(candidate, by_attribute=True):
+                yield candidate

@@ -57,7 +57,10 @@ class Reviews:
             return accepted.since_record(record, package)
         if accepted.entry(package.identity):
             return accepted.changes(package)
-        return edits if self._upstream(package) else ""
+        if self._upstream(package):
+            return edits
+        is_locked = any(accepted.entry(download_identity(copy, tool)) for tool in REGISTRY_OF)
+        return "it was copied from other content than the download has" if is_locked and copy.hash else ""
 
     def _upstream(self, package: Package) -> Identity | None:
         """The download that a copy was made from, if that has an entry."""

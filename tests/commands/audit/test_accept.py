@@ -110,6 +110,11 @@ def test_a_git_package_is_not_recorded_from_a_copy_without_dot_files(root):
     "damage", [{"files": []}, {"files": {"main.tf": 1}}, {"constructs": "data.http.a"}, {"providers": [1]}]
 )
 def test_a_record_of_another_layout_is_refused(root, damage):
-    root.call().accept()
-    packages = {"example.com/a": {"v1": root.only_record() | damage}}
-    assert root.write({RECORD: json.dumps({"format": 1, "packages": packages})}).audit().code == 2
+    def audit_with(record):
+        packages = {"example.com/a": {"v1": record}}
+        return root.write({".tfward/modules.json": json.dumps({"format": 1, "packages": packages})}).audit()
+
+    sound = {"fingerprint": "sha256:0", "files": {}, "constructs": [], "providers": []}
+    root.call()
+    assert audit_with(sound).code == 1
+    assert audit_with(sound | damage).code == 2

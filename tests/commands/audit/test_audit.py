@@ -1,6 +1,7 @@
 """`tfward audit` on trees that real Terraform and OpenTofu installed."""
 
 import os
+import shutil
 
 import pytest
 
@@ -24,7 +25,7 @@ def test_a_tag_moved_to_other_code(site):
     assert finding["line"] == 1
     assert finding["message"].startswith("eks > kms has other content")
     assert site.accept().code == 1
-    assert "content: main.tf changed" in site.accept("--accept-changed").out
+    assert "with main.tf changed" in site.accept("--accept-changed").out
     assert site.audit().code == 0
 
 
@@ -39,9 +40,7 @@ def test_a_patch_release_that_runs_a_script_and_then_changes_only_that(site):
     site.publish("1.0.1", EXTERNAL, **{"probe.sh": "echo {}"}).install()
     messages = site.messages()
     assert sorted(messages) == ["code-execution", "new-provider", "not-recorded"]
-    assert messages["code-execution"] == (
-        "eks runs a command at plan: data.external.probe (.terraform/modules/eks/main.tf:4)"
-    )
+    assert messages["code-execution"] == ("eks runs a command at plan: data.external.probe (main.tf:4)")
     accepted = site.accept()
     assert accepted.code == 0
     assert "  code execution: data.external.probe\n  provider: hashicorp/external\n" in accepted.out
@@ -50,14 +49,16 @@ def test_a_patch_release_that_runs_a_script_and_then_changes_only_that(site):
     assert site.messages()["content-changed"].endswith("probe.sh changed")
 
 
-def test_a_nested_branch_is_not_accepted_but_can_be_suppressed(site):
-    assert site.publish("1.1.0", kms=None).install().accept().code == 1
+def test_a_nested_branch_passes_while_it_is_as_locked(site):
+    assert site.publish("1.1.0", kms=None).install().audit().code == 1
     assert site.messages()["moving-ref"].startswith("eks > kms (.terraform/modules/eks/main.tf:2): ")
-    call = site.read("main.tf")
-    assert site.write({"main.tf": "# tfward: ignore[moving-ref] my own\n" + call}).audit().code == 1
-    site.write({"main.tf": "# tfward: ignore[nested:moving-ref] fingerprinted\n" + call})
+    assert site.accept().code == 0
     assert site.audit().code == 0
     assert site.check().findings == []
+    site.kms.commit({"added.tf": ""})
+    shutil.rmtree(site.path / ".terraform")
+    site.install()
+    assert sorted(site.messages()) == ["content-changed", "moving-ref"]
 
 
 def test_a_package_cannot_suppress_its_own_findings(site):

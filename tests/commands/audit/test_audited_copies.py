@@ -65,7 +65,7 @@ def test_a_copy_is_reported_at_the_users_call_as_its_download_is(root):
 def test_accept_records_a_copy_under_its_origin(root):
     assert root.vendored().audit("--accept").code == 0
     packages = json.loads(root.read(RECORD))["packages"]
-    assert list(packages["registry.terraform.io/acme/kms/aws"]) == ["1.2.0 (vendored)"]
+    assert "registry.terraform.io/acme/kms/aws 1.2.0 (vendored)" in packages
     assert root.audit().rules == []
 
 
@@ -86,21 +86,18 @@ def test_the_review_of_a_copy_is_no_change_of_content_for_the_download(root):
 
 
 @pytest.mark.parametrize(
-    ("files", "rule"),
-    [
-        ({"probe.sh": "env\n"}, "content-changed"),
-        ({"main.tf": FILES["main.tf"].replace('"sh"', '"env"')}, "not-recorded"),
-        ({"added.tf": PLAIN}, "not-recorded"),
-    ],
+    "files",
+    [{"probe.sh": "env\n"}, {"main.tf": FILES["main.tf"].replace('"sh"', '"env"')}, {"added.tf": PLAIN}],
 )
-def test_a_review_does_not_count_for_a_copy_of_a_moved_tag(root, net, files, rule):
+def test_a_review_does_not_count_for_a_copy_of_a_moved_tag(root, net, files):
     root.install().audit("--accept")
     net.commit(files, tag="v1.0.0")
     # `vendor` refuses the moved tag, so the copy comes from a branch that lacked the record.
     (root.path / ".tfward").rename(root.path / "aside")
     root.vendored()
     shutil.copytree(root.path / "aside", root.path / ".tfward", dirs_exist_ok=True)
-    assert rule in root.audit().rules
+    assert "content-changed" in root.audit("--accept").rules
+    assert root.audit("--accept", "--accept-changed").rules == []
 
 
 @pytest.mark.parametrize("is_reviewed_as_copy", [False, True])

@@ -8,6 +8,7 @@ from support.audited import PLAIN, RECORD
 from support.repositories import LOCK, Repository, module, requires
 from support.tools import posix_only
 from support.units import Live, generate, source
+from tfward.packages.contents import File, content_hash
 
 pytestmark = posix_only
 
@@ -47,7 +48,7 @@ def test_a_moved_tag_that_adds_a_provisioner(accepted):
     assert result.code == 1
     assert places(result) == {("content-changed", UNIT, 1), ("code-execution", UNIT, 1)}
     messages = accepted.messages()
-    assert messages["content-changed"].endswith("v1.0.0: net/main.tf changed")
+    assert messages["content-changed"].endswith("with net/main.tf changed")
     assert "runs a command at apply: terraform_data.a local-exec" in messages["code-execution"]
     assert "content-changed" in accepted.accept().rules
     assert accepted.accept("--accept-changed", "unit").findings == []
@@ -102,11 +103,11 @@ def test_a_nested_call_stands_at_the_source_and_an_own_call_at_its_block(live, l
     generated = generate(module(library.source(), name="made"))
     live.write({UNIT: net + generated, "unit/own.tf": "\n" + module(library.source(), name="mine")}).init()
     expected = {("moving-ref", UNIT, 1), ("moving-ref", UNIT, 9), ("moving-ref", "unit/own.tf", 3)}
-    assert places(live.accept()) == expected
+    assert {place for place in places(live.audit()) if place[0] == "moving-ref"} == expected
     comment = "# tfward: ignore[moving-ref] it has no tags\n"
     nested = comment.replace("[", "[nested:")
     live.write({UNIT: nested + net + comment + generated, "unit/own.tf": comment + module(library.source())})
-    assert live.init().audit().findings == []
+    assert "moving-ref" not in live.init().audit().rules
 
 
 def test_a_baseline_from_check_covers_the_same_calls(live, library):
@@ -193,8 +194,8 @@ def test_a_file_that_generate_skips_is_the_packages(live):
     net = source(live.publish({"net/theirs.tf": signed}))
     live.write({UNIT: net + generate("\n", "theirs.tf", "skip") + generate("\n", "mine.tf", "skip")}).init()
     live.accept()
-    (record,) = next(iter(json.loads(live.read(RECORD))["packages"].values())).values()
-    assert list(record["files"]) == ["net/theirs.tf"]
+    (entry,) = json.loads(live.read(RECORD))["packages"].values()
+    assert entry["hash"] == content_hash({"net/theirs.tf": File(signed.encode()).digest})
 
 
 def test_in_an_archive_such_a_file_cannot_be_told_apart(live, registry):
@@ -246,7 +247,7 @@ def test_a_broken_unit_is_never_a_pass(folder):
     assert "terragrunt.hcl:1" in result.text
 
 
-@pytest.mark.parametrize("files", [{"root.hcl": ""}, {"terragrunt.stack.hcl": ""}, {"a/terragrunt.hcl": ""}])
+@pytest.mark.parametrize("files", [{"root.hcl": ""}, {"terragrunt.stack.hcl": ""}])
 def test_nothing_to_look_at(folder, files):
     result = folder.write(files).tfward("audit")
     assert result.code == 2

@@ -1,6 +1,5 @@
 """The audit's verdict fits what `init` installed, however it was installed and however the audit is run."""
 
-import hashlib
 import json
 import os
 import shlex
@@ -12,6 +11,8 @@ from support.audited import EXTERNAL, PLAIN, RECORD, Site, installed_by_hand
 from support.registry import zipped
 from support.repositories import GIT, LOCK, Folder, Repository, module, requires
 from support.tools import need, posix_only
+from tfward.packages import cache
+from tfward.packages.contents import content_hash
 
 pytestmark = posix_only
 
@@ -187,9 +188,14 @@ def test_a_checkout_without_symbolic_links_has_the_same_record(linked, tmp_path,
 def test_an_older_record_of_a_flattened_link_still_matches(linked, monkeypatch):
     configure_git(monkeypatch, {"core.symlinks": "false"})
     linked.install().accept()
-    digest = hashlib.sha256(b"main.tf").hexdigest()
-    assert f"link:{digest}" in linked.read(RECORD)
-    assert linked.write({RECORD: linked.read(RECORD).replace("link:", "")}).audit().findings == []
+    ((key, entry),) = json.loads(linked.read(RECORD))["packages"].items()
+    address, pin = key.split()
+    digests = cache.with_hash(entry["hash"]).format_1_digests
+    assert any(digest.startswith("link:") for digest in digests.values())
+    files = {name: digest.removeprefix("link:") for name, digest in digests.items()}
+    record = {"fingerprint": content_hash(files), "files": files, "constructs": [], "providers": []}
+    older = json.dumps({"format": 1, "packages": {address: {pin: record}}})
+    assert linked.write({RECORD: None, ".tfward/modules.json": older}).audit().findings == []
 
 
 def test_a_link_that_its_author_turns_into_a_file_has_changed(linked):
@@ -216,5 +222,5 @@ def test_eight_runs_of_accept_keep_each_others_records(repo, trial):
         for root in roots
     ]
     assert [run.wait() for run in runs] == [0] * 8
-    assert list(json.loads(repo.read(RECORD))["packages"]) == [f"example.com/{root}" for root in roots]
-    assert os.listdir(repo.path / ".tfward") == ["modules.json"]
+    assert list(json.loads(repo.read(RECORD))["packages"]) == [f"example.com/{root} v1.0.0" for root in roots]
+    assert os.listdir(repo.path / ".tfward") == ["modules.lock"]

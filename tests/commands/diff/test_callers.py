@@ -13,11 +13,15 @@ def test_the_lines_that_break_in_the_caller(repo, upgrade):
     old = (
         variable("gone")
         + variable("shape")
-        + variable("maybe")
+        + variable("maybe", type="string")
         + 'output "id" {}\n'
         + requires(version=">= 1")
     )
-    new = variable("needed") + variable("shape", type="list(string)") + variable("maybe", type="number")
+    new = (
+        variable("needed", type="list(bool)")
+        + variable("shape", type="list(string)")
+        + variable("maybe", type="number")
+    )
     uses = [
         "# module.m.id",
         "locals {",
@@ -28,7 +32,7 @@ def test_the_lines_that_break_in_the_caller(repo, upgrade):
         "}",
     ]
     others = {"live/uses.tf": "\n".join(uses), "live/versions.tf": requires(version="~> 1.2")}
-    arguments = '  gone = 1\n  shape = "a"\n  maybe = var.x\n'
+    arguments = '  gone = 1\n  shape = "a"\n  maybe = data.a.b.c\n'
     upgrade({"main.tf": old}, {"main.tf": new + requires(version=">= 2")}, "v1.1.0", arguments, others)
     result = repo.tfward("diff", "--format", "json")
     (review,) = reviews(result)

@@ -44,7 +44,8 @@ def test_a_pin_in_a_file_that_an_included_template_reads(repo, move_pin, pin, na
 
 def test_the_text_and_the_markdown_name_the_pin_and_the_units(repo, move_pin):
     move_pin(BY_ENVIRONMENT)
-    assert repo.tfward("diff").out.splitlines()[1:4] == [
+    assert repo.tfward("diff").out.splitlines()[1:5] == [
+        "  passes: no line to change",
         "  called at root.hcl:4",
         "  pinned at prod/env.hcl:2",
         "  run by 2 units: prod/a, prod/b",
@@ -77,10 +78,10 @@ def test_a_source_that_moves_into_an_include(repo, move_pin):
     assert reviewed(repo.write({"root.hcl": unit(remote.source("v1.0.1"))}))["units"] == ["a"]
 
 
-def test_a_new_unit_is_named(repo, move_pin):
+def test_a_new_unit_is_reviewed(repo, move_pin):
     move_pin(BY_ENVIRONMENT)
-    result = repo.write({"test/new/terragrunt.hcl": include()}).tfward("diff")
-    assert "root.hcl:4: the terraform block (in test/new) is new" in result.err
+    result = repo.write({"test/new/terragrunt.hcl": include()}).tfward("diff", "--format", "json")
+    assert [review["units"] for review in reviews(result) if not review["old"]] == [["test/new"]]
 
 
 def test_a_pin_in_an_ignored_file_is_no_change(repo, move_pin):
@@ -190,8 +191,7 @@ def test_a_stack_component(repo, move_pin):
     }
     move_pin(files, variable() + output() + output("kept"), variable("b") + output("kept") + NEEDS["new"])
     assert breaks(repo) == [
-        "a.tfcomponent.hcl:4 a!",
-        "a.tfcomponent.hcl:1 b!",
+        "a.tfcomponent.hcl:4 a!",  # which says to write b
         "b.tfcomponent.hcl:2 id!",
         f"{LOCK}:2 hashicorp/null >= 2!",
     ]

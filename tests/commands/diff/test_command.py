@@ -15,10 +15,11 @@ from support.tools import need
 def test_a_patch_release_that_hides_a_script_behind_its_notes(repo, upgrade):
     notes = "# Changelog\n\n## 1.0.1\n\n- Reword a description\n\n## 1.0.0\n\n- First\n"
     upgrade({"main.tf": ""}, {"main.tf": EXTERNAL, "probe.sh": "env\n", "CHANGELOG.md": notes})
-    before, result = repo.snapshot(), repo.tfward("diff", "--patch")
+    before, result = repo.snapshot(), repo.tfward("diff", "--patch", "--all")
     assert result.code == 1
     assert repo.snapshot() == before
-    assert result.out.splitlines()[1:6] == [
+    assert result.out.splitlines()[1].startswith("  fails: no line to change, 2 changes in what it runs")
+    assert result.out.splitlines()[2:7] == [
         "  called at live/main.tf:1",
         "",
         "Code execution (2)",
@@ -47,7 +48,7 @@ def test_a_modules_text_stays_text_in_markdown(repo, upgrade):
         {"main.tf": variable(default=1)},
         {"main.tf": variable(default=f'"{hostile}"'), "CHANGES": f"```\n{hostile}"},
     )
-    markdown = repo.tfward("diff", "--format", "markdown").out
+    markdown = repo.tfward("diff", "--format", "markdown", "--all").out
     assert '- `a`: ``` 1 -> "`` @team <img src=x> \\u001b[2J https://me:***@example.com" ```' in markdown
     assert "````text\n```\n" in markdown
     assert "hunter2" not in markdown + repo.tfward("diff", "--format", "json", "--patch").out
@@ -106,10 +107,10 @@ def test_bad_usage(repo, arguments):
 def test_a_pin_that_changes_along_with_a_move_or_behind_a_link(repo, upgrade):
     upgrade({"main.tf": ""}, {"main.tf": EXTERNAL}, others={"elsewhere/notes": ""})
     new = repo.read("live/main.tf")
-    repo.write({"live/main.tf": None, "moved/main.tf": new + module("a/b/c", "1.0.0", "fresh")})
+    repo.write({"live/main.tf": None, "moved/main.tf": new})
     result = repo.tfward("diff", cwd="elsewhere")
     assert result.code == 1
-    assert '"fresh" is new' in result.err
+    assert "v1.0.0 -> v1.0.1" in result.out
     if os.name == "posix":
         (repo.path / "live/main.tf").symlink_to("../shared.in")
         repo.commit({"moved/main.tf": None, "shared.in": new.replace("v1.0.1", "v1.0.0")})
@@ -224,4 +225,4 @@ def test_certain_and_possible_breaks_have_their_own_sections(folder):
     expected = (
         "Breaking: removed variables (1)\n  b\n\nTo review: new defaults (1)\n  a: 1 -> 2 (main.tf:1)\n"
     )
-    assert expected in folder.tfward("diff", "old", "new").out
+    assert expected in folder.tfward("diff", "old", "new", "--all").out

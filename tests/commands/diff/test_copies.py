@@ -115,8 +115,7 @@ def test_the_units_in_a_copy_at_the_base_are_not_the_users(repo, tmp_path):
         {".tfward/vendor.json": None, "live/main.tf": "", "new/terragrunt.hcl": unit(other.source("v1.1.0"))}
     )
     result = repo.tfward("diff", "--format", "json")
-    assert reviews(result) == []
-    assert "is new" in result.err
+    assert [(review["old"], review["new"]) for review in reviews(result)] == [("", "v1.1.0")]
 
 
 def test_a_units_generated_files_count_against_a_copy(repo, tmp_path):

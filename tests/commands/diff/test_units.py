@@ -166,7 +166,7 @@ def test_the_units_lock_and_the_command_that_updates_it(repo, move_pin, registry
     move_pin({LIVE: unit(SOURCE), f"live/{LOCK}": locked()}, requires(), requires(version=">= 2"))
     assert breaks(repo) == [f"live/{LOCK}:2 hashicorp/null >= 2!"]
     assert repo.run("terragrunt", "init", cwd="live", check=False).code == 1
-    command = re.search("run `(.*)`", repo.tfward("diff").out)[1]
+    command = re.search("or `(.*?)`", repo.tfward("diff").out)[1]
     repo.run(*command.split(), cwd="live")
     assert breaks(repo) == []
 

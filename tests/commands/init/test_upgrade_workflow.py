@@ -18,6 +18,8 @@ case "$1 $2" in
   "pr create") while [ "$1" != --body-file ]; do shift; done; cp "$2" "$RUNNER_TEMP/pull-request" ;;
 esac"""
 
+INSTALL = "Install tfward"
+
 
 @pytest.fixture
 def library(tmp_path):
@@ -39,7 +41,7 @@ def run(repo, library, tmp_path, monkeypatch):
     def run_steps():
         repo.commit()
         steps = yaml.safe_load(repo.read(WORKFLOW))["jobs"]["upgrade"]["steps"]
-        *scripts, last = [step["run"] for step in steps if "name" in step]  # the others install tfward
+        *scripts, last = [step["run"] for step in steps if step.get("name", INSTALL) != INSTALL]
         for script in scripts:
             repo.run(*SHELLS["github"], script)
         pull_request = tmp_path / "pull-request"
@@ -58,10 +60,11 @@ def test_an_upgrade_is_proposed_with_its_review(run, library):
     outcome = run()
     assert outcome.code == 0
     assert outcome.pushed == module(library.source("v1.1.0"))
-    assert "fresh" in outcome.body
+    assert "v1.0.0 -> v1.1.0" in outcome.body
 
 
-def test_nothing_is_proposed_when_nothing_changed(run):
+def test_nothing_is_proposed_when_nothing_changed(run, repo):
+    repo.tfward("lock")
     outcome = run()
     assert outcome.code == 0
     assert outcome.body is None
@@ -70,7 +73,7 @@ def test_nothing_is_proposed_when_nothing_changed(run):
 
 def test_a_review_that_fails_is_still_proposed_and_its_text_is_not_run(run, repo, library):
     command = "$(touch ran) `touch ran`"
-    code = f'data "external" "x" {{\n  program = ["{command}"]\n}}\n'
+    code = f'resource "terraform_data" "{command}" {{\n  provisioner "local-exec" {{}}\n}}\n'
     library.commit({"main.tf": code, "CHANGELOG.md": f"## 1.1.0\n{command}\n"}, tag="v1.1.0")
     outcome = run()
     assert outcome.code == 0
@@ -93,17 +96,17 @@ def test_an_open_pull_request_is_not_overwritten(run, library, monkeypatch):
     assert run().pushed == ""
 
 
-def test_a_long_review_is_cut_to_fit(run, library):
+def test_a_long_review_fits(run, library):
     library.commit({"main.tf": "".join(f'variable "{"v" * 80}{n}" {{}}\n' for n in range(900))}, tag="v1.1.0")
     body = run().body
-    assert "cut short" in body
+    assert "v1.1.0" in body
     assert len(body) < 65_536
 
 
 def test_only_the_step_that_pushes_has_the_token(repo, run):
     job = yaml.safe_load(repo.read(WORKFLOW))["jobs"]["upgrade"]
     assert job["permissions"] == {"contents": "write", "pull-requests": "write"}
-    assert job["steps"][0]["with"] == {"persist-credentials": False}
+    assert job["steps"][0]["with"]["persist-credentials"] is False
     assert [step["name"] for step in job["steps"] if "${{" in json.dumps(step)] == ["Open a pull request"]
 
 

@@ -134,7 +134,7 @@ def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(root):
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
     subprocess.run(["tfward", "lock"], cwd=root.path, stdout=subprocess.DEVNULL, stderr=theirs, check=True)
-    assert b"Platforms" in os.read(ours, 4096)
+    assert b"Providers" in os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
     assert root.tfward("lock").err == ""

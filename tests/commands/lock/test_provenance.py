@@ -15,6 +15,11 @@ FILES = "/files/hashicorp/null/1.0.0"
 THREE = (OWN_PLATFORM, "freebsd_arm64", "windows_386")
 
 
+def add_to_checksums(registry, name):
+    registry.routes[f"{FILES}/sums"] += f"{OTHER_ZH[3:]}  {name}\n".encode()
+    registry.routes[f"{FILES}/sig"] = registry.gpg("--detach-sign", data=registry.routes[f"{FILES}/sums"])
+
+
 def check(folder, *arguments):
     return folder.tfward("lock", "--check", "--format", "json", *arguments)
 
@@ -53,9 +58,7 @@ def test_the_search_stops_at_the_platform_that_explains_the_hash_and_is_cached(r
 
 
 def test_the_manifests_checksum_is_not_foreign(root, registry):
-    registry.routes[f"{FILES}/sums"] += (
-        f"{OTHER_ZH[3:]}  terraform-provider-null_1.0.0_manifest.json\n".encode()
-    )
+    add_to_checksums(registry, "terraform-provider-null_1.0.0_manifest.json")
     assert check(root.write({LOCK: lock_with(registry, OTHER_ZH)})).rules == []
 
 
@@ -79,17 +82,16 @@ def test_a_registry_with_no_checksum_file_leaves_a_hash_unproven(root, registry)
     for path, answer in registry.routes.items():
         if "/download/" in path:
             del answer["shasums_url"]
-    (finding,) = check(
+    unsigned, finding = check(
         root.write({LOCK: lock_with(registry, OTHER_H1, registry.h1["windows_amd64"])})
     ).findings
+    assert unsigned["rule"] == "lock-unsigned"
     assert finding["rule"] == "lock-unproven"
     assert f'("{OTHER_H1}")' in finding["message"]
 
 
 def test_a_build_that_the_registry_withdrew_leaves_a_hash_unproven(root, registry):
-    registry.routes[f"{FILES}/sums"] += (
-        f"{OTHER_ZH[3:]}  terraform-provider-null_1.0.0_aix_ppc.zip\n".encode()
-    )
+    add_to_checksums(registry, "terraform-provider-null_1.0.0_aix_ppc.zip")
     assert check(root.write({LOCK: lock_with(registry, OTHER_H1)})).rules == ["lock-unproven"]
 
 

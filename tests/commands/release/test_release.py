@@ -324,3 +324,17 @@ def test_under_pre_commit(repo, hook_repository):
     assert refused.code == 1
     assert "error[unmoved-resource]" in refused.text
     assert repo.stage().run("git", "commit", "-m", "rename", check=False).code == 0
+
+
+@pytest.mark.parametrize(
+    ("new", "version", "code"),
+    [(variable() + output(), "0.4.1", 0), ("", "0.4.1", 1), ("", "0.5.0", 0)],
+    ids=["addition", "break as a patch", "break as a minor"],
+)
+def test_before_1_0_the_minor_is_the_breaking_step(repo, new, version, code):
+    assert release(changed(repo, variable(), new, "v0.4.0"), "--version", version).code == code
+
+
+def test_a_changed_nested_pin_is_said_to_be_unjudged(repo):
+    old, new = (call(source="acme/kms/aws", version=f'"{version}"') for version in ("1.0.0", "2.0.0"))
+    assert release(changed(repo, old, new), "--version", "1.2.4").rules == ["not-checked"]

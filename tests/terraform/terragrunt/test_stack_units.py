@@ -38,7 +38,7 @@ def test_a_tracked_lock_of_a_stacks_unit_is_judged_and_kept(repo, template, igno
     for result in (repo.check(), repo.check("--hook", GENERATED_LOCK)):
         (finding,) = [found for found in result.findings if found["path"] == GENERATED_LOCK]
         assert finding["rule"] == "lock-platform-missing"
-        assert finding["fix"].startswith("in live, run: terragrunt stack run -- providers lock")
+        assert "in live, run: terragrunt stack run -- providers lock" in finding["fix"]
     repo.git("rm", "-q", GENERATED_LOCK)
     assert call(hooks.lock_kept, "--format", "json", cwd=repo.path).rules == ["lock-removed"]
     repo.git("rm", "-q", STACK)
@@ -81,7 +81,7 @@ def test_the_fix_for_a_unit_with_no_lock_ends_the_finding(tmp_path, registry, mo
     clone = Clone(tmp_path, {".gitignore": ".terragrunt-cache/\n", **files}, {}, "terraform")
     (finding,) = clone.check().findings
     assert finding["rule"] == rule
-    if removal := re.match(r"remove (.+?) \((.+):\d+\)", finding["fix"]):
+    if removal := re.search(r"remove (.+?) \((.+):\d+\)", finding["fix"]):
         clone.replace(removal[2], removal[1], "")
     directory, commands = re.search(r"in (\S+), run: (.+)", finding["fix"]).groups()
     clone.run("sh", "-c", commands, cwd=directory)

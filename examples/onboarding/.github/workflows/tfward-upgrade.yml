@@ -18,12 +18,17 @@ jobs:
     steps:
       - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
+          submodules: recursive
           persist-credentials: false
       - uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
         with:
           python-version: "3.13"
-      # Keep this revision the same as the one in .pre-commit-config.yaml.
-      - run: pip install 'git+https://git.example.com/platform/tfward@v0.3.0'
+      - name: Install tfward
+        run: |
+          # Keep this revision the same as the one in .pre-commit-config.yaml.
+          pip install 'git+https://git.example.com/platform/tfward@v0.3.0' \
+            filelock==4.7.0 lark==1.3.1 pathspec==1.1.1 platformdirs==4.16.0 python-hcl2==8.3.0 PyYAML==6.0.5 \
+            regex==2026.12.31 tomli==2.5.0 tqdm==4.70.2 truststore==0.10.5 urllib3==2.8.1
       - name: Upgrade and review
         run: |
           : >"$RUNNER_TEMP/notes.md"
@@ -39,21 +44,15 @@ jobs:
             fi
           }
           attempt pin --upgrade minor
-          attempt lock
+          attempt lock --add
           attempt diff --format markdown >"$RUNNER_TEMP/review.md"
           {
-            echo "Before merging, run init and \`tfward audit --accept\` in each root, and push the result."
+            echo "If a package needs a review, read it, run \`tfward lock --accept\` on this branch, and push the result."
             echo "The log: $GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID"
             echo
             cat "$RUNNER_TEMP/notes.md"
             echo
-            # GitHub refuses a text of more than 65,536 characters.
-            if [ "$(wc -c <"$RUNNER_TEMP/review.md")" -gt 60000 ]; then
-              printf '%s\n\n' "**The review is cut short.** Run \`tfward diff --base\` on this branch for all of it."
-              head -c 60000 "$RUNNER_TEMP/review.md" | sed '$d'
-            else
-              cat "$RUNNER_TEMP/review.md"
-            fi
+            cat "$RUNNER_TEMP/review.md"
           } >"$RUNNER_TEMP/body.md"
       - name: Open a pull request
         env:

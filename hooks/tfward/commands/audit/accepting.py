@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tfward.checking import tree
 from tfward.commands.installed_roots import Installation
 from tfward.findings.report import COULD_NOT_CHECK, Report
-from tfward.installed.downloads import UnitDownload
+from tfward.installed.downloads import Download, UnitDownload
 from tfward.locking.updates import LockUpdate
 from tfward.model import Failure, Identity
 from tfward.packages import cache
@@ -49,8 +49,11 @@ def accept(
         elif changes[identity] and not takes_changes:
             refusals[identity] = "other content under an accepted pin needs --accept-changed"
         else:
-            earlier = None if changes[identity] else accepted.entry(identity)
-            entries[identity] = _with_content(entry, packages, earlier, project)
+            earlier = accepted.entry(identity)
+            if earlier and not changes[identity]:
+                entries[identity] = _with_new_uses(earlier, entry)
+            else:
+                entries[identity] = _with_content(entry, packages, earlier, project)
             recorder.packages[identity] = packages[0]
     recorder.entries = entries
     update = LockUpdate(project, accepted, recorder, nodes)
@@ -93,16 +96,19 @@ def _sound_packages(nodes: list[Node], report: Report) -> dict[Identity, list[Pa
             doubted.add(package)
     sound: dict[Identity, list[Package]] = {}
     for package in dict.fromkeys(package for _, package in uses if package not in doubted):
-        sound.setdefault(package.identity, []).append(package)
+        if not (isinstance(package.contents, Download) and package.contents.is_orphaned_copy):
+            sound.setdefault(package.identity, []).append(package)
     return sound
+
+
+def _with_new_uses(earlier: Entry, entry: Entry) -> Entry:
+    replaced = {**earlier.replaced, **entry.replaced}
+    return earlier._replace(aliases=entry.aliases, modules=entry.modules, replaced=replaced, reviewed=())
 
 
 def _with_content(entry: Entry, packages: list[Package], earlier: Entry | None, project: Project) -> Entry:
     """The hash of a package, from installs that may each hide a few of its files."""
     installs = [package.contents for package in packages]
-    if earlier:
-        replaced = {**earlier.replaced, **entry.replaced}
-        return earlier._replace(aliases=entry.aliases, modules=entry.modules, replaced=replaced, reviewed=())
     digests = {name: digest for contents in installs for name, digest in contents.digests.items()}
     if any(contents.digests != Contents.expected(contents, digests) for contents in installs):
         roots = " and ".join(sorted({project.policy.relative(contents.root) for contents in installs})[:4])
@@ -113,6 +119,15 @@ def _with_content(entry: Entry, packages: list[Package], earlier: Entry | None, 
         unseen = set.intersection(*(contents.possibly_replaced_names for contents in in_units))
     replaced = {name: digest for name, digest in digests.items() if any(c.is_hidden(name) for c in in_units)}
     commit = next((package.commit for package in packages if package.commit), "")
+    if earlier and commit and earlier.commit == commit:
+        # Other units of this commit showed what these hide, and hid what these show.
+        kept = cache.with_hash(earlier.hash)
+        seen = {**(kept.digests if kept else {}), **earlier.replaced}
+        digests |= {name: seen[name] for name in unseen & seen.keys()}
+        replaced |= {
+            name: digests[name] for name in digests.keys() & {*unseen, *earlier.unseen, *earlier.replaced}
+        }
+        unseen -= seen.keys()
     entry = entry._replace(
         hash=content_hash(digests), commit=commit, replaced=replaced, unseen=tuple(sorted(unseen))
     )

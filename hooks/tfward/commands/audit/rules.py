@@ -76,13 +76,13 @@ def recorded(node: Node, package: Package, reviews: Reviews, reinstall: str) -> 
     is_recorded, changes = reviews.is_recorded(package), reviews.changes(package)
     if is_recorded and not changes:
         return
-    if isinstance(contents, Download) and contents.is_orphaned_copy:
+    is_orphaned = isinstance(contents, Download) and contents.is_orphaned_copy
+    if not changes:
+        fix = f"{reinstall}. Then review it, {_ACCEPT}" if is_orphaned else f"review it, {_ACCEPT}"
+        yield about("not-recorded", node, f"installs {name}, which has no record", fix, name)
+    elif is_orphaned:
         predicate = "is a copy that lacks its dot files, and the download that `init` made it from is gone"
         yield about("stale-install", node, predicate, reinstall, name)
-    elif not is_recorded:
-        yield about(
-            "not-recorded", node, f"installs {name}, which has no record", f"review it, {_ACCEPT}", name
-        )
     else:
         predicate = f"has other content than was accepted for {name}: {changes}"
         fix = (

@@ -105,9 +105,8 @@ def _uses(value: Span) -> list[_Use]:
         raise UnparsedCode
     uses = []
     for reference, following in zip(found, [*found[1:], None], strict=False):
-        if reference.parts not in _INSTANCE_KEYS:  # an instance keeps its key, so that is never a cause
-            is_indexed = following is not None and _is_instance_index(following, reference)
-            uses.append(_Use(reference.parts, is_indexed, _is_whole(reference, value)))
+        is_indexed = following is not None and _is_instance_index(following, reference)
+        uses.append(_Use(reference.parts, is_indexed, _is_whole(reference, value)))
     return uses
 
 

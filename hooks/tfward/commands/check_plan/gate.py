@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from tfward.commands.check_plan import wording
 from tfward.commands.check_plan.causes import Cause, explain
+from tfward.commands.check_plan.code import module_name
 from tfward.commands.check_plan.history import CodeHistory
-from tfward.commands.check_plan.plans import Plan, ResourceChange
+from tfward.commands.check_plan.plans import Plan, ResourceChange, calls_of, renamed_calls
 from tfward.commands.check_plan.trace import ValueSources
 from tfward.console.terminal import counted, printable
 from tfward.findings.report import Report
@@ -23,6 +24,7 @@ class Entry(NamedTuple):
     finding: Finding  # its message is only the headline
     change: ResourceChange | None
     cause: Cause
+    moved_block: tuple[str, ...] = ()  # the lines that would keep a renamed module
 
 
 class PlanVerdict(NamedTuple):
@@ -83,6 +85,7 @@ def judge(
                 fix = _ENFORCED_FIX
             finding = Finding(rule, start, change.subject, wording.headline(change), fix, change.subject)
             entries.append(Entry(finding, change, cause))
+    entries = _with_renamed_modules(entries, plan, is_enforced="plan-destroys" in enforced)
     if expects_none:
         entries += _other_entries(plan, start, allowances, is_enforced=_NOT_EMPTY in enforced)
     standing = _with_severities(project, entries)
@@ -94,6 +97,32 @@ def judge(
     if not plan.records_failure:
         notices.append("This plan does not record whether it failed. Check the exit code of `plan` too.")
     return PlanVerdict(plan, standing, allowed, notices)
+
+
+def _with_renamed_modules(entries: list[Entry], plan: Plan, *, is_enforced: bool) -> list[Entry]:
+    """All that a renamed call destroys is one finding."""
+    for old, new in renamed_calls(plan.changes).items():
+        inside = [
+            entry
+            for entry in entries
+            if entry.change
+            and entry.change.action == "destroy"
+            and calls_of(entry.change.instance.module)[: len(old)] == old
+        ]
+        if not inside:
+            continue
+        name, first = module_name(old), inside[0]
+        what = counted(len(inside), "resource")
+        message = f"{name} is destroyed with its {what}, which {module_name(new)} creates anew"
+        block = "moved {", f"  from = module.{old[-1]}", f"  to   = module.{new[-1]}", "}"
+        fix = "if you renamed it, add this block beside the call" + (
+            "" if is_enforced else ", or accept each resource with --allow"
+        )
+        finding = first.finding._replace(subject=name, message=message, fix="\n".join((f"{fix}:", *block)))
+        replaced = set(map(id, inside))
+        entries = [entry for entry in entries if id(entry) not in replaced]
+        entries.append(Entry(finding, first.change, first.cause, block))
+    return entries
 
 
 def _rules_for(change: ResourceChange, expects_none: bool) -> list[str]:
@@ -135,7 +164,7 @@ def _with_severities(project: Project, entries: list[Entry]) -> list[Entry]:
     standing = Triage(project).standing(entry.finding for entry in entries)
     by_offence = {finding.offence: finding for finding in standing}
     return [
-        Entry(by_offence[finding.offence]._replace(span=cause.span), change, cause)
-        for finding, change, cause in entries
-        if finding.offence in by_offence
+        entry._replace(finding=by_offence[entry.finding.offence]._replace(span=entry.cause.span))
+        for entry in entries
+        if entry.finding.offence in by_offence
     ]

@@ -112,7 +112,12 @@ def as_text(outcome: PlanVerdict, start: str) -> str:
 def _text_lines(entry: Entry, start: str) -> list[str]:
     finding = entry.finding
     causes = [_printable(f"  {label}: {text}") for label, text in details(entry, start)]
-    return [headline(finding, start), *causes, f"  fix: {printable(finding.fix)}"]
+    return [
+        headline(finding, start),
+        *causes,
+        f"  fix: {printable(_fix(entry))}",
+        *(printable(f"       {line}") for line in entry.moved_block),
+    ]
 
 
 def as_markdown(outcome: PlanVerdict, start: str) -> str:
@@ -130,7 +135,8 @@ def _markdown_lines(entry: Entry, start: str) -> list[str]:
     return [
         f"- **{finding.severity}** {finding.rule} at {where}: {code_span(finding.message)}",
         *(f"  - {label}: {code_span(text)}" for label, text in details(entry, start)),
-        f"  - fix: {code_span(finding.fix)}",
+        f"  - fix: {code_span(_fix(entry))}",
+        *(f"    - {code_span(line)}" for line in entry.moved_block),
     ]
 
 
@@ -141,3 +147,8 @@ def _fitting(items: list[str]) -> list[str]:
         if size > COMMENT_CHARACTERS:
             return [*items[:count], "", f"{len(items) - count:,} more are left out. `--format text` has all."]
     return items
+
+
+def _fix(entry: Entry) -> str:
+    """Without the block. In any other fix, a line break came from the plan."""
+    return entry.finding.fix.removesuffix("".join(f"\n{line}" for line in entry.moved_block))

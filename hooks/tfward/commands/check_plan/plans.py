@@ -179,3 +179,27 @@ def _key(written: str | None) -> str | None:
 @lru_cache(maxsize=1024)
 def calls_of(module: ModulePath) -> tuple[str, ...]:
     return tuple(name for name, _ in module)
+
+
+def renamed_calls(changes: list[ResourceChange]) -> dict[tuple[str, ...], tuple[str, ...]]:
+    """Each call that is destroyed whole, with the one new call beside it that creates the same addresses."""
+    contents: dict[tuple[str, ...], set[object]] = {}
+    actions: dict[tuple[str, ...], set[str]] = {}
+    for change in changes:
+        module = change.instance.module
+        for depth in range(1, len(module) + 1):
+            call = calls_of(module[:depth])
+            keys = tuple(key for _, key in module[:depth])
+            contents.setdefault(call, set()).add((keys, change.instance._replace(module=module[depth:])))
+            is_gone = change.reason in ("delete_because_no_module", "delete_because_no_resource_config")
+            actions.setdefault(call, set()).add("gone" if is_gone else change.action)
+    created: dict[object, list[tuple[str, ...]]] = {}
+    for call in contents:
+        if actions[call] == {"create"}:
+            created.setdefault((call[:-1], frozenset(contents[call])), []).append(call)
+    renamed = {}
+    for call in contents:
+        successors = created.get((call[:-1], frozenset(contents[call])), [])
+        if actions[call] == {"gone"} and len(successors) == 1:
+            renamed[call] = successors[0]
+    return renamed

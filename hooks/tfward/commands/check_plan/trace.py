@@ -126,7 +126,10 @@ class _Tracer:
     def _loop(self, step: TraceStep, iterator: str, member: str, rest: Selector) -> None:
         loop = step.context.loops[iterator]
         selector: Selector = ()
-        if iterator == "each":
+        if (iterator, member) == ("each", "key"):
+            if self._change.previous is None:
+                return  # Only a `moved` block gives an instance another key.
+        elif iterator == "each":
             selector = (step.context.key, *rest)
         elif member == "value":
             selector = (None, *rest)

@@ -2,12 +2,14 @@
 
 import posixpath
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
-from tfward.model import Failure, ModuleCall
+from tfward.model import Failure, ModuleCall, Unreadable
 from tfward.packages.graph import Loader
-from tfward.repository import records, vendor_record
+from tfward.remote.modules import RemoteLoader
+from tfward.repository import module_lock, records, vendor_record
 from tfward.repository.index import Index
 from tfward.repository.root import git_root
 from tfward.repository.snapshots import Snapshot
@@ -25,19 +27,15 @@ from tfward.vendoring.origins import as_call, subdir_of
 
 
 class ChangedPin(NamedTuple):
-    old_site: CallSite
+    old_site: CallSite | None  # None for a new call
     site: CallSite
-
-    @property
-    def old(self) -> ModuleCall:
-        return self.old_site.call
 
     @property
     def new(self) -> ModuleCall:
         return self.site.call
 
 
-def since(project: Project, base: str, remote: Loader) -> tuple[list[ChangedPin], list[CallSite]]:
+def since(project: Project, base: str, remote: RemoteLoader) -> tuple[list[ChangedPin], list[CallSite]]:
     """The changed pins that the project's paths ask about, and the remote calls that are new."""
     root = project.git_root
     if root is None:
@@ -50,6 +48,8 @@ def since(project: Project, base: str, remote: Loader) -> tuple[list[ChangedPin]
     touched = set(map(posixpath.dirname, changed))
     if not changed:
         return [], []
+    with suppress(Unreadable):  # The old pins may have left the lock since.
+        remote.lookup.accept_also(module_lock.load(project.record_path(records.MODULE_LOCK), snapshot))
     present = CallSites(project.workspace, project.inventory, project.selection | project.everything())
     # A pin that is written out in its block can only change along with that directory.
     new = [

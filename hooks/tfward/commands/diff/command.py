@@ -4,12 +4,14 @@ import os
 from argparse import ArgumentParser, Namespace
 
 from tfward.commands.diff import changed_pins, directories, upgrades
+from tfward.commands.diff.changed_pins import ChangedPin
 from tfward.console.progress import Progress
 from tfward.console.terminal import complain, show
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
 from tfward.model import Failure
 from tfward.remote.modules import ModuleLookup, RemoteLoader
 from tfward.review import render, verdict
+from tfward.review.call_sites import values_of
 from tfward.review.results import Review
 from tfward.system import storage
 from tfward.terraform.data_files import is_data_file
@@ -34,6 +36,7 @@ def configure(parser: ArgumentParser) -> None:
         "understated, default or none; repeatable (default: code-execution,nested-refused,caller)",
     )
     parser.add_argument("--fetch", action="store_true", help="with two directories, fetch nested modules too")
+    parser.add_argument("--all", action="store_true", help="print what the review otherwise only counts")
     parser.add_argument("--patch", action="store_true", help="include the full diff")
     parser.add_argument(
         "--format", choices=list(render.FORMATS), default="text", help="how to print the review"
@@ -53,7 +56,12 @@ def run(options: Namespace) -> int:
         reviews, failures = _review_changed_pins(options)
     reviews.sort(key=lambda review: not verdict.fails(review, conditions))
     if reviews or not failures or options.format == "json":
-        layout = render.Options(storage.absolute(os.curdir), options.patch)
+        layout = render.Options(
+            storage.absolute(os.curdir),
+            options.patch,
+            options.all,
+            lambda review: verdict.fails(review, conditions),
+        )
         show(render.FORMATS[options.format](reviews, layout))
     for review in reviews:
         failures += [
@@ -81,7 +89,16 @@ def _review_changed_pins(options: Namespace) -> tuple[list[Review], list[str]]:
         raise Failure(f"there is no configuration to review in {', '.join(options.paths)}")
     loader = RemoteLoader(project.workspace, ModuleLookup(project))
     changed, added = changed_pins.since(project, options.base or "HEAD", loader)
-    for call in dict.fromkeys(upgrades.label(site, project.cwd) for site in added):
-        complain(f"{call} is new, so it has no upgrade to review. `tfward audit` checks it.")
+    for site in added:
+        source = site.call.parsed
+        if (
+            source
+            and source.address
+            and site.call.dialect in ("module", "terragrunt", "test")
+            and not any(value.reason for value in values_of(site.call))
+        ):
+            changed.append(ChangedPin(None, site))
+        else:
+            complain(f"{upgrades.label(site, project.cwd)} is new, and is no module that can be reviewed")
     with Progress("Upgrades") as progress:
         return upgrades.review_all(project, changed, loader, progress.advance)

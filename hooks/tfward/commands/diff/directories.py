@@ -7,7 +7,7 @@ from tfward.model import LOCK_NAME, Failure
 from tfward.packages.graph import Loader
 from tfward.remote.modules import ModuleLookup, RemoteLoader
 from tfward.repository import revisions
-from tfward.review import nested
+from tfward.review import nested, submodules
 from tfward.review.comparison import Comparison
 from tfward.review.release import Release
 from tfward.review.results import Review
@@ -25,7 +25,7 @@ def review(old_directory: str, new_directory: str, config: str | None, *, fetche
             "To review the changed pins in both, add --base HEAD."
         )
     judge = nested.judge_under(project.policy, [f"{storage.absolute(new_directory)}/main.tf"])
-    return Comparison(old, new, judge=judge).review()
+    return Comparison(old, new, judge=judge, with_submodules=True).review()
 
 
 def _release(directory: str, loader: Loader | None) -> Release:
@@ -33,7 +33,9 @@ def _release(directory: str, loader: Loader | None) -> Release:
         raise Failure(f"{directory}: no such directory")
     name = directory.rstrip("/\\") or directory
     release = Release.at_hand(name, revisions.from_directory(directory), loader=loader)
-    if not release.has_configuration:
+    if not release.has_configuration and "modules" not in {
+        name.split("/")[0] for name in submodules.directories(release)
+    }:
         raise Failure(
             f"{name} has no Terraform configuration, so it is no release of a module. "
             "To review the changed pins in both directories, add --base HEAD."

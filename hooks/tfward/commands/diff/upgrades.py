@@ -11,10 +11,12 @@ from tfward.addresses.urls import with_parameters
 from tfward.commands.diff.changed_pins import ChangedPin
 from tfward.installed.in_use import InUse
 from tfward.model import Failure, ModuleCall, Span, Tool, Value
+from tfward.packages.package import identity_of
 from tfward.policy.settings import Policy
 from tfward.remote import parallel
 from tfward.remote.modules import RemoteLoader
 from tfward.repository.filenames import kind_of
+from tfward.repository.trees import MemoryTree
 from tfward.review import nested
 from tfward.review.call_sites import CallSite, values_of
 from tfward.review.callers import Callers
@@ -78,13 +80,20 @@ def _grouped(project: Project, changed: list[ChangedPin], callers: Callers) -> l
     upgrades: dict[object, _SharedUpgrade] = {}
     in_use = InUse(project)
     for pin in changed:
-        old, tool = pin.old, callers.tool_of(pin.site)
-        if not pin.old_site.copy:
-            old = _as_in_use(old, in_use, project.policy)
-        key = old.pin, pin.old_site.copy, pin.new.pin, pin.site.copy, tool
-        upgrade = upgrades.setdefault(key, _SharedUpgrade(tool, []))
-        upgrade.pins.append(pin._replace(old_site=pin.old_site._replace(call=old)))
+        old, tool = pin.old_site, callers.tool_of(pin.site)
+        if old and not old.copy:
+            old = old._replace(call=_as_in_use(old.call, in_use, project.policy))
+        key = old and _release_key(old, tool), _release_key(pin.site, tool)
+        upgrades.setdefault(key, _SharedUpgrade(tool, [])).pins.append(pin._replace(old_site=old))
     return list(upgrades.values())
+
+
+def _release_key(site: CallSite, tool: Tool) -> object:
+    """The same for every spelling of a pin, in Terraform and in Terragrunt."""
+    source = site.call.parsed
+    if source is None or source.address is None or any(value.reason for value in values_of(site.call)):
+        return site.call.pin
+    return identity_of(source, site.call.constraint or "", tool), source.subdir, site.copy
 
 
 def _as_in_use(call: ModuleCall, in_use: InUse, policy: Policy) -> ModuleCall:
@@ -122,16 +131,19 @@ def _compare(
     for pins, old, new in groups.values():
         if pins[0].new.keyword in ("unit", "stack") and not old.has_configuration:
             raise Failure("its source is a template or a stack, and only modules are compared")
-        old.require_configuration()
+        if old.name:
+            old.require_configuration()
         # A subdirectory that is gone is a break, which the comparison reports.
-        if not new.subdir:
+        if not new.subdir or not old.name:
             new.require_configuration()
         judge = nested.judge_under(policy, sorted({pin.new.block.path for pin in pins}))
         comparisons.append((pins, Comparison(old, new, judge=judge)))
     return comparisons
 
 
-def _release(site: CallSite, loader: RemoteLoader, tool: Tool) -> Release:
+def _release(site: CallSite | None, loader: RemoteLoader, tool: Tool) -> Release:
+    if site is None:
+        return Release.at_hand("", MemoryTree({}, {}))
     if site.copy:
         return Release.of(
             site.copy.loader.as_released(site.copy.directory), site.copy.loader, tool, site.inputs
@@ -140,7 +152,8 @@ def _release(site: CallSite, loader: RemoteLoader, tool: Tool) -> Release:
 
 
 def _review(pins: list[ChangedPin], comparison: Comparison, callers: Callers) -> Review:
-    was, now = _source_of(pins[0].old), _source_of(pins[0].new)
+    now = _source_of(pins[0].new)
+    was = _source_of(pins[0].old_site.call) if pins[0].old_site else now
     known = []
     if was != now:
         known.append(Change("source-changed", now, "was", was))
@@ -152,7 +165,8 @@ def _review(pins: list[ChangedPin], comparison: Comparison, callers: Callers) ->
 
 def _written_elsewhere(pin: ChangedPin) -> Iterator[Span]:
     """The changed parts of a pin that come from a local, a variable or another file."""
-    unchanged = {piece.text for value in values_of(pin.old) for piece in value.pieces}
+    earlier = values_of(pin.old_site.call) if pin.old_site else []
+    unchanged = {piece.text for value in earlier for piece in value.pieces}
     for value in values_of(pin.new):
         for piece in value.pieces:
             if piece.span and piece.text not in unchanged and not _is_inside(piece.span, value.span):

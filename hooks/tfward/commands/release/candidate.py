@@ -75,7 +75,7 @@ def examine(
         old = Release.at_hand(last.name, snapshots.at(commit), subdir, root)
         new = Release.at_hand(_NOW, snapshots.now(commit, old.tree), subdir, root)
         apart += [copy.path for copy in vendor_record.load(project.record_path(records.VENDOR), old.tree)]
-        comparison = Comparison(old, new, apart=apart)
+        comparison = Comparison(old, new, apart=apart, with_submodules=True)
     else:
         new = Release.at_hand(_NOW, snapshots.without_history(), subdir, root)
     configuration = _configuration(new, apart)

@@ -19,6 +19,7 @@ def findings(candidate: ReleaseCandidate) -> Iterator[Finding]:
     last, comparison, version = candidate.last, candidate.comparison, candidate.version
     if last is None or comparison is None:
         return
+    yield from _not_judged(candidate)
     if version is None:
         yield from _undeclared(candidate, last)
         for finding in unmoved.findings(comparison, candidate.anchor, may_remove=False):
@@ -60,6 +61,18 @@ def _subject(candidate: ReleaseCandidate) -> str:
     return candidate.release.subdir or "."
 
 
+def _not_judged(candidate: ReleaseCandidate) -> Iterator[Finding]:
+    for change in _changes(candidate):
+        if change.kind == "not-compared" or (
+            change.kind == "nested-module" and change.message.startswith("changed")
+        ):
+            message = f"whether this breaks a caller could not be judged ({_describe(change)})"
+            fix = "compare the last release with this one, as with `tfward diff --fetch OLD_DIR NEW_DIR`"
+            yield Finding(
+                "not-checked", change.span or candidate.anchor, change.subject, message, fix, change.detail
+            )
+
+
 def _undeclared(candidate: ReleaseCandidate, last: Tag) -> Iterator[Finding]:
     needed = bump_for(_changes(candidate), last.version)
     if needed == "patch":
@@ -96,6 +109,7 @@ def _understated(candidate: ReleaseCandidate, last: Tag, version: Version) -> It
     # A pre-release promises nothing about the release that it leads to.
     if last.version.prerelease and last.version.padded == version.padded:
         return
+    overall = bump_for(_changes(candidate), last.version)
     for change in _changes(candidate):
         needed = bump_for([change], last.version)
         if is_smaller(bump, needed):
@@ -105,7 +119,9 @@ def _understated(candidate: ReleaseCandidate, last: Tag, version: Version) -> It
                 change.subject,
                 f"{version} is a {bump} release after {last.name}, but this needs a {needed} one "
                 f"({_describe(change)})",
-                f"{fix}, or undo the change",
+                f"{fix}, or undo the change"
+                if needed == overall
+                else f"{fix}, since another change needs a {overall} one",
                 f"{change.kind} {version}",
             )
 
