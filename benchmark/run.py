@@ -15,6 +15,7 @@ import commits
 import expressions
 import generated
 import listing
+import modules
 import patches
 import pinning
 import plans
@@ -23,7 +24,7 @@ import vendored
 from support.environment import isolated_environment
 from support.registry import PLATFORMS, Registry, point_tools_at, signing_key
 from support.repositories import LOCK, Folder, Repository, locked, module, requires
-from timing import TFLINT, Timing, check_in, once, row, side_by_side
+from timing import TFLINT, check_in, once, row, side_by_side, total
 
 
 def check(work: Path, given: Path | None) -> None:
@@ -65,19 +66,20 @@ def lock(work: Path, given: Path | None) -> None:
             registry.add_provider(f"acme/p{number}", extra={"payload": os.urandom(1_000_000)})
         files = {f"p{n}/main.tf": requires(f"acme/p{n}") for n in range(5)} | {
             "main.tf": "".join(module(f"./p{n}", name=f"p{n}") for n in range(5))
+            + 'terraform {\n  backend "local" {}\n}\n'
         }
         repository = Folder(work / "roots")
         roots = [Folder(repository.path / str(number)).write(files) for number in range(200)]
         for root in roots:
             root.run("terraform", "get")
-        timings = [once(["terraform", "providers", "lock", *flags], root.path) for root in roots]
-        theirs = Timing(
-            sum(timing.seconds for timing in timings), max(timing.megabytes for timing in timings)
-        )
+        theirs = total([once(["terraform", "providers", "lock", *flags], root.path) for root in roots])
         row("terraform providers lock in 200 roots", theirs, f"{len(registry.asked('.zip'))} downloads")
-        for label in ("tfward lock", "tfward lock, again"):
+        for root in roots:
+            root.write({LOCK: None})
+        for label in ("tfward lock --add, with no locks", "tfward lock --add, again"):
             registry.requests.clear()
-            ours = once(["tfward", "lock"], repository.path)
+            ours = once(["tfward", "lock", "--add"], repository.path)
+            assert all((root.path / LOCK).exists() for root in roots)
             row(
                 label,
                 ours,
@@ -129,6 +131,7 @@ SCENARIOS: dict[str, Callable[[Path, Path | None], None]] = {
     for scenario in (
         *(commits.commit, commits.hook, check, regression, expressions.units),
         *(scaling, expressions.expressions, patches.patches, reviews.reviews, pinning.pin_scaling),
+        *(modules.module_lock, modules.locked_commit, modules.install),
         *(lock, audit, pin, plans.plans, vendored.vendored, listing.listing),
     )
 }

@@ -20,6 +20,7 @@ class Timing(NamedTuple):
     seconds: float
     # Of the largest process. It is never below this script's own size, so it is an upper bound.
     megabytes: float
+    cpu_seconds: float = 0
 
     def __str__(self) -> str:
         return f"{self.seconds:8.3f} s {self.megabytes:5.0f} MB"
@@ -37,7 +38,9 @@ def once(command: list[str], directory: os.PathLike[str], codes: tuple[int, ...]
     # Python exits with 1 after a crash, as tfward does after a finding.
     if process.returncode not in codes or "Traceback (most recent call last)" in printed:
         raise SystemExit(f"{' '.join(command)} exited with {process.returncode}:\n{printed[-2000:]}")
-    return Timing(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+    return Timing(
+        seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), usage.ru_utime + usage.ru_stime
+    )
 
 
 def side_by_side(commands: dict[str, list[str]], directory: os.PathLike[str], runs: int) -> dict[str, Timing]:
@@ -58,6 +61,12 @@ def check_in(directory: os.PathLike[str]) -> list[str]:
 def median(timings: list[Timing]) -> Timing:
     seconds = statistics.median(timing.seconds for timing in timings)
     return Timing(seconds, statistics.median(timing.megabytes for timing in timings))
+
+
+def total(timings: list[Timing]) -> Timing:
+    """Of commands that ran one after another."""
+    seconds, megabytes, cpu_seconds = zip(*timings, strict=True)
+    return Timing(sum(seconds), max(megabytes), sum(cpu_seconds))
 
 
 def row(label: str, timing: Timing, remark: str = "") -> None:

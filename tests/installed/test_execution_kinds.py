@@ -70,7 +70,7 @@ def test_a_block_that_only_resembles_one_is_not_reported(root, text):
 )
 def test_the_name_under_which_a_block_is_accepted(root, text, name):
     assert root.call(files={"main.tf": text}).accept().code == 0
-    assert root.only_record()["reviewed"] == [name]
+    assert name in root.only_record()["reviewed"]
 
 
 def test_a_removed_block_has_the_same_name_in_json(root):

@@ -17,7 +17,6 @@ from tfward.terraform.project import Project
 from tfward.terraform.reader import Reader
 from tfward.terraform.roots import Root, UnitRoot
 from tfward.vendoring.calls import called_directories, holders, unit_calls
-from tfward.vendoring.origins import judge_origin
 
 if TYPE_CHECKING:
     from tfward.checking.locked_tree import LockedTrees
@@ -171,6 +170,8 @@ class Inspection:
         called = self._copies.holder(target)
         if not called:
             return
+        from tfward.vendoring.origins import judge_origin
+
         directories = called_directories(self._workspace, self._copies, target)
         for copy in holders(self._copies, directories):
             yield from judge_origin(copy.origin, caller, self._policy, unit, called=called)

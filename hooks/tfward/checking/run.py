@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from tfward.checking import baseline, expired, hidden, impact, unused
+from tfward.checking import expired, impact
 from tfward.checking.inspection import Inspection, Tally
 from tfward.findings.renames import Renames, is_gone
 from tfward.findings.report import Report
@@ -92,6 +92,8 @@ class Check:
             triage, report = self._judged(self._renames_everywhere())
         if not self._scope.is_whole or self.rules != self.project.offline_rules or self._reader.problems:
             return report
+        from tfward.checking import unused
+
         leftovers = [
             *unused.suppressions(self.project, triage, self._tally.annotated_calls),
             *unused.baseline_entries(self.project, triage),
@@ -100,6 +102,8 @@ class Check:
         return report._replace(findings=report.findings + triage.standing(own))
 
     def baseline_entries(self) -> list[BaselineEntry]:
+        from tfward.checking import baseline
+
         project = self.project
         return baseline.updated(project, self.rules, self.findings, self.triage(), project.records.baseline)
 
@@ -152,6 +156,8 @@ class Check:
         enforced = self.project.policy.enforced
         if not enforced:
             return []
+        from tfward.checking import hidden
+
         project, selection = hidden.runnable_code(self.project, self._scope)
         if not selection:
             return []

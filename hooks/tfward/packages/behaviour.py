@@ -121,9 +121,11 @@ def _passes_code_on(expression: Expression) -> bool:
 def remote_providers(node: Node) -> dict[str, Requirement]:
     """The first mention of each provider that the package's code asks for, by short name."""
     found: dict[str, Requirement] = {}
+    seen = set()
     for module in node.directory.modules:
         for need in module.requirements():
-            if node.is_remote(need.span):
+            if need.provider not in seen and node.is_remote(need.span):
+                seen.add(need.provider)
                 found.setdefault(need.provider.short, need)
     return found
 

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 
 from tfward.addresses.secrets import public_source
 from tfward.hcl.deferred import Deferred
-from tfward.hcl.functions.encoding import jsonencode
 from tfward.hcl.values import String
 from tfward.model import LOCK_NAME, REGISTRY_OF, Identity, ModuleCall, Tool
 from tfward.packages import behaviour, templates
@@ -32,6 +31,8 @@ def variant_of(chosen_by: Iterable[str], inputs: Inputs) -> str:
 def _value_of(name: str, inputs: Inputs) -> str:
     if name not in inputs:
         return ""
+    from tfward.hcl.functions.encoding import jsonencode  # which loads python-hcl2
+
     value, trace = Deferred(lambda: jsonencode(inputs[name]())).outcome()
     if not isinstance(value, String) or trace.uses_environment:
         return "unknown"

@@ -6,6 +6,7 @@ It is sorted JSON. An empty field is left out, and a call, a provider or a comma
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from tfward.model import Document, Identity, Unreadable
@@ -136,6 +137,7 @@ def load_both_sides(path: str) -> ModuleLock:
     return first
 
 
+@lru_cache(maxsize=1)  # A hook reads the commit's lock and its parent's, which are mostly the same.
 def _parse(path: str, saved: bytes | None) -> ModuleLock:
     if saved is None:
         return ModuleLock()

@@ -78,14 +78,14 @@ def _texts(found: list[Expression]) -> set[tuple[tuple[str, ...], str]]:
 
 
 def _edited(before: list[Expression], after: list[Expression]) -> Iterator[Expression]:
-    """The locals, and the arguments of calls, whose own code has changed."""
+    """Those that pass a value on, and whose own code has changed."""
 
     def key(expression: Expression) -> object:
         return expression.kind, expression.block.labels, expression.path, hcl.normalized(expression.value)
 
-    known = {key(expression) for expression in before if expression.kind in ("locals", "module")}
+    known = {key(expression) for expression in before if _passes_on(expression)}
     for expression in after:
-        if expression.kind in ("locals", "module") and key(expression) not in known:
+        if _passes_on(expression) and key(expression) not in known:
             yield expression
 
 
@@ -117,5 +117,12 @@ class _Code:
 
 
 def _passed_on(references: References, held: Expression) -> Iterator[Expression]:
-    if held.kind in ("locals", "module") and held.path != ("for_each",):
-        yield from references.users(held)
+    if _passes_on(held):
+        yield from references.users(held, by_attribute=held.kind != "resource")
+
+
+def _passes_on(expression: Expression) -> bool:
+    """A `random_*` resource gets a new value with any new argument."""
+    if expression.kind == "resource":
+        return expression.block.labels[0].startswith("random_") and bool(_argument(expression.path))
+    return expression.kind in ("locals", "module") and expression.path != ("for_each",)

@@ -1,5 +1,6 @@
 """A review as text, as JSON, and as Markdown for a pull request."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
@@ -138,7 +139,7 @@ def _break_item(found: Break, options: Options) -> Line:
     return [*item, "; write ", Code(found.successor)] if found.successor else item
 
 
-def _sections(review: Review, options: Options) -> Iterator[Section]:
+def _sections(review: Review, guides: list[str], options: Options) -> Iterator[Section]:
     yield from _line_sections(review, options)
     at_risk = _at_risk(review)
     if at_risk:
@@ -153,8 +154,8 @@ def _sections(review: Review, options: Options) -> Iterator[Section]:
         ]
         yield Section(f"May be replaced or destroyed ({len(items)})", items, may_fold=False)
     yield from _change_sections([change for change in review.changes if change.kind in SUPPLY_CHAIN])
-    if review.guides:
-        yield Section("Upgrade guides that are new or changed", [[Code(name)] for name in review.guides])
+    if guides:
+        yield Section("Upgrade guides that are new or changed", [[Code(name)] for name in guides])
     shown = set(at_risk)
     rest = [change for change in review.changes if change.kind not in SUPPLY_CHAIN and change not in shown]
     if options.shows_all:
@@ -194,8 +195,11 @@ def _summary(review: Review, rest: list[Change]) -> Iterator[Section]:
         )
     shown = {*breaking, *unjudged}
     counts = Counter(KINDS[change.kind].heading for change in rest if change not in shown)
-    items = [[f"{heading}: {count:,}"] for heading, count in counts.items()]
-    yield Section("The rest, which --all prints", [*items, [_files_changed(review)], [_bump(review)]])
+    counted_rest = [f"{heading.lower()}: {count:,}" for heading, count in counts.items()]
+    items = [["; ".join([_files_changed(review), *counted_rest])]]
+    if not review.is_understated:  # which the verdict says
+        items.append([_bump(review)])
+    yield Section("The rest, which --all prints", items)
 
 
 def _cut(section: Section, most: int) -> Section:
@@ -228,8 +232,13 @@ def _title(review: Review, options: Options) -> Title:
 
 def _page(reviews: list[Review], options: Options) -> list[Part]:
     page: list[Part] = []
+    guides: set[tuple[str, str, str]] = set()
     for review in reviews:
-        page += [_title(review, options), *_sections(review, options)]
+        # The submodules of one release share its guides.
+        package = re.sub(r"(?<![:/])//.*", "", review.source)
+        unsaid = [name for name in review.guides if (package, review.new, name) not in guides]
+        guides.update((package, review.new, name) for name in unsaid)
+        page += [_title(review, options), *_sections(review, unsaid, options)]
     return page
 
 

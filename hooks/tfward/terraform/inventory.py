@@ -22,6 +22,7 @@ from tfward.repository.filenames import (
     kind_of,
 )
 from tfward.repository.root import upwards
+from tfward.repository.trees import FileTree
 from tfward.system import storage
 from tfward.terraform.call_graph import CallGraph
 from tfward.terraform.directories import Directory, Workspace, is_affected
@@ -64,6 +65,7 @@ class Inventory:
         self._own_files = own_files or (lambda: list(workspace.tree.files_under(top)))
         self._environment = environment
         self._tools: dict[str, Tool] = {}
+        self._named_tools: dict[str, set[Tool]] = {}
         self.instances = Instances(lambda: self.call_graph, self._runners_of)
 
     @cached_property
@@ -263,9 +265,7 @@ class Inventory:
         if isinstance(root, UnitRoot) and root.unit.tool:
             return root.unit.tool
         if root.path not in self._tools:
-            hosts = {need.provider.host for module in root.modules for need in module.requirements()}
-            is_opentofus = REGISTRY_OF["tofu"] in hosts and hosts.isdisjoint(("", REGISTRY_OF["terraform"]))
-            self._tools[root.path] = "tofu" if is_opentofus else self.tool_in(root.path)
+            self._tools[root.path] = "tofu" if _names_only_opentofus(root) else self.tool_in(root.path)
         return self._tools[root.path]
 
     def tool_in(self, path: str) -> Tool:
@@ -274,14 +274,10 @@ class Inventory:
         for directory in upwards(path):
             if not storage.is_within(directory, tree.root or self._top):
                 break
-            named = {tool for name, tool in _VERSION_FILES.items() if tree.exists(f"{directory}/{name}")}
-            with suppress(Unreadable):
-                listed = tree.read(f"{directory}/.tool-versions") or b""
-                named.update(
-                    _ASDF_NAMES[name] for name in re.findall(rb"(?m)^(opentofu|terraform)\s", listed)
-                )
-            if len(named) == 1:
-                return named.pop()
+            if directory not in self._named_tools:
+                self._named_tools[directory] = _tools_named_in(tree, directory)
+            if len(self._named_tools[directory]) == 1:
+                return next(iter(self._named_tools[directory]))
         return self._usual_tool
 
     @cached_property
@@ -341,3 +337,22 @@ class Inventory:
             return any(call.source and not selected.isdisjoint(call.source.files) for call in unit.calls)
 
         return list(filter(reads_selected, self.units))
+
+
+def _names_only_opentofus(root: Root) -> bool:
+    """Only a declaration can name OpenTofu's registry, and reading those is quick."""
+    declared = (need for module in root.modules for need in module.declared_providers.values())
+    if not any(need.provider.host == REGISTRY_OF["tofu"] for need in declared):
+        return False
+    hosts = {need.provider.host for module in root.modules for need in module.requirements()}
+    return hosts.isdisjoint(("", REGISTRY_OF["terraform"]))
+
+
+def _tools_named_in(tree: FileTree, directory: str) -> set[Tool]:
+    names = tree.names(directory)
+    named = {tool for name, tool in _VERSION_FILES.items() if name in names}
+    if ".tool-versions" in names:
+        with suppress(Unreadable):
+            listed = tree.read(f"{directory}/.tool-versions") or b""
+            named.update(_ASDF_NAMES[name] for name in re.findall(rb"(?m)^(opentofu|terraform)\s", listed))
+    return named

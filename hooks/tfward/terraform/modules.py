@@ -257,12 +257,17 @@ class Module:
 
     def requirements(self) -> Iterator[Requirement]:
         """Every provider that the module needs, declared or implied."""
-        declared = self.declared_providers
-        yield from (requirement for requirement in declared.values() if requirement.provider != BUILT_IN)
+        yield from (need for need in self.declared_providers.values() if need.provider != BUILT_IN)
+        yield from self._implied_requirements
+
+    @cached_property
+    def _implied_requirements(self) -> list[Requirement]:
+        found = []
         for name, constraint, span in self._provider_uses:
             provider = self._provider_named(name)
-            if provider != BUILT_IN and (constraint or name not in declared):
-                yield Requirement(provider, constraint, span, span)
+            if provider != BUILT_IN and (constraint or name not in self.declared_providers):
+                found.append(Requirement(provider, constraint, span, span))
+        return found
 
     def _provider_named(self, local_name: str) -> Provider:
         declared = self.declared_providers.get(local_name)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from tfward import hcl
-from tfward.hcl.arguments import references_outside
 from tfward.model import Span
 from tfward.terraform.directories import Workspace
 from tfward.terraform.modules import Module
@@ -84,6 +83,8 @@ class References:
 
     def names_in(self, expression: Expression) -> list[tuple[str | None, ...]]:
         """Where the parser refuses the code, the names are taken from its text, so that it hides nothing."""
+        from tfward.hcl.arguments import references_outside  # which loads python-hcl2
+
         found = references_outside(expression.value, self._opaque)
         if found is None:
             return hcl.names_in_text(expression.value)
@@ -132,7 +133,9 @@ class References:
         """The expressions, and all that their values reach through those that it `follows`."""
         return reachable(starts, lambda held: self.users(held, follows))
 
-    def users(self, held: Expression, follows: Callable[[Expression], bool] = bool) -> Iterator[Expression]:
+    def users(
+        self, held: Expression, follows: Callable[[Expression], bool] = bool, *, by_attribute: bool = True
+    ) -> Iterator[Expression]:
         """The expressions that name one."""
         word = held.name if held.kind in ("locals", "module") else "".join(held.block.labels[-1:])
         if held.path == ("for_each",):
@@ -142,5 +145,5 @@ class References:
         # Parsing is slow, and few values mention the name.
         for candidate in self.expressions:
             is_possible = word in candidate.value.text and follows(candidate)
-            if is_possible and held in self.sources(candidate, by_attribute=True):
+            if is_possible and held in self.sources(candidate, by_attribute=by_attribute):
                 yield candidate

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.repositories import GIT, LOCK, locked, module, requires
+from support.repositories import GIT, LOCK, Repository, locked, module, requires
 from support.tools import posix_only
 from tfward.addresses.refs import parse_release
 from tfward.model import Failure
@@ -33,6 +33,8 @@ def test_a_hook_imports_no_library_that_it_does_not_use(repo):
     assert "2 baselined" in result.out
     assert "tfward.rules.lock_platforms" in imported
     assert not set(imported[imported.index("site") :]) & set(unused.split())
+    others = "remote packages installed review locking checking.baseline vendoring.origins"
+    assert not {f"tfward.{name}" for name in others.split()} & set(imported)
 
 
 @pytest.mark.parametrize(
@@ -157,3 +159,15 @@ def test_a_new_policy_rechecks_every_lock_once(repo):
     repo.stage({".tfward.toml": 'platforms = ["a_1", "b_2", "c_3"]'})
     result = repo.run("tfward", "--format=json", ".tfward.toml", "a/main.tf", check=False)
     assert result.rules == ["lock-platform-missing"] * 450 + ["moving-ref"]
+
+
+def test_a_module_lock_does_not_make_the_hook_load_the_parser(repo, tmp_path):
+    upstream = Repository(tmp_path / "upstream")
+    upstream.commit({"main.tf": ""}, tag="v1.0.0")
+    repo.stage({"main.tf": module(upstream.source("v1.0.0"))}).tfward("lock")
+    result = repo.stage().run(
+        sys.executable, "-X", "importtime", "-m", "tfward", "check", "--hook", "main.tf"
+    )
+    imported = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
+    assert "tfward.packages.locked" in imported
+    assert imported.isdisjoint({"hcl2", "lark", "urllib3", "tfward.remote"})

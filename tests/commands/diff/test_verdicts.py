@@ -140,3 +140,12 @@ def test_markdown_fits_a_pull_request_and_keeps_every_review(repo, tmp_path):
     markdown = repo.tfward("diff", "--format", "markdown", "--all").out
     assert len(markdown) < 65_000
     assert markdown.count("v1.0.0 -> v2.0.0") == len(reviews(repo.tfward("diff", "--format", "json"))) == 4
+
+
+def test_a_resource_that_is_named_after_a_replaced_random_id_is_at_risk_too(repo, upgrade):
+    pool = block('resource "google_container_node_pool" "a"', name="random_id.a.hex")
+    upgrade(*(block('resource "random_id" "a"', keepers=f"{{ a = {n} }}") + pool for n in (1, 2)))
+    assert sorted(kinds(repo)) == [
+        "resource-replaced google_container_node_pool.a",
+        "resource-replaced random_id.a",
+    ]

@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tfward.checking import baseline
 from tfward.checking.run import Check
 from tfward.commands import common
 from tfward.commands.check import hook, rule_choice
@@ -62,6 +61,8 @@ def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> 
 
 
 def _change_baseline(check: Check, *, prune: bool) -> None:
+    from tfward.checking import baseline  # which a hook does not need
+
     project = check.project
     path = project.record_path(records.BASELINE)
     name = storage.relative(path, project.cwd)

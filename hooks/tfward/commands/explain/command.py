@@ -14,6 +14,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     if rule := catalogue.RULES.get(options.rule):
         heading = f"{paint('bold', options.rule)}: {rule.summary}\n{rule.severity}, reported by {rule.owner}"
+        if rule.hidden_by:
+            heading += f"\nA shared policy that enforces it also enforces: {', '.join(rule.hidden_by)}"
         show(f"{heading}\n\n{catalogue.page(options.rule)}")
         return CLEAN
     listed = {name: rule for name, rule in catalogue.RULES.items() if options.rule in (None, rule.owner)}

@@ -119,4 +119,8 @@ def _next_tasks(plan: SetupPlan, project: Project, options: Namespace) -> Iterat
     if not is_locked or not rules.isdisjoint(("code-execution", "new-provider")):
         yield "Read what `tfward lock` shows of each package, and then run `tfward lock --accept`."
     yield "Run `pre-commit install`, and commit these files."
-    yield "To deploy, run `tfward install` and then `terraform init -get=false`."
+    if project.inventory.units:
+        yield "To deploy, run `tfward install` as a before_hook of each unit: see docs/guides/deploying.md."
+    else:
+        yield "To deploy, run `tfward install` and then `terraform init -get=false`."
+    yield "To upgrade, run `tfward pin --upgrade minor`, `tfward diff` and `tfward lock --accept`."

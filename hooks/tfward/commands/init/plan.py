@@ -51,7 +51,8 @@ class SetupPlan:
             self.changes.append(FileWrite(hooks, hook_config.with_entry(hooks, templates.hook_entry(asked))))
             if asked.is_local:
                 self.notes.append(
-                    f"Point repo: in {hook_config.NAME} at an address that your team can clone."
+                    f"Point repo: in {hook_config.NAME} at an address that your team can clone, "
+                    "and the `pip install` of any pipeline too."
                 )
         # Later findings are new ones, which running `init` again must not add to the baseline.
         self.report = self._add_baseline(is_first_run=bool(self.changes))

@@ -69,7 +69,7 @@ def run(options: Namespace) -> int:
             complaints += resolution.complaints
             report = Report([], failures=len(resolution.failures))
         if not (providers.report.files or providers.changes or report.module_calls):
-            complain("no valid lock was found. Locks that git ignores are left out, unless you name them.")
+            complain("there is no provider lock to check. One that git ignores counts only if you name it.")
         lines = [*providers.table, *lines, *providers.changes]
         complaints += providers.complaints
         report = report.joined(providers.report)
@@ -80,7 +80,8 @@ def run(options: Namespace) -> int:
     say(*lines)
     if modules and modules.unreviewed:
         show(modules.review())
-        say("", "Read those, and all that they run. Then record that with `tfward lock --accept`.", "")
+        how = "`terraform get` downloads them to .terraform/modules, and runs nothing"
+        say("", f"Read those, and all that they run: {how}.", "Then run `tfward lock --accept`.", "")
         others = report._replace(findings=modules.without_reviews(report))
         show("\n".join([*text.render(others, project.cwd).splitlines()[:-1], text.summary(report)]))
         return report.exit_code

@@ -1,0 +1,89 @@
+"""The module lock: making it, what it adds to a commit, and installing from it."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import generated
+from commits import local_hooks
+from support.repositories import Repository, module
+from timing import median, once, row, total
+
+_BACKEND = 'terraform {\n  backend "local" {}\n}\n'
+
+
+def _packages(work: Path, count: int, files: dict[str, str]) -> list[str]:
+    packages = [Repository(work / f"package{number}") for number in range(count)]
+    for number, package in enumerate(packages):
+        package.commit(files | {"NAME": str(number)}, tag="v1.0.0")
+    return [package.source("v1.0.0") for package in packages]
+
+
+def _estate(path: Path, sources: list[str], roots: int, calls: int) -> Repository:
+    repository = Repository(path)
+    for root in range(roots):
+        blocks = (module(sources[(root * calls + n) % len(sources)], name=f"m{n}") for n in range(calls))
+        repository.write({f"roots/{root}/main.tf": _BACKEND + "".join(blocks)})
+    return repository
+
+
+def module_lock(work: Path, given: Path | None) -> None:
+    repository = _estate(work / "estate", _packages(work, 20, {"main.tf": ""}), 200, 5)
+    for number, label in enumerate(("tfward lock, 200 roots and 20 packages", "the same, again")):
+        trace = work / f"trace{number}"
+        os.environ["GIT_TRACE"] = str(trace)
+        timing = once(["tfward", "lock", "--modules"], repository.path)
+        commands = trace.read_text()
+        row(
+            label,
+            timing,
+            f"{commands.count('git fetch')} fetches, {commands.count('git ls-remote')} ls-remote",
+        )
+
+
+def locked_commit(work: Path, given: Path | None) -> None:
+    """Two repositories of 100 roots that call 300 packages. One has a module lock."""
+    sources = _packages(work, 300, {"main.tf": ""})
+    hooks = json.dumps({"repos": [local_hooks("tfward", "tfward-lock-kept")]})
+    repositories = [_estate(work / name, sources, 100, 3) for name in ("without", "with")]
+    repositories[1].run("tfward", "lock", "--modules")
+    for repository in repositories:
+        repository.git("config", "gc.auto", "0")  # which would run in the background
+        repository.commit({".pre-commit-config.yaml": hooks})
+        repository.run("pre-commit", "install")
+    rounds = []
+    for _ in range(31):
+        for repository in repositories:
+            repository.stage({"roots/0/main.tf": repository.read("roots/0/main.tf") + "# an edit\n"})
+        rounds.append([once(["git", "commit", "-q", "-m", "change"], each.path) for each in repositories])
+    before, after = (median(list(timings)) for timings in zip(*rounds[1:], strict=True))
+    row("a commit with no module lock", before)
+    row("with 300 locked packages", after, f"{after.seconds / before.seconds:.2f} times as long")
+
+
+def _megabytes_on_disk(*paths: Path) -> float:
+    """`du` counts a file with several links once."""
+    return int(subprocess.check_output(["du", "-skc", *paths]).splitlines()[-1].split()[0]) / 1000
+
+
+def install(work: Path, given: Path | None) -> None:
+    """Roots with six calls of four packages, each the size of terraform-aws-eks."""
+    sources, cache = _packages(work, 4, generated.large_module()), Path(os.environ["TFWARD_CACHE_DIR"])
+    plain = _estate(work / "plain", sources, 30, 6).path / "roots"
+    theirs = total([once(["terraform", "get"], root) for root in plain.iterdir()])
+    row(
+        "terraform get in 30 roots",
+        theirs,
+        f"{theirs.cpu_seconds:.1f} s CPU, {_megabytes_on_disk(plain):.0f} MB",
+    )
+    for roots in (30, 300):
+        repository = _estate(work / f"estate{roots}", sources, roots, 6)
+        repository.run("tfward", "lock", "--modules", "--accept")
+        shutil.rmtree(cache / "packages")
+        ours = once(["tfward", "install"], repository.path)
+        disk = _megabytes_on_disk(repository.path / "roots", cache / "packages")
+        row(
+            f"tfward install, {roots} roots, cold cache", ours, f"{ours.cpu_seconds:.1f} s CPU, {disk:.0f} MB"
+        )
