@@ -24,7 +24,7 @@ PAGES = {
     for path in (
         PROJECT / "README.md",
         PROJECT / "CHANGELOG.md",
-        *sorted(PROJECT.glob("docs/*.md")),
+        *sorted(PROJECT.glob("docs/**/*.md")),
         PROJECT / "hooks/tfward/manual/rules.md",
     )
 }
@@ -72,15 +72,22 @@ def test_each_rule_has_a_page_whose_examples_hold(folder, rule):
 
 
 def test_the_rule_table_and_the_pages_list_the_catalogue():
-    rows = re.findall(r"(?m)^\| \[`(.*?)`\]\S+ \| (.*?) \| (.*?) \| (.*) \|$", PAGES["docs/rules.md"])
-    assert rows == [(name, rule.severity, rule.owner, rule.summary) for name, rule in catalogue.RULES.items()]
+    rows = re.findall(r"(?m)^\| (.*?) \| (\[`.*) \|$", PAGES["docs/rules.md"])
+    listed = {
+        name: (owner, "warning" if mark else "error")
+        for owner, rules in rows
+        for name, mark in re.findall(r"\[`(.*?)`\]\(.*?\)(\\\*)?", rules)
+    }
+    assert listed == {name: (rule.owner, rule.severity) for name, rule in catalogue.RULES.items()}
     assert re.findall(r"(?m)^## (.*)", PAGES["hooks/tfward/manual/rules.md"]) == list(catalogue.RULES)
 
 
 def test_each_configuration_and_suppression_example_is_accepted(folder):
     folder.write({"main.tf": blocks("hcl", PAGES["docs/configuration.md"])[0]})
+    folder.write({"keys/platform": ""})
     for example in blocks("toml"):
-        assert set(folder.write({".tfward.toml": example}).check().rules) <= {"source-not-allowed"}
+        rules = folder.write({".tfward.toml": example}).check().rules
+        assert set(rules) <= {"source-not-allowed", "not-recorded"}
 
 
 def test_the_pattern_table():
@@ -102,7 +109,7 @@ def parser_of(name):
 
 
 def test_each_command_line_in_the_docs_parses():
-    lines = re.findall(r"(?m)(?:^|&& |\| )(tfward [^#\n]*)", "".join(blocks("sh"))) + re.findall(
+    lines = re.findall(r"(?m)(?:^|&& |\| )(tfward [^#&\n]*)", "".join(blocks("sh"))) + re.findall(
         r"`(tfward \w+ --[^`]*)`", ALL_TEXT
     )
     assert len(lines) > 20
@@ -115,7 +122,7 @@ def test_each_command_line_in_the_docs_parses():
 @pytest.mark.parametrize("name", cli.COMMANDS)
 def test_each_command_and_flag_is_documented(name):
     parser = parser_of(name)
-    assert re.search(rf"tfward {name}\s", blocks("sh", README)[1])
+    assert re.search(rf"tfward {name}\s", blocks("sh", README)[2])
     assert {flag for flag in re.findall(r"--[\w-]+", parser.format_usage()) if flag not in ALL_TEXT} == set()
 
 
@@ -156,7 +163,7 @@ SIZES = {
     "A registry's JSON answer": "{RESPONSE_BYTES}",
     "A provider's zip": "{PROVIDER_ZIP_BYTES}",
     "A provider, unpacked": "{PROVIDER_UNPACKED_BYTES}, or 256 MiB if that is over 200 times its zip",
-    "A module that `diff` or `vendor` reads": "{MODULE_BYTES}",
+    "A module's package": "{MODULE_BYTES}",
     "Files in an archive or package": "{ARCHIVE_ENTRIES}",
     "A file that `diff` compares by line": "{DIFF_BYTES}",
     "Module calls under one root": "{MODULE_CALLS}",
@@ -201,11 +208,11 @@ def test_each_hook_id_is_a_console_script_and_is_documented():
 
 def test_the_version_is_the_same_everywhere():
     assert re.findall(r"(?m)^## (.*)", PAGES["CHANGELOG.md"])[0] == tfward.__version__
-    assert f"rev: v{tfward.__version__} " in README
+    assert f"rev: v{tfward.__version__} " in PAGES["docs/rules.md"]
 
 
 def test_the_help_has_the_readmes_jobs(folder):
-    jobs = re.findall(r"(?m)^# (.*?):", blocks("sh", README)[1])
+    jobs = re.findall(r"(?m)^# (.*?):", blocks("sh", README)[2])
     assert re.findall(r"(?m)^(\w[\w ]*):$", folder.tfward("--help").out) == ["Check", *jobs]
 
 
@@ -237,7 +244,11 @@ def test_each_hook_runs_on_a_commit_that_only_deletes(name):
 
 
 def test_the_projects_own_configuration_is_valid(repo):
-    repo.write({"readme.yaml": blocks("yaml", README)[0]})
+    repo.write({"readme.yaml": blocks("yaml", PAGES["docs/rules.md"])[0]})
     repo.run("pre-commit", "validate-config", "readme.yaml", PROJECT / ".pre-commit-config.yaml")
     repo.run("pre-commit", "validate-manifest", PROJECT / ".pre-commit-hooks.yaml")
     assert repo.run(need("actionlint"), PROJECT / ".github/workflows/tests.yml").out == ""
+
+
+def test_explain_lists_what_enforcing_a_rule_brings_along(folder):
+    assert "also enforces: escapes-package, not-recorded\n" in folder.tfward("explain", "content-changed").out

@@ -38,14 +38,16 @@ def scripts(hook_repository, tmp_path, monkeypatch, offline_installs, origin):
 
 
 @posix_only
-def test_every_command_in_the_readme_works_as_written(repo, tmp_path, scripts):
+def test_every_command_in_the_readme_works_as_written(repo, tmp_path, scripts, origin):
     need("terraform")
     package = Repository(tmp_path / "package")
     for tag in ("v1.0.0", "v1.1.0"):
         package.commit({"main.tf": f'resource "terraform_data" "a" {{\n  input = "{tag}"\n}}\n'}, tag=tag)
     repo.commit({"main.tf": module(package.source("v1.0.0")), ".gitignore": ".terraform/\n"})
-    _, tour = re.findall(r"(?s)```sh\n(.*?)```", (PROJECT / "README.md").read_text("utf-8"))
-    for line in tour.splitlines():
+    _, set_up, tour = re.findall(r"(?s)```sh\n(.*?)```", (PROJECT / "README.md").read_text("utf-8"))
+    for line in (set_up + tour).splitlines():
+        if line.startswith("tfward init") and origin == "wheel":  # A wheel does not know its repository.
+            line = "tfward init --repo https://git.example.com/platform/tfward --rev v1"
         repo.run("sh", "-c", line)
     assert repo.read("main.tf") == module("./vendored/package-v1.1.0")
 

@@ -17,7 +17,8 @@ BASELINE = ".tfward/baseline.json"
     [
         ('pin = "sha"', "ab"),
         ('\ufeffpin = "sha"\r\nexclude = ["b/"]\r\n', "a"),
-        ('pin = "sha"\n[[override]]\nsources = ["github.com/acme/*"]\npin = "tag"', "a"),  # report 2
+        # https://github.com/bridgecrewio/checkov/issues/5650
+        ('pin = "sha"\n[[override]]\nsources = ["github.com/acme/*"]\npin = "tag"', "a"),
         ('[[override]]\npaths = ["b/"]\npin = "sha"', "b"),
         ('[[override]]\npaths = ["a/"]\nsources = ["github.com/*"]\npin = "sha"', ""),
         ('[[override]]\npaths = ["*"]\npin = "sha"\n[[override]]\npaths = ["a"]\npin = "tag"', "b"),

@@ -29,7 +29,7 @@ KNOWN = record(linux_amd64="h1:linux", darwin_arm64="h1:mac")
         (
             {LOCK: locked("h1:a", "zh:1", "zh:2"), "main.tf": module("./child")},
             "terraform get && terraform",
-        ),  # report 11
+        ),  # https://github.com/antonbabenko/pre-commit-terraform/issues/949
         ({LOCK: locked("h1:a", "h1:a")}, "terraform"),
         ({LOCK: locked("zh:1", "zh:2")}, "terraform"),
         ({LOCK: locked()}, "terraform"),
@@ -47,11 +47,13 @@ def test_too_few_hashes_gives_the_exact_command(folder, files, command):
     assert finding["fix"].endswith(f"in live, run: {command} {BOTH}")
 
 
-def test_a_lock_with_no_zh_is_explained(folder):  # report 12
+def test_a_lock_with_no_zh_is_explained(folder):
+    """https://github.com/hashicorp/terraform/issues/27135"""
     assert "cache or mirror" in folder.write({LOCK: locked("h1:a")}).check().findings[0]["message"]
 
 
-def test_only_the_provider_that_lost_hashes_fails(folder):  # report 13
+def test_only_the_provider_that_lost_hashes_fails(folder):
+    """https://github.com/dependabot/dependabot-core/issues/5225"""
     folder.write(
         {LOCK: locked("h1:a", "h1:b", "h1:c", "h1:d", provider="acme/a") + locked("h1:a", provider="acme/b")}
     )
@@ -59,7 +61,8 @@ def test_only_the_provider_that_lost_hashes_fails(folder):  # report 13
     assert [f["subject"] for f in findings if f["severity"] == "error"] == ["registry.terraform.io/acme/b"]
 
 
-def test_enough_hashes_is_a_two_line_warning_however_many_providers(repo):  # report 10
+def test_enough_hashes_is_a_two_line_warning_however_many_providers(repo):
+    """https://github.com/cisagov/skeleton-generic/pull/256"""
     content = "".join(locked("h1:a", "h1:b", provider=f"acme/p{number}") for number in range(9))
     repo.stage({f"a/{LOCK}": content, f"b/{LOCK}": content})
     result = call(hooks.lock_platforms, f"a/{LOCK}", f"b/{LOCK}", cwd=repo.path)
@@ -78,7 +81,7 @@ def test_enough_hashes_is_a_two_line_warning_however_many_providers(repo):  # re
             KNOWN,
             "lock-platform-missing",
             "no h1: hash for darwin_arm64",
-        ),  # report 10
+        ),  # https://github.com/cisagov/skeleton-generic/pull/256
         (
             ["h1:linux"],
             record(linux_amd64="h1:linux"),
@@ -100,7 +103,8 @@ def test_the_record_names_the_platform(folder, hashes, known, rule, message):
     assert message in result.out
 
 
-def test_the_override_in_the_fix_fixes_an_unpublished_platform(folder):  # report 14
+def test_the_override_in_the_fix_fixes_an_unpublished_platform(folder):
+    """https://github.com/hashicorp/terraform/issues/32923"""
     folder.write({LOCK: locked("h1:linux"), RECORD: record(linux_amd64="h1:linux", darwin_arm64=None)})
     override = folder.check().findings[0]["fix"].partition("\n")[2]
     assert folder.write({".tfward.toml": override}).check().rules == []
@@ -238,7 +242,8 @@ def test_one_module_can_name_a_pre_release_for_all(folder):
     assert folder.write({"c/main.tf": ""}).check("--select", "lock-outdated").rules == ["lock-outdated"]
 
 
-def test_staging_only_the_child_rechecks_its_roots(repo):  # report 15
+def test_staging_only_the_child_rechecks_its_roots(repo):
+    """https://github.com/renovatebot/renovate/issues/17402"""
     live = {"live/main.tf": ROOT + module("../mid"), f"live/{LOCK}": TWO, "mid/main.tf": module("../lib")}
     unrelated = {"other/main.tf": requires(version="9.0.0"), f"other/{LOCK}": TWO}
     repo.commit({**live, **unrelated, RECORD: KNOWN, "lib/main.tf": requires()})

@@ -9,9 +9,12 @@ ZIP = "https://files.example.com/vpc"
 CHECKSUM = "checksum=sha256:" + "ab" * 32
 
 PASSES_EITHER_POLICY = [
-    ("acme/queue/aws", "2.4.1"),  # report 1
-    ("gitlab.com/acme/queue/aws", "2.4.1"),  # report 5
-    ("./gitops", None),  # report 5
+    # https://github.com/bridgecrewio/checkov/issues/5366
+    ("acme/queue/aws", "2.4.1"),
+    # https://github.com/terraform-linters/tflint/issues/1226
+    ("gitlab.com/acme/queue/aws", "2.4.1"),
+    # https://github.com/terraform-linters/tflint/issues/1226
+    ("./gitops", None),
     ("acme/queue/aws", ">= 2.4.1, <= 2.4.1"),
     (f"{GIT}?ref={SHA}", None),
     (f"{GIT}?ref={SHA.upper()}&depth=0", None),
@@ -22,24 +25,30 @@ PASSES_EITHER_POLICY = [
     ("oci://oci.example.com/acme/vpc?digest=sha256:" + "ab" * 32, None),
 ]
 TAGS = [
-    f"{GIT}?ref=v3.1.0",  # report 2
-    f"{GIT}?depth=1&ref=v3.1.0",  # report 3
-    "github.com/acme/stack.git/dns?ref=v3.1.0",  # report 4
+    # https://github.com/bridgecrewio/checkov/issues/5650
+    f"{GIT}?ref=v3.1.0",
+    # https://github.com/bridgecrewio/checkov/issues/6308
+    f"{GIT}?depth=1&ref=v3.1.0",
+    # https://github.com/terraform-linters/tflint-ruleset-terraform/issues/295
+    "github.com/acme/stack.git/dns?ref=v3.1.0",
     *(f"{GIT}?ref={ref}" for ref in ("tags/0.4.0", "refs/tags/v1", "1.2.3-rc.1", "vpc/v1.2.3", "vpc-1.2.3")),
 ]
 VERSIONED_ARCHIVES = [f"{ZIP}-1.2.3.zip", "oci://oci.example.com/acme/vpc?tag=1.2.3"]
 BRANCHES = "main try-new-zones added-logging 20240101-wip release/1.2"
 BRANCHES += " release/1.2.3 hotfix/v1.2.3 origin/v1.2.3 v1 v1.2 HEAD"
 FAILS = [
-    ("git@git.example.com:ops/dns.git", None, "moving-ref", "?ref=v1.2.3"),  # report 6
-    *((f"{GIT}?ref={ref}", None, "moving-ref", "?ref=v1.2.3") for ref in BRANCHES.split()),  # report 7
+    # https://github.com/terraform-linters/tflint/issues/1125
+    ("git@git.example.com:ops/dns.git", None, "moving-ref", "?ref=v1.2.3"),
+    # https://github.com/terraform-linters/tflint/issues/513
+    *((f"{GIT}?ref={ref}", None, "moving-ref", "?ref=v1.2.3") for ref in BRANCHES.split()),
     (f"{GIT}?ref=v1.2", None, "moving-ref", "?ref=refs/tags/v1.2"),
     (f"{GIT}?ref=refs/heads/v1.2.3", None, "moving-ref", "release tag"),
     (f"{GIT}?ref=main&ref=v1.2.3", None, "moving-ref", "release tag"),
     (f"{GIT}?depth=1;ref=v1.2.3", None, "moving-ref", "release tag"),
     (f"{GIT}?ref=v3.1.0", "3.1.0", "version-on-non-registry", f'source = "{GIT}?ref=v3.1.0"'),
     ("./child", "1.0.0", "version-on-non-registry", "remove version"),
-    (f"{GIT}?depth=1&ref={SHA}", None, "shallow-sha", f'source = "{GIT}?ref={SHA}"'),  # report 9
+    # https://github.com/hashicorp/terraform/pull/30155
+    (f"{GIT}?depth=1&ref={SHA}", None, "shallow-sha", f'source = "{GIT}?ref={SHA}"'),
     (f"{GIT}?ref={SHA[:7]}", None, "short-sha", "full commit SHA"),
     ("acme/queue/aws", None, "floating-version", 'version = "X.Y.Z"'),
     ("acme/queue/aws", "~> 2.4", "floating-version", "`tfward pin`"),
@@ -89,7 +98,8 @@ def test_refused_with_a_remedy(folder, source, version, rule, fix):
         ("https://host.example.com/a/b/c", "host.example.com/a/b/c"),
     ],
 )
-def test_version_on_a_non_registry_source_shows_that_source_fixed(folder, source, written):  # report 8
+def test_version_on_a_non_registry_source_shows_that_source_fixed(folder, source, written):
+    """https://github.com/hashicorp/terraform/issues/35395"""
     folder.write({"main.tf": module(source, "3.1.0")})
     result = call(hooks.no_git_version, "main.tf", cwd=folder.path)
     assert result.code == 1
@@ -104,7 +114,8 @@ def test_plain_http_is_named_as_such(folder):
     assert "plain HTTP, where ?ref= pins nothing" in finding["message"]
 
 
-def test_a_commit_with_a_version_comment_passes(folder):  # report 20
+def test_a_commit_with_a_version_comment_passes(folder):
+    """https://github.com/dependabot/dependabot-core/issues/10926"""
     assert (
         folder.write({"main.tf": f'module "m" {{\n  source = "{GIT}?ref={SHA}" # v3.1.0\n}}\n'}).check().code
         == 0

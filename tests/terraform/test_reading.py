@@ -25,7 +25,8 @@ def versioned(expression):
 @pytest.mark.parametrize(
     "before",
     [
-        'locals {\n  a = provider::acme::slug("x")\n}\n',  # report 17
+        # https://github.com/bridgecrewio/checkov/issues/6947
+        'locals {\n  a = provider::acme::slug("x")\n}\n',
         "locals {\n  a = (var.b\n    .c)\n  d = { for k in var.e : k\n    => k }\n}\n",
         "\ufeff",
         'locals {\n  größe = "é"\n}\n',
@@ -119,7 +120,8 @@ BODY = '{"source": "acme/vpc/aws"}'
         ("", ["unreadable"]),
     ],
 )
-@pytest.mark.parametrize("name", ["main.tf.json", "main.tofu.json"])  # report 18
+# https://github.com/mondoohq/mql/issues/9456
+@pytest.mark.parametrize("name", ["main.tf.json", "main.tofu.json"])
 def test_json(folder, name, content, rules):
     assert folder.write({name: content}).check().rules == rules
 
@@ -141,7 +143,8 @@ def test_files_that_are_not_read(folder, name):
     assert folder.write({name: FLOATING}).check().rules == []
 
 
-@pytest.mark.parametrize("name", ["#d.tf", "~e.tf", "_h.tf", "G.tf", "b.tofu"])  # report 18
+# https://github.com/mondoohq/mql/issues/9456
+@pytest.mark.parametrize("name", ["#d.tf", "~e.tf", "_h.tf", "G.tf", "b.tofu"])
 def test_files_that_are_read(folder, name):
     assert folder.write({name: FLOATING, "a.tf": module("./a", name="a")}).check().rules == [
         "floating-version"
@@ -238,7 +241,8 @@ def test_a_hook_with_no_files_checks_nothing(repo):
     assert repo.stage({"main.tf": FLOATING}).tfward("check", "--hook") == (0, "", "")
 
 
-def test_crlf_and_a_space_in_the_path_give_the_same_findings(folder):  # report 19
+def test_crlf_and_a_space_in_the_path_give_the_same_findings(folder):
+    """https://github.com/antonbabenko/pre-commit-terraform/issues/648"""
     name = "envs/dev one/main.tf"
     clean = folder.write({name: FLOATING}).check(name).findings
     assert folder.write({name: FLOATING.replace("\n", "\r\n")}).check(name).findings == clean

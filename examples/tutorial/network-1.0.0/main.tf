@@ -1,0 +1,7 @@
+variable "network_name" {
+  type = string
+}
+
+resource "terraform_data" "network" {
+  input = var.network_name
+}
