@@ -112,7 +112,8 @@ class Resolution:
         if package := node.package:
             if node.starts_package:
                 self.report(node, tree.escaping_links(node, package))
-            _ = [list(module.requirements()) for module in node.directory.modules]
+            for module in node.directory.modules:
+                list(module.requirements())  # Blocks are read on demand, and a fault in one shows only then.
             for problem in tree.problems_in(node, package):
                 self.is_complete = False
                 self.report(node, [tree.relocated(unreadable(problem), node, self._project.policy)])

@@ -1,11 +1,11 @@
 """A review as text, as JSON, and as Markdown for a pull request."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from tfward.addresses.modules import split_subdir
 from tfward.console import pages
 from tfward.console.pages import Code, Line, Part, Section, Table, Title
 from tfward.console.terminal import counted
@@ -235,7 +235,7 @@ def _page(reviews: list[Review], options: Options) -> list[Part]:
     guides: set[tuple[str, str, str]] = set()
     for review in reviews:
         # The submodules of one release share its guides.
-        package = re.sub(r"(?<![:/])//.*", "", review.source)
+        package, _ = split_subdir(review.source)
         unsaid = [name for name in review.guides if (package, review.new, name) not in guides]
         guides.update((package, review.new, name) for name in unsaid)
         page += [_title(review, options), *_sections(review, unsaid, options)]

@@ -1,6 +1,5 @@
 """Describes a Terragrunt unit as the Caller of its `source`."""
 
-import json
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -14,6 +13,7 @@ from tfward.repository.filenames import kind_of
 from tfward.review import environment, requirements
 from tfward.review.caller import Caller, PassedValue
 from tfward.review.dependents import Dependents
+from tfward.terraform.rewriting.changes import hcl_string
 from tfward.terraform.roots import UnitRoot
 from tfward.terraform.terragrunt.configs import Config, Configs, Site
 from tfward.terraform.terragrunt.files import Files
@@ -83,18 +83,14 @@ def _spell(lazy: hcl.Lazy, budget: Iterator[int]) -> str:
     try:
         value = lazy()
         if isinstance(value, dict):
-            members = [f"{_quoted(key)} = {_spell(member, budget)}" for key, member in value.items()]
+            members = [f"{hcl_string(key)} = {_spell(member, budget)}" for key, member in value.items()]
             return "{" + ", ".join(members) + "}"
         if isinstance(value, list):
             return "[" + ", ".join(_spell(item, budget) for item in value) + "]"
         if value is None:
             return "null"
         if isinstance(value, str | hcl.String):
-            return _quoted(as_text(value))
+            return hcl_string(as_text(value))
         return as_text(value)
     except (hcl.Dynamic, RecursionError):
         return _UNKNOWN
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")

@@ -6,11 +6,11 @@ import copy
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from tfward.model import LOCK_NAME, Failure
+from tfward.model import Failure
 from tfward.policy import catalogue
 from tfward.repository import records
 from tfward.repository.commit import Commit
@@ -235,6 +235,3 @@ class Project:
 
     def directories(self) -> set[str]:
         return set(self.everything())
-
-    def locked_directories(self) -> Iterator[str]:
-        return (directory for directory, names in self.everything().items() if LOCK_NAME in names)

@@ -156,10 +156,6 @@ class Unit:
             return next(filter(None, (config.remote_state for config in self._layers)), None)
         return None
 
-    @property
-    def has_remote_state(self) -> bool:
-        return self._remote_state is not None
-
     @cached_property
     def generated(self) -> list[Generated]:
         found: list[Generated] = []
