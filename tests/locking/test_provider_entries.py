@@ -213,3 +213,10 @@ def test_an_expired_key_is_taken_as_the_tools_take_it(site, registry, tool, monk
     assert_as_the_tool_writes(site, tool)
     monkeypatch.setenv("OPENTOFU_ENFORCE_GPG_EXPIRATION", "true")
     assert site.tfward("lock", "--check").code == site.run(tool, "init", check=False).code == (tool == "tofu")
+
+
+def test_a_unit_whose_lock_cannot_be_written_is_no_success(site):
+    generate = 'generate "p" {\n  path = "p.tf"\n  if_exists = "overwrite"\n  contents = run_cmd("cat")\n}\n'
+    result = site.write({"u/terragrunt.hcl": generate, "u/main.tf": NULL}).tfward("lock", "--add")
+    assert result.code == 2
+    assert f"u/{LOCK} is left as it was" in result.err

@@ -73,7 +73,7 @@ class EntryWriter:
             existing or is_named or project.inventory.expects_lock(root)
         ):
             return None  # An invalid lock has its own finding.
-        if not all(node.is_loaded for node in nodes) or _has_unknown_code(root):
+        if not all(node.is_loaded for node in nodes):
             return None
         own = [(node, need) for node in nodes for need in node.directory.views[node.tool].requirements()]
         needs = [
@@ -86,6 +86,12 @@ class EntryWriter:
             lock = root.source_locks[0]  # Terragrunt starts from it.
             if not any(lock_platforms.unmet(lock, needs, needs)):
                 return None
+        if _has_unknown_code(root):
+            if any(lock_platforms.unmet(lock, needs, needs)):
+                raise Failure(
+                    "an include or a generated file cannot be worked out. Use Terragrunt's `providers lock`"
+                )
+            return None
         by_provider: dict[Provider, list[Requirement]] = {}
         for need in needs:
             by_provider.setdefault(need.provider.for_tool(lock.tool), []).append(need)

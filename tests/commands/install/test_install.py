@@ -184,3 +184,10 @@ def test_nothing_is_deleted_through_a_link(locked_repo):
     locked_repo.write({"modules/own/keep.txt": "", "live/.terraform": Link("..")})
     assert locked_repo.tfward("install", "live").code == 2
     assert (locked_repo.path / "modules/own/keep.txt").exists()
+
+
+def test_a_unit_with_no_cache_to_fill_is_named(repo, upstreams):
+    commit_locked(repo, {"u/terragrunt.hcl": unit("../m"), "m/main.tf": upstreams.call()})
+    result = repo.tfward("install", "u")
+    assert result.code == 0
+    assert "u: nothing installed: Terragrunt has not made its cache" in result.out

@@ -112,6 +112,8 @@ def _install(root: Root, nodes: list[Node]) -> Iterator[str]:
     is_generated = os.path.isdir(root.runs_in)
     if cache and is_generated and top.package and not top.package.copy:
         yield from writing.install_source(cache, top.package)
-    # Terragrunt itself copies a local source, and its hook then runs this again.
     if cache and os.path.isdir(cache.working_directory):
         yield from writing.install_modules(cache.working_directory, nodes, keeps_outputs=True)
+    elif any(node.package and not node.package.copy for node in nodes):
+        # Only Terragrunt copies a local source, or generates a stack's unit.
+        yield "nothing installed: Terragrunt has not made its cache, so this needs the before_hook"
