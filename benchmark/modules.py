@@ -8,7 +8,9 @@ from pathlib import Path
 
 import generated
 from commits import local_hooks
+from support.deployments import HOOK, INCLUDE
 from support.repositories import Repository, module
+from support.units import source as unit_block
 from timing import median, once, row, total
 
 _BACKEND = 'terraform {\n  backend "local" {}\n}\n'
@@ -87,3 +89,34 @@ def install(work: Path, given: Path | None) -> None:
         row(
             f"tfward install, {roots} roots, cold cache", ours, f"{ours.cpu_seconds:.1f} s CPU, {disk:.0f} MB"
         )
+
+
+def unit_hook(work: Path, given: Path | None) -> None:
+    """Terragrunt's hook on a unit whose source calls three packages, each the size of terraform-aws-eks."""
+    nested = _packages(work, 3, generated.large_module())
+    source = Repository(work / "source")
+    calls = "".join(module(address, name=f"n{number}") for number, address in enumerate(nested))
+    source.commit(generated.large_module() | {"nested.tf": calls}, tag="v1.0.0")
+    text = INCLUDE + unit_block(source.source("v1.0.0"))
+    for count in (10, 1000):
+        files = {f"units/{number}/terragrunt.hcl": text for number in range(count)}
+        repository = Repository(work / f"estate{count}").stage(files | {"root.hcl": HOOK})
+        repository.run("tfward", "lock", "--modules")
+        unit = repository.path / "units/0"
+        repository.run("terragrunt", "init", "--tf-path", _stub(work), cwd=unit)
+        (cache,) = unit.glob(".terragrunt-cache/*/*/")
+        hook = ["env", "TG_CTX_COMMAND=plan", "tfward", "install", str(unit), "--terragrunt-source="]
+        for label, edit in (("an unchanged unit", ""), ("one whose inputs changed", "# an edit\n")):
+            timings = []
+            for _ in range(12):
+                (unit / "terragrunt.hcl").write_text((unit / "terragrunt.hcl").read_text() + edit)
+                timings.append(once(hook, cache))
+            timing = median(timings[1:])
+            row(f"the hook on {label}, of {count:,}", timing, f"{timing.cpu_seconds:.2f} s CPU")
+
+
+def _stub(work: Path) -> Path:
+    """Stands in for Terraform, since no provider has the generated resources."""
+    (work / "terraform").write_text("#!/bin/sh\necho Terraform v1.15.5\n")
+    (work / "terraform").chmod(0o755)
+    return work / "terraform"

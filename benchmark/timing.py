@@ -59,8 +59,7 @@ def check_in(directory: os.PathLike[str]) -> list[str]:
 
 
 def median(timings: list[Timing]) -> Timing:
-    seconds = statistics.median(timing.seconds for timing in timings)
-    return Timing(seconds, statistics.median(timing.megabytes for timing in timings))
+    return Timing(*map(statistics.median, zip(*timings, strict=True)))
 
 
 def total(timings: list[Timing]) -> Timing:

@@ -68,6 +68,21 @@ class Upstreams:
         self.registry.routes.clear()
 
 
+def commit_locked(repo, files):
+    """Locks the modules, and accepts all that they run."""
+    repo.write(POLICY | files).tfward("lock", "--modules")
+    result = repo.tfward("lock", "--modules", "--accept")
+    assert result.code == 0, result.text
+    repo.commit()
+    return repo
+
+
+def installed(repo, *arguments):
+    result = repo.tfward("install", *arguments)
+    assert result.code == 0, result.text
+    return result.out
+
+
 def entries(repo):
     return json.loads(repo.read(MODULE_LOCK))["packages"]
 

@@ -1,6 +1,7 @@
 """The real programs that tests compare tfward with."""
 
 import functools
+import os
 import platform
 import re
 import shutil
@@ -48,6 +49,19 @@ def real_provider(name):
     if not found:
         pytest.skip(f"terraform-provider-{name} is not installed beside terraform")
     return found[-1]
+
+
+def provider_mirror(directory, *names):
+    """A CLI configuration with which both tools find real providers on the disk, and ask no registry."""
+    for name in names:
+        executable = real_provider(name)
+        for host in ("registry.terraform.io", "registry.opentofu.org"):
+            link = directory / "providers" / host / "hashicorp" / name
+            link.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copytree(executable.parents[2], link, copy_function=os.symlink)
+    mirror = f'provider_installation {{\n  filesystem_mirror {{ path = "{directory}/providers" }}\n}}\n'
+    (directory / "mirror.tfrc").write_text(mirror)
+    return directory / "mirror.tfrc"
 
 
 def start_in_foreground(command, **options):

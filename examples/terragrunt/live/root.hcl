@@ -6,11 +6,17 @@ inputs = {
   environment = local.env.name
 }
 
-# Every unit runs its locked source and its locked modules, or does not run.
+# Every unit that includes this verifies its source and installs its modules from the lock, or stops.
 terraform {
   before_hook "tfward" {
-    commands = ["init", "plan", "apply", "destroy", "import", "refresh", "validate", "console", "test"]
-    execute  = ["tfward", "install", get_original_terragrunt_dir()]
+    commands = ["init-from-module", "init", "plan", "apply", "destroy", "import", "refresh", "validate", "console", "test"]
+    execute  = ["tfward", "install", get_original_terragrunt_dir(), "--terragrunt-source=${get_terragrunt_source_cli_flag()}"]
+  }
+
+  after_hook "tfward" {
+    commands     = ["init-from-module"]
+    execute      = ["tfward", "install", get_original_terragrunt_dir(), "--downloaded"]
+    run_on_error = true
   }
 
   extra_arguments "tfward" {

@@ -19,7 +19,7 @@ from tfward.addresses.modules import (
     with_subdir,
 )
 from tfward.addresses.urls import parse_query, without_file_scheme
-from tfward.model import ModuleSource
+from tfward.model import PUBLIC_REGISTRIES, Failure, ModuleSource
 from tfward.system import storage
 from tfward.text.redaction import quote
 
@@ -52,6 +52,15 @@ def parse_terragrunt_source(
     if problem:
         return invalid(written, problem, remedy)
     return source
+
+
+def require_public_default(source: ModuleSource) -> None:
+    """A lock must mean the same on every machine, so no variable may say which registry a source is from."""
+    host = os.environ.get("TG_TF_DEFAULT_REGISTRY_HOST")
+    if source.is_tfr and source.default_host and host and host.lower() not in PUBLIC_REGISTRIES:
+        written = source.written.replace("tfr:///", f"tfr://{host}/", 1)
+        cause = "TG_TF_DEFAULT_REGISTRY_HOST gives it another registry than its source names"
+        raise Failure(f"{cause}. Write {quote(written)}")
 
 
 def _stack_objection(source: ModuleSource) -> tuple[str, str]:

@@ -65,9 +65,17 @@ class Inspection:
         self.tally.findings += self._providers_in(directory, names)
         self.tally.findings += unseen.links(self._workspace, directory)
         for use in uses:
+            self.tally.findings += self._unlockable(use.call)
             self.tally.findings += self._beyond_git(unseen.behind_call(self._workspace, use.call))
             if self._copies and (target := self._workspace.local_target(use.call)):
                 self.tally.findings += self._vendored(use.call, target)
+
+    def _unlockable(self, call: ModuleCall) -> Iterator[Finding]:
+        if call.dialect in ("component", "kubernetes") and self._project.needs_module_lock:
+            from tfward.checking.locked_tree import is_unlockable, unlockable
+
+            if is_unlockable(call):
+                yield unlockable(call, self._policy)
 
     def unit(self, root: UnitRoot) -> None:
         findings = [

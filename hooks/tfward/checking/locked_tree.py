@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from functools import cache
 
 from tfward.checking import tree
-from tfward.model import Fault, Finding, Requirement
+from tfward.model import Fault, Finding, ModuleCall, Requirement
 from tfward.packages import signers
 from tfward.packages.accepted import Accepted
 from tfward.packages.graph import Node, tops, walk
 from tfward.packages.locked import LockedLoader, NotLocked
-from tfward.repository.filenames import STACK_NAME
+from tfward.policy.settings import Policy
+from tfward.repository.filenames import STACK_NAME, kind_of
 from tfward.repository.module_lock import ModuleLock
+from tfward.rules import wording
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root
 
@@ -79,6 +81,27 @@ def chosen_roots(project: Project) -> tuple[list[Root], list[str]]:
     roots = inventory.runners(project.selection)
     stacks = [path for path in inventory.terragrunt_stacks if STACK_NAME in project.selection.get(path, ())]
     return [root for root in roots if not is_excluded(root, project)], stacks
+
+
+def unlockable_calls(project: Project) -> Iterator[ModuleCall]:
+    """The remote modules that the selected files of Terraform Stacks and Kubernetes name."""
+    for path, names in project.selection.items():
+        for name in sorted(names):
+            if kind_of(name) in ("stack", "yaml"):
+                yield from filter(is_unlockable, project.workspace.directory(path).calls_in(name))
+
+
+def is_unlockable(call: ModuleCall) -> bool:
+    return (
+        call.dialect in ("component", "kubernetes") and call.parsed is not None and not call.parsed.is_local
+    )
+
+
+def unlockable(call: ModuleCall, policy: Policy) -> Finding:
+    predicate = "is installed by its own platform, so the module lock cannot cover it"
+    rule = "not-recorded" if policy.requires_module_lock else "not-checked"
+    fix = f"keep its code in this repository, or write above the block: # tfward: ignore[{rule}] <reason>"
+    return wording.finding(rule, call, call.source, predicate, fix)
 
 
 def is_excluded(root: Root, project: Project) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tfward.console.terminal import counted
-from tfward.installed import manifest, terragrunt_cache
+from tfward.installed import cache_layout, manifest
 from tfward.installed.loader import InstalledLoader
 from tfward.model import LOCK_NAME, Failure, Fault
 from tfward.packages.accepted import Accepted
@@ -38,7 +38,7 @@ def outside_caches(paths: Sequence[str]) -> list[str]:
     """The paths, with its unit in place of each that is in Terragrunt's cache."""
     outside = []
     for path in paths or [os.curdir]:
-        unit = terragrunt_cache.unit_directory(storage.absolute(path))
+        unit = cache_layout.unit_directory(storage.absolute(path))
         if os.path.isdir(path) and unit != storage.absolute(path):
             path = unit
         outside.append(path)

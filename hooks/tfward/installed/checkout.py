@@ -1,6 +1,8 @@
 """What the files under a package's `.git` say. They are only read: git would obey their configuration."""
 
+import os
 import re
+import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -12,7 +14,8 @@ from tfward.repository.index import SUBMODULE
 from tfward.system import storage
 
 # The layout of the index, as gitformat-index(5) gives it.
-_HEADER_BYTES, _STATUS_BYTES, _MODE_OFFSET, _EXTENDED_FLAG = 12, 40, 24, 0x4000
+_HEADER_BYTES, _STATUS_BYTES, _EXTENDED_FLAG = 12, 40, 0x4000
+_STATUS = struct.Struct(">8xII8xI8xI")  # the time in seconds and nanoseconds, the mode and the size
 
 
 def _bytes(path: str) -> bytes:
@@ -58,11 +61,27 @@ def tags_on(root: str, commit_id: str) -> list[str]:
 class Tracked(NamedTuple):
     mode: str
     blob: str
+    written: tuple[int, int]  # the file's size and time when git last saw it
+
+    def is_untouched(self, status: os.stat_result) -> bool:
+        return self.written == (status.st_size, status.st_mtime_ns)
 
 
 def tracked(root: str) -> dict[str, Tracked]:
     """What git tracks, in submodules too, whatever it is on disk."""
     return dict(_tracked_files(root))
+
+
+def work_in_git(root: str) -> str:
+    """What someone has done in a clone that only its `.git` holds. Empty if nothing shows."""
+    if os.path.exists(f"{root}/.git/refs/stash") or " refs/stash" in _text(f"{root}/.git/packed-refs"):
+        return "a stash"
+    if re.search(r"(?m)\t(?:commit|merge|cherry-pick|revert|rebase|am)\b", _text(f"{root}/.git/logs/HEAD")):
+        return "a commit"
+    # `git add` marks the index's tree as out of date.
+    if re.search(rb"(?s)TREE....\x00-1 ", _bytes(f"{root}/.git/index")):
+        return "a staged change"
+    return ""
 
 
 def asks_for_crlf(root: str, name: str) -> bool:
@@ -102,7 +121,6 @@ def _index_entries(index: bytes, id_bytes: int) -> Iterator[tuple[str, Tracked]]
     version, count = int.from_bytes(index[4:8]), int.from_bytes(index[8:12])
     start, name = _HEADER_BYTES, b""
     for _ in range(count):
-        mode = int.from_bytes(index[start + _MODE_OFFSET : start + _MODE_OFFSET + 4])
         flags_at = start + _STATUS_BYTES + id_bytes
         name_at = flags_at + 2
         if int.from_bytes(index[flags_at:name_at]) & _EXTENDED_FLAG:
@@ -115,10 +133,9 @@ def _index_entries(index: bytes, id_bytes: int) -> Iterator[tuple[str, Tracked]]
         if end < 0:
             return
         name = shared + index[name_at:end]
-        yield (
-            name.decode("utf-8", "surrogateescape"),
-            Tracked(f"{mode:o}", index[flags_at - id_bytes : flags_at].hex()),
-        )
+        seconds, nanoseconds, mode, size = _STATUS.unpack_from(index, start)
+        blob, time = index[flags_at - id_bytes : flags_at].hex(), seconds * 10**9 + nanoseconds
+        yield name.decode("utf-8", "surrogateescape"), Tracked(f"{mode:o}", blob, (size, time))
         if version == 4:
             start = end + 1
         else:  # padded with NULs to a multiple of eight bytes

@@ -11,8 +11,10 @@ from pathlib import PurePosixPath
 from tfward.addresses import refs
 from tfward.addresses.modules import is_archive
 from tfward.installed import checkout, manifest, terragrunt_manifest
-from tfward.installed.cache_contents import VERSION_FILE, Cache
+from tfward.installed.cache_contents import Cache
+from tfward.installed.cache_layout import INIT_REQUIRED, VERSION_FILE
 from tfward.model import LOCK_NAME, Failure, ModuleSource
+from tfward.packages import lfs
 from tfward.packages.contents import File, is_git_blob, without_dot_files
 from tfward.packages.disk import DiskContents
 from tfward.packages.package import Package, identity_of
@@ -23,7 +25,7 @@ from tfward.terraform.directories import Directory
 
 STATE_FILES = ("terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d")
 # What Terragrunt and the tool leave in the working directory.
-_WORKING_FILES = (".terraform", ".terragrunt-init-required", *STATE_FILES)
+_WORKING_FILES = (".terraform", INIT_REQUIRED, *STATE_FILES)
 
 
 class Download(DiskContents):
@@ -65,13 +67,15 @@ class Download(DiskContents):
         return self.original._names
 
     def file(self, name: str) -> File:
-        """As it would be without the user's `core.symlinks=false` or `core.autocrlf=true`."""
+        """As it would be without the user's git-lfs, `core.symlinks=false` or `core.autocrlf=true`."""
         file = DiskContents.file(self.original, name)
         tracked = self.original._tracked.get(name)
         if tracked is None:
             return file
         if tracked.mode == LINK or sys.platform == "win32":  # Windows has no run bit.
             file = file._replace(mode=tracked.mode)
+        if self.original._uses_lfs and is_git_blob(pointer := lfs.pointer_to(file), tracked.blob):
+            return file._replace(content=pointer)
         if b"\r\n" in file.content and self.original._git_writes_crlf:
             committed = file.content.replace(b"\r\n", b"\n")
             if is_git_blob(committed, tracked.blob) and not checkout.asks_for_crlf(self.original.root, name):
@@ -80,6 +84,19 @@ class Download(DiskContents):
 
     def is_tracked(self, name: str) -> bool:
         return name in self._tracked
+
+    def is_uncommitted(self, name: str) -> bool:
+        """Whether this is a clone, in which someone or something has edited or added a file."""
+        tracked = self._tracked.get(name)
+        if tracked is None:
+            return bool(self._tracked)
+        if tracked.is_untouched(os.lstat(f"{self.root}/{name}")):
+            return False
+        return not is_git_blob(self.file(name).content, tracked.blob)
+
+    @cached_property
+    def _uses_lfs(self) -> bool:
+        return os.path.isdir(f"{self.root}/.git/lfs")
 
     @cached_property
     def _git_writes_crlf(self) -> bool:

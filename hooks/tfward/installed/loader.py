@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from tfward import hcl
 from tfward.addresses.secrets import public_source, without_secrets
 from tfward.hcl.deferred import from_environment
-from tfward.installed import manifest, terragrunt_cache
+from tfward.installed import cache_layout, manifest, terragrunt_cache
 from tfward.installed.assembly import AssembledDirectory
 from tfward.installed.downloads import STATE_FILES, Download, UnitDownload
 from tfward.installed.manifest import ManifestEntry
@@ -113,7 +113,7 @@ class InstalledLoader(Loader):
     def _reinstall(self, tool: Tool) -> str:
         if self.cache is None:
             return f"delete .terraform/modules and {self._init(tool)}"
-        directory = f"{self.root.runs_in}/{terragrunt_cache.NAME}"
+        directory = f"{self.root.runs_in}/{cache_layout.NAME}"
         if not storage.is_within(self.cache.root, directory):
             directory = self.cache.root
         steps = f"delete {_named(directory)} and {self._init(tool)}"
@@ -199,7 +199,7 @@ class InstalledLoader(Loader):
 
     def _check_local(self, node: Node, entry: ManifestEntry | None, directory: Directory) -> None:
         path = directory.path
-        if any(ancestor.directory.path == path for ancestor in node.ancestors()):
+        if any(ancestor.directory.path == path for ancestor in node.callers()):
             return  # The graph reports the cycle.
         if entry is None or not os.path.isdir(entry.directory):
             # It is still followed, once, because a cycle is the likely reason why `init` failed.

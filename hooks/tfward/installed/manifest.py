@@ -18,6 +18,7 @@ class ManifestEntry(NamedTuple):
     version: str
     directory: str  # of the module, with links resolved
     package_root: str  # where a remote package with this key belongs
+    written_directory: str
 
     @property
     def identity(self) -> Identity:
@@ -72,6 +73,7 @@ def read(root: str, fix: Callable[[], str] = _reinstall) -> dict[str, ManifestEn
                 entry.get("Version", "").strip(),
                 storage.absolute(os.path.join(root, entry["Dir"])),
                 f"{modules}/{entry['Key']}",
+                entry["Dir"],
             )
             for entry in json.loads(storage.read_bytes(path))["Modules"]
             if is_call_key(entry["Key"])

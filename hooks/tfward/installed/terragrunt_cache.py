@@ -6,13 +6,12 @@ from collections.abc import Iterator
 
 from tfward.addresses.modules import split_subdir
 from tfward.addresses.urls import without_file_scheme
-from tfward.installed.cache_contents import Cache, terragrunt_hash
+from tfward.installed.cache_contents import Cache
+from tfward.installed.cache_layout import NAME, terragrunt_hash
 from tfward.model import ModuleCall, ModuleSource
 from tfward.system import storage
 from tfward.terraform.data_files import absolute
 from tfward.terraform.terragrunt import Unit
-
-NAME = ".terragrunt-cache"
 
 
 def find(unit: Unit) -> Cache | None:
@@ -38,11 +37,6 @@ def why_unknown(unit: Unit) -> str:
     if len({cache.working_directory for cache in _candidates(unit) if cache.has_version}) > 1:
         return "has a source that an unknown condition chooses, and more than one choice is installed"
     return ""
-
-
-def unit_directory(path: str) -> str:
-    """A directory in a unit's cache stands for the unit."""
-    return path.partition(f"/{NAME}/")[0]
 
 
 def _candidates(unit: Unit) -> list[Cache]:
@@ -73,6 +67,12 @@ def _places(unit: Unit, call: ModuleCall | None) -> Iterator[Cache]:
         cache = Cache(unit, call, root, subdir)
         if storage.is_within(storage.absolute(cache.working_directory), root):
             yield cache
+
+
+def is_at_its_address(cache: Cache) -> bool:
+    """Whether Terragrunt downloaded it from where its call says, and not where a source map does."""
+    address, _ = _address(cache.unit.directory, cache.call.parsed if cache.call else None)
+    return posixpath.basename(cache.root) == terragrunt_hash(address)
 
 
 def _spellings(directory: str) -> list[str]:

@@ -1,202 +1,140 @@
-"""Puts locked packages where `init` and Terragrunt look for them. Files are copied, and never linked."""
+"""Writes a package's files as a download leaves them. Files are copied, and never linked."""
 
-import json
 import os
 import posixpath
 import shutil
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection
+from contextlib import suppress
 
-from tfward.installed import manifest
-from tfward.installed.cache_contents import VERSION_FILE, Cache
-from tfward.installed.downloads import Download, UnitDownload
-from tfward.model import LOCK_NAME, Failure
-from tfward.packages.contents import EXECUTABLE, File, describe_differences, differences
-from tfward.packages.graph import Node, is_local
+from tfward.model import Failure
+from tfward.packages import lfs, modes, scripts
+from tfward.packages.contents import EXECUTABLE, Contents, File, Files
+from tfward.packages.modes import Modes
 from tfward.packages.package import Package
 from tfward.repository.filenames import kind_of
 from tfward.repository.index import LINK
 from tfward.system import storage
 from tfward.text.redaction import quote
 
-
-def install_modules(directory: str, nodes: list[Node], *, keeps_outputs: bool = False) -> Iterator[str]:
-    """Fills a root's modules directory, and says what it did.
-
-    `keeps_outputs` leaves the files that a module has written beside its own, which `apply` may need.
-    """
-    modules = os.path.normpath(os.path.join(directory, manifest.data_directory(), "modules"))
-    called = [node for node in nodes if node.parent]
-    if not called and not os.path.lexists(modules):
-        return
-    if os.path.islink(modules) or os.path.islink(os.path.join(directory, ".terraform")):
-        raise Failure(f"{modules} is behind a symbolic link, so nothing is put there. Use TF_DATA_DIR")
-    packages = {node.key: node.package for node in called if node.package and not is_local(node)}
-    records = _records(called)
-    earlier = _earlier_records(directory)
-    changes = {key: _changes(f"{modules}/{key}", package, keeps_outputs) for key, package in packages.items()}
-    names = os.listdir(modules) if os.path.isdir(modules) else []
-    surplus = sorted(set(names) - packages.keys() - {"modules.json"})
-    is_recorded = earlier.keys() == records.keys() and all(
-        _is_record_of(earlier[n.key], n, records, directory) for n in called
-    )
-    if is_recorded and not surplus and not any(changes.values()):
-        return
-    os.makedirs(modules, exist_ok=True)
-    _remove(f"{modules}/modules.json")  # Without it, `init` takes nothing here for installed.
-    for name in surplus:
-        _remove(f"{modules}/{name}")
-        if not name.startswith("."):
-            yield f"removed {name}"
-    for node in called:
-        if package := packages.get(node.key) if changes.get(node.key) else None:
-            _replace(f"{modules}/{node.key}", package)
-            was_there = (
-                node.key in names
-                and node.key in earlier
-                and _is_record_of(earlier[node.key], node, records, directory)
-            )
-            yield (
-                f"repaired {node.key}: {changes[node.key]}"
-                if was_there
-                else f"installed {node.key}: {package.identity}"
-            )
-    listed = [{"Key": "", "Source": "", "Dir": "."}, *(records[key] for key in sorted(records))]
-    storage.write(f"{modules}/modules.json", json.dumps({"Modules": listed}))
+# git refuses a repository with an extension that it does not know, and prints the name.
+_NO_HISTORY = (
+    "[core]\nrepositoryformatversion = 1\n[extensions]\ntfward-installed-this-with-no-history = true\n"
+)
 
 
-def _earlier_records(directory: str) -> dict[str, manifest.ManifestEntry]:
-    try:
-        return manifest.read(directory)
-    except Failure:
-        return {}
-
-
-def _is_record_of(
-    entry: manifest.ManifestEntry, node: Node, records: dict[str, dict[str, str]], root: str
-) -> bool:
-    """`init` respells the manifest, so it is compared by what it means."""
-    record = records[node.key]
-    assert node.call
-    is_same_place = entry.directory == storage.absolute(os.path.join(root, record["Dir"]))
-    return (
-        is_same_place and not entry.difference_from(node.call) and entry.version == record.get("Version", "")
-    )
-
-
-def _records(called: list[Node]) -> dict[str, dict[str, str]]:
-    """A parent comes before its children. Each source is as it is written, since `init` normalises it."""
-    records: dict[str, dict[str, str]] = {}
-    for node in called:
-        assert node.parent
-        assert node.call
-        source = node.call.parsed
-        assert source
-        if node.key in records or not manifest.is_call_key(node.key):
-            raise Failure(f"{node.title} is not one module. If a variable decides which, set TF_VAR_<name>")
-        record = {"Key": node.key, "Source": source.written}
-        if source.kind == "local":
-            parent = records[node.parent.key]["Dir"] if node.parent.parent else "."
-            record["Dir"] = posixpath.normpath(f"{parent}/{source.normalized}")
-        elif is_local(node):
-            record["Dir"] = node.directory.path
-        else:
-            assert node.package
-            if source.kind == "registry":
-                record["Version"] = node.package.identity.pin
-            record["Dir"] = posixpath.normpath(
-                f"{manifest.data_directory()}/modules/{node.key}/{node.subdir}"
-            )
-        records[node.key] = record
-    return records
-
-
-def _changes(path: str, package: Package, keeps_outputs: bool) -> str:
-    if os.path.islink(path) or not os.path.isdir(path):
-        return "it is missing"
-    locked = package.contents.digests
-    try:
-        download = Download(path, package.source)
-        found = download.digests
-    except Failure as failure:
-        return str(failure)
-    if keeps_outputs:
-        found = {name: digest for name, digest in found.items() if name in locked or _is_code(name, download)}
-    return describe_differences(locked, found)
-
-
-def _is_code(name: str, download: Download) -> bool:
-    """Whether a file is loaded, or came with the download, and so is no module's output."""
-    return kind_of(posixpath.basename(name)) in ("config", "tfvars", "test") or download.is_tracked(name)
-
-
-def _replace(path: str, package: Package) -> None:
-    draft = tempfile.mkdtemp(prefix=".tfward-", dir=os.path.dirname(path))
-    _write_files(f"{draft}/package", package.contents.files())
-    _remove(path)
-    os.rename(f"{draft}/package", path)
-    os.rmdir(draft)
-
-
-def install_source(cache: Cache, package: Package) -> Iterator[str]:
-    """Makes a unit's cache hold its locked source. What the unit, `init` and `plan` put there stays."""
-    is_there = os.path.isdir(cache.working_directory)
-    os.makedirs(cache.root, exist_ok=True)
-    download, locked = UnitDownload(package.source, cache), package.contents
-    found = {
-        name: digest
-        for name, digest in download.digests.items()
-        if name in locked.digests or _is_code(name, download)
-    }
-    is_other_download = not cache.has_version or download.commit not in ("", package.commit)
-    wanted = download.expected(locked.digests)
-    lock_name = cache.name_of(LOCK_NAME)
-    if is_other_download and lock_name not in cache.copied:  # The source's provider lock decides what runs.
-        _remove(f"{cache.root}/{lock_name}")
-    if lock_name in locked.digests and not os.path.lexists(f"{cache.root}/{lock_name}"):
-        wanted[lock_name] = locked.digests[lock_name]
-    changed = differences(wanted, found)
-    if not changed and not is_other_download:
-        return
-    was_current = is_there and cache.has_version
-    _remove(f"{cache.root}/{VERSION_FILE}")  # Without it, Terragrunt downloads the source again.
-    if download.is_checkout and is_other_download:
-        _remove(f"{cache.root}/{download.metadata}")
-    for name in changed:
-        if name in found:
-            _remove(f"{cache.root}/{name}")
-    _write_files(cache.root, {name: locked.file(name) for name in changed if name in wanted})
-    storage.write(f"{cache.root}/{VERSION_FILE}", cache.version_mark)
-    if was_current and changed:
-        yield f"repaired its source: {describe_differences(wanted, found)}"
-    else:
-        yield f"installed its source: {package.identity}"
-
-
-def _write_files(root: str, files: dict[str, File]) -> None:
+def write_files(root: str, files: Files, bits: Modes) -> None:
     os.makedirs(root, exist_ok=True)
-    real_root, made = storage.absolute(root), set()
+    real_root, made = storage.absolute(root), {""}
+
+    def make(directory: str) -> None:
+        for inner in _new_directories(directory, made):
+            path = f"{real_root}/{inner}"
+            if os.path.islink(path):
+                raise Failure(f"the package has a path that cannot be written safely: {quote(inner)}")
+            if not os.path.isdir(path):
+                os.mkdir(path)
+                if (mode := modes.mode_of(bits, f"{inner}/")) is not None:
+                    os.chmod(path, mode | 0o700)
+
+    for name in (*files, *modes.directories(bits)):
+        if not {"", ".", "..", ".git"}.isdisjoint(name.lower().replace("\\", "/").split("/")):
+            raise Failure(f"the package has a path that cannot be written safely: {quote(name)}")
+    for directory in modes.directories(bits):
+        make(directory)
     # Links come last, so that no file is written through one.
     for name, file in sorted(files.items(), key=lambda item: item[1].mode == LINK):
-        parent = posixpath.dirname(f"{real_root}/{name}")
-        is_plain = {"", ".", "..", ".git"}.isdisjoint(name.lower().replace("\\", "/").split("/"))
-        if not is_plain or (parent not in made and storage.absolute(parent) != parent):
-            raise Failure(f"the package has a path that cannot be written safely: {quote(name)}")
-        if parent not in made:
-            os.makedirs(parent, exist_ok=True)
-            made.add(parent)
-        if file.mode == LINK:
-            os.symlink(os.fsdecode(file.content), f"{real_root}/{name}")
-            continue
-        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-        with open(
-            os.open(f"{real_root}/{name}", flags, 0o777 if file.mode == EXECUTABLE else 0o666), "wb"
-        ) as stream:
-            stream.write(file.content)
+        make(posixpath.dirname(name))
+        _write_file(
+            f"{real_root}/{name}", file, modes.mode_of(bits, name, is_executable=file.mode == EXECUTABLE)
+        )
 
 
-def _remove(path: str) -> None:
+def _new_directories(directory: str, made: set[str]) -> list[str]:
+    """A directory and its parents, outermost first, as far as they are not yet among those `made`."""
+    new = []
+    while directory not in made:
+        made.add(directory)
+        new.append(directory)
+        directory = posixpath.dirname(directory)
+    return new[::-1]
+
+
+def _write_file(path: str, file: File, mode: int | None) -> None:
+    if file.mode == LINK:
+        os.symlink(os.fsdecode(file.content), path)
+        return
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    with open(os.open(path, flags, 0o777 if file.mode == EXECUTABLE else 0o666), "wb") as stream:
+        stream.write(file.content)
+    if mode is not None:
+        os.chmod(path, mode)
+
+
+def hide_outer_repository(root: str, commit: str) -> None:
+    """Stands in for a clone's `.git`. Without it, git would answer for the repository around the package."""
+    remove(f"{root}/.git")
+    for name in ("objects", "refs"):
+        os.makedirs(f"{root}/.git/{name}")
+        _write_file(f"{root}/.git/{name}/.keep", File(b""), None)  # A pipeline's artifact drops an empty one.
+    _write_file(f"{root}/.git/config", File(_NO_HISTORY.encode()), None)
+    _write_file(f"{root}/.git/HEAD", File(f"{commit}\n".encode()), None)
+
+
+def remove(path: str) -> None:
     if os.path.isdir(path) and not os.path.islink(path):
         shutil.rmtree(path)
     elif os.path.lexists(path):
         os.unlink(path)
+
+
+def remove_files(root: str, names: Collection[str]) -> None:
+    """With the directories that this leaves empty."""
+    for name in names:
+        os.unlink(f"{root}/{name}")
+    for directory in reversed([inner for name in names for inner in _parents(name)]):
+        with suppress(OSError):
+            os.rmdir(f"{root}/{directory}")
+
+
+def _parents(name: str) -> list[str]:
+    return _new_directories(posixpath.dirname(name), {""})
+
+
+def is_as_locked(found: File, locked: File) -> bool:
+    if found.mode != locked.mode and os.name != "nt":  # Windows has no run bit.
+        return False
+    return found.content == locked.content or (
+        lfs.is_pointer(locked) and lfs.pointer_to(found) == locked.content
+    )
+
+
+def require_no_large_file(package: Package, subdirs: Collection[str], root: str, prefix: str = "") -> None:
+    """`prefix` is what the names under `root` lack."""
+    for name in lfs.needed_files(package.contents, subdirs):
+        path = f"{root}/{name.removeprefix(prefix)}"
+        if not os.path.isfile(path) or os.path.getsize(path) == len(package.contents.file(name).content):
+            raise Failure(
+                f"{package.identity} keeps {quote(name)} in Git LFS, which tfward does not fetch. "
+                "Let `terraform get` or Terragrunt download the package first"
+            )
+
+
+def is_loaded(name: str) -> bool:
+    """Whether Terraform loads a file of that name in a root."""
+    return kind_of(posixpath.basename(name)) in ("config", "tfvars", "test")
+
+
+def is_built_by_plan(contents: Contents, name: str) -> bool:
+    """Whether a package's own file is an archive that it builds anew, and that `apply` then needs."""
+    return name.endswith((".zip", ".tar.gz", ".tgz")) and _has_block(contents, b'"archive_file"')
+
+
+def may_be_written_by_plan(contents: Contents, name: str) -> bool:
+    """Whether a command that a package runs during `plan` may have changed one of its own files."""
+    return (
+        not is_loaded(name) and not scripts.is_script(name, contents) and _has_block(contents, b'"external"')
+    )
+
+
+def _has_block(contents: Contents, label: bytes) -> bool:
+    return any(label in contents.file(name).content for name in contents.names() if is_loaded(name))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tfward.checking import tree
+from tfward.checking.locked_tree import unlockable, unlockable_calls
 from tfward.console import pages
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
@@ -29,6 +30,7 @@ class ModuleReport:
                 findings.append(finding)
                 if name:
                     self._subjects[tree.place_of(finding)] = package.identity, name
+        findings += [unlockable(call, project.policy) for call in unlockable_calls(project)]
         if verifies:
             findings += _differences(project, locking)
         calls = sum(node.call is not None for node in locking.resolution.nodes)
@@ -92,6 +94,8 @@ def _differences(project: Project, locking: ModuleLocking) -> Iterator[Finding]:
 
 
 def _other_fields(old: Entry, new: Entry) -> str:
+    # Release 0.3.0 did not write these two.
+    old = old._replace(modes=old.modes or new.modes, subdir_hash=old.subdir_hash or new.subdir_hash)
     names = [
         name for name in Entry._fields if name != "reviewed" and getattr(old, name) != getattr(new, name)
     ]

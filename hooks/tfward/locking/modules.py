@@ -1,6 +1,7 @@
 """Resolves the trees of a project's roots, and brings the module lock up to date with them."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -9,18 +10,22 @@ from tfward import limits
 from tfward.checking import tree
 from tfward.checking.locked_tree import LockedTrees, chosen_roots, is_excluded
 from tfward.findings.triage import Triage, unreadable
+from tfward.installed import cache_layout
 from tfward.locking import updates
 from tfward.model import Failure, Fault, Finding, Identity, Unreadable
 from tfward.packages import signers, templates
 from tfward.packages.accepted import Accepted
 from tfward.packages.graph import Node, tops
+from tfward.packages.locked import NotLocked
 from tfward.packages.recording import Recorder
 from tfward.policy.catalogue import RULES
 from tfward.remote.locking import LockingLoader, Mode
 from tfward.remote.modules import ModuleLookup
 from tfward.remote.signatures import NotSigned
-from tfward.repository import module_lock, records
+from tfward.repository import module_lock, records, write_lock
+from tfward.repository.index import Index
 from tfward.repository.module_lock import ModuleLock
+from tfward.repository.trees import WorkingTree
 from tfward.system import storage
 from tfward.terraform.inventory import Inventory
 from tfward.terraform.project import Project
@@ -45,6 +50,7 @@ class Resolution:
         self.graphs: dict[Root | str, list[Node]] = {}  # by root, or by the directory of a stack
         self.findings_by_owner: dict[Root | str, list[Finding]] = {}
         self.failures: dict[str, None] = {}
+        self.failed: set[Root | str] = set()
         self._owners: dict[Node, Root | str] = {}
         self.is_complete = True
 
@@ -90,7 +96,7 @@ class Resolution:
 
     def _with_secrets(self, root: Root) -> Root:
         """A unit whose source needs a variable, such as a token, is worked out again with the environment."""
-        if isinstance(root, UnitRoot) and any(call.source and call.source.reason for call in root.unit.calls):
+        if isinstance(root, UnitRoot) and any(call.source and call.source.reason for call in root.sources):
             return self._units_with_environment.get(root.runs_in, root)
         return root
 
@@ -121,6 +127,9 @@ class Resolution:
 
     def note_failure(self, node: Node, failure: Failure) -> None:
         self.is_complete = False
+        self.failed.add(self._owners[node])
+        if isinstance(failure, NotLocked):
+            failure.fix = self._fix_for_unseen(node) or failure.fix
         if isinstance(failure, _Untrusted):
             self.report(node, failure.findings)
         elif isinstance(failure, Fault):
@@ -130,6 +139,23 @@ class Resolution:
         else:
             cause = tree.without_secrets_of(node, str(failure))
             self.failures[f"{self._place(node)}: {node.title}: {cause}"] = None
+
+    def _fix_for_unseen(self, node: Node) -> str:
+        """A plain `tfward lock` does not see a call that only an ignored file, or a checkout, leads to."""
+        project = self._project
+        calls = [other.call for other in (node, *node.ancestors()) if other.call and not other.within]
+        paths = sorted({span.path for call in calls for span in (call.block, *call.overrides)})
+        if any(map(cache_layout.download_above, paths)):
+            return "lock it through a call in this repository, since `tfward lock` does not see this checkout"
+        if project.git_root is None:
+            return ""
+        inside = [path for path in paths if storage.is_within(path, project.git_root)]
+        tracked = WorkingTree(Index(project.git_root, is_own=False))
+        ignored = sorted(tracked.ignored(path for path in inside if not tracked.is_tracked(path)))
+        if not ignored:
+            return ""
+        command = shlex.join(["tfward", "lock", *(storage.relative(path, project.cwd) for path in ignored)])
+        return f"run `{command}`: a file that git ignores counts only if you name it"
 
     def _place(self, node: Node) -> str:
         return storage.path_and_line(tree.anchor_of(node).block, self._project.cwd)
@@ -164,6 +190,7 @@ class ModuleLocking:
         """Unless it `repairs`, a merge conflict in the lock is an error."""
         self._project = project
         self.path = project.record_path(records.MODULE_LOCK)
+        write_lock.require_on_disk(self.path)
         self.before = module_lock.load_both_sides(self.path) if repairs else module_lock.load(self.path)
         project.records.module_lock = self.before
         self.accepted = Accepted(project)

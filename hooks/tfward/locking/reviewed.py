@@ -10,24 +10,26 @@ from tfward.findings.triage import Triage
 from tfward.locking.modules import Resolution
 from tfward.model import Finding
 from tfward.packages.graph import Node
+from tfward.packages.mirror import reader
 from tfward.remote.locking import Mode
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root
 
 
 class ReviewedGraphs:
-    def __init__(
-        self,
-        project: Project,
-        roots: list[Root],
-        stacks: list[str],
-        mode: Mode,
-        more_findings: Callable[[Root], list[Finding]] = lambda root: [],
-    ) -> None:
-        trees = LockedTrees(project)
-        resolution = Resolution(project, trees.accepted, mode)
+    def __init__(self, project: Project, mirror: str | None = None) -> None:
+        self._project = project
+        self._trees = LockedTrees(project)
+        mode = Mode(installs=True, mirror=reader(mirror) if mirror else None)
+        self.resolution = Resolution(project, self._trees.accepted, mode)
+        self.accepted = self._trees.accepted
+
+    def load(self, roots: list[Root], stacks: list[str]) -> None:
         with Progress("Modules") as progress:
-            resolution.resolve(roots, stacks, progress.advance)
+            self.resolution.resolve(roots, stacks, progress.advance)
+
+    def judge(self, more_findings: Callable[[Root], list[Finding]] = lambda root: []) -> None:
+        project, trees, resolution = self._project, self._trees, self.resolution
         self.complaints = list(dict.fromkeys(resolution.complaints))
         findings: dict[Root | str, list[Finding]] = {}
         for owner, nodes in resolution.graphs.items():
@@ -44,7 +46,12 @@ class ReviewedGraphs:
         for owner, nodes in resolution.graphs.items():
             has_error = not errors.isdisjoint(map(tree.place_of, findings[owner]))
             has_problem = any(_is_unreadable(node, project) for node in nodes)
-            if has_error or has_problem or not all(node.is_loaded for node in nodes):
+            if (
+                has_error
+                or has_problem
+                or owner in resolution.failed
+                or not all(node.is_loaded for node in nodes)
+            ):
                 self.stopped.append(owner)
                 unexplained += not has_error
             else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from tfward.addresses import versions
-from tfward.model import PUBLIC_REGISTRIES, Identity, ModuleSource, Refusal, Tool
+from tfward.model import PUBLIC_REGISTRIES, REGISTRY_OF, Identity, ModuleCall, ModuleSource, Refusal, Tool
 from tfward.packages.contents import describe_differences
 from tfward.packages.graph import Node
 from tfward.packages.package import Package, identity_of, is_range, range_of
@@ -118,6 +118,28 @@ class Accepted:
         if version is None or not versions.module_clauses_admit(clauses, version):
             return None
         return identity_of(source, pin, tool)
+
+    def identity_to_install(self, node: Node, source: ModuleSource) -> Identity | None:
+        """As `identity_for`, for a run that `lock` did not foresee: with the other tool, or on a checkout."""
+        assert node.call
+        for tool in (node.tool, *REGISTRY_OF):
+            identity = self.identity_for(node, source, tool)
+            if identity is None and is_range(node.call):
+                identity = self._resolved_elsewhere(node.call, source, tool)
+            if identity and self.entry(identity):
+                return identity
+        return self.identity_for(node, source)
+
+    def _resolved_elsewhere(self, call: ModuleCall, source: ModuleSource, tool: Tool) -> Identity | None:
+        """What the same range came to in a package."""
+        modules = (module for _, entry in self._all_entries for module in entry.modules.values())
+        wanted = source.written, call.constraint or ""
+        pins = [c.resolved for module in modules for c in module.calls if (c.source, c.version) == wanted]
+        version = versions.newest_module_version(call.constraint, list(filter(None, pins)), tool)
+        return identity_of(source, version, tool) if version else None
+
+    def pins_of(self, address: str) -> list[str]:
+        return [identity.pin for identity, _ in self._all_entries if identity.address == address]
 
     def recorded_versions(self, address: str) -> list[str]:
         return [pin for other, pin in self._project.records.packages if other == address]

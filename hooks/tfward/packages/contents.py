@@ -10,7 +10,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tfward.model import ModuleSource
 from tfward.repository.index import LINK, SUBMODULE
@@ -24,6 +24,7 @@ from tfward.terraform.directories import Directory, Workspace
 PLAIN, EXECUTABLE = "100644", "100755"
 MARKS = {EXECUTABLE: " executable", LINK: " link", SUBMODULE: " submodule"}
 _NAMES_SHOWN = 8
+_Value = TypeVar("_Value")
 
 
 class File(NamedTuple):
@@ -43,6 +44,10 @@ class File(NamedTuple):
 
 
 Files = dict[str, File]  # by their paths in the package
+
+
+def files_under(files: Mapping[str, _Value], prefix: str) -> dict[str, _Value]:
+    return {name.removeprefix(prefix): file for name, file in files.items() if name.startswith(prefix)}
 
 
 def digests_of(files: Files) -> dict[str, str]:
@@ -86,9 +91,9 @@ def describe_differences(expected: Mapping[str, str], found: Mapping[str, str]) 
     return shown
 
 
-def without_dot_files(digests: Mapping[str, str]) -> dict[str, str]:
+def without_dot_files(files: Mapping[str, _Value]) -> dict[str, _Value]:
     """What `init` copies for the second call of a package."""
-    return {name: digest for name, digest in digests.items() if "/." not in f"/{name}"}
+    return {name: file for name, file in files.items() if "/." not in f"/{name}"}
 
 
 def tree_of(files: Files, prefix: str = f"{PACKAGE}/") -> MemoryTree:
@@ -104,8 +109,9 @@ class Contents:
     is_on_disk = False
     is_in_unit = False  # a Terragrunt unit has put its own files over some
 
-    def __init__(self, tree: FileTree, root: str = PACKAGE) -> None:
+    def __init__(self, tree: FileTree, root: str = PACKAGE, modes: Mapping[str, str] | None = None) -> None:
         self.tree = tree
+        self.modes = modes or {}  # of an archive, as `packages.modes` has them
         self.root = root
         self.workspace = Workspace(tree)
         self.runs: dict[tuple[str, bool], tuple[Run, ...]] = {}  # kept here by `behaviour`
@@ -124,6 +130,18 @@ class Contents:
     def files(self) -> Files:
         return {name: self.file(name) for name in self.names()}
 
+    def files_without_links(self) -> Files:
+        """Each link is replaced by what it leads to."""
+        files = self.files()
+        plain = {name: file for name, file in files.items() if file.mode != LINK}
+        copies: Files = {}
+        for name in files.keys() - plain.keys():
+            target = storage.relative(self.tree.resolve(f"{self.root}/{name}"), self.root)
+            for other, file in plain.items():
+                if storage.is_within(other, target):
+                    copies[name + other.removeprefix(target)] = file
+        return plain | copies
+
     @cached_property
     def digests(self) -> dict[str, str]:
         return {name: self.file(name).digest for name in self.names()}
@@ -134,6 +152,9 @@ class Contents:
 
     def has_hash(self, entry: Entry) -> bool:
         """Whether these are the files of an entry, as far as they can be seen."""
+        if self.is_in_unit and entry.subdir_hash:
+            replaced = files_under(entry.replaced, f"{entry.aliases.get(entry.subdir, entry.subdir)}/")
+            entry = entry._replace(hash=entry.subdir_hash, replaced=replaced)
         return self.hash == entry.hash or content_hash(self.digests_for(entry)) == entry.hash
 
     def digests_for(self, entry: Entry) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -31,13 +32,15 @@ class Cycle(Fault):
 class Loaded(NamedTuple):
     directory: Directory
     package: Package | None = None  # None for the user's own code
+    entered_at: str = ""  # its path with the links left in, where a remote source names it
 
 
 def in_package(package: Package, subdir: str) -> Loaded:
-    path = package.directory(subdir)
+    entered_at = package.path_of(subdir)
+    path = package.contents.tree.resolve(entered_at)
     if where := package.contents.why_not_covered(path):
         raise Fault("escapes-package", f"would be loaded from a path {where}", "do not use this release")
-    return Loaded(package.contents.workspace.shared_directory(path), package)
+    return Loaded(package.contents.workspace.shared_directory(path), package, entered_at)
 
 
 def is_own_code(source: ModuleSource) -> bool:
@@ -67,6 +70,8 @@ class Loader:
         """A node's module with the variables that it gets, which can choose the source of a nested call."""
         module = node.directory.views[node.tool]
         if node.parent is None and node.root:
+            if node.root.values is not None:
+                return [module.given(node.root.values, is_root=False)]
             return node.root.as_run(module)
         views = dict.fromkeys([module, *node.directory.modules]) if node.reads_both_tools else [module]
         return [view.called_with(inputs, is_root=False) for view in views for inputs in node.inputs]
@@ -109,7 +114,10 @@ class Loader:
         return source._replace(directory=root.over(source.directory))
 
     def load_local(self, node: Node, parent: Node, source: ModuleSource) -> Loaded:
-        path = parent.directory.resolve(without_file_scheme(source.normalized))
+        path = without_file_scheme(source.normalized)
+        if parent.entered_at and source.kind == "local":
+            path = posixpath.normpath(f"{parent.entered_at}/{path}")
+        path = parent.directory.resolve(path)
         within = node.within
         if within and not within.copy and (where := within.contents.why_not_covered(path)):
             raise Fault("escapes-package", f"calls a path {where}", "do not use this release")
@@ -211,6 +219,13 @@ class Node:
             yield node
             node = node.parent
 
+    def callers(self) -> Iterator[Node]:
+        """The ancestors up to a test's module. That may call the root again, whose tests then do not load."""
+        node = self
+        while node.parent and not (node.call and node.call.dialect == "test"):
+            node = node.parent
+            yield node
+
     @cached_property
     def within(self) -> Package | None:
         """The package whose code makes the call. An override file can set another file's source."""
@@ -253,7 +268,7 @@ class Node:
         ancestors = list(self.ancestors())
         if sum(node.starts_package for node in ancestors) > limits.PACKAGE_LEVELS:
             raise Refusal(f"its modules nest deeper than the limit of {limits.PACKAGE_LEVELS} levels")
-        for node in ancestors:
+        for node in self.callers():
             if _place(Loaded(node.directory, node.package)) == _place(loaded):
                 raise Cycle("local" if is_local(self) else "remote")
 
@@ -271,6 +286,11 @@ class Node:
     @property
     def package(self) -> Package | None:
         return self._loaded.package
+
+    @property
+    def entered_at(self) -> str:
+        """The path that its local calls count from. `init` resolves no link in a source's subdirectory."""
+        return "" if self.is_root else self._loaded.entered_at
 
     @property
     def starts_package(self) -> bool:
@@ -318,7 +338,8 @@ class Node:
         assert self.package
         node = Node(loader, self.tool, self.root, self.call, self.parent)
         node.inputs = [inputs]
-        node._outcome = Loaded(self.package.contents.directory(self.directory.source_path), self.package)
+        directory = self.package.contents.directory(self.directory.source_path)
+        node._outcome = self._loaded._replace(directory=directory)
         return node
 
     @cached_property
@@ -335,7 +356,7 @@ class Node:
 
 
 def _place(loaded: Loaded) -> object:
-    directory, package = loaded
+    directory, package, _ = loaded
     if package is None:
         return directory.path
     return package.identity, storage.relative(directory.source_path, package.contents.root)
@@ -343,7 +364,7 @@ def _place(loaded: Loaded) -> object:
 
 def tops(root: Root, loader: Loader, tool: Tool) -> list[Node]:
     """The top of a root's graph. A unit has one for each branch of its source."""
-    calls = root.unit.calls if isinstance(root, UnitRoot) else []
+    calls = root.sources if isinstance(root, UnitRoot) else []
     return [Node(loader, tool, root, call) for call in calls] or [Node(loader, tool, root, None)]
 
 

@@ -16,9 +16,9 @@ from tfward.addresses.terragrunt import parse_terragrunt_source
 from tfward.model import Dialect, Document, Fault, Identity, ModuleCall, Span, Tool, Value
 from tfward.packages.accepted import LOCK_FIX, Accepted
 from tfward.packages.contents import Contents
-from tfward.packages.graph import Inputs, Loaded, Loader, Node
+from tfward.packages.graph import Inputs, Loaded, Loader, Node, is_local
 from tfward.packages.package import Package, lockable_source
-from tfward.packages.recording import called_path, variant_of, written
+from tfward.packages.recording import called_path, path_through_link, variant_of, written
 from tfward.repository.filenames import kind_of
 from tfward.repository.module_lock import Entry, LockedCall, LockedModule, Run
 from tfward.repository.revisions import PACKAGE
@@ -112,7 +112,10 @@ class LockedLoader(Loader):
 
     def directory_in(self, package: Package, path: str, node: Node) -> Directory:
         subdir = storage.relative(posixpath.normpath(path), PACKAGE)
-        subdir = _entry_of(package).aliases.get(subdir, subdir)
+        entry = _entry_of(package)
+        subdir = entry.aliases.get(subdir, subdir)
+        if node.parent and is_local(node):
+            subdir = entry.aliases.get(path_through_link(node, entry.subdir), subdir)
         modules = _modules(package, subdir, node)
         key = package.identity, subdir, node.tool, *modules
         if key not in self._directories:

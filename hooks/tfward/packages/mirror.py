@@ -14,10 +14,9 @@ from collections.abc import Callable
 from tfward.addresses import versions
 from tfward.model import Failure, Refusal
 from tfward.packages import cache
-from tfward.packages.contents import Contents, File, Files
+from tfward.packages.contents import Contents
 from tfward.packages.package import Package
 from tfward.repository import write_lock
-from tfward.repository.index import LINK
 from tfward.repository.trees import DISK
 from tfward.system import storage
 
@@ -31,7 +30,14 @@ def _path(directory: str, content_hash: str) -> str:
 def reader(directory: str) -> Callable[[str], Contents | None]:
     if not os.path.isdir(directory):
         raise Failure(f"--from {directory}: no such directory")
-    return lambda content_hash: cache.unpacked(_path(directory, content_hash), content_hash)
+
+    def read(content_hash: str) -> Contents | None:
+        contents = cache.unpacked(_path(directory, content_hash), content_hash)
+        if contents:
+            cache.keep(contents)  # for Terragrunt's hook, which is not told of the mirror
+        return contents
+
+    return read
 
 
 def add(directory: str, contents: Contents) -> bool:
@@ -54,7 +60,8 @@ def publish(directory: str, package: Package) -> bool:
         if published not in (None, package.contents.hash.encode()):
             raise Refusal(f"the mirror has other content for {package.identity}, which stays as it is")
         if published is None:
-            archive = gzip.compress(cache.packed(_without_links(package.contents)), mtime=0)
+            # `init` unpacks a link as an empty file.
+            archive = gzip.compress(cache.packed(package.contents.files_without_links()), mtime=0)
             storage.write(f"{module}/{version}/{_ARCHIVE}", archive)
             storage.write(f"{module}/{version}/download", json.dumps({"location": f"./{_ARCHIVE}"}))
             storage.write(f"{module}/{version}/hash", package.contents.hash)
@@ -64,16 +71,3 @@ def publish(directory: str, package: Package) -> bool:
         if DISK.read(f"{module}/versions") != listing.encode():
             storage.write(f"{module}/versions", listing)
     return published is None
-
-
-def _without_links(contents: Contents) -> Files:
-    """`init` unpacks a link as an empty file, so each is replaced by what it leads to."""
-    files = contents.files()
-    plain = {name: file for name, file in files.items() if file.mode != LINK}
-    copies: dict[str, File] = {}
-    for name in files.keys() - plain.keys():
-        target = storage.relative(contents.tree.resolve(f"{contents.root}/{name}"), contents.root)
-        for other, file in plain.items():
-            if storage.is_within(other, target):
-                copies[name + other.removeprefix(target)] = file
-    return plain | copies

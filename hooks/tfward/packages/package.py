@@ -22,7 +22,7 @@ from tfward.model import (
     Tool,
     Value,
 )
-from tfward.packages.contents import Contents, tree_of
+from tfward.packages.contents import Contents, Files, files_under, tree_of
 from tfward.repository.vendor_record import Copy
 from tfward.system import storage
 from tfward.text.redaction import HIDDEN, quote, redact
@@ -111,13 +111,27 @@ class Package(NamedTuple):
         return (self.release, *self.contents.tags(self.source)) if self.release else ()
 
     def directory(self, subdir: str) -> str:
+        return self.contents.tree.resolve(self.path_of(subdir))
+
+    def path_of(self, subdir: str) -> str:
         """The path of the module that a source names after `//`. A `*` must match exactly one directory."""
         path = self.contents.root
         for segment in filter(None, f"{self.subdir}/{subdir}".split("/")):
             if "*" in segment:
                 segment = self._only_match(path, segment)
             path = f"{path}/{segment}"
-        return self.contents.tree.resolve(path)
+        return path
+
+    def in_unit(self) -> Files:
+        """What Terragrunt puts in a unit's cache. It copies only the directory that a registry names."""
+        if not self.subdir:
+            return self.contents.files()
+        return files_under(self.contents.files_without_links(), self.unit_prefix)
+
+    @property
+    def unit_prefix(self) -> str:
+        """What the names of `in_unit` lack."""
+        return f"{storage.relative(self.directory(''), self.contents.root)}/".removeprefix("./")
 
     def _only_match(self, directory: str, pattern: str) -> str:
         paths = [f"{self.contents.root}/{name}" for name in self.contents.names()]
@@ -138,8 +152,7 @@ class Package(NamedTuple):
         if "*" not in top:
             return self, subdir
         prefix = f"{self._only_match(self.contents.root, top)}/"
-        files = self.contents.files()
-        inner = {name.removeprefix(prefix): file for name, file in files.items() if name.startswith(prefix)}
+        inner = files_under(self.contents.files(), prefix)
         package = self._replace(contents=Contents(tree_of(inner)), subdir=rest)
         return package, subdir if self.subdir else subdir_below
 

@@ -10,12 +10,11 @@ from collections.abc import Iterable, Iterator
 from tfward.addresses.secrets import public_source
 from tfward.hcl.deferred import Deferred
 from tfward.hcl.values import String
-from tfward.model import LOCK_NAME, REGISTRY_OF, Identity, ModuleCall, Tool
+from tfward.model import LOCK_NAME, REGISTRY_OF, Identity, ModuleCall
 from tfward.packages import behaviour, templates
 from tfward.packages.contents import content_hash, digests_of, short_digest
 from tfward.packages.graph import Inputs, Loaded, Loader, Node, is_local
 from tfward.packages.package import Package, is_range, range_of
-from tfward.repository.filenames import is_added_by_terragrunt
 from tfward.repository.module_lock import Entry, LockedCall, LockedModule, LockedNeed, module_key
 from tfward.terraform.modules import Module
 from tfward.terraform.roots import UnitRoot
@@ -49,6 +48,16 @@ def called_path(node: Node, registry_subdir: str) -> str:
     return posixpath.normpath(f"./{registry_subdir}/{node.call.parsed.subdir}")
 
 
+def path_through_link(node: Node, registry_subdir: str) -> str:
+    """The directory that a local call names, counted from its caller's source with links left in."""
+    assert node.parent
+    assert node.call
+    assert node.call.parsed
+    if is_local(node.parent) or node.parent.is_root:
+        return ""
+    return posixpath.normpath(f"{called_path(node.parent, registry_subdir)}/{node.call.parsed.normalized}")
+
+
 def written(call: ModuleCall) -> tuple[str, str]:
     """A call's source and version as the lock has them."""
     source = public_source(call, call.parsed).written if call.parsed and call.source else ""
@@ -77,9 +86,7 @@ class Recorder:
         self.entries: dict[Identity, Entry] = {}
         self.ranges: dict[Identity, str] = {}
         self.packages: dict[Identity, Package] = {}
-        self._constant: set[tuple[Identity, str, Tool, bool]] = (
-            set()
-        )  # the modules that no argument can change
+        self._constant: set[object] = set()  # the modules that no argument can change
 
     def add(self, nodes: Iterable[Node]) -> None:
         """Records each package that the user's own code leads into, and all that is under it."""
@@ -96,14 +103,15 @@ class Recorder:
         package = used.package
         assert package
         self._start(package, used, inputs)
-        if (package.identity, used.subdir, used.tool, used.is_root) in self._constant:
+        use = package.identity, used.subdir, used.entered_at, used.tool, used.is_root
+        if use in self._constant:
             return ""
         inner = used.loader
         node = used.as_packaged(inner if isinstance(inner, _AsPackaged) else _AsPackaged(inner), inputs)
         module = self._template(node, inputs) if node.is_template else self._module(node)
         variant = variant_of(module.chosen_by, inputs)
         if not variant:
-            self._constant.add((package.identity, node.subdir, node.tool, node.is_root))
+            self._constant.add(use)
         added = Entry("", modules={module_key(node.subdir, variant): module})
         entry = self.entries[package.identity]
         self.entries[package.identity] = entry._replace(modules=added.over(entry).modules)
@@ -112,12 +120,18 @@ class Recorder:
     def _start(self, package: Package, node: Node, inputs: Inputs) -> None:
         identity, contents = package.identity, package.contents
         self.packages.setdefault(identity, package)
-        entry = self.entries.get(identity) or Entry(contents.hash, package.commit, subdir=package.subdir)
+        entry = self.entries.get(identity)
+        if entry is None:
+            entry = Entry(contents.hash, package.commit, subdir=package.subdir, modes=contents.modes)
+        if package.subdir and node.is_root and not entry.subdir_hash:
+            entry = entry._replace(subdir_hash=content_hash(digests_of(package.in_unit())))
         if package.source.kind == "git" and package.release not in identity.pin:
             entry = entry._replace(release=package.release)
         if not package.copy:
             path = called_path(node, package.subdir)
             if path != node.subdir:
+                if node.parent and is_local(node):
+                    path = path_through_link(node, package.subdir) or path
                 entry = entry._replace(aliases={**entry.aliases, path: node.subdir})
             names = (posixpath.normpath(f"{node.subdir}/{name}") for name in _laid_over(node, inputs))
             replaced = {name: contents.digests[name] for name in names if name in contents.digests}
@@ -154,10 +168,9 @@ class Recorder:
         assert isinstance(values, templates.Values)
         assert node.package
         calls = {self._call(child) for child in node.children}
-        copied = templates.files_of(node.package.contents, node.subdir)
-        files = {name: file for name, file in copied.items() if not is_added_by_terragrunt(name)}
         runs, chosen_by = behaviour.runs_of(node), tuple(sorted(values.read))
-        return LockedModule(tuple(sorted(calls)), (), runs, chosen_by, content_hash(digests_of(files)))
+        copied_hash = templates.copied_hash(node.package.contents, node.subdir)
+        return LockedModule(tuple(sorted(calls)), (), runs, chosen_by, copied_hash)
 
     def _call(self, child: Node) -> LockedCall:
         call = child.call

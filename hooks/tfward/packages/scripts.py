@@ -24,12 +24,21 @@ def reachable_files(contents: Contents, subdir: str, commands: list[str]) -> dic
     found = dict.fromkeys(_named_by(commands, contents, sides), "a command uses this file")
     reaches_any = any(map(_OPEN_PATH.search, commands))
     for name, side in sides.items():
-        if not side and (_is_script(name, contents) or (reaches_any and not _INERT.search(name))):
+        if not side and (is_script(name, contents) or (reaches_any and not _INERT.search(name))):
             found.setdefault(name, "the module's commands can reach this file")
     return found
 
 
-def _is_script(name: str, contents: Contents) -> bool:
+def may_read(contents: Contents, subdir: str, name: str) -> bool:
+    """Whether a module's code names a file, or has it among its own files and not as a document."""
+    directory = contents.directory(posixpath.normpath(f"{contents.root}/{subdir}"))
+    if any(_is_named(name, file.document.text) for file in directory.config_files):
+        return True
+    is_inside = subdir == "." or storage.is_within(name, subdir)
+    return is_inside and not side_directory(name, subdir) and not _INERT.search(name)
+
+
+def is_script(name: str, contents: Contents) -> bool:
     return bool(_SCRIPT.search(name)) or contents.file(name).content.startswith((b"#!", b"\x7fELF"))
 
 

@@ -8,16 +8,16 @@ from contextlib import suppress
 from tfward import hcl
 from tfward.hcl.values import Dynamic, Watched, as_map, known
 from tfward.model import ModuleCall, Span
-from tfward.packages.contents import Contents, Files, tree_of
+from tfward.packages.contents import Contents, Files, content_hash, tree_of
 from tfward.packages.graph import Inputs, Loader, Node, is_own_code
-from tfward.repository.filenames import kind_of
+from tfward.repository.filenames import is_added_by_terragrunt, kind_of
 from tfward.repository.trees import FileTree, MountedTree
 from tfward.system import storage
 from tfward.terraform.directories import Workspace
 from tfward.terraform.execution import RUNS, Execution
 from tfward.terraform.inventory import Inventory
 from tfward.terraform.roots import UnitRoot
-from tfward.terraform.terragrunt import Estate
+from tfward.terraform.terragrunt import Estate, Unit
 from tfward.terraform.terragrunt.configs import Site
 from tfward.terraform.terragrunt.stacks import StackBlock
 
@@ -64,14 +64,28 @@ def files_of(contents: Contents, subdir: str) -> Files:
     return {name.removeprefix(prefix): contents.file(name) for name in names}
 
 
-def calls(node: Node, values: Values) -> Iterator[tuple[ModuleCall, Inputs]]:
-    """The remote calls that a template makes, itself or through the local templates in it."""
+def generated(node: Node, values: Values) -> tuple[Workspace, list[Unit], list[StackBlock]]:
+    """The repository with a template in its place, the units that this makes, and its remote blocks."""
     assert node.package
     assert node.call
     site = Site(values.site.directory, known(values))
     mounted = tree_of(files_of(node.package.contents, node.subdir), f"{site.directory}/")
     workspace = Workspace(MountedTree(values.tree, site.directory, mounted))
-    units, blocks = Estate(workspace.reader).generated_from(node.call.keyword, site)
+    return workspace, *Estate(workspace.reader).generated_from(node.call.keyword, site)
+
+
+def copied_hash(contents: Contents, subdir: str) -> str:
+    """Of a template's own directory, which Terragrunt copies without the rest of its package."""
+    files = files_of(contents, subdir)
+    return content_hash(
+        {name: file.digest for name, file in files.items() if not is_added_by_terragrunt(name)}
+    )
+
+
+def calls(node: Node, values: Values) -> Iterator[tuple[ModuleCall, Inputs]]:
+    """The remote calls that a template makes, itself or through the local templates in it."""
+    site = values.site
+    workspace, units, blocks = generated(node, values)
     yield from _remote_calls(blocks, workspace.tree)
     for unit in units:
         root = UnitRoot(workspace, unit)

@@ -7,6 +7,8 @@ from functools import partial
 from typing import NamedTuple
 
 from tfward.addresses import versions
+from tfward.addresses.modules import is_archive
+from tfward.addresses.terragrunt import require_public_default
 from tfward.hcl.deferred import from_environment
 from tfward.model import Failure, Fault, Identity, ModuleCall, ModuleSource, Tool
 from tfward.packages import cache, templates
@@ -25,7 +27,6 @@ from tfward.text.redaction import quote
 
 class Mode(NamedTuple):
     installs: bool = False  # only what is locked, and exactly that
-    is_as_run: bool = False  # each root has one tree, which the environment helps to choose
     upgrades: bool = False  # ranges and branches are resolved again
     verifies: bool = False  # everything comes from its source, and not from the cache
     takes_changes: bool = False
@@ -63,20 +64,17 @@ class LockingLoader(Loader):
 
     def instances(self, node: Node) -> list[Module]:
         """A variable with no value in the files, such as a token, is taken from the environment."""
-        if node.parent or node.root is None or node.root.kind != "plain":
+        root = node.root
+        if node.parent or root is None or root.kind != "plain" or root.values is not None:
             instances = super().instances(node)
-            return instances[:1] if self._mode.is_as_run else instances
+            return instances[:1] if root and root.values is not None else instances
         module = node.directory.views[node.tool]
-        names = [
-            name for name, default in module.variable_defaults.items() if self._mode.is_as_run or not default
-        ]
+        names = [name for name, default in module.variable_defaults.items() if not default]
         values = {name: os.environ.get(f"TF_VAR_{name}") for name in names}
         inputs = {
             name: partial(from_environment, value) for name, value in values.items() if value is not None
         }
-        if self._mode.is_as_run:
-            return [module.given(inputs, is_root=True)]
-        return node.root.as_run(module.called_with(inputs, is_root=True))
+        return root.as_run(module.called_with(inputs, is_root=True))
 
     def calls(self, node: Node) -> Iterator[tuple[ModuleCall, Inputs]]:
         if not node.is_template:
@@ -105,6 +103,17 @@ class LockingLoader(Loader):
             raise Failure(f"{package.identity} has no directory {quote(request.source.subdir)}")
         return loaded
 
+    def require_unmoved(self, node: Node) -> None:
+        """Raises Failure unless a call's source still gives the locked content."""
+        assert node.call
+        assert node.call.parsed
+        assert node.package
+        package = self._lookup.download(node.call.parsed, None, node.tool)
+        try:
+            self._accepted.require_unchanged(package._replace(identity=node.package.identity))
+        except ContentChanged as changed:
+            raise Fault("content-changed", changed.predicate, changed.fix, package.contents.hash) from None
+
     def _request(self, node: Node) -> _Request:
         call = node.call
         assert call
@@ -112,8 +121,11 @@ class LockingLoader(Loader):
         assert call.parsed
         if call.source and call.source.reason:
             raise Fault("dynamic-source", f"cannot be fetched: {call.source.reason}", "set that variable")
+        require_public_default(call.parsed)
         self._require_trusted(node)
         locked = self._accepted.identity_for(node, public)
+        if self._mode.installs:
+            locked = self._accepted.identity_to_install(node, public)
         if self._mode.upgrades and is_range(call):
             locked = None
         return _Request(call.parsed, public, call.constraint, locked, node.tool)
@@ -159,7 +171,8 @@ class LockingLoader(Loader):
                     self._accepted.require_unchanged(package)
                     return package
             raise Fault("content-changed", changed.predicate, changed.fix, package.contents.hash) from None
-        _refuse_large_file_pointers(package)
+        if mode.installs and entry and entry.modes:
+            package.contents.modes = entry.modes
         return package
 
     def _fetch(self, identity: Identity, request: _Request, commit: str = "") -> Package:
@@ -177,6 +190,12 @@ class LockingLoader(Loader):
         """A list of refs is cheap, so a tag is compared on every run."""
         if entry.unseen or self._accepted.is_overruled(identity):
             return False
+        if (
+            not entry.commit
+            and not entry.modes
+            and (source.kind in ("registry", "http") or is_archive(source))
+        ):
+            return False  # Only the archive has its modes.
         if source.kind != "git" or identity.pin == entry.commit:
             return True
         try:
@@ -190,15 +209,6 @@ class LockingLoader(Loader):
 
 
 def _as_locked(identity: Identity, request: _Request, entry: Entry, contents: Contents) -> Package:
+    contents.modes = entry.modes
     release = identity.pin if request.source.kind == "registry" else entry.release
     return Package(identity, request.public, contents, release, entry.commit, entry.subdir)
-
-
-def _refuse_large_file_pointers(package: Package) -> None:
-    """What `init` installs for one depends on whether the machine has git-lfs."""
-    contents = package.contents
-    attributes = [name for name in contents.names() if name.rpartition("/")[2] == ".gitattributes"]
-    if package.commit and any(b"filter=lfs" in contents.file(name).content for name in attributes):
-        for name in contents.names():
-            if contents.file(name).content.startswith(b"version https://git-lfs."):
-                raise Failure(f"{package.identity} keeps {quote(name)} in Git LFS, which cannot be locked")

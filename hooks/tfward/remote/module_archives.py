@@ -8,12 +8,17 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import PurePosixPath
 from typing import IO, NamedTuple
 
 from tfward import limits
 from tfward.model import Failure
+from tfward.packages import modes
+from tfward.packages.contents import EXECUTABLE, PLAIN, Contents, File, Files, tree_of
 from tfward.repository.revisions import PACKAGE, refuse_past
-from tfward.repository.trees import MemoryTree
+
+_DIRECTORY_MODE = 0o755
+_UNIX_SYSTEMS = (3, 19)
 
 
 class _Member(NamedTuple):
@@ -23,20 +28,28 @@ class _Member(NamedTuple):
     read: Callable[[], bytes]
 
 
-def read(archive: IO[bytes]) -> MemoryTree:
+def read(archive: IO[bytes]) -> Contents:
     """`init` makes no link: one in a tar becomes an empty file, and one in a zip a file with its target."""
-    files: dict[str, bytes] = {}
-    modes, size = {}, 0
+    files: Files = {}
+    bits: dict[str, int] = {}
+    size = 0
     try:
         for count, member in enumerate(_members(archive), 1):
             size += member.size
             refuse_past(limits.MODULE_BYTES, size, count)
             path = posixpath.normpath(f"{PACKAGE}/{member.name}")
-            if member.name.endswith("/"):
+            name = path.removeprefix(f"{PACKAGE}/")
+            if name == path and member.name.endswith("/"):
                 continue
-            if not path.startswith(f"{PACKAGE}/"):
+            if name == path:
                 raise Failure("its archive has a path that leads outside it")
-            files[path], modes[path] = member.read(), member.mode
+            for parent in PurePosixPath(name).parents[:-1]:
+                bits.setdefault(f"{parent}/", _DIRECTORY_MODE)
+            if member.name.endswith("/"):
+                bits[f"{name}/"] = member.mode
+            else:
+                files[name] = File(member.read(), EXECUTABLE if member.mode & stat.S_IXUSR else PLAIN)
+                bits[name] = member.mode
     except (
         zipfile.BadZipFile,
         tarfile.TarError,
@@ -46,7 +59,7 @@ def read(archive: IO[bytes]) -> MemoryTree:
         RuntimeError,
     ) as error:
         raise Failure("it is not a valid zip or tar archive") from error
-    return MemoryTree(files, {}, [path for path, mode in modes.items() if mode & stat.S_IXUSR])
+    return Contents(tree_of(files), modes=modes.compact(bits))
 
 
 def _members(archive: IO[bytes]) -> Iterator[_Member]:
@@ -61,8 +74,18 @@ def _members(archive: IO[bytes]) -> Iterator[_Member]:
 def _zip_members(archive: IO[bytes]) -> Iterator[_Member]:
     with zipfile.ZipFile(archive) as zipped:
         for entry in zipped.infolist():
-            mode = entry.external_attr >> 16
-            yield _Member(entry.filename, entry.file_size, mode, partial(_from_zip, zipped, entry))
+            yield _Member(
+                entry.filename, entry.file_size, _zip_mode(entry), partial(_from_zip, zipped, entry)
+            )
+
+
+def _zip_mode(entry: zipfile.ZipInfo) -> int:
+    """A zip from Windows has only a read-only bit. `init` ignores the mode of a zip's directories."""
+    if entry.filename.endswith("/"):
+        return _DIRECTORY_MODE
+    if entry.create_system in _UNIX_SYSTEMS or entry.external_attr >> 16 & stat.S_IXUSR:
+        return entry.external_attr >> 16
+    return 0o444 if entry.external_attr & 1 else 0o666
 
 
 def _tar_members(archive: IO[bytes]) -> Iterator[_Member]:

@@ -9,6 +9,7 @@ from tfward import limits
 from tfward.addresses import versions
 from tfward.addresses.modules import is_archive, parse_source
 from tfward.addresses.refs import is_full_commit, is_tag, parse_numbered, release_line, tag_name
+from tfward.addresses.terragrunt import require_public_default
 from tfward.addresses.urls import with_parameters, without_file_scheme
 from tfward.addresses.version_comments import version_comment
 from tfward.model import REGISTRY_OF, Address, Failure, ModuleCall, ModuleSource, Tool
@@ -67,6 +68,7 @@ class ModuleLookup:
     def registry(self, source: ModuleSource, tool: Tool) -> tuple[Registries, Address]:
         address = source.address
         assert address
+        require_public_default(source)
         if source.default_host:
             address = address._replace(host=REGISTRY_OF[tool])
         return self._once(tool, lambda: Registries(self._client, tool, self._project)), address
@@ -260,7 +262,7 @@ class ModuleLookup:
                     self._client.download(url, spool, limits.MODULE_BYTES, token)
                 if checksum:
                     checksums.verify(spool, checksum, url, self._client)
-                contents = Contents(module_archives.read(spool))
+                contents = module_archives.read(spool)
             cache.keep(contents)
             return contents
 

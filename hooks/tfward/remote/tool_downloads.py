@@ -4,10 +4,12 @@ import json
 import os
 import shutil
 import tempfile
+from pathlib import Path
 
 from tfward import limits
-from tfward.addresses.modules import split_subdir
+from tfward.addresses.modules import is_archive, split_subdir
 from tfward.model import Failure, ModuleSource, Tool
+from tfward.packages import modes
 from tfward.packages.contents import Contents, tree_of
 from tfward.packages.disk import DiskContents
 from tfward.repository import revisions
@@ -45,7 +47,14 @@ def download(source: ModuleSource, tool: Tool) -> Contents:
         contents = _Fetched(directory)
         size = sum(os.lstat(f"{directory}/{name}").st_size for name in contents.names())
         revisions.refuse_past(limits.MODULE_BYTES, size, len(contents.names()))
-        return Contents(tree_of(contents.files()))
+        return Contents(tree_of(contents.files()), modes=_modes_in(directory) if is_archive(source) else {})
+
+
+def _modes_in(directory: str) -> modes.Modes:
+    bits = {}
+    for path in Path(directory).rglob("*"):
+        bits[path.relative_to(directory).as_posix() + ("/" if path.is_dir() else "")] = path.lstat().st_mode
+    return modes.compact(bits)
 
 
 def _program(source: ModuleSource, tool: Tool) -> str:

@@ -66,6 +66,8 @@ class Entry(NamedTuple):
     release: str = ""  # the module's tag on a pinned commit
     signer: str = ""
     subdir: str = ""  # where a registry says that the module is
+    subdir_hash: str = ""  # of that directory, where it is all that a Terragrunt unit gets
+    modes: Mapping[str, str] = {}  # an archive's permission bits and empty directories
     aliases: Mapping[str, str] = {}  # the directory that a link or a `*` in a source stands for
     replaced: Mapping[str, str] = {}  # the digests of the files that Terragrunt units put their own over
     unseen: tuple[str, ...] = ()  # such files, where an audit made the entry. The hash leaves them out.
@@ -91,6 +93,8 @@ class Entry(NamedTuple):
         for key, module in self.modules.items():
             modules[key] = module.completed_by(earlier.modules.get(key, module))
         return self._replace(
+            subdir_hash=self.subdir_hash or earlier.subdir_hash,
+            modes=self.modes or earlier.modes,
             aliases={**earlier.aliases, **self.aliases},
             replaced={**earlier.replaced, **self.replaced},
             modules=modules,
@@ -176,7 +180,9 @@ def _text_map(fields: dict[str, Any]) -> dict[str, str]:
 
 def _entry(fields: dict[str, Any]) -> Entry:
     entry = Entry(**fields)
-    "".join((entry.commit, entry.release, entry.signer, entry.subdir))  # raises TypeError unless all are text
+    records.texts([entry.commit, entry.release, entry.signer, entry.subdir, entry.subdir_hash])
+    if not all(re.fullmatch("[0-7]{3}", mode) for mode in entry.modes.values()):
+        raise ValueError
     # These two become a file's name and an argument of git.
     if not re.fullmatch("sha256:[0-9a-f]{64} (?:[0-9a-f]{40,64})?", f"{entry.hash} {entry.commit}"):
         raise ValueError

@@ -17,6 +17,7 @@ BASELINE = "baseline.json"
 MODULE_LOCK = "modules.lock"
 PACKAGES = "modules.json"  # what the module lock replaces. It is read until it is migrated.
 VENDOR = "vendor.json"
+ALL = (PLATFORMS, BASELINE, MODULE_LOCK, PACKAGES, VENDOR)
 SHARED = (PLATFORMS, MODULE_LOCK, PACKAGES)  # those that a shared policy brings with it
 
 _RESTORE = "correct it, or restore it from git"

@@ -226,13 +226,16 @@ def cache_path(*parts: str) -> str:
     return os.path.join(os.environ.get("TFWARD_CACHE_DIR") or user_cache_dir("tfward", False), *parts)
 
 
-def digest_of_text(content: bytes) -> str:
-    """The SHA-256 in hex, whichever line endings git checked the text out with."""
+def digest(content: bytes) -> str:
+    """The SHA-256 in hex."""
     from hashlib import sha256
 
-    if b"\0" not in content:
-        content = content.replace(b"\r\n", b"\n")
     return sha256(content).hexdigest()
+
+
+def digest_of_text(content: bytes) -> str:
+    """The same, whichever line endings git checked the text out with."""
+    return digest(content if b"\0" in content else content.replace(b"\r\n", b"\n"))
 
 
 def save_edited(before: Document, after: Document) -> None:

@@ -260,6 +260,8 @@ class Inventory:
 
     def tool_of(self, root: Root) -> Tool:
         """The tool that a root is run with. Where it gives no sign, that is the repository's usual one."""
+        if root.known_tool:
+            return root.known_tool
         if isinstance(root.lock, Lock) or root.tool == "tofu":
             return root.tool
         if isinstance(root, UnitRoot) and root.unit.tool:

@@ -27,6 +27,8 @@ class Root:
 
     kind = "plain"
     unit_file = ""  # set for a Terragrunt unit, whose overrides in the policy go by it
+    values: Mapping[str, hcl.Lazy] | None = None  # set for one run, whose variables are all known
+    known_tool: Tool | None = None  # set where that run shows it
 
     def __init__(self, workspace: Workspace, path: str) -> None:
         self.workspace = workspace
@@ -150,6 +152,11 @@ class UnitRoot(Root):
         return self.unit.directory
 
     @property
+    def sources(self) -> list[ModuleCall]:
+        """One for each branch of its source."""
+        return self.unit.calls
+
+    @property
     def marker(self) -> Span | None:
         if self.unit.is_template:  # It runs only where a stack copies it.
             return self.unit.copy.block if self.unit.copy else None
@@ -226,6 +233,12 @@ class UnitRoot(Root):
     def over(self, source: Directory) -> UnitDirectory:
         """Its root module, on a source that is in the repository or in a package."""
         return UnitDirectory(self, source, ".", [found for found in self.generated_code if found.is_certain])
+
+    def files_at(self, place: str) -> list[OutlinedFile]:
+        """The code that it copies over its source, in a directory that counts from the working one."""
+        if place.startswith(".."):
+            return []
+        return self.workspace.directory(storage.normalized(f"{self.path}/{place}")).config_files
 
     def _module_of(self, directory: UnitDirectory) -> Module:
         has_tofu_files = any(is_tofu(file.name) for file in directory.config_files)
@@ -328,10 +341,9 @@ class UnitDirectory(LayeredDirectory):
         self._place = place
         files = {file.name: file for file in source.config_files}
         from_source = set(files)
-        if not place.startswith(".."):
-            for file in root.workspace.directory(storage.normalized(f"{root.path}/{place}")).config_files:
-                files[file.name] = file
-                self.laid_over.add(file.document.path)
+        for file in root.files_at(place):
+            files[file.name] = file
+            self.laid_over.add(file.document.path)
         for found in generated:
             if found.may_skip and found.name in from_source:
                 continue

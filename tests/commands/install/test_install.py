@@ -7,36 +7,25 @@ from unittest import mock
 import pytest
 
 from support.audited import MANIFEST, PLAIN
+from support.deployments import HOOK, INCLUDE
 from support.locked_estates import (
     MODULE_LOCK,
     POLICY,
     PROVISIONER,
     clear_cache,
+    commit_locked,
     entry,
     for_tool,
     fresh_clone,
+    installed,
     says,
 )
-from support.repositories import PROJECT, Link, module
-from support.tools import posix_only
+from support.repositories import Link, module
+from support.tools import need_variables_in_sources, posix_only
 from support.units import source as unit
 
 pytestmark = posix_only
 LOCKED = "app-1 inner net-1.0.0 leaf-1"
-HOOK = "".join((PROJECT / "examples/terragrunt/live/root.hcl").read_text().partition("# Every unit")[1:])
-INCLUDE = 'include "root" {\n  path = find_in_parent_folders("root.hcl")\n}\n'
-
-
-def installed(repo, *arguments):
-    result = repo.tfward("install", *arguments)
-    assert result.code == 0, result.text
-    return result.out
-
-
-def commit_locked(repo, files):
-    assert repo.write(files | POLICY).tfward("lock", "--accept").code == 0
-    repo.commit()
-    return repo
 
 
 @pytest.mark.parametrize("shows_its_tool", [True, False])
@@ -105,7 +94,10 @@ def test_it_repairs_and_prunes(locked_repo, upstreams):
     assert "live: repaired app: extra.tf added" in installed(locked_repo)
     assert locked_repo.snapshot() == before
     assert "removed app.inner.net" in installed(locked_repo.write({"live/main.tf": PLAIN}))
-    assert os.listdir(locked_repo.path / "live/.terraform/modules") == ["modules.json"]
+    assert sorted(os.listdir(locked_repo.path / "live/.terraform/modules")) == [
+        ".tfward.lock",
+        "modules.json",
+    ]
     assert locked_repo.read(MODULE_LOCK) == before[MODULE_LOCK].decode()
 
 
@@ -148,12 +140,11 @@ def test_a_republished_archive_is_refused(locked_repo, upstreams):
 def test_an_interrupted_run_leaves_no_manifest(locked_repo):
     installed(locked_repo)
     locked_repo.write({"live/.terraform/modules/app/main.tf": ""})
-    with mock.patch("os.rename", side_effect=KeyboardInterrupt):
+    with mock.patch("tfward.installed.writing.write_files", side_effect=KeyboardInterrupt):
         assert locked_repo.tfward("install").code == 130
     assert not (locked_repo.path / "live" / MANIFEST).exists()
     installed(locked_repo)
     assert locked_repo.tfward("audit").code == 0
-    assert not list(locked_repo.path.glob("live/.terraform/modules/.*"))
 
 
 def test_the_data_directory_tests_links_and_run_bits(repo, upstreams, tool, monkeypatch):
@@ -186,8 +177,75 @@ def test_nothing_is_deleted_through_a_link(locked_repo):
     assert (locked_repo.path / "modules/own/keep.txt").exists()
 
 
-def test_a_unit_with_no_cache_to_fill_is_named(repo, upstreams):
-    commit_locked(repo, {"u/terragrunt.hcl": unit("../m"), "m/main.tf": upstreams.call()})
-    result = repo.tfward("install", "u")
-    assert result.code == 0
-    assert "u: nothing installed: Terragrunt has not made its cache" in result.out
+def test_the_command_line_chooses_among_locked_pins(repo, upstreams, tool):
+    upstreams.publish_app("v2.0.0", "app-2")
+    constant = "  const = true\n" * (need_variables_in_sources(tool) == "terraform")
+    main = (
+        f'variable "r" {{\n  default = "v1.0.0"\n{constant}}}\n'
+        + upstreams.call("${var.r}")
+        + says("", "app")
+    )
+    commit_locked(repo, {"main.tf": main, "prod.tfvars": 'r = "v2.0.0"', **for_tool(tool)})
+    assert "give install the -var and -var-file" in installed(repo)
+    upstreams.publish_app("v2.0.0", "app-moved")
+    assert "v2.0.0" in installed(repo, "--var", "r=v1.0.0", "--var-file", "prod.tfvars")
+    repo.run(tool, "init", "-var-file=prod.tfvars")
+    assert "app-2" in repo.run(tool, "plan", "-var-file=prod.tfvars").out
+    assert "v1.0.0" in installed(repo, "--var-file", "prod.tfvars", "--var", "r=v1.0.0")
+    assert repo.tfward("install", "--var", "r=v3.0.0", "--format", "json").rules == ["not-recorded"]
+    assert "no such file" in repo.tfward("install", "--var-file", "dev.tfvars").err
+
+
+def test_a_variable_of_a_complex_type_is_read_as_code(repo, upstreams):
+    upstreams.publish_app("v2.0.0", "app-2")
+    main = 'variable "r" {\n  type = map(string)\n  default = { app = "v1.0.0" }\n}\n'
+    files = {"main.tf": main + upstreams.call("${var.r.app}"), "prod.tfvars": 'r = { app = "v2.0.0" }'}
+    assert "v2.0.0" in installed(commit_locked(repo, files), "--var", 'r={"app":"v2.0.0"}')
+
+
+@pytest.mark.parametrize("command", ["install", "lock"])
+def test_a_sparse_checkout_without_the_lock_is_told_to_add_it(locked_repo, upstreams, command):
+    upstreams.move_everything()
+    clone = fresh_clone(locked_repo)
+    clone.git("sparse-checkout", "set", "live")
+    result = clone.tfward(command)
+    assert (result.code, (clone.path / MODULE_LOCK).exists()) == (2, False)
+    clone.run(*result.err.split("`")[1].split())
+    assert "v1.0.0" in installed(clone)
+
+
+@pytest.mark.parametrize(
+    ("setting", "rule"), [("", "not-checked"), ("require-module-lock = true", "not-recorded")]
+)
+def test_a_component_of_a_terraform_stack_is_not_passed_for_locked(locked_repo, upstreams, setting, rule):
+    component = f'component "app" {{\n  source = "{upstreams.app.source("v1.0.0")}"\n}}\n'
+    policy = f"{setting}\n{POLICY['.tfward.toml']}"
+    locked_repo.write({"stack/main.tfcomponent.hcl": component, ".tfward.toml": policy})
+    assert locked_repo.check().rules == locked_repo.tfward("lock", "--format", "json").rules == [rule]
+    result = locked_repo.tfward("install")
+    assert (result.code, "cannot guard it" in result.err) == (2, True)
+
+
+def test_a_test_may_run_an_example_that_calls_the_root(repo, tool):
+    test = 'run "a" {\n  module {\n    source = "./example"\n  }\n}\n'
+    files = {
+        "main.tf": 'terraform {\n  backend "local" {}\n}\n',
+        "example/main.tf": module("../"),
+        "tests/a.tftest.hcl": test,
+    }
+    installed(commit_locked(repo, files))
+    repo.run(tool, "init", "-get=false")
+    repo.run(tool, "test")
+    assert repo.tfward("audit").code == 0
+
+
+def test_the_fix_for_a_call_behind_an_ignored_file_works(locked_repo, upstreams):
+    upstreams.publish_app("v2.0.0")
+    (locked_repo.path.parent / "work").mkdir()
+    (locked_repo.path.parent / "work/main.tf").write_text(upstreams.call("v2.0.0"))
+    locked_repo.write(
+        {".git/info/exclude": "*_override.tf", "live/dev_override.tf": module("../../work", name="app")}
+    )
+    (finding,) = locked_repo.tfward("install", "--format", "json").findings
+    assert locked_repo.tfward(*finding["fix"].split("`")[1].split()[1:]).code == 0
+    assert "installed app.app" in installed(locked_repo)

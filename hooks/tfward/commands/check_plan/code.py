@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from tfward import hcl
 from tfward.addresses import versions
 from tfward.commands.check_plan.plans import Plan
-from tfward.installed import terragrunt_cache
+from tfward.installed import cache_layout, terragrunt_cache
 from tfward.installed.loader import InstalledLoader
 from tfward.model import Document, Failure, Fault, ModuleCall, Span
 from tfward.packages.graph import Cycle, Loaded, Loader, Node
@@ -91,9 +91,7 @@ class _PlannedLoader(Loader):
             if installed.cache is None:
                 assert isinstance(node.root, UnitRoot)
                 reason = terragrunt_cache.why_unknown(node.root.unit)
-                reason = (
-                    reason or f"has no working directory in {terragrunt_cache.NAME}. Run `terragrunt init`"
-                )
+                reason = reason or f"has no working directory in {cache_layout.NAME}. Run `terragrunt init`"
                 raise Untraceable(f"the unit {reason}")
             if not installed.cache.has_version:
                 raise Untraceable("another release of the unit's module is installed. Run `terragrunt init`")

@@ -13,7 +13,7 @@ from tfward.commands.check_plan.trace import ValueSources
 from tfward.commands.check_plan.upstream import UpstreamChanges
 from tfward.commands.check_plan.variables import RootVariables
 from tfward.console.terminal import complain, show
-from tfward.installed import terragrunt_cache
+from tfward.installed import cache_layout
 from tfward.model import Failure, Finding
 from tfward.repository.filenames import UNIT_NAMES, kind_of
 from tfward.repository.trees import DISK
@@ -89,7 +89,7 @@ def _root_directory(options: Namespace) -> str:
     beside_plan = os.path.dirname(options.plan) or os.curdir
     if not options.directory and not _is_root(directory) and _is_root(beside_plan):
         directory = beside_plan
-    return terragrunt_cache.unit_directory(storage.absolute(directory))
+    return cache_layout.unit_directory(storage.absolute(directory))
 
 
 def _is_root(directory: str) -> bool:

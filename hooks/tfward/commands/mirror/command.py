@@ -10,7 +10,6 @@ from tfward.locking.reviewed import ReviewedGraphs
 from tfward.model import Failure, Refusal
 from tfward.packages import mirror
 from tfward.packages.graph import Node, is_local
-from tfward.remote.locking import Mode
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,7 +20,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     project = common.open_project(options, options.paths)
-    graphs = ReviewedGraphs(project, *chosen_roots(project), Mode(installs=True))
+    graphs = ReviewedGraphs(project)
+    graphs.load(*chosen_roots(project))
+    graphs.judge()
     nodes = [node for nodes in graphs.ready.values() for node in nodes]
     packages = {
         node.package.identity: node.package for node in nodes if node.package and not node.package.copy

@@ -17,6 +17,7 @@ from tfward.terraform.reader import OutlinedFile
 from tfward.terraform.terragrunt.configs import Config, Site
 from tfward.terraform.terragrunt.files import AUTOINCLUDE_NAME
 from tfward.terraform.terragrunt.generated import Generated, Generator, backend_settings
+from tfward.terraform.terragrunt.hooks import Hook, hooks_in
 from tfward.terraform.terragrunt.inputs import Input, inputs_in
 from tfward.terraform.terragrunt.merging import deep_merge
 from tfward.terraform.terragrunt.sources import calls_of
@@ -242,7 +243,7 @@ class Unit:
     def tool(self) -> Tool | None:
         """The tool that `terraform_binary` names, if it is set."""
         program = self.setting("terraform_binary")
-        return _tool_named(program.text) if program else None
+        return tool_named(program.text) if program else None
 
     def setting(self, name: str) -> Value | None:
         """A top-level string attribute, if it is set."""
@@ -263,6 +264,12 @@ class Unit:
         return None
 
     @cached_property
+    def hooks(self) -> list[Hook]:
+        with self._evaluating():
+            return hooks_in(reversed(self._layers))
+        return []
+
+    @cached_property
     def exclude_from_copy(self) -> list[str]:
         """The patterns that can be worked out."""
         patterns: list[str] = []
@@ -275,7 +282,7 @@ class Unit:
         return patterns
 
 
-def _tool_named(program: str) -> Tool | None:
+def tool_named(program: str) -> Tool | None:
     name = posixpath.basename(program)
     if "tofu" in name:
         return "tofu"

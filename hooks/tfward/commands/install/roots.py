@@ -1,0 +1,196 @@
+"""`install` as a person or a pipeline runs it: on plain roots, and ahead of Terragrunt."""
+
+import os
+import posixpath
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+
+from tfward.checking.locked_tree import chosen_roots, unlockable_calls
+from tfward.commands import common
+from tfward.commands.install.hook import show_block
+from tfward.commands.installed_roots import outside_caches
+from tfward.console.terminal import complain, counted, say
+from tfward.installed import manifest, modules_directory, terragrunt_cache, terragrunt_manifest, writing
+from tfward.installed.cache_contents import Cache
+from tfward.installed.downloads import GeneratedTemplate
+from tfward.installed.running import plain_run
+from tfward.installed.unit_source import UnitSource, has_download_hooks
+from tfward.locking.modules import Resolution
+from tfward.locking.reviewed import ReviewedGraphs
+from tfward.model import Failure, Fault
+from tfward.packages import templates
+from tfward.packages.graph import Node
+from tfward.repository import records, write_lock
+from tfward.system import storage
+from tfward.terraform.inventory import Inventory
+from tfward.terraform.project import Project
+from tfward.terraform.roots import Root, UnitRoot
+from tfward.terraform.terragrunt import Unit
+
+
+class _Unguarded(Failure):
+    """Terragrunt would download something for a unit, and no hook would verify it."""
+
+    def __init__(self, unit: Unit) -> None:
+        cause = "it has no before_hook that runs `tfward install`"
+        for include in unit.unresolved_includes:
+            cause += f", unless that is in an include that cannot be worked out: {include.reason}"
+        super().__init__(f"Terragrunt would download its code unchecked, since {cause}")
+
+
+def open_project(options: Namespace, paths: Sequence[str]) -> Project:
+    project = common.open_project(options, paths, from_disk=True)
+    write_lock.require_on_disk(project.record_path(records.MODULE_LOCK))
+    project.inventory = Inventory(project.workspace, project.top, lambda: project.own_files, os.environ)
+    return project
+
+
+def publish(graphs: ReviewedGraphs, project: Project, output_format: str, failures: int = 0) -> int:
+    for complaint in graphs.complaints:
+        complain(complaint)
+    if graphs.stopped:
+        paths = [root if isinstance(root, str) else root.runs_in for root in graphs.stopped]
+        names = ", ".join(storage.relative(path, project.top) for path in paths)
+        complain(f"nothing was installed in {counted(len(paths), 'root')}: {names}")
+    report = graphs.report._replace(failures=graphs.report.failures + failures)
+    return common.publish(report, project, output_format)
+
+
+def run(options: Namespace) -> int:
+    if options.downloaded or options.terragrunt_source is not None:
+        raise Failure("--downloaded and --terragrunt-source are only for Terragrunt's hooks")
+    project = open_project(options, outside_caches(options.paths))
+    roots, stacks = _roots(project)
+    unlockable = list(unlockable_calls(project))
+    if not roots and not stacks and not unlockable:
+        for problem in project.workspace.reader.problems.values():
+            raise problem
+        raise Failure("there is no root, Terragrunt unit or stack there")
+    graphs = ReviewedGraphs(project, options.mirror)
+    graphs.load([r if isinstance(r, UnitRoot) else plain_run(r, options.assignments) for r in roots], stacks)
+    _verify_templates(graphs.resolution, asks_sources=not options.mirror)
+    graphs.judge()
+    tell = say if options.format == "text" else complain  # Standard output then holds only the report.
+    failures: list[Failure] = []
+    for owner, nodes in graphs.ready.items():
+        name = storage.relative(owner if isinstance(owner, str) else owner.runs_in, project.cwd)
+        try:
+            for line in _install(owner, nodes, options):
+                tell(f"{name}: {line}")
+        except Failure as failure:
+            complain(f"{name}: {failure}")
+            failures.append(failure)
+    for call in unlockable:
+        place = storage.path_and_line(call.block, project.cwd)
+        complain(f"{place}: only its own platform installs this {call.keyword}, so tfward cannot guard it")
+    if any(isinstance(failure, _Unguarded) for failure in failures):
+        show_block("put")
+    return publish(graphs, project, options.format, len(failures) + len(unlockable))
+
+
+def _roots(project: Project) -> tuple[list[Root], list[str]]:
+    roots, stacks = chosen_roots(project)
+    roots = [
+        root
+        for root in roots
+        if project.covers(root.path) or project.covers(root.runs_in) or root.path in project.selection
+    ]
+    if sum(root.kind == "plain" for root in roots) > 1 and os.path.isabs(manifest.data_directory()):
+        raise Failure("TF_DATA_DIR is an absolute path, which can serve only one root. Name that root")
+    return roots, stacks
+
+
+def _verify_templates(resolution: Resolution, *, asks_sources: bool) -> None:
+    """Terragrunt downloads a stack's template for each run, and no hook comes between that and its code."""
+    for node in list(resolution.nodes):
+        if not (node.is_template and node.is_loaded and node.package):
+            continue
+        try:
+            if asks_sources:
+                resolution.loader.require_unmoved(node)
+            for values in node.inputs:
+                assert isinstance(values, templates.Values)
+                _require_as_locked(node, values.site.directory, is_optional=asks_sources)
+        except Failure as failure:
+            resolution.note_failure(node, failure)
+
+
+def _require_as_locked(node: Node, directory: str, *, is_optional: bool) -> None:
+    assert node.package
+    if not os.path.isdir(directory):
+        if not is_optional:
+            raise Failure(
+                "Terragrunt cannot take a template from a mirror. Run `terragrunt stack generate` first"
+            )
+    elif GeneratedTemplate(directory).hash != templates.copied_hash(node.package.contents, node.subdir):
+        fix = "delete .terragrunt-stack and generate it again. If it stays, run `tfward lock --check`"
+        raise Fault("content-changed", "has copied other files than were locked for its template", fix)
+
+
+def _install(owner: Root | str, nodes: list[Node], options: Namespace) -> Iterator[str]:
+    if isinstance(owner, str):
+        _require_hooks_in_templates(nodes)
+    elif isinstance(owner, UnitRoot):
+        yield from _prepare_unit(owner.unit, nodes, is_offline=bool(options.mirror))
+    elif modules_directory.is_needed(owner.path, nodes):
+        with write_lock.held_in(modules_directory.path_in(owner.path)):
+            yield from modules_directory.install(owner.path, nodes)
+        names = sorted(nodes[0].instances[0].variables_read)
+        if names and not options.assignments and owner.workspace.var_files(owner.path):
+            yield f"var.{names[0]} chooses a source, so give install the -var and -var-file that init gets"
+
+
+def _has_guard(unit: Unit) -> bool:
+    return any(hook.is_guard for hook in unit.hooks)
+
+
+def _require_hooks_in_templates(nodes: list[Node]) -> None:
+    for node in nodes:
+        downloads = node.is_template and any(not child.is_template for child in node.children)
+        for values in node.inputs if downloads else ():
+            assert isinstance(values, templates.Values)
+            _, units, _ = templates.generated(node, values)
+            for unit in units:
+                if not _has_guard(unit):
+                    raise _Unguarded(unit)
+
+
+def _prepare_unit(unit: Unit, nodes: list[Node], *, is_offline: bool) -> Iterator[str]:
+    """Only the source is placed. Terragrunt takes a cache with a `.terraform` for initialised."""
+    top, *branches = (node for node in nodes if node.parent is None)
+    remote = [node for node in nodes if node.package and not node.package.copy and node.starts_package]
+    cache = terragrunt_cache.place_of(unit, top.call)
+    if cache:
+        _remove_unused_modules(cache)
+    is_placed = cache is not None and top in remote and not branches and _can_place(unit)
+    if _has_guard(unit):
+        is_placed = is_placed and (is_offline or not _needs_real_download(unit, nodes))
+    elif remote != ([top] if is_placed else []):
+        raise _Unguarded(unit)
+    if cache and is_placed and top.package:
+        with write_lock.held_in(posixpath.dirname(cache.root)):
+            if summary := UnitSource(cache, top.package).install():
+                yield summary
+
+
+def _can_place(unit: Unit) -> bool:
+    """Terragrunt runs the hooks around a download only if it downloads."""
+    return not unit.unresolved_includes and not has_download_hooks(unit)
+
+
+def _needs_real_download(unit: Unit, nodes: list[Node]) -> bool:
+    """Whether the unit could miss what only a download has: git's history, or Terragrunt's list of a copy."""
+    package = nodes[0].package
+    assert package
+    may_run_git = any(map(modules_directory.may_run_git, nodes)) or not all(
+        h.runs_install for h in unit.hooks
+    )
+    return bool(package.subdir or (package.commit and may_run_git))
+
+
+def _remove_unused_modules(cache: Cache) -> None:
+    """Release 0.3.0 put them in a cache that Terragrunt had never run in, where they hide its outputs."""
+    data = f"{cache.working_directory}/.terraform"
+    has_run = os.path.lexists(f"{cache.working_directory}/{terragrunt_manifest.NAME}")
+    if not has_run and os.path.isfile(f"{data}/modules/modules.json") and os.listdir(data) == ["modules"]:
+        writing.remove(data)
