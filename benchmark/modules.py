@@ -9,6 +9,7 @@ from pathlib import Path
 import generated
 from commits import local_hooks
 from support.deployments import HOOK, INCLUDE
+from support.locked_estates import commit_locked
 from support.repositories import Repository, module
 from support.units import source as unit_block
 from timing import median, once, row, total
@@ -100,8 +101,8 @@ def unit_hook(work: Path, given: Path | None) -> None:
     text = INCLUDE + unit_block(source.source("v1.0.0"))
     for count in (10, 1000):
         files = {f"units/{number}/terragrunt.hcl": text for number in range(count)}
-        repository = Repository(work / f"estate{count}").stage(files | {"root.hcl": HOOK})
-        repository.run("tfward", "lock", "--modules")
+        repository = Repository(work / f"estate{count}")
+        commit_locked(repository, files | {"root.hcl": HOOK})
         unit = repository.path / "units/0"
         repository.run("terragrunt", "init", "--tf-path", _stub(work), cwd=unit)
         (cache,) = unit.glob(".terragrunt-cache/*/*/")

@@ -1,6 +1,6 @@
 repos:
   - repo: https://git.example.com/platform/tfward
-    rev: v0.3.0
+    rev: v0.4.0
     hooks:
       - id: tfward
       - id: tfward-lock-kept

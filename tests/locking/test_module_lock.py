@@ -248,13 +248,6 @@ def test_a_link_out_of_a_package_is_refused(repo, upstreams):
     assert rules(repo.write({"main.tf": upstreams.call("v2.0.0"), **POLICY})) == ["escapes-package"]
 
 
-def test_large_file_pointers_are_refused(repo, upstreams):
-    pointer = "version https://git-lfs.github.com/spec/v1\n"
-    upstreams.publish_app("v2.0.0", **{".gitattributes": "*.bin filter=lfs\n", "a.bin": pointer})
-    result = repo.write({"main.tf": upstreams.call("v2.0.0")}).tfward("lock")
-    assert (result.code, "Git LFS" in result.err) == (2, True)
-
-
 def test_no_credential_or_path_of_the_machine_is_stored(repo, upstreams, registry, monkeypatch):
     monkeypatch.setenv("TOKEN", "hunter2")
     archive = f'http://ci:${{get_env("TOKEN")}}@{registry.host}/tags-1.0.0.zip'

@@ -127,9 +127,10 @@ class Upstream:
         self._server.add_module(f"acme/{self.name}/aws", version, location)
 
     def source(self, version, *, for_unit=False):
-        subdir = f"//{self.subdir}" if self.subdir else ""
+        inner = self.subdir.replace("alias", "deep/real") if for_unit else self.subdir  # It refuses a link.
+        subdir = f"//{inner}" if inner else ""
         if self.kind == "git":
-            return self._repository.source(f"v{version}", self.subdir)
+            return self._repository.source(f"v{version}", inner)
         if self.kind == "archive":
             return f"{self._server.url}/{self.name}-{version}.tar.gz{subdir}"
         address = f"{self._server.host}/acme/{self.name}/aws{subdir}"
@@ -207,9 +208,9 @@ class Estate:
         self.origin.write({f"{unit}/terragrunt.hcl": self._unit(n) for n, unit in enumerate(self.units)})
         if "feature" in self.origin.read("live/u0/terragrunt.hcl"):
             self.flags += ["--feature", "release=2.0.0"]
-            # Another root has the release that the flag chooses.
-            calls = self.app.call("app", "2.0.0") + self.leaf.call("leaf", "2.0.0")
-            self.origin.write({"other/main.tf": calls})
+            for upstream in self.upstreams:  # Other units have the release that the flag chooses.
+                text = INCLUDE + unit_block(upstream.source("2.0.0", for_unit=True))
+                self.origin.write({f"other/{upstream.name}/terragrunt.hcl": text})
         elif len(self.units) == 1 and self.maybe(0.3):
             self.flags += ["--source", f"{self.path}/work//own"]
 

@@ -163,8 +163,8 @@ class UnitSource:
             cause = f"is not as in {self._package.identity}, but a hook on {DOWNLOAD} may have written it"
             raise Failure(f"{self._cache.root}/{name} {cause}. If none did, delete it")
         self.removed.append(name)
-        was_skipped = name not in self._locked and (name in self._generated or self._has_unknown_files)
-        self.needs_new_run |= is_link or was_skipped
+        may_be_generated = name in self._generated or (self._has_unknown_files and self._is_loaded(name))
+        self.needs_new_run |= is_link or (may_be_generated and name not in self._locked)
 
     def _origin(self, name: str) -> Origin:
         origin = self._seen[name].origin
