@@ -105,7 +105,7 @@ def audit(work: Path, given: Path | None) -> None:
     )
     theirs = once(["terraform", "get"], root.path)
     row("terraform get, 50 copies", theirs)
-    root.run("tfward", "audit", "--accept")
+    root.lock_and_accept()
     ours = side_by_side({"": ["tfward", "audit"]}, root.path, 5)[""]
     row("tfward audit", ours, f"{ours.seconds / theirs.seconds:.2f} of its time")
 

@@ -81,7 +81,7 @@ def then_the_fix_of(rule):
 
 def accepts(clone):
     clone.init()
-    clone.tfward("audit", "--accept", "live")
+    clone.lock_and_accept("live")
 
 
 def changes(name, old, new):

@@ -149,5 +149,5 @@ def test_a_relative_git_path_counts_from_the_unit_that_includes_it(repo):
 def test_the_audit_finds_what_terragrunt_installed(hosted, written):
     project = hosted.project("terraform", written)
     project.run("terragrunt", "init")
-    accepted = project.tfward("audit", "--accept", ".")
+    accepted = project.audit_accepted(".")
     assert accepted.code == 0, accepted.text

@@ -239,17 +239,17 @@ def test_one_review_serves_every_repository(repo, tmp_path, tool):
     caller = {"main.tf": module(package.source("v1.0.0"))}
     policy = publish(tmp_path / "policy", "", files={**caller, ".gitignore": ".terraform/"})
     policy.run(tool, "get")
-    policy.tfward("audit", "--accept")
+    policy.lock_and_accept()
     publish(policy.path, 'enforce = ["content-changed"]', "v1.1.0")
 
     repo.write({POLICY: extends(policy.source("v1.1.0")), **caller}).tfward("vendor")
     repo.run(tool, "get")
-    assert repo.tfward("audit", "--accept").code == 0
+    assert repo.audit_accepted().code == 0
     assert not (repo.path / ".tfward/modules.json").exists()
 
     package.commit({"extra.tf": ""}, tag="v1.0.0")
     repo.run(tool, "get", "-update")
-    assert repo.tfward("audit", "--accept", "--accept-changed", "--format=json").rules == ["content-changed"]
+    assert repo.audit_accepted("--accept-changed").rules == ["content-changed"]
 
 
 def test_one_platform_record_serves_every_repository(repo, tmp_path, registry, tool):

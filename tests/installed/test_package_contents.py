@@ -131,8 +131,8 @@ def test_a_copy_without_dot_files_counts_as_its_download(root):
 
 
 def test_a_copy_under_another_registry_address_counts_as_its_download(root):
-    root.call("a", REGISTRY, "1.0.0", {".rc": ""}).call("b", f"{REGISTRY}2", "1.0.0").accept()
-    assert ".rc" in root.recorded_files(f"{REGISTRY}2", "1.0.0")
+    root.call("a", REGISTRY, "1.0.0", {".rc": ""}).call("b", f"{REGISTRY}2", "1.0.0", {".rc": ""}).accept()
+    assert root.write({f"{MODULES}/b/.rc": None}).audit().rules == []
 
 
 def test_another_version_with_dot_files_is_not_the_download(root):
@@ -173,9 +173,10 @@ def test_the_fingerprint_does_not_depend_on_the_order_of_the_directory(root):
 
 
 @posix_only
-def test_a_package_with_a_named_pipe_cannot_be_accepted(root):
-    os.mkfifo(root.call().path / MODULES / "m/pipe")
-    assert root.accept().code == 2
+def test_a_package_with_a_named_pipe_never_passes(root):
+    root.call().accept()
+    os.mkfifo(root.path / MODULES / "m/pipe")
+    assert root.audit().code == 2
 
 
 def test_a_git_directory_in_a_mercurial_package_says_nothing_of_its_commit(root):

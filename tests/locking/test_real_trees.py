@@ -6,7 +6,6 @@ import pytest
 
 from support.audited import PLAIN
 from support.locked_estates import (
-    MODULE_LOCK,
     POLICY,
     entries,
     installed_graph,
@@ -63,16 +62,6 @@ def test_a_mixed_estate(repo, upstreams, tool, terragrunt, tmp_path):
     repo.run(terragrunt, "stack", "run", "init", cwd="stack")
     assert repo.tfward("audit", "--format", "json").rules == ["content-changed"]
     assert repo.tfward("lock", "--check", "--format", "json").rules == ["content-changed"]
-
-
-def test_the_audit_writes_the_same_entries(repo, upstreams, tool):
-    repo.write({"main.tf": upstreams.call(), f".{tool.replace('tofu', 'opentofu')}-version": "1\n", **POLICY})
-    repo.run(tool, "get")
-    assert repo.tfward("audit", "--accept").code == 0
-    repo.tfward("lock")  # Only an archive itself has its modes.
-    by_audit = entries(repo)
-    assert repo.write({MODULE_LOCK: None}).tfward("lock").code == 0
-    assert entries(repo) == by_audit
 
 
 def test_the_audit_refuses_what_has_drifted_from_the_lock(locked_repo, upstreams, tool):

@@ -39,8 +39,7 @@ def test_identity_release_and_content(repo, upstream, tool):
 
     repo.run(tool, "get")
     installed = files_under(repo.path / ".terraform/modules/m")
-    accepted = repo.tfward("audit", "--accept")
-    assert f"Accepted {outdated['source'].removesuffix('//vpc')} {commit} (3 files" in accepted.out
+    assert f"Locked {outdated['source'].removesuffix('//vpc')} {commit}" in repo.tfward("lock").out
     bill = repo.tfward("bom").out
     assert commit in bill
     assert "dns/v4.0.0" not in bill
@@ -61,7 +60,7 @@ def test_identity_release_and_content(repo, upstream, tool):
 def test_no_command_takes_a_moved_tag(repo, upstream, tool, command):
     repo.commit({"main.tf": module(upstream.source("vpc/v1.0.0", "vpc")), ".gitignore": ".terraform\n"})
     repo.run(tool, "get")
-    assert repo.tfward("audit", "--accept").code == 0
+    assert repo.audit_accepted().code == 0
     repo.commit()
     upstream.commit({"vpc/run.tf": EXTERNAL}, tag="vpc/v1.0.0")
     if command == ("diff",):

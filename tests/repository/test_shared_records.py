@@ -3,7 +3,7 @@
 import json
 
 from support.audited import RECORD as PACKAGES
-from support.audited import installed_by_hand
+from support.audited import accept_by_hand, installed_by_hand
 from support.locks import RECORD
 from support.policies import POLICY, under
 from support.repositories import GIT, LOCK, Folder, locked, module
@@ -25,7 +25,7 @@ def test_the_policy_of_a_subdirectory_cannot_overrule_the_reviews_of_the_one_at_
     root, policy = Folder(repo.path / "a"), 'enforce = ["content-changed"]\n'
     for content, holder in [("# reviewed", "org"), ("# other", "a/org")]:
         installed_by_hand(root, {"main.tf": content, ".git/HEAD": "0" * 40})
-        repo.tfward("audit", "--accept", "a")
+        accept_by_hand(repo, "a")
         repo.write({f"{holder}/{PACKAGES}": repo.read(PACKAGES), PACKAGES: None})
     repo.write(under(policy))
     assert root.write(under(policy)).tfward("audit", "--format=json").rules == ["content-changed"]

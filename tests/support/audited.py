@@ -4,6 +4,7 @@ import json
 import shutil
 
 from support.repositories import Folder, Repository, module
+from support.upstream_stand_in import published_from
 
 RECORD, MANIFEST = ".tfward/modules.lock", ".terraform/modules/modules.json"
 EXTERNAL = 'data "external" "probe" {\n  program = ["sh", "${path.module}/probe.sh"]\n}\n'
@@ -30,7 +31,7 @@ class Site(Folder):
         return self
 
     def accept(self, *flags):
-        return self.tfward("audit", "--accept", *flags)
+        return self.audit_accepted(*flags)
 
     def audit(self):
         return self.tfward("audit", "--format", "json")
@@ -58,3 +59,9 @@ def installed_by_hand(folder, files, source="git::https://git.example.com/a.git?
     entry = {"Key": "m", "Source": source, "Dir": ".terraform/modules/m"}
     package = {f".terraform/modules/m/{name}": content for name, content in files.items()}
     return folder.write({"main.tf": module(source), MANIFEST: json.dumps({"Modules": [entry]}), **package})
+
+
+def accept_by_hand(folder, *arguments):
+    """For what `installed_by_hand` wrote."""
+    with published_from(folder.path):
+        return folder.audit_accepted(*arguments)

@@ -3,6 +3,7 @@
 import json
 
 from support.repositories import GIT, Folder, module
+from support.upstream_stand_in import published_from
 from tfward.packages import cache
 
 MODULES = ".terraform/modules"
@@ -49,7 +50,8 @@ class Root(Folder):
         return self.tfward("audit", "--format", "json", *arguments)
 
     def accept(self, *arguments):
-        return self.audit("--accept", *arguments)
+        with published_from(self.path):
+            return self.audit_accepted(*arguments)
 
     def records(self):
         """What was accepted, by package address and pin."""

@@ -69,9 +69,7 @@ class Upstreams:
 
 
 def commit_locked(repo, files):
-    """Locks the modules, and accepts all that they run."""
-    repo.write(POLICY | files).tfward("lock", "--modules")
-    result = repo.tfward("lock", "--modules", "--accept")
+    result = repo.write(POLICY | files).lock_and_accept()
     assert result.code == 0, result.text
     repo.commit()
     return repo

@@ -103,6 +103,18 @@ class Folder:
     def tfward(self, *arguments, cwd="."):
         return call(cli.main, *arguments, cwd=self.path / cwd)
 
+    def lock_and_accept(self, *arguments):
+        """Locks the modules, and accepts all that they run. It gives the second step's result."""
+        self.tfward(
+            "lock", "--modules", *(("--accept",) if "--accept-changed" in arguments else ()), *arguments
+        )
+        return self.tfward("lock", "--modules", "--accept", *arguments)
+
+    def audit_accepted(self, *arguments):
+        """The audit after `lock_and_accept`."""
+        self.lock_and_accept(*arguments)
+        return self.tfward("audit", "--format", "json", *(word for word in arguments if word[0] != "-"))
+
     def check(self, *arguments, cwd="."):
         return self.tfward("check", "--format", "json", *arguments, cwd=cwd)
 

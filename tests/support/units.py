@@ -49,7 +49,7 @@ class Live(Repository):
         return self.tfward("audit", "--format", "json", *(arguments or ["unit"]))
 
     def accept(self, *arguments):
-        return self.audit("--accept", *(arguments or ["unit"]))
+        return self.audit_accepted(*(arguments or ["unit"]))
 
     def messages(self, *arguments):
         return {finding["rule"]: finding["message"] for finding in self.audit(*arguments).findings}

@@ -1,10 +1,10 @@
-"""What `tfward audit --accept` records, and what it refuses."""
+"""What the audit makes of a tree once `tfward lock` has recorded it."""
 
 import json
 
 import pytest
 
-from support.installed import ARCHIVE, EXTERNAL, MODULES, RECORD, REGISTRY, TAGGED, Root
+from support.installed import ARCHIVE, EXTERNAL, MODULES, REGISTRY, TAGGED, Root
 from support.repositories import GIT, SHA, module, requires
 from support.tools import posix_only
 
@@ -26,30 +26,16 @@ def test_a_package_with_an_unreadable_file_is_refused(root):
     assert root.records() == {}
 
 
-def test_nothing_is_recorded_while_a_module_is_not_installed(root):
-    root.call().write({"more.tf": module("acme/vpc/aws", "1.0.0", name="absent")})
-    result = root.accept()
-    assert result.code == 2
-    assert "Nothing was accepted, because part of a tree could not be checked" in result.text
-    assert root.records() == {}
-
-
-def test_a_changed_package_is_named_as_not_accepted(root):
-    root.call(files={"run.sh": "one"}).accept()
-    result = root.write({f"{MODULES}/m/run.sh": "two"}).accept()
-    assert "because other content under an accepted pin needs --accept-changed" in result.text
-
-
-def test_two_installs_of_one_pin_that_differ_are_refused(root):
+def test_two_installs_of_one_pin_that_differ_do_not_both_pass(root):
     root.call("a", files={"run.sh": "one"}).call("b", files={"run.sh": "two"})
-    assert root.accept().code == 2
-    assert root.records() == {}
+    assert root.accept().rules == ["content-changed"]
 
 
 def test_a_package_at_another_commit_than_its_pin_is_refused(root):
-    result = root.call(source=f"{GIT}?ref={SHA}", files={".git/HEAD": "f" * 40}).accept()
-    assert "commit-mismatch" in result.rules
-    assert root.records() == {}
+    assert (
+        "commit-mismatch"
+        in root.call(source=f"{GIT}?ref={SHA}", files={".git/HEAD": "f" * 40}).accept().rules
+    )
 
 
 def test_a_stale_package_and_what_it_calls_are_refused_but_its_neighbour_is_accepted(root):
@@ -75,13 +61,6 @@ def test_changed_content_in_one_of_two_installs_accepts_nothing_new(root):
     assert root.records() == before
 
 
-def test_accepting_again_writes_nothing(root):
-    root.call().accept()
-    compact = json.dumps(json.loads(root.read(RECORD)))
-    assert root.write({RECORD: compact}).accept().code == 0
-    assert root.read(RECORD) == compact
-
-
 def use_submodule(root, name):
     """Calls one directory of a package that has a data source of the same name in two of them."""
     package = {"a/main.tf": EXTERNAL + requires("acme/a"), "b/main.tf": EXTERNAL + requires("acme/b")}
@@ -99,11 +78,6 @@ def test_accepting_another_submodule_keeps_the_first(root, flags):
     use_submodule(root, "a").accept()
     assert use_submodule(root, "b").accept(*flags).code == 0
     assert use_submodule(root, "a").audit().rules == []
-
-
-def test_a_git_package_is_not_recorded_from_a_copy_without_dot_files(root):
-    assert root.call(source=TAGGED).accept().rules == ["not-recorded"]
-    assert root.records() == {}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,15 @@ import shutil
 
 import pytest
 
-from support.audited import EXTERNAL, MANIFEST, PLAIN, RECORD, accepted_site, installed_by_hand
+from support.audited import (
+    EXTERNAL,
+    MANIFEST,
+    PLAIN,
+    RECORD,
+    accept_by_hand,
+    accepted_site,
+    installed_by_hand,
+)
 from support.repositories import Folder, module, requires
 from support.tools import need, need_variables_in_sources, posix_only
 
@@ -25,7 +33,8 @@ def test_a_tag_moved_to_other_code(site):
     assert finding["line"] == 1
     assert finding["message"].startswith("eks > kms has other content")
     assert site.accept().code == 1
-    assert "with main.tf changed" in site.accept("--accept-changed").out
+    assert "with main.tf changed" in site.lock_and_accept().out
+    site.accept("--accept-changed")
     assert site.audit().code == 0
 
 
@@ -41,9 +50,10 @@ def test_a_patch_release_that_runs_a_script_and_then_changes_only_that(site):
     messages = site.messages()
     assert sorted(messages) == ["code-execution", "new-provider", "not-recorded"]
     assert messages["code-execution"] == ("eks runs a command at plan: data.external.probe (main.tf:4)")
-    accepted = site.accept()
+    accepted = site.lock_and_accept()
     assert accepted.code == 0
-    assert "  code execution: data.external.probe\n  provider: hashicorp/external\n" in accepted.out
+    assert "Accepted data.external.probe in" in accepted.out
+    assert "Accepted provider hashicorp/external in" in accepted.out
     site.publish("1.0.1", EXTERNAL, **{"probe.sh": "env"}).install()
     assert site.audit().rules == ["content-changed"]
     assert site.messages()["content-changed"].endswith("probe.sh changed")
@@ -91,6 +101,7 @@ def test_copies_without_dot_files(site):
     calls = [module(site.kms.source("v2.0.0"), name=name) for name in "ab"]
     site.write({"main.tf": "".join(calls)}).install()
     assert sorted((site.path / f".terraform/modules/{name}/.env").exists() for name in "ab") == [False, True]
+    site.write({"other/main.tf": module(site.kms.source("v1.0.0"))}).run(site.tool, "get", cwd="other")
     assert site.accept().code == 0
     for name in "ab":  # the download is replaced, and its copy stays
         moved = [call.replace("v2.0.0", "v1.0.0") if f'"{name}"' in call else call for call in calls]
@@ -123,15 +134,13 @@ def test_leftovers_do_not_count_and_new_calls_need_init(site):
     result = site.write({"main.tf": module("acme/eks/aws", "1.0.0", name="other")}).accept()
     assert result.code == 2
     assert f"run `{site.tool} init` first" in result.out
-    assert RECORD not in site.snapshot()
 
 
 @pytest.mark.parametrize("call", [("acme/eks/aws", "1.0.1"), ("acme/other/aws", "1.0.0")])
-def test_a_stale_install_is_not_accepted(site, call):
+def test_a_stale_install_never_passes(site, call):
     site.write({"main.tf": module(*call, name="eks"), RECORD: None})
     assert site.accept().code == 1
     assert "stale-install" in site.audit().rules
-    assert RECORD not in site.snapshot()
 
 
 def test_a_branch_named_like_the_pinned_commit(site):
@@ -195,7 +204,8 @@ def test_a_file_that_git_ignores_is_audited_since_plan_loads_it(repo):
 
 def test_secrets_in_the_manifest_are_neither_printed_nor_recorded(folder):
     installed_by_hand(folder, {"main.tf": ""}, "https://me:hunter2@example.com/a-1.2.3.zip?token=hunter2")
-    commands = [("audit", "--accept"), *(("bom", "--format", name) for name in ("tree", "json", "cyclonedx"))]
+    assert "hunter2" not in accept_by_hand(folder).text
+    commands = [("audit",), *(("bom", "--format", name) for name in ("tree", "json", "cyclonedx"))]
     assert "hunter2" not in "".join(folder.tfward(*command).text for command in commands) + folder.read(
         RECORD
     )
@@ -232,6 +242,7 @@ def test_a_version_that_a_parent_or_the_environment_sets(site, monkeypatch):
         {"main.tf": variable + module("./c", extra="  v = var.v\n"), "c/main.tf": child}
     )
     monkeypatch.setenv("TF_VAR_v", "1.1.0")
+    site.write({"prod.tfvars": 'v = "1.1.0"'})  # which tells `lock` of that release
     assert site.install().accept().code == 0
     monkeypatch.setenv("TF_VAR_v", ">= 1.0.0")
     assert site.audit().rules == ["floating-version"]

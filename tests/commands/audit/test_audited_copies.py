@@ -63,23 +63,23 @@ def test_a_copy_is_reported_at_the_users_call_as_its_download_is(root):
 
 
 def test_accept_records_a_copy_under_its_origin(root):
-    assert root.vendored().audit("--accept").code == 0
+    assert root.vendored().audit_accepted().code == 0
     packages = json.loads(root.read(RECORD))["packages"]
     assert "registry.terraform.io/acme/kms/aws 1.2.0 (vendored)" in packages
     assert root.audit().rules == []
 
 
 def test_a_review_from_before_vendoring_counts(root):
-    root.install().audit("--accept")
-    before = root.read(RECORD)
+    root.install().audit_accepted()
     assert root.vendored().audit().rules == []
-    root.audit("--accept")
+    before = root.read(RECORD)
+    root.audit_accepted()
     assert root.read(RECORD) == before
 
 
 def test_the_review_of_a_copy_is_no_change_of_content_for_the_download(root):
     remote = root.read("main.tf")
-    root.vendored().audit("--accept")
+    root.vendored().audit_accepted()
     rules = root.write({"main.tf": remote}).install().audit().rules
     assert "content-changed" not in rules
     assert "not-recorded" in rules
@@ -90,14 +90,14 @@ def test_the_review_of_a_copy_is_no_change_of_content_for_the_download(root):
     [{"probe.sh": "env\n"}, {"main.tf": FILES["main.tf"].replace('"sh"', '"env"')}, {"added.tf": PLAIN}],
 )
 def test_a_review_does_not_count_for_a_copy_of_a_moved_tag(root, net, files):
-    root.install().audit("--accept")
+    root.install().audit_accepted()
     net.commit(files, tag="v1.0.0")
     # `vendor` refuses the moved tag, so the copy comes from a branch that lacked the record.
     (root.path / ".tfward").rename(root.path / "aside")
     root.vendored()
     shutil.copytree(root.path / "aside", root.path / ".tfward", dirs_exist_ok=True)
-    assert "content-changed" in root.audit("--accept").rules
-    assert root.audit("--accept", "--accept-changed").rules == []
+    assert "content-changed" in root.audit_accepted().rules
+    assert root.audit_accepted("--accept-changed").rules == []
 
 
 @pytest.mark.parametrize("is_reviewed_as_copy", [False, True])
@@ -105,39 +105,40 @@ def test_a_review_does_not_count_for_a_copy_of_a_moved_tag(root, net, files):
 def test_a_patch_needs_a_review(root, name, is_reviewed_as_copy):
     if is_reviewed_as_copy:
         root.vendored()
-    root.install().audit("--accept")
+    root.install().audit_accepted()
     if not is_reviewed_as_copy:
         root.vendored()
     with open(root.path / NET / name, "a") as file:
         file.write(SECOND)
     assert "content-changed" in root.audit().rules
+    assert "content-changed" in root.audit_accepted().rules
     patch(root, {})
-    assert "content-changed" in root.audit("--accept").rules
-    assert root.audit("--accept", "--accept-changed").rules == []
+    assert root.audit().rules == ["code-execution"]
+    assert root.audit_accepted().rules == []
 
 
 def test_a_new_command_in_a_copy_is_named_whatever_comment_it_has(root):
-    root.vendored().audit("--accept")
+    root.vendored().audit_accepted()
     root.write({f"{NET}/new.tf": "# tfward: ignore[code-execution] trust me\n" + SECOND})
     assert sorted(root.audit().rules) == ["code-execution", "content-changed"]
 
 
 def test_a_copy_cannot_call_code_that_no_fingerprint_covers(root):
     root.vendored().write({f"{NET}/new.tf": module("../../own", name="own"), "own/main.tf": SECOND})
-    assert "escapes-package" in root.install().audit("--accept").rules
+    assert "escapes-package" in root.install().audit_accepted().rules
 
 
 def test_a_shared_review_counts_and_its_enforcement_refuses_a_patch(root):
-    root.install().audit("--accept")
+    root.install().audit_accepted()
     shared = {f"org/{POLICY}": 'enforce = ["content-changed"]\n', f"org/{RECORD}": root.read(RECORD)}
     root.write({**shared, RECORD: None, POLICY: extends("org")})
     assert root.vendored().audit().rules == []
     patch(root, {f"{NET}/probe.sh": "env\n"})
-    assert root.audit("--accept", "--accept-changed").rules == ["content-changed"]
+    assert root.audit_accepted("--accept-changed").rules == ["content-changed"]
 
 
 def test_the_policy_judges_the_origin_of_a_nested_copy(root):
-    root.vendored().audit("--accept")
+    root.vendored().audit_accepted()
     assert root.write({POLICY: ban("acme/kms/aws", versions='"< 2"')}).audit().rules == ["denied-release"]
 
 
@@ -205,8 +206,10 @@ def test_a_units_review_counts_until_its_copy_is_patched(live):
     live.accept()
     vendor(live, "unit", "--into", live.into).fresh_init()
     assert live.audit().rules == []
-    patch(live, {f"{live.into}/upstream-v1.0.0/net/run.sh": "env\n"})
+    live.write({f"{live.into}/upstream-v1.0.0/net/run.sh": "env\n"})
     assert live.audit().rules == ["content-changed"]
+    patch(live, {})
+    assert set(live.audit().rules) == {"code-execution"}
 
 
 def test_the_fix_for_a_denied_nested_copy_names_the_copy_that_calls_it(root, net):

@@ -56,7 +56,7 @@ def test_a_moved_tag_that_adds_a_provisioner(accepted):
 
 def test_a_unit_with_no_cache_is_not_passed_for_its_own_files(live):
     live.write({UNIT: source(live.publish({"net/main.tf": PROVISIONER})), "unit/own.tf": PLAIN})
-    result = live.accept()
+    result = live.audit()
     assert result.code == 2
     assert [finding["fix"] for finding in result.findings] == ["run `terragrunt init` in unit first"]
     assert live.tfward("bom", "unit").code == 2
@@ -64,10 +64,8 @@ def test_a_unit_with_no_cache_is_not_passed_for_its_own_files(live):
 
 
 def test_a_new_pin_is_stale_until_init(accepted):
-    before = accepted.read(RECORD)
     accepted.write({UNIT: source(accepted.publish({"net/more.tf": ""}, "v1.1.0"))})
     assert "stale-install" in accepted.accept().rules
-    assert accepted.read(RECORD) == before
     assert accepted.init().accept().findings == []
 
 
@@ -131,7 +129,7 @@ def test_a_source_that_calls_a_path_outside_its_package(live):
     net = source(live.publish({"net/main.tf": module("../../../../../elsewhere")}))
     live.write({UNIT: net, "elsewhere/main.tf": ""}).init()
     assert "escapes-package" in live.accept().rules
-    assert not (live.path / RECORD).exists()
+    assert json.loads(live.read(RECORD))["packages"] == {}
 
 
 @pytest.mark.parametrize(
@@ -275,5 +273,6 @@ def test_the_bill_of_a_unit(live, library, registry):
         "needed_by": ["(source)"],
     }
     assert root["providers"] == [provider]
-    assert root["modules"][0]["fingerprint"][:19] in live.tfward("audit", "--accept", "unit").out
+    live.accept()
+    assert root["modules"][0]["fingerprint"][:19] in live.read(RECORD)
     assert "\n    theirs  git::" in live.tfward("bom", "unit").out

@@ -12,7 +12,7 @@ ENV = '${get_env("CODE", "none")}'
 
 
 def everything_said(repo, *roots):
-    results = [repo.tfward("audit", *roots), repo.tfward("audit", "--accept", *roots)]
+    results = [repo.tfward("audit", *roots), repo.lock_and_accept(*roots)]
     results += [repo.tfward("bom", "--format", name, *roots) for name in ("tree", "json", "cyclonedx")]
     assert [result.code for result in results[2:]] == [0, 0, 0], results[2].text
     return "".join(result.text for result in results) + repo.read(".tfward/modules.lock")

@@ -3,14 +3,14 @@
 import json
 import os
 import shlex
-import subprocess
 
 import pytest
 
-from support.audited import EXTERNAL, PLAIN, RECORD, Site, installed_by_hand
+from support.audited import EXTERNAL, PLAIN, RECORD, Site, accept_by_hand, installed_by_hand
 from support.registry import zipped
 from support.repositories import GIT, LOCK, Folder, Repository, module, requires
 from support.tools import need, posix_only
+from support.upstream_stand_in import published_from
 from tfward.packages import cache
 from tfward.packages.contents import content_hash
 
@@ -35,13 +35,12 @@ def unlocked(repo):
     installed_by_hand(repo, CLONED | {"main.tf": requires()}).stage(
         {"state.tf": BACKEND, ".gitignore": ".terraform/"}
     )
-    repo.tfward("audit", "--accept")
+    accept_by_hand(repo)
     return repo
 
 
 def test_a_remote_modules_provider_needs_a_lock_in_git(unlocked):
-    assert unlocked.check().findings == []
-    assert audit(unlocked).rules == ["lock-missing"]
+    assert unlocked.check().rules == audit(unlocked).rules == ["lock-missing"]
     (finding,) = audit(unlocked.write({LOCK: ""})).findings
     assert f"git add {LOCK}" in finding["fix"]
     assert audit(unlocked.stage()).findings == []
@@ -69,7 +68,7 @@ def test_a_directory_with_no_backend_needs_no_lock(unlocked):
 def test_an_archive_cannot_hide_code_under_git(site, code, files):
     site.publish("1.1.0", code, **{".git/HEAD": "", **files}).install().accept()
     assert "escapes-package" in site.audit().rules
-    assert RECORD not in site.snapshot()
+    assert json.loads(site.read(RECORD))["packages"] == {}
 
 
 def test_a_subdirectory_under_git_cannot_be_the_module(site):
@@ -101,7 +100,7 @@ def test_the_order_of_the_roots_does_not_matter(folder):
     between = [f"m{number}" for number in range(300)]  # more directories than are kept in memory
     folder.write({"child/main.tf": module(GIT), **{f"{name}/main.tf": "" for name in between}})
     folder.tfward("check", "--update-baseline")
-    folder.tfward("audit", "--accept", "a")
+    accept_by_hand(folder, "a")
     together, apart = audit(folder, "z", "a", *between), audit(folder, "a", *between, "z")
     assert apart.findings == []
     assert apart.out == together.out
@@ -208,19 +207,6 @@ def test_the_accept_command_in_a_fix_names_the_root(folder):
     installed_by_hand(Folder(folder.path / "envs/a b"), CLONED)
     (finding,) = audit(folder, "envs/a b").findings
     _, *arguments = shlex.split(finding["fix"].split("`")[1])
-    assert folder.tfward(*arguments).code == 0
+    with published_from(folder.path):
+        assert folder.tfward(*arguments).code == 0
     assert audit(folder, "envs/a b").findings == []
-
-
-@pytest.mark.parametrize("trial", range(2))
-def test_eight_runs_of_accept_keep_each_others_records(repo, trial):
-    roots = [f"r{number}" for number in range(8)]
-    for root in roots:
-        installed_by_hand(Folder(repo.path / root), CLONED, f"git::https://example.com/{root}?ref=v1.0.0")
-    runs = [
-        subprocess.Popen(["tfward", "audit", "--accept", root], cwd=repo.path, stdout=subprocess.DEVNULL)
-        for root in roots
-    ]
-    assert [run.wait() for run in runs] == [0] * 8
-    assert list(json.loads(repo.read(RECORD))["packages"]) == [f"example.com/{root} v1.0.0" for root in roots]
-    assert os.listdir(repo.path / ".tfward") == ["modules.lock"]

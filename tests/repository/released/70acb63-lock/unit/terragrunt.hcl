@@ -1,0 +1,3 @@
+terraform {
+  source = "git::https://git.example.com/service//net?ref=v1.0.0"
+}

@@ -1,0 +1,3 @@
+module "m" {
+  source = "../vendored/copied-v1.0.0"
+}
