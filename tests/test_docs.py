@@ -165,6 +165,7 @@ SIZES = {
     "A provider, unpacked": "{PROVIDER_UNPACKED_BYTES}, or 256 MiB if that is over 200 times its zip",
     "A module's package": "{MODULE_BYTES}",
     "Files in an archive or package": "{ARCHIVE_ENTRIES}",
+    "A path in a package": "{PATH_CHARS} bytes, and {NAME_CHARS} for a name",
     "A file that `diff` compares by line": "{DIFF_BYTES}",
     "Module calls under one root": "{MODULE_CALLS}",
     "Packages in a chain of calls": "{PACKAGE_LEVELS}",

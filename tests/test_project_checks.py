@@ -1,5 +1,6 @@
 """The project's own checks fail when they should."""
 
+import re
 import runpy
 import shutil
 import sys
@@ -56,3 +57,23 @@ def test_the_import_contracts_refuse_a_network_library_in_the_audit(tmp_path, mo
     )
     assert result.code == 1
     assert f"audit.run -> {library.partition('.')[0]}" in result.out
+
+
+@pytest.mark.parametrize("module", ["migration", "lock_writer"])
+def test_the_import_contracts_keep_old_records_and_the_writer_to_lock(tmp_path, monkeypatch, module):
+    shutil.copytree(PROJECT / "hooks/tfward", tmp_path / "tfward")
+    shutil.copy(PROJECT / "pyproject.toml", tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    copy, other = Folder(tmp_path), "tfward/commands/mirror/command.py"
+    copy.write({other: f"import tfward.locking.{module}\n" + copy.read(other)})
+    assert (
+        f"mirror.command -> tfward.locking.{module}"
+        in copy.run("lint-imports", "--no-cache", check=False).out
+    )
+
+
+def test_no_code_changes_a_project():
+    assignment = re.compile(r"(?m)^.*\b_?project(?:\.\w+)+ (?:[|+]?=) .*$")
+    assert [
+        line for path in PROJECT.glob("hooks/**/*.py") for line in assignment.findall(path.read_text())
+    ] == []

@@ -5,6 +5,7 @@ A hook's time is mostly Python starting up, so each module is imported only by t
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -54,6 +55,7 @@ def entry_point(run: Callable[[list[str]], int]) -> Callable[..., int]:
             return run(list(argv))
         # A run makes many small tuples and few cycles, so collecting often, or at exit, only costs time.
         gc.set_threshold(500_000)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up, as after Ctrl-C
         code = run(sys.argv[1:])
         gc.freeze()
         return code

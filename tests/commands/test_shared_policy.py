@@ -91,7 +91,7 @@ def test_a_copy_that_stays_wrong_is_fetched_only_once(repo, policy, monkeypatch)
     [
         ({POLICY: None}, "has no .tfward.toml"),
         ({POLICY: extends("other.toml")}, "cannot extend another"),
-        ({".tfward/modules.json": "{}"}, "modules.json"),
+        ({".tfward/modules.lock": "{}"}, "modules.lock"),
         ({".tfward/platforms.json": "{}"}, "platforms.json"),
     ],
 )

@@ -76,7 +76,7 @@ def test_under_pre_commit_each_command_gets_one_hook_entry(folder, monkeypatch, 
     assert len(fixes(result)) == 3
     (entry,) = yaml.safe_load("".join(re.findall(r"(?m)^      .*\n", result.out)))
     assert entry["id"] == "tfward-run"
-    assert entry["args"] == ["audit", "--accept", root]
+    assert entry["args"] == ["lock", "--accept"]
     assert f"pre-commit run --hook-stage manual {entry['alias']} --all-files\n" in result.out
 
 

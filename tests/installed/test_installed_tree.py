@@ -72,13 +72,20 @@ def test_a_version_on_a_git_source_does_not_make_it_stale(root):
     assert "stale-install" not in root.audit().rules
 
 
-@pytest.mark.parametrize("installed", ["main.tf", "main.tofu"])
-def test_the_audit_follows_the_files_of_the_tool_that_installed(root, installed):
+@pytest.mark.parametrize(("installed", "rules"), [("main.tofu", []), ("main.tf", ["stale-install"])])
+def test_a_root_with_tofu_files_is_held_to_them(root, installed, rules):
     sources = {"main.tf": ARCHIVE, "main.tofu": ARCHIVE.replace("1.0.0", "2.0.0")}
     root.write({name: module(source) for name, source in sources.items()})
-    (finding,) = root.install(source=sources[installed]).audit().findings
-    assert finding["rule"] == "not-recorded"
-    assert finding["path"] == installed
+    findings = root.install(source=sources[installed]).audit().findings
+    assert [(found["rule"], found["path"]) for found in findings] == [
+        (rule, "main.tofu") for rule in ["not-recorded", *rules]
+    ]
+
+
+def test_a_call_in_a_tofu_file_must_be_installed(root):
+    assert root.write({"main.tofu": module(ARCHIVE)}).audit().rules == ["not-installed"]
+    assert root.tfward("bom").code == 2
+    assert "dns-1.0.0.zip" in root.install().tfward("bom").out
 
 
 def test_a_package_is_reported_once_however_many_of_its_directories_are_called(root):

@@ -2,11 +2,8 @@
 
 import json
 
-import pytest
-
 from support import hooks
 from support.locked_estates import MODULE_LOCK, POLICY, PROVISIONER, clear_cache, entries, says
-from support.registry import sha256
 from support.repositories import LOCK, Repository, module, requires
 from support.repositories import locked as provider_entry
 from support.units import source as unit
@@ -50,11 +47,8 @@ def test_a_change_to_a_called_directory_is_judged(locked_repo, upstreams):
     assert locked_repo.check("--hook", "shared/main.tf").rules == ["not-recorded"]
 
 
-def test_the_hook_is_silent_until_the_lock_is_adopted_or_required(repo, upstreams, tool):
+def test_the_hook_is_silent_until_the_lock_is_adopted_or_required(repo, upstreams):
     repo.write({"a/main.tf": upstreams.call(), "b/main.tf": module("acme/other/aws", "1.0.0"), **POLICY})
-    assert repo.check().rules == []
-    repo.run(tool, "get", cwd="a")
-    repo.tfward("audit", "--accept", "a")
     assert repo.check().rules == []
     repo.write({".tfward.toml": "require-module-lock = true\n" + POLICY[".tfward.toml"], "a/main.tf": None})
     assert repo.check().rules == ["not-recorded"]
@@ -170,27 +164,3 @@ def test_a_shared_policy_brings_its_reviews(repo, upstreams, tmp_path):
     assert repo.tfward("lock").code == 0
     assert "reviewed" not in repo.read(MODULE_LOCK)
     assert repo.check().rules == []
-
-
-def format_1_record(repo, upstreams, tag):
-    files = {name: sha256(content) for name, content in upstreams.app.snapshot().items()}
-    fields = {
-        "constructs": ["terraform_data.x local-exec"],
-        "files": files,
-        "fingerprint": "",
-        "providers": [],
-    }
-    packages = {upstreams.app.path.as_uri(): {tag: fields}}
-    repo.write({".tfward/modules.json": json.dumps({"format": 1, "packages": packages})})
-
-
-@pytest.mark.parametrize("has_moved", [False, True])
-def test_migration_keeps_an_acceptance_and_catches_a_moved_tag(repo, upstreams, has_moved):
-    upstreams.publish_app("v2.0.0", **{"run.tf": PROVISIONER})
-    format_1_record(repo.write({"main.tf": upstreams.call("v2.0.0"), **POLICY}), upstreams, "v2.0.0")
-    assert repo.check().rules == []
-    if has_moved:
-        upstreams.publish_app("v2.0.0", "moved")
-    result = repo.tfward("lock", "--format", "json")
-    assert result.rules == ["content-changed"] * has_moved
-    assert (repo.path / ".tfward/modules.json").exists() == has_moved

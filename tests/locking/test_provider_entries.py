@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -213,6 +214,22 @@ def test_an_expired_key_is_taken_as_the_tools_take_it(site, registry, tool, monk
     assert_as_the_tool_writes(site, tool)
     monkeypatch.setenv("OPENTOFU_ENFORCE_GPG_EXPIRATION", "true")
     assert site.tfward("lock", "--check").code == site.run(tool, "init", check=False).code == (tool == "tofu")
+
+
+def test_a_revoked_key_is_refused(site, registry):
+    with signing_key() as gpg:
+
+        def revoked_after_signing(*arguments, **options):
+            if "--export" in arguments:
+                home = gpg("--version").decode().partition("Home: ")[2].partition("\n")[0]
+                (certificate,) = Path(home).glob("openpgp-revocs.d/*")
+                gpg("--import", data=certificate.read_bytes().replace(b":-----BEGIN", b"-----BEGIN"))
+            return gpg(*arguments, **options)
+
+        registry.gpg = revoked_after_signing
+        registry.add_provider("acme/odd", platforms=PLATFORMS)
+    result = site.write({"main.tf": requires("acme/odd")}).tfward("lock", "--add")
+    assert (result.code != 0, "has been revoked" in result.text) == (True, True), result.text
 
 
 def test_a_unit_whose_lock_cannot_be_written_is_no_success(site):

@@ -127,3 +127,24 @@ def test_a_source_that_cannot_be_signed_fails(repo, upstream, registry):
         {".tfward.toml": POLICY.replace("file://**", "acme/*"), "main.tf": module("acme/net/aws", "1.0.0")}
     )
     assert repo.tfward("lock", "--format", "json").rules == ["unsigned-release"]
+
+
+def test_a_signer_is_not_kept_for_another_commit(repo, upstream, signers):
+    signers[0].git(upstream, "commit", "-S", "--allow-empty", "-m", "signed")
+    assert rules_for(repo, upstream, "main") == []
+    upstream.commit({"more.tf": ""})
+    assert rules_for(repo, upstream, "main", "--upgrade") == ["unsigned-release"]
+
+
+def test_a_revoked_key_signs_nothing(repo, tmp_path):
+    signer, upstream = Signer("gpg", tmp_path / "alice"), Repository(tmp_path / "upstream")
+    signer.release(upstream, "v1.0.0")
+    (certificate,) = signer.home.path.glob("openpgp-revocs.d/*")
+    revocation = certificate.read_bytes().replace(b":-----BEGIN", b"-----BEGIN")
+    signer.home.run("gpg", "--batch", "--import", input=revocation, env=signer.environment)
+    revoked = signer.home.run("gpg", "--armor", "--export", env=signer.environment).out
+    signer.home.run("gpgconf", "--kill", "gpg-agent", env=signer.environment, check=False)
+    assert rules_for(repo.write({".tfward.toml": POLICY, "keys/listed": revoked}), upstream, "v1.0.0") == [
+        "unsigned-release"
+    ]
+    assert rules_for(repo.write({"keys/listed": signer.public}), upstream, "v1.0.0") == []

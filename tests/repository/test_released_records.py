@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.repositories import LOCK, Folder
+from support.upstream_stand_in import published_from
 from tfward.repository import records
 
 RELEASED = Folder(Path(__file__).parent / "format-1").snapshot()
@@ -29,6 +30,10 @@ def test_the_platform_record_proves_the_lock(project):
 
 
 def test_the_package_record_matches_the_installed_package(project):
+    assert project.tfward("audit").code == 2
+    with published_from(project.path, "installed"):
+        project.write({name: None for name in RELEASED if name.startswith(("unit/", "legacy/", "unlocked/"))})
+        assert project.tfward("lock", "--modules").code == 0
     assert project.tfward("audit", "--format=json").rules == []
     project.write({"installed/modules/dns/probe.sh": "env\n"})
     assert project.tfward("audit", "--format=json").rules == ["content-changed"]
@@ -39,7 +44,6 @@ def test_the_package_record_matches_the_installed_package(project):
     [
         (records.BASELINE, records.load_baseline, records.save_baseline),
         (records.PLATFORMS, records.load_platforms, records.save_platforms),
-        (records.PACKAGES, records.load_packages, records.save_packages),
     ],
 )
 def test_a_record_is_written_back_byte_for_byte(project, name, load, save):

@@ -35,10 +35,10 @@ def _released(directory, source):
 
 
 @contextmanager
-def published_from(top):
+def published_from(top, data=".terraform"):
     """Of several installations of one pin, the one with the most files counts."""
     installed = {}
-    for manifest in top.glob("**/.terraform/modules/modules.json"):
+    for manifest in top.glob(f"**/{data}/modules/modules.json"):
         for entry in json.loads(manifest.read_text())["Modules"]:
             source = parse_source(entry["Source"])
             if not source.is_local and (manifest.parent / entry["Key"]).is_dir():

@@ -5,7 +5,6 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tfward.addresses.refs import is_full_commit
 from tfward.installed.downloads import GeneratedTemplate
 from tfward.model import Failure, Finding, ModuleCall, Tool
 from tfward.packages.accepted import LOCK_FIX, Accepted, review_name
@@ -25,15 +24,9 @@ def findings(block: StackBlock, tool: Tool, accepted: Accepted) -> Iterator[Find
 
 def _of_call(call: ModuleCall, directory: str, tool: Tool, accepted: Accepted) -> Iterator[Finding]:
     module, unreviewed = _locked(call, tool, accepted)
-    if module is None and not accepted.lock.is_audit_only:
-        yield finding(
-            "not-recorded", call, call.source, "copies a template that is not in the module lock", LOCK_FIX
-        )
-    elif module is None:
-        if not (call.parsed and is_full_commit(call.parsed.ref)):
-            predicate = "copies a remote template, whose own files and hooks were not checked for a change"
-            fix = "run `tfward lock`, or pin it to a full commit SHA"
-            yield finding("not-checked", call, call.source, predicate, fix)
+    if module is None:
+        predicate = "copies a template that is not in the module lock"
+        yield finding("not-recorded", call, call.source, predicate, LOCK_FIX)
     elif os.path.isdir(directory) and GeneratedTemplate(directory).hash != module.hash:
         predicate = "has copied other files than were locked for its template"
         fix = "delete .terragrunt-stack and generate it again. If it stays, run `tfward lock --check`"

@@ -25,7 +25,7 @@ class LockedTrees:
         self._loader = LockedLoader(project.workspace, self.accepted)
         self._keys_in = cache(lambda files: signers.keys_in(files, project.tree))
         self.code_rules = tree.CodeRules(
-            project.policy, lambda package: self.accepted.reviews(package.identity), "tfward lock --accept"
+            project.policy, lambda package: self.accepted.reviews(package.identity)
         )
 
     def of_root(self, root: Root) -> list[Node]:
@@ -80,7 +80,18 @@ def chosen_roots(project: Project) -> tuple[list[Root], list[str]]:
     inventory = project.inventory
     roots = inventory.runners(project.selection)
     stacks = [path for path in inventory.terragrunt_stacks if STACK_NAME in project.selection.get(path, ())]
-    return [root for root in roots if not is_excluded(root, project)], stacks
+    roots = [root for root in roots if not is_excluded(root, project)]
+    named = set(project.named_directories) - {project.top}
+    if named:  # An excluded root counts if it is named.
+        roots += [root for root in excluded_roots(project.at(project.tree)) if root.path in named]
+    return roots, stacks
+
+
+def excluded_roots(project: Project) -> list[Root]:
+    if project.policy.exclude is None:
+        return []
+    roots = project.inventory.runners(project.inventory.directories_under(project.top))
+    return [root for root in roots if is_excluded(root, project)]
 
 
 def unlockable_calls(project: Project) -> Iterator[ModuleCall]:

@@ -167,11 +167,10 @@ def without_secrets_of(node: Node, text: str) -> str:
 
 
 class CodeRules:
-    def __init__(self, policy: Policy, reviews_of: Callable[[Package], set[str]], command: str) -> None:
-        """`command` is the one that records a review."""
+    def __init__(self, policy: Policy, reviews_of: Callable[[Package], set[str]]) -> None:
         self._policy = policy
         self._reviews_of = reviews_of
-        self._accept = f"then run `{command}` and commit .tfward/modules.lock"
+        self._accept = "then run `tfward lock --accept` and commit .tfward/modules.lock"
 
     def findings(self, nodes: list[Node]) -> Iterator[tuple[Finding, Package, str]]:
         """For the nodes of one root. Each comes with its package, and with the name that a review needs."""
@@ -195,7 +194,10 @@ class CodeRules:
         for run in behaviour.runs_in_use(node):
             predicate = f"{run.effect} at {run.phase}: {run.name} ({run.place})"
             fix = f"read it and all that it runs, {self._accept}"
-            yield about("code-execution", node, predicate, fix, run.name), review_name(node.subdir, run.name)
+            yield (
+                about("code-execution", node, predicate, fix, run.name),
+                review_name(node.locked_subdir, run.name),
+            )
 
     def _providers(self, node: Node, own: set[str]) -> Iterator[tuple[Finding, str]]:
         policy, path = self._policy, anchor_of(node).block.path

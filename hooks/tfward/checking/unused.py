@@ -14,11 +14,7 @@ from tfward.terraform.project import Project
 def suppressions(project: Project, triage: Triage, calls: list[ModuleCall]) -> Iterator[Finding]:
     used = set(triage.matched_suppressions)
     visible = project.offline_rules - {"not-checked"}  # which the hooks report where `check` reads the disk
-    if (
-        project.tree.exists(project.record_path(records.PACKAGES))
-        or project.records.packages
-        or project.has_locked_trees
-    ):
+    if project.has_locked_trees or project.records.migration_advice:
         if project.records.copies:  # which the hooks read as they stand, and the audit as packages
             visible -= catalogue.own_rules(catalogue.MODULES_LOCKED)
         visible -= {"lock-missing"}  # which the audit reports for a remote module's providers

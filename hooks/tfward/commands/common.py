@@ -48,13 +48,6 @@ def add_setting_options(parser: ArgumentParser) -> None:
     parser.add_argument("--pin", choices=configuration.PIN_POLICIES, help="what counts as pinned")
 
 
-def add_accept_options(parser: ArgumentParser, what: str) -> None:
-    parser.add_argument("--accept", action="store_true", help=what)
-    parser.add_argument(
-        "--accept-changed", action="store_true", help="with --accept, also other content under the same pin"
-    )
-
-
 def add_format_option(parser: ArgumentParser) -> None:
     parser.add_argument("--format", choices=list(_FORMATS), default="text", help="how to print findings")
 

@@ -56,9 +56,8 @@ class InstalledRoots:
         self.installations = []
         for root in self._named_roots():
             loader = InstalledLoader(
-                root, vendored, lambda root: self.inventory.tool_of(root), project.policy.base
+                root, vendored, self.inventory.tool_of(root), project.policy.base, accepted
             )
-            loader.as_locked = accepted.under_either_registry
             nodes = list(walk(loader.top))
             for node in nodes:
                 if node.failure and not isinstance(node.failure, Fault):
@@ -74,7 +73,7 @@ class InstalledRoots:
         roots: dict[str, Root] = {}
         for directory in project.named_directories:
             found = list(inventory.run_in(directory))
-            if not found or (directory == project.top and not project.records.module_lock.is_audit_only):
+            if not found or (directory == project.top and project.records.module_lock):
                 found += [root for path in self._run_under(directory) for root in inventory.run_in(path)]
             if not found:
                 for problem in project.workspace.reader.problems.values():

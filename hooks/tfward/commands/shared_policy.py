@@ -34,7 +34,6 @@ def fetch(extends: str, lookup: ModuleLookup) -> PolicyCopy:
     try:
         policy = _usable_policy(tree, path)
         records.load_platforms(f"{directory}/{records.PLATFORMS}", tree)
-        records.load_packages(f"{directory}/{records.PACKAGES}", tree)
         module_lock.load(f"{directory}/{records.MODULE_LOCK}", tree)
     except Unreadable as problem:
         where = storage.path_and_line(problem.span, PACKAGE)

@@ -132,11 +132,6 @@ class Download(DiskContents):
 
     def expected(self, recorded: Mapping[str, str]) -> dict[str, str]:
         expected = super().expected(recorded)
-        for name, digest in self.format_1_digests.items():
-            # A record can have as a file what git calls a link.
-            is_link = name in self.original._tracked and self.original._tracked[name].mode == LINK
-            if is_link and recorded.get(name, "") == digest.removeprefix("link:"):
-                expected[name] = digest
         return without_dot_files(expected) if self.is_orphaned_copy else expected
 
     @property
@@ -185,11 +180,6 @@ class UnitDownload(Download):
     @property
     def replaced_names(self) -> set[str]:
         return self._laid_over & self._tracked.keys()
-
-    @property
-    def possibly_replaced_names(self) -> set[str]:
-        """An archive has no list of its files."""
-        return self.replaced_names if self._tracked else set(self._laid_over)
 
     def directory(self, path: str) -> Directory:
         directory = Directory(self.workspace.reader, path)

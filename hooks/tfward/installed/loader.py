@@ -1,20 +1,19 @@
 """Loads the modules that `plan` would load for a root, and notes where they are not what its files name."""
 
 import os
+import posixpath
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 
-from tfward import hcl
 from tfward.addresses.secrets import public_source, without_secrets
-from tfward.hcl.deferred import from_environment
 from tfward.installed import cache_layout, manifest, terragrunt_cache
 from tfward.installed.assembly import AssembledDirectory
 from tfward.installed.downloads import STATE_FILES, Download, UnitDownload
 from tfward.installed.manifest import ManifestEntry
+from tfward.installed.running import values_in
 from tfward.model import (
     REGISTRY_OF,
     Fault,
-    Identity,
     Lock,
     ModuleCall,
     ModuleSource,
@@ -23,6 +22,7 @@ from tfward.model import (
     Unreadable,
     Value,
 )
+from tfward.packages.accepted import Accepted
 from tfward.packages.disk import on_disk
 from tfward.packages.graph import Inputs, Loaded, Loader, Node, is_local, is_own_code
 from tfward.packages.package import Package, identity_of, portable
@@ -40,14 +40,15 @@ class InstalledLoader(Loader):
         self,
         root: Root,
         vendored: Callable[[str], Package | None],
-        usual_tool: Callable[[Root], Tool],
+        usual_tool: Tool,
         base: str,
+        accepted: Accepted | None = None,
     ) -> None:
-        """`usual_tool` is asked only for the advice, where the root gives no sign of its own."""
+        """`usual_tool` counts unless the manifest shows which tool did the installing."""
         super().__init__(root.workspace, vendored)
         self.root = root
         self._base = base
-        self.as_locked: Callable[[Identity], Identity] = lambda identity: identity
+        self._accepted = accepted
         self._usual_tool = usual_tool
         self.cache = terragrunt_cache.find(root.unit) if isinstance(root, UnitRoot) else None
         self.faults: list[tuple[Node, Fault]] = []  # those that leave the module readable
@@ -65,8 +66,7 @@ class InstalledLoader(Loader):
     def entries(self) -> dict[str, ManifestEntry]:
         if isinstance(self.root, UnitRoot) and self.cache is None:
             return {}
-        directory = self.cache.working_directory if self.cache else self.root.path
-        return manifest.read(directory, lambda: self._reinstall(self._program(self.root.tool)))
+        return manifest.read(self._working_directory, lambda: self._reinstall(self._usual_tool))
 
     @cached_property
     def lock(self) -> Lock | Unreadable | None:
@@ -76,31 +76,20 @@ class InstalledLoader(Loader):
         return self.own.directory(self.cache.working_directory).lock
 
     @cached_property
-    def _registry_hosts(self) -> set[str]:
-        return {entry.source.address.host for entry in self.entries.values() if entry.source.address}
-
-    @cached_property
     def tool(self) -> Tool:
-        if REGISTRY_OF["tofu"] in self._registry_hosts:
-            return "tofu"
-        return self.lock.tool if isinstance(self.lock, Lock) else self.root.tool
-
-    @property
-    def advised_tool(self) -> Tool:
-        if REGISTRY_OF["terraform"] in self._registry_hosts:
-            return self.tool
-        return self._program(self.tool)
-
-    def _program(self, tool: Tool) -> Tool:
-        return tool if tool == "tofu" or self.lock else self._usual_tool(self.root)
+        hosts = {entry.source.address.host for entry in self.entries.values() if entry.source.address}
+        for tool in ("tofu", "terraform"):
+            if REGISTRY_OF[tool] in hosts:
+                return tool
+        return self.lock.tool if isinstance(self.lock, Lock) else self._usual_tool
 
     @property
     def init(self) -> str:
-        return self._init(self.advised_tool)
+        return self._init(self.tool)
 
     @property
     def reinstall(self) -> str:
-        return self._reinstall(self.advised_tool)
+        return self._reinstall(self.tool)
 
     def _init(self, tool: Tool) -> str:
         if not isinstance(self.root, UnitRoot):
@@ -143,35 +132,22 @@ class InstalledLoader(Loader):
         return text
 
     def instances(self, node: Node) -> list[Module]:
-        return [self._as_run(node)]
+        """Its own tool's view comes first. It is the only one unless there are `.tofu` files."""
+        inputs = node.inputs[0] if node.parent else {**self.root.inputs, **values_in(node.directory, [])}
+        views = dict.fromkeys((node.directory.views[self.tool], *node.directory.modules))
+        return [module.given(inputs, is_root=False) if module.calls else module for module in views]
 
     def calls(self, node: Node) -> Iterator[tuple[ModuleCall, Inputs]]:
-        for call, inputs in super().calls(node):
-            if call.dialect != "test":
-                yield _as_installed(call, self.entries.get(".".join((*node.chain, call.name)))), inputs
-            elif manifest_key(call) in self.entries:  # What is not installed cannot be run.
-                yield call, inputs
-
-    def _as_run(self, node: Node) -> Module:
-        """Where `.tofu` files make the tools differ, it is the view of the one that did the installing."""
-        if node.parent:
-            inputs = node.inputs[0]
-        else:
-            inputs = {**self.root.inputs, **_environment_inputs(node.directory)}
-
-        def misfits(module: Module) -> int:
-            count = 0
+        """Those of its own tool, and any other that is installed, since the other tool may run the plan."""
+        own = {call.name for call in node.instances[0].calls}
+        for module in node.instances:
             for call in module.calls:
                 entry = self.entries.get(".".join((*node.chain, call.name)))
-                count += not (entry and call.parsed and entry.is_from(call.parsed))
-            return count
-
-        modules = []
-        for module in dict.fromkeys((node.directory.views[self.tool], *node.directory.modules)):
-            if module.calls:
-                module = module.given(inputs, is_root=node.parent is None)
-            modules.append(module)
-        return min(modules, key=lambda module: (misfits(module), -len(module.calls)))
+                if module is node.instances[0] or (entry and call.name not in own):
+                    yield _as_installed(call, entry), module.arguments.get(call.name, {})
+        for call in node.directory.test_calls if node.is_root else ():
+            if manifest_key(call) in self.entries:  # What is not installed cannot be run.
+                yield call, {}
 
     def load(self, node: Node) -> Loaded:
         self.shown_source(node)
@@ -239,17 +215,24 @@ class InstalledLoader(Loader):
         if where := download.why_not_covered(entry.directory):
             raise Fault("escapes-package", f"would be loaded from {where}", "do not use this release")
         download.original = self._original_of(node.key)
-        package = download.as_package(source, entry.version)
-        if node.call and node.call.parsed and node.call.parsed.default_host:
-            package = package._replace(identity=self.as_locked(identity_of(source, entry.version, self.tool)))
-        inner = storage.relative(entry.directory, entry.package_root)
-        if (
-            source.kind == "registry"
-            and f"/{inner}".endswith(f"/{source.subdir}".rstrip("/"))
-            and inner != "."
-        ):
-            package = package._replace(subdir=inner.removesuffix(source.subdir).rstrip("/"))
-        return Loaded(download.workspace.shared_directory(entry.directory), package)
+        package = self._as_locked(download.as_package(source, entry.version), node)
+        entered_at = posixpath.normpath(f"{self._working_directory}/{entry.written_directory}")
+        if not storage.is_within(entered_at, entry.package_root):
+            entered_at = entry.directory
+        return Loaded(download.workspace.shared_directory(entry.directory), package, entered_at)
+
+    @property
+    def _working_directory(self) -> str:
+        return self.cache.working_directory if self.cache else self.root.path
+
+    def _as_locked(self, package: Package, node: Node) -> Package:
+        if self._accepted is None:
+            return package
+        source = node.call.parsed if node.call and node.call.parsed else package.source
+        identity = identity_of(package.source, package.release, self.tool)
+        identity = self._accepted.as_locked(identity, source)
+        entry = self._accepted.entry(identity)
+        return package._replace(identity=identity, subdir=entry.own_directory if entry else "")
 
     @cached_property
     def _downloads(self) -> dict[str, Download]:
@@ -288,6 +271,7 @@ class InstalledLoader(Loader):
                 package = UnitDownload(source, cache).as_package(
                     portable(cache.call, shown, self._base), version
                 )
+                package = self._as_locked(package, node)
             if not cache.has_version:
                 cause = f"names {quote(source.written)}, but another version is installed"
                 self._note(node, "stale-install", cause, self.init)
@@ -311,17 +295,6 @@ class InstalledLoader(Loader):
 
 def _named(path: str) -> str:
     return storage.relative(path, storage.absolute(os.curdir))
-
-
-def _environment_inputs(root: Directory) -> dict[str, hcl.Lazy]:
-    """Each variable is looked up by name, because on Windows Python lists the names in upper case."""
-    inputs: dict[str, hcl.Lazy] = {}
-    for module in root.modules:
-        for block in module.blocks("variable", 1):
-            value = os.environ.get(f"TF_VAR_{block.labels[0]}")
-            if value is not None:
-                inputs[block.labels[0]] = partial(from_environment, value)
-    return inputs
 
 
 def _is_directory(path: str) -> bool:

@@ -10,7 +10,7 @@ from tfward.installed import checkout, writing
 from tfward.installed.downloads import Download
 from tfward.installed.manifest import ManifestEntry
 from tfward.model import Failure, ModuleSource
-from tfward.packages.contents import Files, describe_differences, digests_of, without_dot_files
+from tfward.packages.contents import describe_differences, without_dot_files
 from tfward.packages.package import Package
 from tfward.repository.filenames import kind_of
 from tfward.text.redaction import quote
@@ -39,7 +39,7 @@ class Placement:
         self._is_copy = False
         self._needs_git_directory = False
         self._clears = False  # the whole directory goes
-        self._files: Files = {}
+        self._files: dict[str, str] = {}  # the digest of each that belongs there
         self._removed: list[str] = []
         self._missing: list[str] = []
 
@@ -85,8 +85,8 @@ class Placement:
         self._missing = list(self._files)
         self.summary = f"installed {self.key}: {package.identity}".rstrip()
 
-    def _wanted(self, package: Package) -> Files:
-        files = package.contents.files()
+    def _wanted(self, package: Package) -> dict[str, str]:
+        files = package.contents.digests
         return without_dot_files(files) if self._is_copy else files
 
     def _plan_to_clear(self) -> None:
@@ -122,7 +122,7 @@ class Placement:
         if self._removed or self._has_wrong_git_directory(package):
             self._require_no_work(download, self._removed)
         writing.require_no_large_file(package, subdirs, self._path)
-        wanted = digests_of({name: self._files[name] for name in self._missing})
+        wanted = {name: self._files[name] for name in self._missing}
         if changes := describe_differences(wanted, dict.fromkeys(self._removed, "")):
             self.summary = f"repaired {self.key}: {changes}"
         elif self._has_wrong_git_directory(package):
@@ -134,7 +134,7 @@ class Placement:
         return self._needs_git_directory or os.path.lexists(f"{self._path}/.git")
 
     def _is_intact(self, name: str, download: Download, package: Package, *, is_watched: bool) -> bool:
-        if writing.is_as_locked(download.file(name), self._files[name]):
+        if writing.is_as_locked(download.file(name), package.contents, name):
             return True
         is_edited = is_watched or self._is_after_init(name)
         if is_edited and writing.is_built_by_plan(package.contents, name):
@@ -201,7 +201,7 @@ class Placement:
         modes = self._package.contents.modes
         if self._is_copy:
             modes = without_dot_files(modes)
-        writing.write_files(self._path, {name: self._files[name] for name in self._missing}, modes)
+        writing.write_files(self._path, self._package.contents, {name: name for name in self._missing}, modes)
         if self._has_wrong_git_directory(self._package):
             writing.hide_outer_repository(self._path, self._package.commit)
 

@@ -11,7 +11,7 @@ from tfward.installed.cache_layout import INIT_REQUIRED, VERSION_FILE
 from tfward.installed.downloads import Download
 from tfward.installed.receipts import Origin, Receipt
 from tfward.model import LOCK_NAME, Failure, Span
-from tfward.packages.contents import describe_differences, digests_of, files_under
+from tfward.packages.contents import describe_differences, files_under
 from tfward.packages.modes import Modes
 from tfward.packages.package import Package
 from tfward.system import storage
@@ -65,7 +65,7 @@ class UnitSource:
         for name in self._seen:
             self._sort(name)
         kept = self._seen.keys() - self.removed
-        missing = {name: file for name, file in self._locked.items() if name not in kept}
+        missing = {name: original for name, original in self._locked.items() if name not in kept}
         is_other_clone = bool(self._commit) and checkout.commit(cache.root) != self._commit
         is_other_clone &= bool(checkout.tracked(cache.root) or missing or not cache.has_version)
         self._require_no_git_directory()
@@ -74,7 +74,7 @@ class UnitSource:
         writing.require_no_large_file(package, [subdir], cache.root, package.unit_prefix)
         summary = ""
         if self.removed or missing or is_other_clone or not cache.has_version:
-            changes = describe_differences(digests_of(missing), dict.fromkeys(self.removed, ""))
+            changes = describe_differences(missing, dict.fromkeys(self.removed, ""))
             if not terragrunt_cache.is_at_its_address(cache):
                 cause = f"its source came from another address, and is not {package.identity}"
                 raise Failure(f"{cause}: {changes or 'it is another commit'}")
@@ -83,19 +83,17 @@ class UnitSource:
             summary = f"installed its source: {package.identity}"
             if cache.has_version and changes:
                 summary = f"repaired its source: {changes}"
-            self._write(list(missing), is_other_clone=is_other_clone)
+            self._write(missing, is_other_clone=is_other_clone)
         self._save_receipt()
         return summary
 
-    def _write(self, missing: list[str], *, is_other_clone: bool) -> None:
+    def _write(self, missing: dict[str, str], *, is_other_clone: bool) -> None:
         cache, package = self._cache, self._package
         needs_init = not cache.has_version and os.path.isdir(cache.working_directory)
         writing.remove(f"{cache.root}/{VERSION_FILE}")  # Without it, Terragrunt downloads the source again.
         receipts.save(cache.root, Receipt(receipts.DOWNLOADING, self._seen))
         writing.remove_files(cache.root, self.removed)
-        writing.write_files(
-            cache.root, {name: self._locked[name] for name in missing}, _modes_in_unit(package)
-        )
+        writing.write_files(cache.root, package.contents, missing, _modes_in_unit(package))
         if is_other_clone:
             writing.hide_outer_repository(cache.root, self._commit)
         if needs_init:
@@ -121,7 +119,7 @@ class UnitSource:
         is_link = os.path.islink(f"{self._cache.root}/{name}")
         if not is_link and (name in self._cache.copied or posixpath.basename(name) in _BOOKKEEPING):
             self.own.add(name)
-        elif locked and writing.is_as_locked(self._download.file(name), locked):
+        elif locked and writing.is_as_locked(self._download.file(name), self._package.contents, locked):
             return
         elif origin == "download":
             self._remove(name, is_link=is_link)

@@ -3,12 +3,12 @@
 import os
 import posixpath
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from tfward.model import Failure
 from tfward.packages import lfs, modes, scripts
-from tfward.packages.contents import EXECUTABLE, Contents, File, Files
+from tfward.packages.contents import EXECUTABLE, MARKS, Contents, File
 from tfward.packages.modes import Modes
 from tfward.packages.package import Package
 from tfward.repository.filenames import kind_of
@@ -22,7 +22,8 @@ _NO_HISTORY = (
 )
 
 
-def write_files(root: str, files: Files, bits: Modes) -> None:
+def write_files(root: str, contents: Contents, names: Mapping[str, str], bits: Modes) -> None:
+    """`names` has each path to write, and that of its content in the package."""
     os.makedirs(root, exist_ok=True)
     real_root, made = storage.absolute(root), {""}
 
@@ -36,13 +37,14 @@ def write_files(root: str, files: Files, bits: Modes) -> None:
                 if (mode := modes.mode_of(bits, f"{inner}/")) is not None:
                     os.chmod(path, mode | 0o700)
 
-    for name in (*files, *modes.directories(bits)):
+    for name in (*names, *modes.directories(bits)):
         if not {"", ".", "..", ".git"}.isdisjoint(name.lower().replace("\\", "/").split("/")):
             raise Failure(f"the package has a path that cannot be written safely: {quote(name)}")
     for directory in modes.directories(bits):
         make(directory)
     # Links come last, so that no file is written through one.
-    for name, file in sorted(files.items(), key=lambda item: item[1].mode == LINK):
+    for name in sorted(names, key=lambda name: contents.digests[names[name]].endswith(MARKS[LINK])):
+        file = contents.file(names[name])
         make(posixpath.dirname(name))
         _write_file(
             f"{real_root}/{name}", file, modes.mode_of(bits, name, is_executable=file.mode == EXECUTABLE)
@@ -100,12 +102,13 @@ def _parents(name: str) -> list[str]:
     return _new_directories(posixpath.dirname(name), {""})
 
 
-def is_as_locked(found: File, locked: File) -> bool:
+def is_as_locked(found: File, contents: Contents, name: str) -> bool:
+    if found.digest == contents.digests[name]:
+        return True
+    locked = contents.file(name)
     if found.mode != locked.mode and os.name != "nt":  # Windows has no run bit.
         return False
-    return found.content == locked.content or (
-        lfs.is_pointer(locked) and lfs.pointer_to(found) == locked.content
-    )
+    return locked.content in (found.content, lfs.pointer_to(found))
 
 
 def require_no_large_file(package: Package, subdirs: Collection[str], root: str, prefix: str = "") -> None:

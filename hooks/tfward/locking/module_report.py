@@ -7,33 +7,34 @@ from tfward.checking.locked_tree import unlockable, unlockable_calls
 from tfward.console import pages
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
-from tfward.locking.modules import ModuleLocking
+from tfward.locking.resolving import Resolved
 from tfward.model import Document, Finding, Identity, Span
 from tfward.packages.accepted import LOCK_FIX, Accepted
 from tfward.repository import records
-from tfward.repository.module_lock import Entry
+from tfward.repository.module_lock import Entry, ModuleLock
 from tfward.terraform.project import Project
 
 
 class ModuleReport:
-    def __init__(self, project: Project, locking: ModuleLocking, *, verifies: bool) -> None:
-        self._locking = locking
-        accepted = Accepted(project, locking.before if verifies else locking.lock)
-        rules = tree.CodeRules(
-            project.policy, lambda found: accepted.reviews(found.identity), "tfward lock --accept"
-        )
-        findings = list(locking.resolution.findings)
+    def __init__(self, project: Project, before: ModuleLock, resolved: Resolved, *, verifies: bool) -> None:
+        graphs, self._earlier = resolved.graphs, Accepted(project, before)
+        accepted = self._earlier if verifies else Accepted(project, resolved.lock)
+        rules = tree.CodeRules(project.policy, lambda found: accepted.reviews(found.identity))
+        findings = list(graphs.findings)
         self._subjects: dict[object, tuple[Identity, str]] = {}
-        for nodes in locking.resolution.graphs.values():
+        for nodes in graphs.by_owner.values():
             findings += tree.of_nested_calls(nodes, project.policy)
             for finding, package, name in rules.findings(nodes):
+                entry = accepted.entry(package.identity)
+                if name and not (entry and entry.hash == package.contents.hash):
+                    continue  # Only what is locked can be reviewed.
                 findings.append(finding)
                 if name:
                     self._subjects[tree.place_of(finding)] = package.identity, name
         findings += [unlockable(call, project.policy) for call in unlockable_calls(project)]
         if verifies:
-            findings += _differences(project, locking)
-        calls = sum(node.call is not None for node in locking.resolution.nodes)
+            findings += _differences(project, before, resolved.lock)
+        calls = sum(node.call is not None for node in graphs.nodes)
         report = Triage(project).report(findings, module_calls=calls)
         self.unreviewed: dict[tuple[Identity, str], Finding] = {}
         others = []
@@ -42,7 +43,7 @@ class ModuleReport:
                 self.unreviewed.setdefault(subject, finding)
             else:
                 others.append(finding)
-        failures = len(locking.resolution.failures)
+        failures = len(graphs.failures)
         self.report = report._replace(findings=[*others, *self.unreviewed.values()], failures=failures)
 
     def without_reviews(self, report: Report) -> list[Finding]:
@@ -53,29 +54,27 @@ class ModuleReport:
         """What each package runs or brings that nobody has reviewed."""
         items: dict[Identity, list[pages.Line]] = {}
         for (identity, name), finding in sorted(self.unreviewed.items(), key=lambda item: item[0]):
-            state = "changed" if self._locking.accepted.was_reviewed_before(identity, name) else "new"
+            state = "changed" if self._earlier.was_reviewed_before(identity, name) else "new"
             items.setdefault(identity, []).append([f"{state}, {finding.rule}: {finding.message}"])
         return pages.as_text(
             pages.Section(f"{identity} needs a review", lines) for identity, lines in items.items()
         )
 
 
-def changes(locking: ModuleLocking) -> Iterator[str]:
-    before, after = locking.before.entries, locking.lock.entries
-    for identity in sorted({*before, *after}):
-        old, new = before.get(identity), after.get(identity)
+def changes(before: ModuleLock, after: ModuleLock, *, is_accepting: bool = False) -> Iterator[str]:
+    for identity in sorted({*before.entries, *after.entries}):
+        old, new = before.entries.get(identity), after.entries.get(identity)
         if new is None:
             yield f"Removed {identity}"
         elif old is None or old.hash != new.hash:
             yield f"Locked {identity}"
-        if new and locking.update.is_accepting:
+        if new and is_accepting:
             known = old.reviewed if old and old.hash == new.hash else ()
             yield from (f"Accepted {name} in {identity}" for name in new.reviewed if name not in known)
 
 
-def _differences(project: Project, locking: ModuleLocking) -> Iterator[Finding]:
+def _differences(project: Project, committed: ModuleLock, expected: ModuleLock) -> Iterator[Finding]:
     """Where the committed lock is not what the code and the sources give."""
-    committed, expected = locking.before, locking.lock
     document = project.records.document(records.MODULE_LOCK)
     for identity in sorted({*committed.entries, *expected.entries}):
         old, new = committed.entries.get(identity), expected.entries.get(identity)
@@ -94,10 +93,12 @@ def _differences(project: Project, locking: ModuleLocking) -> Iterator[Finding]:
 
 
 def _other_fields(old: Entry, new: Entry) -> str:
-    # Release 0.3.0 did not write these two.
-    old = old._replace(modes=old.modes or new.modes, subdir_hash=old.subdir_hash or new.subdir_hash)
     names = [
-        name for name in Entry._fields if name != "reviewed" and getattr(old, name) != getattr(new, name)
+        name for name in Entry._fields if getattr(old, name) != getattr(new, name) and name != "reviewed"
+    ]
+    # Release 0.3.0 did not write these.
+    names = [
+        name for name in names if getattr(old, name) or name not in ("modes", "subdir_hash", "mirror_hash")
     ]
     return " and ".join(f'"{name}"' for name in names)
 

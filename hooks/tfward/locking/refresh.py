@@ -3,42 +3,49 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 
-from tfward.console.progress import Progress
 from tfward.console.terminal import complain, say, show
 from tfward.findings.formats import text
-from tfward.locking import module_report
-from tfward.locking.modules import ModuleLocking
+from tfward.locking import lock_writer, module_report
 from tfward.locking.providers import ProviderOptions, lock_providers
-from tfward.remote.locking import Mode
+from tfward.locking.resolving import resolve
+from tfward.repository import module_lock, records
+from tfward.repository.vendor_record import Copy
 from tfward.terraform.project import Project
 
 OpenProject = Callable[[Sequence[str]], Project]
 
 
-def after_change(top: str, open_project: OpenProject, changed: Iterable[str], next_step: str = "") -> int:
-    """A review that is now due is the next step, and no error."""
+def after_change(
+    top: str,
+    open_project: OpenProject,
+    changed: Iterable[str],
+    next_step: str = "",
+    copies: Sequence[Copy] = (),
+) -> int:
+    """`copies` are those that have changed. A review that is now due is the next step, and no error."""
     project = open_project([top])
-    with Progress("Modules") as progress:
-        locking = ModuleLocking(project, Mode(takes_copies=True), progress.advance)
-    locking.save()
-    modules = module_report.ModuleReport(project, locking, verifies=False)
+    project.records.require_migrated()
+    path = project.record_path(records.MODULE_LOCK)
+    before = module_lock.load_both_sides(path)
+    resolved = resolve(project, before, new_copies=copies)
+    lock_writer.save(path, before, resolved.lock)
+    modules = module_report.ModuleReport(project, before, resolved, verifies=False)
     report = modules.report._replace(findings=modules.without_reviews(modules.report))
-    say(*module_report.changes(locking))
-    complaints = locking.resolution.complaints
+    say(*module_report.changes(before, resolved.lock))
     selection: dict[str, set[str]] = {}
     for directory, name in map(os.path.split, changed):
         selection.setdefault(directory, set()).add(name)
     affected = {root.runs_in for root in project.inventory.runners(selection)}
-    graphs = [(root, nodes) for root, nodes in locking.resolution.root_graphs if root.runs_in in affected]
+    graphs = [(root, nodes) for root, nodes in resolved.graphs.of_roots if root.runs_in in affected]
 
     def with_their_locks() -> Project:
         paths = [root.lock_directory.lock_path for root, _ in graphs]
-        return open_project([locking.path, *filter(os.path.exists, paths)])
+        return open_project([path, *filter(os.path.exists, paths)])
 
     providers = lock_providers(with_their_locks(), with_their_locks, graphs, ProviderOptions(adds=True))
     say(*providers.changes)
     report = report.joined(providers.report)
-    for complaint in (*complaints, *providers.complaints):
+    for complaint in (*resolved.complaints, *providers.complaints):
         complain(complaint)
     if report.exit_code:
         show(text.render(report, project.cwd))

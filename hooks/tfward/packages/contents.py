@@ -35,13 +35,6 @@ class File(NamedTuple):
     def digest(self) -> str:
         return f"sha256:{hashlib.sha256(self.content).hexdigest()}{MARKS.get(self.mode, '')}"
 
-    @property
-    def format_1_digest(self) -> str:
-        """Its digest in `modules.json`, which knows neither line endings nor run bits."""
-        if self.mode == LINK:
-            return f"link:{hashlib.sha256(self.content).hexdigest()}"
-        return storage.digest_of_text(self.content)
-
 
 Files = dict[str, File]  # by their paths in the package
 
@@ -130,17 +123,23 @@ class Contents:
     def files(self) -> Files:
         return {name: self.file(name) for name in self.names()}
 
-    def files_without_links(self) -> Files:
-        """Each link is replaced by what it leads to."""
-        files = self.files()
-        plain = {name: file for name, file in files.items() if file.mode != LINK}
-        copies: Files = {}
-        for name in files.keys() - plain.keys():
+    def names_without_links(self) -> dict[str, str]:
+        """With each link replaced by what it leads to: every name, and that of the file with its content."""
+        links = {name for name, digest in self.digests.items() if digest.endswith(MARKS[LINK])}
+        plain = {name: name for name in self.digests if name not in links}
+        copies: dict[str, str] = {}
+        for name in links:
             target = storage.relative(self.tree.resolve(f"{self.root}/{name}"), self.root)
-            for other, file in plain.items():
-                if storage.is_within(other, target):
-                    copies[name + other.removeprefix(target)] = file
+            copies |= {
+                name + other.removeprefix(target): other
+                for other in plain
+                if storage.is_within(other, target)
+            }
         return plain | copies
+
+    def hash_of(self, names: Mapping[str, str]) -> str:
+        """Of some of its files under other names, as `names_without_links` has them."""
+        return content_hash({name: self.digests[original] for name, original in names.items()})
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -152,14 +151,11 @@ class Contents:
 
     def has_hash(self, entry: Entry) -> bool:
         """Whether these are the files of an entry, as far as they can be seen."""
+        hashes, replaced = {entry.hash, entry.mirror_hash}, entry.replaced
         if self.is_in_unit and entry.subdir_hash:
-            replaced = files_under(entry.replaced, f"{entry.aliases.get(entry.subdir, entry.subdir)}/")
-            entry = entry._replace(hash=entry.subdir_hash, replaced=replaced)
-        return self.hash == entry.hash or content_hash(self.digests_for(entry)) == entry.hash
-
-    def digests_for(self, entry: Entry) -> dict[str, str]:
-        hidden = {name: digest for name, digest in entry.replaced.items() if self.is_hidden(name)}
-        return {name: digest for name, digest in (self.digests | hidden).items() if name not in entry.unseen}
+            hashes, replaced = {entry.subdir_hash}, files_under(replaced, f"{entry.own_directory}/")
+        hidden = {name: digest for name, digest in replaced.items() if self.is_hidden(name)}
+        return self.hash in hashes or content_hash(self.digests | hidden) in hashes
 
     @property
     def replaced_names(self) -> set[str]:
@@ -173,12 +169,8 @@ class Contents:
     def directory(self, path: str) -> Directory:
         return self.workspace.shared_directory(path)
 
-    @cached_property
-    def format_1_digests(self) -> dict[str, str]:
-        return {name: self.file(name).format_1_digest for name in self.names()}
-
     def expected(self, recorded: Mapping[str, str]) -> dict[str, str]:
-        """The format-1 digests that this form of a recorded package should have."""
+        """The digests that this form of a recorded package should have."""
         return {name: digest for name, digest in recorded.items() if not self.is_hidden(name)}
 
     def is_hidden(self, name: str) -> bool:

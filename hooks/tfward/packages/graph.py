@@ -266,7 +266,8 @@ class Node:
 
     def _refuse_cycle(self, loaded: Loaded) -> None:
         ancestors = list(self.ancestors())
-        if sum(node.starts_package for node in ancestors) > limits.PACKAGE_LEVELS:
+        levels = sum(node.starts_package for node in ancestors) + (not is_local(self))
+        if levels > limits.PACKAGE_LEVELS:
             raise Refusal(f"its modules nest deeper than the limit of {limits.PACKAGE_LEVELS} levels")
         for node in self.callers():
             if _place(Loaded(node.directory, node.package)) == _place(loaded):
@@ -305,6 +306,14 @@ class Node:
         assert self.package
         return storage.relative(self.directory.source_path, self.package.contents.root)
 
+    @property
+    def locked_subdir(self) -> str:
+        """The same as the lock has it. A unit's cache has only the directory that a registry names."""
+        assert self.package
+        if self.package.contents.is_in_unit:
+            return posixpath.normpath(f"./{self.package.subdir}/{self.subdir}")
+        return self.subdir
+
     @cached_property
     def instances(self) -> list[Module]:
         return self.loader.instances(self)
@@ -333,10 +342,10 @@ class Node:
             return True
         return not all(map(self.parent.is_remote, self.call.overrides))
 
-    def as_packaged(self, loader: Loader, inputs: Inputs) -> Node:
+    def as_packaged(self, inputs: Inputs) -> Node:
         """The same node for one set of arguments, and with nothing laid over its package's files."""
         assert self.package
-        node = Node(loader, self.tool, self.root, self.call, self.parent)
+        node = Node(self.loader, self.tool, self.root, self.call, self.parent)
         node.inputs = [inputs]
         directory = self.package.contents.directory(self.directory.source_path)
         node._outcome = self._loaded._replace(directory=directory)

@@ -6,27 +6,28 @@ unit's own files replace and override them as they do the real ones.
 
 import json
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
 from tfward import hcl
 from tfward.addresses.modules import parse_source
+from tfward.addresses.secrets import public_source
 from tfward.addresses.terragrunt import parse_terragrunt_source
+from tfward.hcl.deferred import Deferred
+from tfward.hcl.values import String
 from tfward.model import Dialect, Document, Fault, Identity, ModuleCall, Span, Tool, Value
 from tfward.packages.accepted import LOCK_FIX, Accepted
-from tfward.packages.contents import Contents
+from tfward.packages.contents import Contents, short_digest
 from tfward.packages.graph import Inputs, Loaded, Loader, Node, is_local
 from tfward.packages.package import Package, lockable_source
-from tfward.packages.recording import called_path, path_through_link, variant_of, written
-from tfward.repository.filenames import kind_of
 from tfward.repository.module_lock import Entry, LockedCall, LockedModule, Run
 from tfward.repository.revisions import PACKAGE
 from tfward.repository.trees import MemoryTree
 from tfward.system import storage
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.reader import OutlinedFile
-from tfward.terraform.roots import UnitRoot
+from tfward.text.redaction import redact
 
 
 class NotLocked(Fault):
@@ -152,8 +153,6 @@ def _modules(package: Package, subdir: str, node: Node) -> list[LockedModule]:
     name = f"{package.identity}" + ("" if subdir == "." else f" at //{subdir}")
     if not variants:
         raise NotLocked(f"calls {name}, which is not in the module lock")
-    if _lacks_a_file(entry, subdir, node):
-        raise NotLocked(f"calls {name}, of which the module lock has only what one unit showed")
     wanted = set()
     if node.is_called_by_user:
         for inputs in node.given:
@@ -165,12 +164,6 @@ def _modules(package: Package, subdir: str, node: Node) -> list[LockedModule]:
     if not wanted or not wanted <= variants.keys():
         raise NotLocked(f"calls {name} with arguments that choose other nested modules than are locked")
     return [variants[key] for key in sorted(wanted)]
-
-
-def _lacks_a_file(entry: Entry, subdir: str, node: Node) -> bool:
-    hidden = node.root.own_names if entry.unseen and isinstance(node.root, UnitRoot) else set()
-    names = [storage.relative(f"/{name}", posixpath.normpath(f"/{subdir}")) for name in entry.unseen]
-    return any("/" not in name and kind_of(name) == "config" and name not in hidden for name in names)
 
 
 def _locked_calls(node: Node) -> list[LockedCall]:
@@ -195,3 +188,46 @@ def _as_call(locked: LockedCall, node: Node) -> ModuleCall:
     return ModuleCall(
         "stack" if is_template else "terragrunt", locked.keyword, locked.name, span, source, None, parsed
     )
+
+
+def variant_of(chosen_by: Iterable[str], inputs: Inputs) -> str:
+    """A digest of the arguments that choose a module's nested sources. Empty if none does."""
+    parts = [f"{name}={_value_of(name, inputs)}" for name in chosen_by]
+    return short_digest(parts) if parts else ""
+
+
+def _value_of(name: str, inputs: Inputs) -> str:
+    if name not in inputs:
+        return ""
+    from tfward.hcl.functions.encoding import jsonencode  # which loads python-hcl2
+
+    value, trace = Deferred(lambda: jsonencode(inputs[name]())).outcome()
+    if not isinstance(value, String) or trace.uses_environment:
+        return "unknown"
+    text = "".join(piece.text for piece in value.pieces)
+    return "unknown" if any(piece.reason or piece.is_secret for piece in value.pieces) else redact(text)
+
+
+def called_path(node: Node, registry_subdir: str) -> str:
+    """The directory in its package that a call names, before any link or `*` in that is resolved."""
+    assert node.call
+    assert node.call.parsed
+    if node.parent and node.parent.package and is_local(node):
+        return posixpath.normpath(f"{node.parent.subdir}/{node.call.parsed.normalized}")
+    return posixpath.normpath(f"./{registry_subdir}/{node.call.parsed.subdir}")
+
+
+def path_through_link(node: Node, registry_subdir: str) -> str:
+    """The directory that a local call names, counted from its caller's source with links left in."""
+    assert node.parent
+    assert node.call
+    assert node.call.parsed
+    if is_local(node.parent) or node.parent.is_root:
+        return ""
+    return posixpath.normpath(f"{called_path(node.parent, registry_subdir)}/{node.call.parsed.normalized}")
+
+
+def written(call: ModuleCall) -> tuple[str, str]:
+    """A call's source and version as the lock has them."""
+    source = public_source(call, call.parsed).written if call.parsed and call.source else ""
+    return redact(source), call.pinned_by.text if call.pinned_by else ""

@@ -9,7 +9,8 @@ import gzip
 import json
 import os
 import re
-from collections.abc import Callable
+import zlib
+from contextlib import suppress
 
 from tfward.addresses import versions
 from tfward.model import Failure, Refusal
@@ -27,17 +28,14 @@ def _path(directory: str, content_hash: str) -> str:
     return f"{directory}/packages/{content_hash.removeprefix('sha256:')}.tar"
 
 
-def reader(directory: str) -> Callable[[str], Contents | None]:
+def require_directory(directory: str) -> None:
     if not os.path.isdir(directory):
         raise Failure(f"--from {directory}: no such directory")
 
-    def read(content_hash: str) -> Contents | None:
-        contents = cache.unpacked(_path(directory, content_hash), content_hash)
-        if contents:
-            cache.keep(contents)  # for Terragrunt's hook, which is not told of the mirror
-        return contents
 
-    return read
+def read(directory: str, content_hash: str) -> Contents | None:
+    contents = cache.unpacked(_path(directory, content_hash), content_hash)
+    return contents and cache.keep(contents)  # for Terragrunt's hook, which is not told of the mirror
 
 
 def add(directory: str, contents: Contents) -> bool:
@@ -45,7 +43,7 @@ def add(directory: str, contents: Contents) -> bool:
     path = _path(directory, contents.hash)
     if cache.unpacked(path, contents.hash):
         return False
-    storage.write(path, cache.packed(contents.files()))
+    cache.save(path, contents)
     return True
 
 
@@ -55,19 +53,34 @@ def publish(directory: str, package: Package) -> bool:
     if not re.fullmatch(r"\w[\w.:-]*(?:/\w[\w-]*){3}/\w[\w.+-]*", f"{address}/{version}"):
         raise Failure(f"{package.identity} has no name that can be a path")
     module = f"{directory}/modules/{address}"
-    with write_lock.held(f"{module}/versions"):
-        published = DISK.read(f"{module}/{version}/hash")
-        if published not in (None, package.contents.hash.encode()):
+    contents, release = package.contents, f"{module}/{version}"
+    served = contents.names_without_links()  # `init` unpacks a link as an empty file.
+    with write_lock.held_in(directory):
+        published = DISK.read(f"{release}/hash")
+        if published not in (None, contents.hash.encode()):
             raise Refusal(f"the mirror has other content for {package.identity}, which stays as it is")
-        if published is None:
-            # `init` unpacks a link as an empty file.
-            archive = gzip.compress(cache.packed(package.contents.files_without_links()), mtime=0)
-            storage.write(f"{module}/{version}/{_ARCHIVE}", archive)
-            storage.write(f"{module}/{version}/download", json.dumps({"location": f"./{_ARCHIVE}"}))
-            storage.write(f"{module}/{version}/hash", package.contents.hash)
+        location = json.dumps({"location": f"./{_ARCHIVE}"}).encode()
+        is_new = not published or DISK.read(f"{release}/download") != location
+        is_new = is_new or not _is_whole(f"{release}/{_ARCHIVE}", contents.hash_of(served))
+        if is_new:
+            _write_archive(f"{release}/{_ARCHIVE}", contents, served)
+            storage.write(f"{release}/download", location)
+            storage.write(f"{release}/hash", contents.hash)
         names = [name for name in os.listdir(module) if os.path.exists(f"{module}/{name}/hash")]
         names.sort(key=lambda name: ((versions.parse_version(name) or versions.Version(())).order, name))
         listing = json.dumps({"modules": [{"versions": [{"version": name} for name in names]}]})
         if DISK.read(f"{module}/versions") != listing.encode():
             storage.write(f"{module}/versions", listing)
-    return published is None
+    return is_new
+
+
+def _write_archive(path: str, contents: Contents, names: dict[str, str]) -> None:
+    with storage.replacing(path) as stream, gzip.GzipFile("", "wb", fileobj=stream, mtime=0) as packed:
+        cache.pack(((name, contents.file(names[name])) for name in sorted(names)), packed)
+
+
+def _is_whole(path: str, content_hash: str) -> bool:
+    with suppress(OSError, EOFError, zlib.error), gzip.open(path) as stream:
+        stream.seek(0, os.SEEK_END)  # which checks the checksum at its end
+        return cache.unpacked(path, content_hash) is not None
+    return False

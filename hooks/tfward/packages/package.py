@@ -22,7 +22,7 @@ from tfward.model import (
     Tool,
     Value,
 )
-from tfward.packages.contents import Contents, Files, files_under, tree_of
+from tfward.packages.contents import Contents, files_under, tree_of
 from tfward.repository.vendor_record import Copy
 from tfward.system import storage
 from tfward.text.redaction import HIDDEN, quote, redact
@@ -122,11 +122,11 @@ class Package(NamedTuple):
             path = f"{path}/{segment}"
         return path
 
-    def in_unit(self) -> Files:
-        """What Terragrunt puts in a unit's cache. It copies only the directory that a registry names."""
+    def in_unit(self) -> dict[str, str]:
+        """Each name in a unit's cache, and that in the package. It gets only what a registry names."""
         if not self.subdir:
-            return self.contents.files()
-        return files_under(self.contents.files_without_links(), self.unit_prefix)
+            return {name: name for name in self.contents.names()}
+        return files_under(self.contents.names_without_links(), self.unit_prefix)
 
     @property
     def unit_prefix(self) -> str:

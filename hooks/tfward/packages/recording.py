@@ -7,78 +7,14 @@ so it is laid over again whenever the lock is read.
 import posixpath
 from collections.abc import Iterable, Iterator
 
-from tfward.addresses.secrets import public_source
-from tfward.hcl.deferred import Deferred
-from tfward.hcl.values import String
 from tfward.model import LOCK_NAME, REGISTRY_OF, Identity, ModuleCall
 from tfward.packages import behaviour, templates
-from tfward.packages.contents import content_hash, digests_of, short_digest
-from tfward.packages.graph import Inputs, Loaded, Loader, Node, is_local
+from tfward.packages.graph import Inputs, Node, is_local
+from tfward.packages.locked import called_path, path_through_link, variant_of, written
 from tfward.packages.package import Package, is_range, range_of
 from tfward.repository.module_lock import Entry, LockedCall, LockedModule, LockedNeed, module_key
 from tfward.terraform.modules import Module
 from tfward.terraform.roots import UnitRoot
-from tfward.text.redaction import redact
-
-
-def variant_of(chosen_by: Iterable[str], inputs: Inputs) -> str:
-    """A digest of the arguments that choose a module's nested sources. Empty if none does."""
-    parts = [f"{name}={_value_of(name, inputs)}" for name in chosen_by]
-    return short_digest(parts) if parts else ""
-
-
-def _value_of(name: str, inputs: Inputs) -> str:
-    if name not in inputs:
-        return ""
-    from tfward.hcl.functions.encoding import jsonencode  # which loads python-hcl2
-
-    value, trace = Deferred(lambda: jsonencode(inputs[name]())).outcome()
-    if not isinstance(value, String) or trace.uses_environment:
-        return "unknown"
-    text = "".join(piece.text for piece in value.pieces)
-    return "unknown" if any(piece.reason or piece.is_secret for piece in value.pieces) else redact(text)
-
-
-def called_path(node: Node, registry_subdir: str) -> str:
-    """The directory in its package that a call names, before any link or `*` in that is resolved."""
-    assert node.call
-    assert node.call.parsed
-    if node.parent and node.parent.package and is_local(node):
-        return posixpath.normpath(f"{node.parent.subdir}/{node.call.parsed.normalized}")
-    return posixpath.normpath(f"./{registry_subdir}/{node.call.parsed.subdir}")
-
-
-def path_through_link(node: Node, registry_subdir: str) -> str:
-    """The directory that a local call names, counted from its caller's source with links left in."""
-    assert node.parent
-    assert node.call
-    assert node.call.parsed
-    if is_local(node.parent) or node.parent.is_root:
-        return ""
-    return posixpath.normpath(f"{called_path(node.parent, registry_subdir)}/{node.call.parsed.normalized}")
-
-
-def written(call: ModuleCall) -> tuple[str, str]:
-    """A call's source and version as the lock has them."""
-    source = public_source(call, call.parsed).written if call.parsed and call.source else ""
-    return redact(source), call.pinned_by.text if call.pinned_by else ""
-
-
-class _AsPackaged(Loader):
-    """Loads as another loader does, but compares no local call with what is installed."""
-
-    def __init__(self, inner: Loader) -> None:
-        super().__init__(inner.own, inner.vendored)
-        self._inner = inner
-
-    def instances(self, node: Node) -> list[Module]:
-        return self._inner.instances(node)
-
-    def calls(self, node: Node) -> Iterator[tuple[ModuleCall, Inputs]]:
-        return self._inner.calls(node)
-
-    def load_remote(self, node: Node) -> Loaded:
-        return self._inner.load_remote(node)
 
 
 class Recorder:
@@ -106,8 +42,7 @@ class Recorder:
         use = package.identity, used.subdir, used.entered_at, used.tool, used.is_root
         if use in self._constant:
             return ""
-        inner = used.loader
-        node = used.as_packaged(inner if isinstance(inner, _AsPackaged) else _AsPackaged(inner), inputs)
+        node = used.as_packaged(inputs)
         module = self._template(node, inputs) if node.is_template else self._module(node)
         variant = variant_of(module.chosen_by, inputs)
         if not variant:
@@ -123,8 +58,11 @@ class Recorder:
         entry = self.entries.get(identity)
         if entry is None:
             entry = Entry(contents.hash, package.commit, subdir=package.subdir, modes=contents.modes)
+            if package.source.kind == "registry" and not package.copy:
+                served = contents.hash_of(contents.names_without_links())
+                entry = entry._replace(mirror_hash="" if served == entry.hash else served)
         if package.subdir and node.is_root and not entry.subdir_hash:
-            entry = entry._replace(subdir_hash=content_hash(digests_of(package.in_unit())))
+            entry = entry._replace(subdir_hash=contents.hash_of(package.in_unit()))
         if package.source.kind == "git" and package.release not in identity.pin:
             entry = entry._replace(release=package.release)
         if not package.copy:

@@ -34,7 +34,6 @@ class Rule(NamedTuple):
     # Something could not be checked: the exit code is 2, and no setting, comment or baseline suppresses it.
     fatal: bool = False
     distrusts: bool = False  # a source with this finding is not contacted
-    doubts_install: bool = False  # the files on disk are not known to be what the pin stands for
     # Where one of these rules has a finding, this one has none. So a policy that enforces it enforces them.
     hidden_by: tuple[str, ...] = ()
     setting: str = ""  # the setting that a policy fixes by enforcing this rule
@@ -197,13 +196,9 @@ RULES = {
     "content-changed": Rule(
         AUDIT, "The same pin now installs other bytes", hidden_by=("escapes-package", "not-recorded")
     ),
-    "stale-install": Rule(
-        AUDIT, "What is installed is not what the configuration names", doubts_install=True
-    ),
-    "commit-mismatch": Rule(AUDIT, "The checked-out commit is not the pinned one", doubts_install=True),
-    "escapes-package": Rule(
-        AUDIT, "A module uses files that its fingerprint does not cover", doubts_install=True
-    ),
+    "stale-install": Rule(AUDIT, "What is installed is not what the configuration names"),
+    "commit-mismatch": Rule(AUDIT, "The checked-out commit is not the pinned one"),
+    "escapes-package": Rule(AUDIT, "A module uses files that its fingerprint does not cover"),
     "not-installed": Rule(AUDIT, "A module is called but not installed", fatal=True),
     "ref-is-branch": Rule(VERIFY, "A ref that looks fixed is a branch"),
     "ambiguous-ref": Rule(VERIFY, "A ref names both a tag and a branch"),

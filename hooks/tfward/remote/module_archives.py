@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import PurePosixPath
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Self
 
 from tfward import limits
 from tfward.model import Failure
@@ -56,6 +56,7 @@ def read(archive: IO[bytes]) -> Contents:
         zlib.error,
         lzma.LZMAError,
         EOFError,
+        OSError,
         RuntimeError,
     ) as error:
         raise Failure("it is not a valid zip or tar archive") from error
@@ -89,10 +90,23 @@ def _zip_mode(entry: zipfile.ZipInfo) -> int:
 
 
 def _tar_members(archive: IO[bytes]) -> Iterator[_Member]:
-    with tarfile.open(fileobj=archive, mode="r|*") as tar:
+    with tarfile.open(fileobj=archive, tarinfo=_WholeHeader) as tar:
         for entry in tar:
             name = f"{entry.name}/" if entry.isdir() else entry.name
             yield _Member(name, entry.size, entry.mode, partial(_from_tar, tar, entry))
+
+
+class _WholeHeader(tarfile.TarInfo):
+    """`tarfile` takes a header that is cut short or damaged for the end of the archive."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ in ("TruncatedHeaderError", "InvalidHeaderError"):
+                raise tarfile.ReadError(str(error)) from error
+            raise
 
 
 def _from_tar(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> bytes:

@@ -1,8 +1,10 @@
 """Looks modules up and fetches them, asking each registry and repository once."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from tfward import limits
@@ -13,8 +15,8 @@ from tfward.addresses.terragrunt import require_public_default
 from tfward.addresses.urls import with_parameters, without_file_scheme
 from tfward.addresses.version_comments import version_comment
 from tfward.model import REGISTRY_OF, Address, Failure, ModuleCall, ModuleSource, Tool
-from tfward.packages import cache
-from tfward.packages.accepted import Accepted
+from tfward.packages import cache, modes
+from tfward.packages.accepted import Accepted, ContentChanged
 from tfward.packages.contents import Contents
 from tfward.packages.graph import Loaded, Loader, Node, in_package
 from tfward.packages.package import Package, identity_of
@@ -121,8 +123,17 @@ class ModuleLookup:
         """
         package = self.download(source, constraint, tool, hint=hint)
         if self._accepted and not self.follows_a_branch(source):
-            self._accepted.require_unchanged(package)
+            self.require_unchanged(package, source, self._accepted)
         return package
+
+    def require_unchanged(
+        self, package: Package, source: ModuleSource, accepted: Accepted, *, only_enforced: bool = False
+    ) -> None:
+        if changes := accepted.changes(package, only_enforced=only_enforced):
+            entry = accepted.entry(package.identity)
+            commit = entry.commit if entry and package.commit and entry.commit != package.commit else ""
+            is_gone = bool(commit) and source.kind == "git" and not self.remote(source).commit_by_id(commit)
+            raise ContentChanged(package, changes, commit, is_gone=is_gone)
 
     def download(
         self, source: ModuleSource, constraint: str | None, tool: Tool, at: Commit = NO_COMMIT, hint: str = ""
@@ -151,18 +162,21 @@ class ModuleLookup:
         version = ""
         if source.kind == "registry":
             version = self.chosen_version(source, constraint, tool) or ""
-        is_accepted = self._accepted.has(identity_of(source, version, tool))
+        is_accepted = self._accepted.entry(identity_of(source, version, tool))
         if is_accepted and (source.kind != "git" or self.remote(source).resolve(source)):
             self.fetch(source, constraint, tool)
 
     @cached_property
     def _accepted(self) -> Accepted | None:
-        accepted = Accepted(self._project) if self._project else None
-        return None if accepted is None or accepted.is_empty else accepted
+        if self._project is None:
+            return None
+        self._project.records.require_migrated()
+        accepted = Accepted(self._project)
+        return accepted if accepted.all_entries else None
 
-    def accept_also(self, earlier: ModuleLock) -> None:
-        if self._project and earlier.entries:
-            own = self._project.records.module_lock
+    def accept_also(self, earlier: ModuleLock | None) -> None:
+        if self._project and earlier and earlier.entries:
+            own = self._project.records.module_lock or ModuleLock()
             self._accepted = Accepted(self._project, own._replace(entries={**earlier.entries, **own.entries}))
 
     @property
@@ -230,18 +244,10 @@ class ModuleLookup:
 
     def _files(self, remote: Remote, commit: str) -> Contents:
         contents = cache.at_commit(commit) if self._uses_cache else None
-        if contents is None:
-            contents = Contents(remote.files(commit))
-            cache.keep(contents, commit)
-        return contents
+        return contents or _kept(Contents(remote.files(commit)), commit)
 
     def _through_tool(self, source: ModuleSource, tool: Tool) -> Contents:
-        def download() -> Contents:
-            contents = tool_downloads.download(source, tool)
-            cache.keep(contents)
-            return contents
-
-        return self._once((source.url, source.query), download)
+        return self._once((source.url, source.query), lambda: _kept(tool_downloads.download(source, tool)))
 
     def signer_of(self, source: ModuleSource, commit: str, tag: str, keys: Sequence[Key]) -> str:
         """Raises NotSigned."""
@@ -262,9 +268,7 @@ class ModuleLookup:
                     self._client.download(url, spool, limits.MODULE_BYTES, token)
                 if checksum:
                     checksums.verify(spool, checksum, url, self._client)
-                contents = module_archives.read(spool)
-            cache.keep(contents)
-            return contents
+                return _kept(module_archives.read(spool))
 
         return self._once((url, "archive", checksum), download)
 
@@ -288,6 +292,19 @@ class RemoteLoader(Loader):
         comment = version_comment(call, ())
         package = self.lookup.fetch(source, call.constraint, tool, comment.text if comment else "")
         return in_package(*package.without_top_directory(source.subdir))
+
+
+def _kept(contents: Contents, commit: str = "") -> Contents:
+    """Refuses a package that no file system could hold."""
+    names = set(contents.names())
+    for name in (*names, *modes.directories(contents.modes)):
+        path = os.fsencode(name)
+        if len(path) > limits.PATH_CHARS or max(map(len, path.split(b"/"))) > limits.NAME_CHARS:
+            limit = f"{limits.PATH_CHARS:,} bytes, or {limits.NAME_CHARS} for a name"
+            raise Failure(f"it has a path that is longer than the limit of {limit}: {quote(name[:60])}")
+        if not names.isdisjoint(map(str, PurePosixPath(name).parents)):
+            raise Failure(f"it has {quote(name)} below a file")
+    return cache.keep(contents, commit)
 
 
 def _joined(*subdirs: str) -> str:

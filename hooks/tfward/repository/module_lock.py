@@ -1,9 +1,5 @@
-"""`.tfward/modules.lock`: each package that the roots call, what it holds, and its review.
+"""`.tfward/modules.lock`: each package that the roots call, what it holds, and its review."""
 
-It is sorted JSON. An empty field is left out, and a call, a provider or a command takes one line.
-"""
-
-import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
@@ -67,13 +63,18 @@ class Entry(NamedTuple):
     signer: str = ""
     subdir: str = ""  # where a registry says that the module is
     subdir_hash: str = ""  # of that directory, where it is all that a Terragrunt unit gets
+    mirror_hash: str = ""  # of a registry's release with its links replaced, as a mirror serves it
     modes: Mapping[str, str] = {}  # an archive's permission bits and empty directories
     aliases: Mapping[str, str] = {}  # the directory that a link or a `*` in a source stands for
     replaced: Mapping[str, str] = {}  # the digests of the files that Terragrunt units put their own over
-    unseen: tuple[str, ...] = ()  # such files, where an audit made the entry. The hash leaves them out.
     # By directory. Where variables choose a nested source, " #" and a digest of their values follow.
     modules: Mapping[str, LockedModule] = {}
     reviewed: tuple[str, ...] = ()
+
+    @property
+    def own_directory(self) -> str:
+        """`subdir`, with any link or `*` in it resolved."""
+        return self.aliases.get(self.subdir, self.subdir)
 
     def variants_of(self, subdir: str) -> dict[str, LockedModule]:
         split = ((*split_key(key), module) for key, module in self.modules.items())
@@ -107,7 +108,6 @@ class Entry(NamedTuple):
 class ModuleLock(NamedTuple):
     entries: Mapping[Identity, Entry] = {}
     ranges: Mapping[Identity, str] = {}  # what each range in the user's own calls came to
-    is_audit_only: bool = True  # `tfward lock` has not run, so a call with no entry is no fault
 
 
 def module_key(subdir: str, variant: str) -> str:
@@ -119,16 +119,21 @@ def split_key(key: str) -> tuple[str, str]:
     return (found[1], found[2]) if found else (key, "")
 
 
-def load(path: str, tree: FileTree = DISK) -> ModuleLock:
-    return _parse(path, tree.read(path))
+def load(path: str, tree: FileTree = DISK) -> ModuleLock | None:
+    """None until `tfward lock` has written it."""
+    saved = tree.read(path)
+    if saved is None:
+        return None
+    lock = parse(path, saved)
+    return None if records.AUDIT_ONLY.search(saved) else lock
 
 
 def load_both_sides(path: str) -> ModuleLock:
-    """As `load`, but a merge conflict gives all that either side has."""
+    """All that either side of a merge conflict has. It is empty if there is no file."""
     saved = DISK.read(path)
     if saved is None:
         return ModuleLock()
-    first, *others = (_parse(path, side) for side in conflicts.sides(saved))
+    first, *others = (parse(path, side) for side in conflicts.sides(saved))
     for other in others:
         entries = dict(other.entries)
         for identity, entry in first.entries.items():
@@ -136,15 +141,12 @@ def load_both_sides(path: str) -> ModuleLock:
                 cause = f"the two sides of its merge conflict have other content for {identity}"
                 raise Unreadable(Document(path), 0, cause, "find out which is right, and keep that side")
             entries[identity] = entry.over(entries.get(identity, entry))
-        ranges = {**other.ranges, **first.ranges}
-        first = ModuleLock(entries, ranges, first.is_audit_only and other.is_audit_only)
+        first = ModuleLock(entries, {**other.ranges, **first.ranges})
     return first
 
 
 @lru_cache(maxsize=1)  # A hook reads the commit's lock and its parent's, which are mostly the same.
-def _parse(path: str, saved: bytes | None) -> ModuleLock:
-    if saved is None:
-        return ModuleLock()
+def parse(path: str, saved: bytes) -> ModuleLock:
     return records.parse_whole(path, saved, _lock, "run `tfward lock`, which keeps both sides", _once_each)
 
 
@@ -158,20 +160,16 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _lock(content: dict[str, Any]) -> ModuleLock:
-    entries = {_identity(key): _entry(fields) for key, fields in content["packages"].items()}
-    ranges = {_identity(key): version for key, version in _text_map(content.get("ranges", {})).items()}
-    return ModuleLock(entries, ranges, content.get("audit_only") is True)
+    # An entry with that key is an old record, which only `locking.migration` reads.
+    current = {key: fields for key, fields in content["packages"].items() if "unseen" not in fields}
+    entries = {identity_in(key): _entry(fields) for key, fields in current.items()}
+    ranges = {identity_in(key): version for key, version in _text_map(content.get("ranges", {})).items()}
+    return ModuleLock(entries, ranges)
 
 
-def _identity(key: str) -> Identity:
+def identity_in(key: str) -> Identity:
     address, pin = key.split(" ", 1)
     return Identity(address.replace("\u00a0", " "), pin)
-
-
-def _key(identity: Identity) -> str:
-    """The first plain space ends the address."""
-    address = identity.address.replace(" ", "\u00a0")
-    return f"{address} {identity.pin}"
 
 
 def _text_map(fields: dict[str, Any]) -> dict[str, str]:
@@ -180,7 +178,9 @@ def _text_map(fields: dict[str, Any]) -> dict[str, str]:
 
 def _entry(fields: dict[str, Any]) -> Entry:
     entry = Entry(**fields)
-    records.texts([entry.commit, entry.release, entry.signer, entry.subdir, entry.subdir_hash])
+    records.texts(
+        [entry.commit, entry.release, entry.signer, entry.subdir, entry.subdir_hash, entry.mirror_hash]
+    )
     if not all(re.fullmatch("[0-7]{3}", mode) for mode in entry.modes.values()):
         raise ValueError
     # These two become a file's name and an argument of git.
@@ -189,7 +189,6 @@ def _entry(fields: dict[str, Any]) -> Entry:
     return entry._replace(
         aliases=_text_map(fields.get("aliases", {})),
         replaced=_text_map(fields.get("replaced", {})),
-        unseen=records.texts(entry.unseen),
         modules={key: _module(inner) for key, inner in fields.get("modules", {}).items()},
         reviewed=records.texts(entry.reviewed),
     )
@@ -204,36 +203,3 @@ def _module(fields: dict[str, Any]) -> LockedModule:
     return LockedModule(
         each(LockedCall, "calls"), each(LockedNeed, "providers"), each(Run, "runs"), chosen_by, template_hash
     )
-
-
-def save(path: str, lock: ModuleLock) -> bool:
-    """The caller holds the write lock, and has loaded the file under it."""
-    content: dict[str, object] = {"format": records.FORMAT}
-    if lock.is_audit_only:
-        content["audit_only"] = True
-    if lock.ranges:
-        content["ranges"] = {_key(identity): lock.ranges[identity] for identity in sorted(lock.ranges)}
-    content["packages"] = {_key(identity): lock.entries[identity] for identity in sorted(lock.entries)}
-    return records.save(path, _rendered(content, "") + "\n")
-
-
-def _filled(record: Any) -> dict[str, Any]:
-    fields = {}
-    for name, value in record._asdict().items():
-        if value != record._field_defaults.get(name):
-            fields[name] = dict(sorted(value.items())) if isinstance(value, Mapping) else value
-    return fields
-
-
-def _rendered(value: object, indent: str) -> str:
-    if isinstance(value, LockedCall | LockedNeed | Run):
-        return json.dumps(_filled(value))
-    if isinstance(value, Entry | LockedModule):
-        value = _filled(value)
-    inner = f"{indent}  "
-    if isinstance(value, dict) and value:
-        lines = [f"{inner}{json.dumps(key)}: {_rendered(item, inner)}" for key, item in value.items()]
-        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
-    if isinstance(value, tuple):
-        return "[\n" + ",\n".join(inner + _rendered(item, inner) for item in value) + f"\n{indent}]"
-    return json.dumps(value)

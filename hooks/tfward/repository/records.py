@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
@@ -15,10 +16,13 @@ FORMAT = 1
 PLATFORMS = "platforms.json"
 BASELINE = "baseline.json"
 MODULE_LOCK = "modules.lock"
-PACKAGES = "modules.json"  # what the module lock replaces. It is read until it is migrated.
 VENDOR = "vendor.json"
-ALL = (PLATFORMS, BASELINE, MODULE_LOCK, PACKAGES, VENDOR)
-SHARED = (PLATFORMS, MODULE_LOCK, PACKAGES)  # those that a shared policy brings with it
+# What `tfward audit --accept` wrote. `locking.migration` reads those, and all else only points to it.
+OLD_PACKAGES = "modules.json"
+AUDIT_ONLY = re.compile(rb'"audit_only"\s*:\s*true')
+PARTIAL_ENTRY = re.compile(rb'"unseen"\s*:\s*\[')
+SHARED = (PLATFORMS, MODULE_LOCK, OLD_PACKAGES)  # those that a shared policy brings with it
+ALL = (*SHARED, BASELINE, VENDOR)
 
 _RESTORE = "correct it, or restore it from git"
 _T = TypeVar("_T")
@@ -29,17 +33,6 @@ class BaselineEntry(NamedTuple):
     rule: str
     subject: str
     fingerprint: str
-
-
-class PackageRecord(NamedTuple):
-    fingerprint: str
-    files: dict[str, str]
-    constructs: tuple[str, ...]
-    providers: tuple[str, ...]
-
-
-# (package address, version or ref) -> what was accepted
-PackageRecords = dict[tuple[str, str], PackageRecord]
 
 
 def load(path: str, tree: FileTree, key: str, convert: Callable[[Any], _T]) -> _T:
@@ -106,7 +99,7 @@ def texts(values: Iterable[object]) -> tuple[str, ...]:
     return found
 
 
-def _flatten(nested: Any, convert: Callable[[Any], _T]) -> dict[tuple[str, str], _T]:
+def flatten(nested: Any, convert: Callable[[Any], _T]) -> dict[tuple[str, str], _T]:
     return {
         (name, version): convert(entry)
         for name, versions in nested.items()
@@ -134,7 +127,7 @@ def _platform_record(nested: Any) -> PlatformRecord:
     def platforms(entries: dict[str, Any]) -> dict[str, PlatformEntry]:
         return {platform: _platform_entry(fields) for platform, fields in entries.items()}
 
-    return _flatten(nested, platforms)
+    return flatten(nested, platforms)
 
 
 def load_platforms(path: str, tree: FileTree = DISK, *, resolve_conflicts: bool = False) -> PlatformRecord:
@@ -185,27 +178,6 @@ def render_baseline(entries: Iterable[BaselineEntry]) -> str:
 
 def save_baseline(path: str, entries: Iterable[BaselineEntry]) -> bool:
     return save(path, render_baseline(entries))
-
-
-def load_packages(path: str, tree: FileTree = DISK) -> PackageRecords:
-    def record(fields: dict[str, Any]) -> PackageRecord:
-        files = dict(zip(fields["files"], texts(fields["files"].values()), strict=True))
-        (fingerprint,) = texts([fields["fingerprint"]])
-        return PackageRecord(fingerprint, files, texts(fields["constructs"]), texts(fields["providers"]))
-
-    return load(path, tree, "packages", lambda nested: _flatten(nested, record))
-
-
-def save_packages(path: str, records: PackageRecords) -> bool:
-    def fields(record: PackageRecord) -> object:
-        return {
-            "constructs": sorted(record.constructs),
-            "files": dict(sorted(record.files.items())),
-            "fingerprint": record.fingerprint,
-            "providers": sorted(record.providers),
-        }
-
-    return save(path, render("packages", _nest(records, fields)))
 
 
 # Each `change` is given the record as it is on disk now, which another run may have written since this

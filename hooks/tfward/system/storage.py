@@ -6,7 +6,8 @@ import re
 import stat
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import BinaryIO
 
@@ -87,8 +88,7 @@ def read_bytes(path: str) -> bytes:
             if not stat.S_ISREG(status.st_mode):
                 raise Unreadable(Document(path), 0, "it is not a regular file", "replace it with a file")
             if status.st_size > limits.FILE_BYTES:
-                cause = f"it is larger than the limit of {limits.in_mib(limits.FILE_BYTES)}"
-                raise Unreadable(Document(path), 0, cause, "split the file")
+                raise _too_large(path)
             content = os.read(descriptor, status.st_size)
             while len(content) < status.st_size and (rest := os.read(descriptor, status.st_size)):
                 content += rest
@@ -102,7 +102,14 @@ def read_bytes(path: str) -> bytes:
         raise Unreadable(Document(path), 0, f"{what} ({error.strerror})", "restore or remove it") from error
 
 
+def _too_large(path: str) -> Unreadable:
+    cause = f"it is larger than the limit of {limits.in_mib(limits.FILE_BYTES)}"
+    return Unreadable(Document(path), 0, cause, "split the file")
+
+
 def decode(path: str, content: bytes) -> Document:
+    if len(content) > limits.FILE_BYTES:
+        raise _too_large(path)
     if content.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in content[:2]:
         raise Unreadable(Document(path), 0, "it is saved as UTF-16", "save it as UTF-8")
     # Terraform allows stray bytes in comments; as surrogates they survive a rewrite unchanged.
@@ -124,32 +131,32 @@ def read_packaged(name: str) -> str:
 
 
 def write(path: str, content: str | bytes) -> None:
-    """Replace a file all at once or not at all, keeping its mode, its owner and any link to it."""
-    if isinstance(content, str):
-        content = encode(content)
+    with replacing(path) as stream:
+        stream.write(encode(content) if isinstance(content, str) else content)
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    """Replaces a file all at once or not at all, keeping its mode, its owner and any link to it."""
     target = os.path.realpath(path)
+    directory = os.path.dirname(target)
     try:
-        _replace(target, content)
+        os.makedirs(directory, exist_ok=True)
+        _remove_abandoned_drafts(directory)
+        draft = _new_draft(directory)
+        try:
+            with draft:
+                if os.path.exists(target):
+                    _copy_permissions(os.stat(target), draft)
+                yield draft
+                draft.flush()
+                os.fsync(draft.fileno())
+                _rename(draft, target)
+        finally:
+            with suppress(OSError):
+                os.unlink(draft.name)
     except OSError as error:
         raise Failure(f"cannot write {path}: {error.strerror}. The file is unchanged.") from error
-
-
-def _replace(target: str, content: bytes) -> None:
-    directory = os.path.dirname(target)
-    os.makedirs(directory, exist_ok=True)
-    _remove_abandoned_drafts(directory)
-    draft = _new_draft(directory)
-    try:
-        with draft:
-            if os.path.exists(target):
-                _copy_permissions(os.stat(target), draft)
-            draft.write(content)
-            draft.flush()
-            os.fsync(draft.fileno())
-            _rename(draft, target)
-    finally:
-        with suppress(OSError):
-            os.unlink(draft.name)
 
 
 def _rename(draft: BinaryIO, target: str) -> None:

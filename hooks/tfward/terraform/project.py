@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfward.model import Failure
 from tfward.policy import catalogue
+from tfward.policy.settings import Policy
 from tfward.repository import records
 from tfward.repository.commit import Commit
 from tfward.repository.filenames import CONFIG_NAME, VARIABLE_SUFFIXES, is_written_by_a_tool, kind_of
@@ -47,24 +48,27 @@ def _common_directory(directories: list[str]) -> str:
 
 
 class Project:
+    """It does not change once it is open. `at`, `under` and `including` give another."""
+
     def __init__(
         self,
         paths: Sequence[str],
         *,
         as_hook: bool = False,
         from_disk: bool = False,
+        disk: FileTree = DISK,
         config: str | None = None,
         extends: str | None = None,
         pending: Mapping[str, bytes | None] | None = None,
         **flags: Any,
     ) -> None:
-        """`from_disk` takes in what git ignores, as `plan` does. Flags replace top-level settings.
+        """`from_disk` takes in what git ignores and the environment, as `plan` does. Flags replace settings.
 
         `extends` imposes a shared policy. `pending` holds policy files that are not written yet.
         """
         self.cwd = storage.absolute(os.curdir)
         targets = {_absolute(path): path for path in paths}
-        self.named_directories = [path for path in targets if os.path.isdir(path)]
+        self.named_directories = sorted(filter(os.path.isdir, targets))
         self.named_files = sorted(targets.keys() - self.named_directories)
         directories = self.named_directories + [posixpath.dirname(path) for path in self.named_files]
         self._common = _common_directory(directories or [self.cwd])
@@ -76,13 +80,14 @@ class Project:
         self._flags = flags
 
         self.commit: Commit | None = None
-        tree = DISK
+        self._environment = os.environ if from_disk else None
+        tree = disk
         if self.git_root and as_hook:
             self.commit = Commit(Index(self.git_root, is_own=self._is_own), self.named_files)
             tree = self.commit.tree
             if self._is_own:  # a commit's verdict must not depend on which files are staged
                 self._common = self.cwd
-        elif self.git_root and not from_disk:
+        elif self.git_root and not from_disk and disk is DISK:
             tree = WorkingTree(Index(self.git_root, is_own=self._is_own), self.named_files)
         for path in self.named_files:
             if not os.path.lexists(path) and not (self.commit and tree.is_tracked(path)):
@@ -100,6 +105,13 @@ class Project:
         for cached in ("selection", "workspace", "inventory", "own_files"):
             vars(other).pop(cached, None)
         other._open(tree)
+        return other
+
+    def under(self, policy: Policy) -> Project:
+        """The same run under another policy. It shares what has been read."""
+        other = copy.copy(self)
+        vars(other).pop("selection", None)
+        other.policy, other.workspace = policy, self.workspace
         return other
 
     def including(self, files: Iterable[str]) -> Project:
@@ -143,7 +155,7 @@ class Project:
     def inventory(self) -> Inventory:
         from tfward.terraform.inventory import Inventory
 
-        return Inventory(self.workspace, self.top, lambda: self.own_files)
+        return Inventory(self.workspace, self.top, lambda: self.own_files, self._environment)
 
     @property
     def root(self) -> str:
@@ -161,12 +173,11 @@ class Project:
     @property
     def needs_module_lock(self) -> bool:
         """Whether every call needs an entry. Upgrading tfward alone never makes it so."""
-        return self.policy.requires_module_lock or not self.records.module_lock.is_audit_only
+        return self.policy.requires_module_lock or self.records.module_lock is not None
 
     @property
     def has_locked_trees(self) -> bool:
-        locks = self.records.module_lock, *(lock for lock, _ in self.records.shared.module_locks)
-        return self.needs_module_lock or any(lock.entries for lock in locks)
+        return self.needs_module_lock or any(lock.entries for lock, _ in self.records.shared.module_locks)
 
     @property
     def offline_rules(self) -> frozenset[str]:

@@ -342,8 +342,9 @@ class UnitDirectory(LayeredDirectory):
         files = {file.name: file for file in source.config_files}
         from_source = set(files)
         for file in root.files_at(place):
-            files[file.name] = file
-            self.laid_over.add(file.document.path)
+            if file.document.path != f"{source.path}/{file.name}":  # A vendored copy can lie in the unit.
+                files[file.name] = file
+                self.laid_over.add(file.document.path)
         for found in generated:
             if found.may_skip and found.name in from_source:
                 continue

@@ -1,7 +1,5 @@
 """What the audit makes of a tree once `tfward lock` has recorded it."""
 
-import json
-
 import pytest
 
 from support.installed import ARCHIVE, EXTERNAL, MODULES, REGISTRY, TAGGED, Root
@@ -78,17 +76,3 @@ def test_accepting_another_submodule_keeps_the_first(root, flags):
     use_submodule(root, "a").accept()
     assert use_submodule(root, "b").accept(*flags).code == 0
     assert use_submodule(root, "a").audit().rules == []
-
-
-@pytest.mark.parametrize(
-    "damage", [{"files": []}, {"files": {"main.tf": 1}}, {"constructs": "data.http.a"}, {"providers": [1]}]
-)
-def test_a_record_of_another_layout_is_refused(root, damage):
-    def audit_with(record):
-        packages = {"example.com/a": {"v1": record}}
-        return root.write({".tfward/modules.json": json.dumps({"format": 1, "packages": packages})}).audit()
-
-    sound = {"fingerprint": "sha256:0", "files": {}, "constructs": [], "providers": []}
-    root.call()
-    assert audit_with(sound).code == 1
-    assert audit_with(sound | damage).code == 2

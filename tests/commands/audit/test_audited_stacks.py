@@ -62,7 +62,7 @@ def test_a_remote_template(live):
     result = live.audit("prod")
     assert result.code == 2
     assert "this unit has not been generated. In prod/, run `terragrunt stack run init`" in result.err
-    assert sorted(installed(live).audit("prod").rules) == ["not-checked", "not-recorded"]
+    assert installed(live).audit("prod").rules == ["not-recorded"] * 2
     by_commit = live.upstream.source(live.upstream.git("rev-parse", "HEAD"), "template")
     assert installed(live.write({STACK: stack_unit("a", by_commit, VALUES)})).accept("prod").findings == []
 

@@ -68,7 +68,7 @@ def test_a_directory_with_no_backend_needs_no_lock(unlocked):
 def test_an_archive_cannot_hide_code_under_git(site, code, files):
     site.publish("1.1.0", code, **{".git/HEAD": "", **files}).install().accept()
     assert "escapes-package" in site.audit().rules
-    assert json.loads(site.read(RECORD))["packages"] == {}
+    assert "acme/eks" not in site.read(RECORD)
 
 
 def test_a_subdirectory_under_git_cannot_be_the_module(site):
@@ -189,12 +189,13 @@ def test_an_older_record_of_a_flattened_link_still_matches(linked, monkeypatch):
     linked.install().accept()
     ((key, entry),) = json.loads(linked.read(RECORD))["packages"].items()
     address, pin = key.split()
-    digests = cache.with_hash(entry["hash"]).format_1_digests
-    assert any(digest.startswith("link:") for digest in digests.values())
-    files = {name: digest.removeprefix("link:") for name, digest in digests.items()}
+    digests = cache.with_hash(entry["hash"]).digests
+    assert any(digest.endswith(" link") for digest in digests.values())
+    files = {name: digest.removeprefix("sha256:").split()[0] for name, digest in digests.items()}
     record = {"fingerprint": content_hash(files), "files": files, "constructs": [], "providers": []}
     older = json.dumps({"format": 1, "packages": {address: {pin: record}}})
-    assert linked.write({RECORD: None, ".tfward/modules.json": older}).audit().findings == []
+    assert linked.write({RECORD: None, ".tfward/modules.json": older}).tfward("lock").code == 0
+    assert linked.audit().findings == []
 
 
 def test_a_link_that_its_author_turns_into_a_file_has_changed(linked):
@@ -203,7 +204,7 @@ def test_a_link_that_its_author_turns_into_a_file_has_changed(linked):
     assert linked.install().messages()["content-changed"].endswith("link changed")
 
 
-def test_the_accept_command_in_a_fix_names_the_root(folder):
+def test_the_command_in_a_fix_records_the_package(folder):
     installed_by_hand(Folder(folder.path / "envs/a b"), CLONED)
     (finding,) = audit(folder, "envs/a b").findings
     _, *arguments = shlex.split(finding["fix"].split("`")[1])

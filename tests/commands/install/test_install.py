@@ -249,3 +249,18 @@ def test_the_fix_for_a_call_behind_an_ignored_file_works(locked_repo, upstreams)
     (finding,) = locked_repo.tfward("install", "--format", "json").findings
     assert locked_repo.tfward(*finding["fix"].split("`")[1].split()[1:]).code == 0
     assert "installed app.app" in installed(locked_repo)
+
+
+@pytest.mark.parametrize("command", [["install"], ["mirror", "out"]])
+def test_a_nested_call_that_the_policy_bans_is_neither_installed_nor_mirrored(locked_repo, command):
+    ban = '[[deny]]\nsources = ["acme/net/aws"]\nreason = "advisory"\n'
+    result = locked_repo.write({".tfward.toml": POLICY[".tfward.toml"] + ban}).tfward(*command)
+    assert (result.code, "denied-release" in result.out) == (1, True)
+    assert not list(locked_repo.path.glob("**/*.tar")) + list(locked_repo.path.glob(f"*/{MANIFEST}"))
+
+
+def test_an_absolute_data_directory_serves_one_root(locked_repo, upstreams, monkeypatch, tmp_path):
+    monkeypatch.setenv("TF_DATA_DIR", str(tmp_path / "data"))
+    result = locked_repo.write({"other/main.tf": upstreams.call()}).tfward("install")
+    assert (result.code, (tmp_path / "data").exists()) == (2, False)
+    installed(locked_repo, "live")

@@ -7,7 +7,7 @@ import pytest
 from support.audited import PLAIN
 from support.certificates import tls_context
 from support.deployments import HOOK, INCLUDE, OLD_HOOK, tarball
-from support.locked_estates import POLICY, clear_cache, commit_locked, installed, says
+from support.locked_estates import POLICY, PROVISIONER, clear_cache, commit_locked, installed, says
 from support.registry import Registry
 from support.repositories import PROJECT, Repository, module, remove_tree
 from support.tools import posix_only
@@ -245,7 +245,9 @@ def test_another_default_registry_is_refused(live, monkeypatch, registry):
 @pytest.mark.parametrize("named_by", ["a registry", "a page"])
 def test_a_subdirectory_that_a_server_names(live, server, named_by):
     def publish(text):
-        server.routes["/mono.tar.gz"] = tarball({"net/main.tf": says(text), "other/main.tf": ""})
+        server.routes["/mono.tar.gz"] = tarball(
+            {"net/main.tf": says(text) + PROVISIONER, "other/main.tf": ""}
+        )
 
     publish("locked")
     server.routes["/net-1.0.0"] = location = f"{server.url}/mono.tar.gz//net"

@@ -1,13 +1,15 @@
 """`tfward mirror`, behind the web server and with the CLI configuration of `examples/mirror`."""
 
 import os
+import subprocess
 
 import pytest
 
 from support.locked_estates import POLICY, PROVISIONER, clear_cache, for_tool, fresh_clone, says
-from support.repositories import PROJECT, Folder, Repository, module
+from support.repositories import PROJECT, Folder, Link, Repository, module
 from support.servers import free_port, serving
 from support.tools import need, posix_only
+from tfward.repository import write_lock
 
 pytestmark = posix_only
 EXAMPLE = Folder(PROJECT / "examples/mirror")
@@ -59,8 +61,31 @@ def test_an_unreviewed_package_is_not_mirrored(repo, upstreams, mirror):
     assert (repo.tfward("mirror", mirror.path).code, mirror.snapshot()) == (1, {})
 
 
+@pytest.mark.parametrize("pattern", ["packages/*", "modules/**/package.tar.gz", "modules/**/download"])
+@pytest.mark.parametrize("kept", [20, -4])
+def test_a_damaged_file_is_written_again(locked_repo, mirror, pattern, kept):
+    locked_repo.tfward("mirror", mirror.path)
+    before = mirror.snapshot()
+    for path in mirror.path.glob(pattern):
+        path.write_bytes(path.read_bytes()[: 20 if path.suffix == ".tar" else kept])
+    assert (locked_repo.tfward("mirror", mirror.path).code, mirror.snapshot()) == (0, before)
+
+
+def test_runs_from_anywhere_take_turns(locked_repo, mirror):
+    with write_lock.held_in(str(mirror.path)):
+        run = subprocess.Popen(
+            ["tfward", "mirror", mirror.path], cwd=locked_repo.path, stdout=subprocess.DEVNULL
+        )
+        with pytest.raises(subprocess.TimeoutExpired):
+            run.wait(3)
+        assert not (mirror.path / "modules").exists()
+    assert run.wait() == 0
+
+
 def test_the_real_tools_get_only_what_was_mirrored(repo, registry, tool, mirror, tmp_path):
-    registry.add_module("acme/inner/aws", "1.0.0", {"main.tf": says("inner-1.0.0")})
+    inner = Repository(tmp_path / "inner")
+    inner.commit({"shared/main.tf": says("inner-1.0.0"), "main.tf": Link("shared/main.tf")}, tag="v1.0.0")
+    registry.add_module("acme/inner/aws", "1.0.0", inner.source("v1.0.0"))
     registry.add_module(
         "acme/outer/aws", "1.0.0", {"main.tf": module("acme/inner/aws", "~> 1.0") + says("outer", "m")}
     )

@@ -30,9 +30,7 @@ def missing(roots: InstalledRoots) -> Iterator[Finding]:
     for top, loaders in by_repository.items():
         files = _files_of(top, project)
         untracked = [
-            Unlocked(
-                marker, loader.root.lock_directory.lock_path, loader.root.lock_command(loader.advised_tool)
-            )
+            Unlocked(marker, loader.root.lock_directory.lock_path, loader.root.lock_command(loader.tool))
             for loader, marker in loaders
             if not any(map(files.is_tracked, loader.root.lock_paths))
         ]

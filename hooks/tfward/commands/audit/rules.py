@@ -1,7 +1,6 @@
 """Is what `init` installed the code that was named, and the code that was accepted?"""
 
 import re
-import shlex
 from collections.abc import Iterator
 from functools import partial
 
@@ -13,32 +12,17 @@ from tfward.installed.cache_contents import Cache
 from tfward.installed.downloads import Download
 from tfward.model import Finding
 from tfward.packages import behaviour
-from tfward.packages.accepted import Accepted
+from tfward.packages.accepted import LOCK_FIX, Accepted, ContentChanged
 from tfward.packages.contents import content_hash
 from tfward.packages.graph import Node
 from tfward.packages.package import Package
 from tfward.policy.settings import Policy
+from tfward.repository.index import LINK
 from tfward.rules.calls import judge_call
+from tfward.system import storage
 from tfward.terraform.roots import UnitRoot
 from tfward.text.redaction import quote
-from tfward.vendoring.reviews import Reviews
-
-_ACCEPT = "then run `tfward audit --accept` and commit .tfward/modules.lock"
-_ROOTS_SHOWN = 5
-_ACCEPT_COMMAND = re.compile(r"`(tfward audit --accept[^`]*)`")
-
-
-def with_roots(finding: Finding, roots: list[str]) -> Finding:
-    """Completes the `--accept` command in a fix, which must be given the roots that the audit was."""
-    if roots == ["."]:
-        return finding
-
-    def completed(command: re.Match[str]) -> str:
-        if len(roots) > _ROOTS_SHOWN:
-            return f"{command[0]} on the same directories"
-        return f"`{command[1]} {shlex.join(roots)}`"
-
-    return finding._replace(fix=_ACCEPT_COMMAND.sub(completed, finding.fix))
+from tfward.vendoring import reviews
 
 
 def at_pinned_commit(node: Node, package: Package, reinstall: str) -> Iterator[Finding]:
@@ -71,32 +55,37 @@ def within_fingerprint(node: Node, package: Package) -> Iterator[Finding]:
         yield about("escapes-package", node, predicate, "use a release that does not", user)
 
 
-def recorded(node: Node, package: Package, reviews: Reviews, reinstall: str) -> Iterator[Finding]:
-    name, contents = str(package.identity), package.contents
-    is_recorded, changes = reviews.is_recorded(package), reviews.changes(package)
-    if is_recorded and not changes:
-        return
-    is_orphaned = isinstance(contents, Download) and contents.is_orphaned_copy
+def recorded(node: Node, package: Package, accepted: Accepted, reinstall: str) -> Iterator[Finding]:
+    name, changes = str(package.identity), reviews.changes(package, accepted)
     if not changes:
-        fix = f"{reinstall}. Then review it, {_ACCEPT}" if is_orphaned else f"review it, {_ACCEPT}"
-        yield about("not-recorded", node, f"installs {name}, which has no record", fix, name)
-    elif is_orphaned:
+        if not reviews.is_recorded(package, accepted):
+            yield about("not-recorded", node, f"installs {name}, which has no record", LOCK_FIX, name)
+    elif isinstance(package.contents, Download) and package.contents.is_orphaned_copy:
         predicate = "is a copy that lacks its dot files, and the download that `init` made it from is gone"
         yield about("stale-install", node, predicate, reinstall, name)
     else:
-        predicate = f"has other content than was accepted for {name}: {changes}"
+        changed = ContentChanged(package, changes)
         fix = (
             f"a module may have written into its own directory, so reinstall: {reinstall}. If it stays, the "
-            "source changed under the same pin: review it, then run `tfward audit --accept --accept-changed`"
+            "source changed under the same pin, and `tfward lock --refresh` says how"
         )
-        if package.copy:
-            fix = "undo that in the copy, or review it and run `tfward audit --accept --accept-changed`"
-        # A baseline knows the finding by this hash.
-        yield about("content-changed", node, predicate, fix, content_hash(contents.format_1_digests))
+        yield about(
+            changed.rule, node, changed.cause, changed.fix if package.copy else fix, _as_baselined(package)
+        )
+
+
+def _as_baselined(package: Package) -> str:
+    """A baseline knows a changed package by a hash that leaves out line endings and run bits."""
+    files = ((name, package.contents.file(name)) for name in package.contents.names())
+    return content_hash(
+        {
+            name: ("link:" if file.mode == LINK else "") + storage.digest_of_text(file.content)
+            for name, file in files
+        }
+    )
 
 
 def remote_templates(root: UnitRoot, accepted: Accepted, policy: Policy) -> Iterator[Finding]:
-    """Terragrunt copies only a template's own directory, so only `tfward lock` can record its package."""
     for block in root.origin.downloads if root.origin else ():
         for call in block.calls:
             for found in judge_call(call, policy):

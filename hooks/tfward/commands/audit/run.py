@@ -1,33 +1,32 @@
 """Judges installed module graphs."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from tfward.checking import tree
 from tfward.commands.audit import locks, rules
 from tfward.commands.installed_roots import Installation, InstalledRoots
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage, unreadable
-from tfward.model import REGISTRY_OF, Finding, Identity, Tool
+from tfward.model import Finding, Identity
 from tfward.packages.accepted import Accepted
 from tfward.packages.graph import Node
 from tfward.packages.package import Package, is_range
 from tfward.policy.catalogue import RULES
-from tfward.system import storage
 from tfward.terraform.roots import UnitRoot
+from tfward.vendoring import reviews
 from tfward.vendoring.origins import judge_origin
-from tfward.vendoring.reviews import Reviews
 
 
 class Audit:
-    """It reads the module lock once, so a change to that needs a new Audit."""
-
     def __init__(self, roots: InstalledRoots) -> None:
         self._roots = roots
         self._project = project = roots.project
         self._policy = project.policy
         self._accepted = Accepted(project)
-        self._reviews = Reviews(project, self._accepted)
-        self._code_rules = tree.CodeRules(self._policy, self._reviews.names, "tfward audit --accept")
+        self._code_rules = tree.CodeRules(
+            self._policy, partial(reviews.reviewed_names, accepted=self._accepted)
+        )
 
     def report(self) -> Report:
         findings, installations = [], self._roots.installations
@@ -37,8 +36,6 @@ class Audit:
                 message, fix, offence = map(installation.loader.without_secrets, texts)
                 findings.append(finding._replace(message=message, fix=fix, offence=offence))
         findings += locks.missing(self._roots)
-        roots = [storage.relative(path, self._project.cwd) for path in self._project.named_directories]
-        findings = [rules.with_roots(finding, roots) for finding in findings]
         nodes = [node for installation in installations for node in installation.calls]
         calls = sum(node.call is not None and (node.parent is not None or node.is_loaded) for node in nodes)
         files = 0
@@ -72,18 +69,14 @@ class Audit:
 
     def _is_nested_and_locked(self, node: Node) -> bool:
         package = node.package if node.within and node.is_loaded else None
-        if package is None or not self._accepted.entry(package.identity) or self._reviews.changes(package):
+        if package is None or not self._accepted.entry(package.identity) or self._accepted.changes(package):
             return False
         return self._locked_identity(node, package) == package.identity
 
     def _locked_identity(self, node: Node, package: Package) -> Identity | None:
-        if (
-            node.call and node.call.parsed and node.call.parsed.default_host
-        ):  # under the registry that is locked
-            host = package.identity.address.partition("/")[0]
-            tool: Tool = "tofu" if host == REGISTRY_OF["tofu"] else "terraform"
-            return self._accepted.identity_for(node, node.call.parsed, tool)
-        return self._accepted.identity_for(node, package.source)
+        has_default_host = node.call and node.call.parsed and node.call.parsed.default_host
+        source = node.call.parsed if has_default_host and node.call and node.call.parsed else package.source
+        return self._accepted.identity_in_run(node, source)
 
     def _package(self, node: Node, package: Package, reinstall: str) -> Iterator[Finding]:
         yield from rules.within_fingerprint(node, package)
@@ -93,8 +86,8 @@ class Audit:
             return
         yield from tree.escaping_links(node, package)
         yield from rules.at_pinned_commit(node, package, reinstall)
-        yield from rules.recorded(node, package, self._reviews, reinstall)
-        if node.call and is_range(node.call) and not self._accepted.lock.is_audit_only:
+        yield from rules.recorded(node, package, self._accepted, reinstall)
+        if node.call and is_range(node.call):
             locked = self._locked_identity(node, package)
             if locked not in (None, package.identity):
                 predicate = f"installs {package.identity}, but it is locked to {locked}"

@@ -50,12 +50,15 @@ def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> 
     except Unreadable as problem:
         common.publish_unreadable(problem, options.format)
         raise
+    if advice := project.records.migration_advice:
+        complain(f"warning: {advice}")
     if project.commit:
         report = hook.judge(project, project.commit, choice)
     else:
         check = Check(project, choice.in_force(project))
         if changes_baseline:
             _change_baseline(check, prune=options.prune_baseline)
+            check = Check(project.at(project.tree), check.rules)
         report = check.report()
     return common.publish(report, project, options.format, as_hook=options.hook)
 
@@ -71,13 +74,8 @@ def _change_baseline(check: Check, *, prune: bool) -> None:
         return
     triage, size_before = check.triage(), len(project.records.baseline)
     change = baseline.pruned if prune else baseline.updated
-
-    def merge(saved: list[records.BaselineEntry]) -> list[records.BaselineEntry]:
-        project.records.baseline = sorted(set(change(project, check.rules, check.findings, triage, saved)))
-        return project.records.baseline
-
-    records.update_baseline(path, merge)
-    size = len(project.records.baseline)
+    records.update_baseline(path, lambda saved: change(project, check.rules, check.findings, triage, saved))
+    size = len(records.load_baseline(path))
     message = f"{name} now holds {counted(size, 'finding')}"
     if prune:
         message += f", {size_before - size:,} fewer"

@@ -154,7 +154,7 @@ class Code:
     @cached_property
     def _loader(self) -> InstalledLoader:
         root = UnitRoot(self.workspace, self.unit) if self.unit else Root(self.workspace, self.directory)
-        return InstalledLoader(root, lambda path: None, lambda root: self.plan.tool, self.directory)
+        return InstalledLoader(root, lambda path: None, self.plan.tool, self.directory)
 
     def _load(self, calls: tuple[str, ...]) -> ModuleCode:
         if calls:

@@ -160,8 +160,8 @@ def _with_severities(project: Project, entries: list[Entry]) -> list[Entry]:
     Accepting a destroy is a decision about one plan. So nothing that stays in the repository for another
     purpose may hide one: no `exclude`, no ignore comment and no baseline.
     """
-    project.policy = project.policy._replace(exclude=None)
-    standing = Triage(project).standing(entry.finding for entry in entries)
+    triage = Triage(project.under(project.policy._replace(exclude=None)))
+    standing = triage.standing(entry.finding for entry in entries)
     by_offence = {finding.offence: finding for finding in standing}
     return [
         entry._replace(finding=by_offence[entry.finding.offence]._replace(span=entry.cause.span))

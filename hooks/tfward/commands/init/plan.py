@@ -91,7 +91,7 @@ class SetupPlan:
         text = templates.policy(self._project.policy.defaults, self._survey)
         self.changes.append(FileWrite(self._current(CONFIG_NAME), text))
         written = configuration.parse(Document(self.changes[-1].before.path, text))
-        self._project.policy = merging.merged(self._project.root, written, {}, [])
+        self._project = self._project.under(merging.merged(self._project.root, written, {}, []))
 
     def _add_baseline(self, *, is_first_run: bool) -> Report:
         check, path = Check(self._project), self._project.record_path(records.BASELINE)

@@ -10,19 +10,18 @@ from tfward.commands import common
 from tfward.commands.install.hook import show_block
 from tfward.commands.installed_roots import outside_caches
 from tfward.console.terminal import complain, counted, say
+from tfward.findings.report import Report
 from tfward.installed import manifest, modules_directory, terragrunt_cache, terragrunt_manifest, writing
 from tfward.installed.cache_contents import Cache
 from tfward.installed.downloads import GeneratedTemplate
 from tfward.installed.running import plain_run
 from tfward.installed.unit_source import UnitSource, has_download_hooks
-from tfward.locking.modules import Resolution
-from tfward.locking.reviewed import ReviewedGraphs
+from tfward.locking.fetching import LockedGraphs
 from tfward.model import Failure, Fault
 from tfward.packages import templates
 from tfward.packages.graph import Node
 from tfward.repository import records, write_lock
 from tfward.system import storage
-from tfward.terraform.inventory import Inventory
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root, UnitRoot
 from tfward.terraform.terragrunt import Unit
@@ -41,18 +40,16 @@ class _Unguarded(Failure):
 def open_project(options: Namespace, paths: Sequence[str]) -> Project:
     project = common.open_project(options, paths, from_disk=True)
     write_lock.require_on_disk(project.record_path(records.MODULE_LOCK))
-    project.inventory = Inventory(project.workspace, project.top, lambda: project.own_files, os.environ)
     return project
 
 
-def publish(graphs: ReviewedGraphs, project: Project, output_format: str, failures: int = 0) -> int:
-    for complaint in graphs.complaints:
+def publish(graphs: LockedGraphs, report: Report, project: Project, output_format: str) -> int:
+    for complaint in graphs.failures:
         complain(complaint)
     if graphs.stopped:
         paths = [root if isinstance(root, str) else root.runs_in for root in graphs.stopped]
         names = ", ".join(storage.relative(path, project.top) for path in paths)
         complain(f"nothing was installed in {counted(len(paths), 'root')}: {names}")
-    report = graphs.report._replace(failures=graphs.report.failures + failures)
     return common.publish(report, project, output_format)
 
 
@@ -66,10 +63,10 @@ def run(options: Namespace) -> int:
         for problem in project.workspace.reader.problems.values():
             raise problem
         raise Failure("there is no root, Terragrunt unit or stack there")
-    graphs = ReviewedGraphs(project, options.mirror)
-    graphs.load([r if isinstance(r, UnitRoot) else plain_run(r, options.assignments) for r in roots], stacks)
-    _verify_templates(graphs.resolution, asks_sources=not options.mirror)
-    graphs.judge()
+    graphs = LockedGraphs(project, options.mirror)
+    graphs.add([r if isinstance(r, UnitRoot) else plain_run(r, options.assignments) for r in roots], stacks)
+    _verify_templates(graphs, asks_sources=not options.mirror)
+    report = graphs.judge()
     tell = say if options.format == "text" else complain  # Standard output then holds only the report.
     failures: list[Failure] = []
     for owner, nodes in graphs.ready.items():
@@ -85,7 +82,8 @@ def run(options: Namespace) -> int:
         complain(f"{place}: only its own platform installs this {call.keyword}, so tfward cannot guard it")
     if any(isinstance(failure, _Unguarded) for failure in failures):
         show_block("put")
-    return publish(graphs, project, options.format, len(failures) + len(unlockable))
+    report = report._replace(failures=report.failures + len(failures) + len(unlockable))
+    return publish(graphs, report, project, options.format)
 
 
 def _roots(project: Project) -> tuple[list[Root], list[str]]:
@@ -100,19 +98,21 @@ def _roots(project: Project) -> tuple[list[Root], list[str]]:
     return roots, stacks
 
 
-def _verify_templates(resolution: Resolution, *, asks_sources: bool) -> None:
+def _verify_templates(graphs: LockedGraphs, *, asks_sources: bool) -> None:
     """Terragrunt downloads a stack's template for each run, and no hook comes between that and its code."""
-    for node in list(resolution.nodes):
-        if not (node.is_template and node.is_loaded and node.package):
+    for node, package in graphs.packages:
+        if not (node.is_template and node.call and node.call.parsed):
             continue
         try:
             if asks_sources:
-                resolution.loader.require_unmoved(node)
+                current = graphs.lookup.download(node.call.parsed, None, node.tool)
+                current = current._replace(identity=package.identity)
+                graphs.lookup.require_unchanged(current, node.call.parsed, graphs.accepted)
             for values in node.inputs:
                 assert isinstance(values, templates.Values)
                 _require_as_locked(node, values.site.directory, is_optional=asks_sources)
         except Failure as failure:
-            resolution.note_failure(node, failure)
+            graphs.note_failure(node, failure)
 
 
 def _require_as_locked(node: Node, directory: str, *, is_optional: bool) -> None:

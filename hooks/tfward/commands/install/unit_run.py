@@ -13,7 +13,7 @@ from tfward.installed.cache_contents import Cache
 from tfward.installed.receipts import Verdict
 from tfward.installed.running import RunningUnit, downloaded_call
 from tfward.installed.unit_source import CannotTell, UnitSource
-from tfward.locking.reviewed import ReviewedGraphs
+from tfward.locking.fetching import LockedGraphs
 from tfward.model import Failure, Finding
 from tfward.packages.graph import Node, tops
 from tfward.packages.package import Package
@@ -27,11 +27,11 @@ from tfward.terraform.terragrunt.units import tool_named
 def install(options: Namespace, root: str, directory: str) -> tuple[int, Verdict | None]:
     """`root` is the top of the download, and `directory` the one that Terraform will run in."""
     project = open_project(options, [os.curdir])
-    graphs = ReviewedGraphs(project, options.mirror)
+    graphs = LockedGraphs(project, options.mirror)
     try:
         unit = _running_unit(project, graphs, options, root, directory)
         if unit.cache.call:
-            (top,) = tops(unit, graphs.resolution.loader, project.inventory.tool_of(unit))
+            (top,) = tops(unit, graphs, project.inventory.tool_of(unit))
             if not top.failure and top.package:
                 _install_source(unit, top.package, is_watched=options.terragrunt_source is not None)
     except CannotTell:
@@ -45,18 +45,18 @@ def install(options: Namespace, root: str, directory: str) -> tuple[int, Verdict
             found for b in blocks for found in generated_templates.findings(b, unit.tool, graphs.accepted)
         ]
 
-    graphs.load([unit], [])
-    graphs.judge(templates_of)
+    graphs.add([unit], [])
+    report = graphs.judge(templates_of)
     nodes = graphs.ready.get(unit, [])
     if nodes and modules_directory.is_needed(directory, nodes):
         say(*modules_directory.install(directory, nodes))
-    if nodes and not graphs.report.findings and not graphs.complaints:
+    if nodes and not report.findings:
         return CLEAN, _verdict(project, unit, nodes)
-    return publish(graphs, project, options.format), None
+    return publish(graphs, report, project, options.format), None
 
 
 def _running_unit(
-    project: Project, graphs: ReviewedGraphs, options: Namespace, root: str, directory: str
+    project: Project, graphs: LockedGraphs, options: Namespace, root: str, directory: str
 ) -> RunningUnit:
     found = (unit for unit in project.inventory.run_in(project.cwd) if unit.runs_in == project.cwd)
     unit = next((unit for unit in found if isinstance(unit, UnitRoot)), None)

@@ -9,7 +9,7 @@ from tfward.model import Failure
 from tfward.repository.filenames import CONFIG_NAME, SKIPPED_DIRECTORIES
 from tfward.repository.index import Index
 from tfward.repository.root import git_root
-from tfward.repository.trees import FileTree, WorkingTree
+from tfward.repository.trees import DISK, FileTree, WorkingTree
 from tfward.system import storage
 from tfward.terraform.project import Project
 
@@ -22,10 +22,9 @@ class Checkout(NamedTuple):
         is_export = git_root(self.top) != self.top and os.path.lexists(f"{self.top}/{CONFIG_NAME}")
         if is_export and not config:
             config = f"{self.top}/{CONFIG_NAME}"
-        project = Project(self.paths, config=config)
-        if self.top != project.git_root:
-            project.tree = _OutsideGit()
-        return project
+        return Project(
+            self.paths, config=config, disk=DISK if git_root(self.top) == self.top else _OutsideGit()
+        )
 
 
 class _OutsideGit(FileTree):

@@ -5,20 +5,21 @@ from argparse import ArgumentParser, Namespace
 
 from tfward.checking.locked_tree import LockedTrees, chosen_roots
 from tfward.commands import common
-from tfward.console.progress import Progress
 from tfward.console.terminal import complain, say, show
 from tfward.findings.formats import text
-from tfward.findings.report import Report
-from tfward.locking import module_report
+from tfward.findings.report import COULD_NOT_CHECK, Report
+from tfward.locking import lock_writer, migration, module_report
+from tfward.locking.graphs import Graphs
 from tfward.locking.module_report import ModuleReport
-from tfward.locking.modules import ModuleLocking, Resolution
 from tfward.locking.providers import ProviderOptions, lock_providers
+from tfward.locking.resolving import Flags, Resolved, Sources, with_all_accepted
 from tfward.model import Failure, Lock
 from tfward.packages.accepted import Accepted
 from tfward.remote.cli_config import Method
-from tfward.remote.locking import Mode
+from tfward.repository import module_lock, records, write_lock
+from tfward.repository.module_lock import ModuleLock
 from tfward.rules import lock_platforms
-from tfward.system import storage
+from tfward.system import git, storage
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root
 
@@ -33,7 +34,12 @@ def configure(parser: ArgumentParser) -> None:
     mode.add_argument(
         "--check", action="store_true", help="verify all against the sources, and write nothing"
     )
-    common.add_accept_options(parser, "record that you have reviewed what the new packages run and bring")
+    parser.add_argument(
+        "--accept", action="store_true", help="record that you have reviewed the new packages"
+    )
+    parser.add_argument(
+        "--accept-changed", action="store_true", help="with --accept, also other content under the same pin"
+    )
     parser.add_argument("--upgrade", action="store_true", help="resolve nested branches and ranges again")
     parser.add_argument("--refresh", action="store_true", help="ignore the cache and the platform record")
     parser.add_argument(
@@ -54,20 +60,19 @@ def run(options: Namespace) -> int:
         return common.open_project(options, options.paths)
 
     project = open_project()
-    locking = None if options.providers else _lock_modules(project, options)
-    modules = ModuleReport(project, locking, verifies=options.check) if locking else None
+    modules, graphs, lines, complaints = None, None, list[str](), list[str]()
+    if not options.providers and (not options.check or _has_lock_to_check(project, options)):
+        if project.records.migration_advice and not project.is_whole:  # Any root may use an old record.
+            project = common.open_project(options, [project.top])
+        modules, resolved, lines = _lock_modules(project, options)
+        graphs, complaints = resolved.graphs, resolved.complaints
     report = modules.report if modules else Report([])
-    lines = list(module_report.changes(locking)) if locking and not options.check else []
-    complaints = list(dict.fromkeys(locking.resolution.complaints)) if locking else []
-    if locking and locking.is_saved:
-        lines.append(f"Wrote {storage.relative(locking.path, project.cwd)}. Commit it.")
     if not options.modules:
-        resolution = locking.resolution if locking else _for_providers_alone(project, options)
+        if graphs is None:
+            graphs = _for_providers_alone(project, options)
+            report, complaints = Report([], failures=len(graphs.failures)), list(graphs.failures)
         provider_options = ProviderOptions(options.add, options.check, options.refresh, mirrors)
-        providers = lock_providers(project, open_project, resolution.root_graphs, provider_options)
-        if not locking:
-            complaints += resolution.complaints
-            report = Report([], failures=len(resolution.failures))
+        providers = lock_providers(project, open_project, graphs.of_roots, provider_options)
         if not (providers.report.files or providers.changes or report.module_calls):
             complain("there is no provider lock to check. One that git ignores counts only if you name it.")
         lines = [*providers.table, *lines, *providers.changes]
@@ -82,8 +87,7 @@ def run(options: Namespace) -> int:
         show(modules.review())
         how = "`terraform get` downloads them to .terraform/modules, and runs nothing"
         say("", f"Read those, and all that they run: {how}.", "Then run `tfward lock --accept`.", "")
-        others = report._replace(findings=modules.without_reviews(report))
-        show("\n".join([*text.render(others, project.cwd).splitlines()[:-1], text.summary(report)]))
+        show("\n".join([*text.findings(modules.without_reviews(report), project.cwd), text.summary(report)]))
         return report.exit_code
     return common.publish(report, project, options.format)
 
@@ -98,24 +102,56 @@ def _check_options(options: Namespace) -> None:
         raise Failure("--add writes provider locks, so it does not go with --modules")
 
 
-def _lock_modules(project: Project, options: Namespace) -> ModuleLocking | None:
-    if options.check and not project.needs_module_lock:
-        if not options.modules:
-            complain("there is no module lock, so only the providers are checked. `tfward lock` makes one.")
-        elif _calls_remote_module(project):
-            raise Failure("there is no module lock to check. Run `tfward lock`, and commit it")
-        return None
-    verifies = options.check or options.refresh or options.accept_changed
-    mode = Mode(upgrades=options.upgrade, verifies=verifies, takes_changes=options.accept_changed)
-    with Progress("Modules") as progress:
-        locking = ModuleLocking(project, mode, progress.advance, repairs=not options.check)
+def _has_lock_to_check(project: Project, options: Namespace) -> bool:
+    if project.needs_module_lock:
+        project.records.require_migrated()
+        return True
+    if (options.modules or _was_committed(project)) and _calls_remote_module(project):
+        project.records.require_migrated()
+        raise Failure("there is no module lock to check. Run `tfward lock`, or check only with --providers")
+    if not options.modules:
+        complain("there is no module lock, so only the providers are checked. `tfward lock` makes one.")
+    return False
+
+
+def _was_committed(project: Project) -> bool:
+    if project.git_root is None:
+        return False
+    history = "--literal-pathspecs", "rev-list", "-1", "HEAD", "--", project.record_path(records.MODULE_LOCK)
+    return bool(git.run_elsewhere(project.git_root, *history, accept=(0, 128)))
+
+
+def _lock_modules(project: Project, options: Namespace) -> tuple[ModuleReport, Resolved, list[str]]:
+    """Also gives what there is to tell."""
+    path = project.record_path(records.MODULE_LOCK)
+    write_lock.require_on_disk(path)
+    before = (module_lock.load(path) or ModuleLock()) if options.check else module_lock.load_both_sides(path)
+    flags = Flags(
+        options.upgrade, options.check or options.refresh or options.accept_changed, options.accept_changed
+    )
+    resolved, may_save = migration.resolve_with_old_records(project, before, flags)
     if options.accept:
-        locking.update.accept()
+        resolved = resolved._replace(lock=with_all_accepted(project, resolved))
+    modules = ModuleReport(project, before, resolved, verifies=options.check)
     # Someone whose roots call no remote module has only asked for the providers.
-    is_wanted = options.modules or project.needs_module_lock or os.path.lexists(locking.path)
-    if not options.check and (locking.lock.entries or is_wanted):
-        locking.save()
-    return locking
+    is_wanted = options.modules or project.records.migration_advice or os.path.lexists(path)
+    if options.check or not (resolved.lock.entries or is_wanted or project.policy.requires_module_lock):
+        return modules, resolved, []
+    if not may_save:
+        return (
+            modules,
+            resolved,
+            ["The old records stay, and nothing is locked, until each has been verified."],
+        )
+    lines = list(module_report.changes(before, resolved.lock, is_accepting=options.accept))
+    if lock_writer.save(path, before, resolved.lock):
+        has_failed = resolved.graphs.failed or modules.report.exit_code == COULD_NOT_CHECK
+        lines.append(
+            f"Wrote {storage.relative(path, project.cwd)}{', in part.' if has_failed else '. Commit it.'}"
+        )
+    if migration.finish(project):
+        lines.append(f"Moved the records of {records.OLD_PACKAGES} over, and deleted it.")
+    return modules, resolved, lines
 
 
 def _calls_remote_module(project: Project) -> bool:
@@ -124,14 +160,16 @@ def _calls_remote_module(project: Project) -> bool:
     return any(not node.is_loaded or node.package for nodes in graphs for node in nodes)
 
 
-def _for_providers_alone(project: Project, options: Namespace) -> Resolution:
+def _for_providers_alone(project: Project, options: Namespace) -> Graphs:
     """Without a module lock, modules are fetched only for the roots whose provider locks lack something."""
-    resolution = Resolution(project, Accepted(project), Mode())
+    sources = Sources(project, Accepted(project), Flags(), ())
+    graphs = Graphs(project, sources.identify, sources.package_for)
     if options.add:
         roots, _ = chosen_roots(project)
-        wanted = [root for root in roots if project.needs_module_lock or _lacks_an_entry(root, project)]
-        resolution.resolve(wanted, [], lambda done, total: None)
-    return resolution
+        graphs.add(
+            [root for root in roots if project.needs_module_lock or _lacks_an_entry(root, project)], []
+        )
+    return graphs
 
 
 def _lacks_an_entry(root: Root, project: Project) -> bool:

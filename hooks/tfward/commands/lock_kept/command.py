@@ -60,8 +60,7 @@ def _ends_module_lock(project: Project, commit: Commit) -> bool:
     if not commit.tree.is_tracked(path):
         return any(_is_configuration(posixpath.basename(file)) for file in project.own_files)
     with suppress(Unreadable):
-        was_enforced = any(not module_lock.load(path, parent).is_audit_only for parent in commit.parents)
-        return was_enforced and project.records.module_lock.is_audit_only
+        return project.records.module_lock is None and any(module_lock.load(path, p) for p in commit.parents)
     return False
 
 

@@ -6,7 +6,7 @@ from tfward.checking.locked_tree import chosen_roots
 from tfward.commands import common
 from tfward.console.terminal import complain, counted, say
 from tfward.findings.report import FOUND_ERRORS
-from tfward.locking.reviewed import ReviewedGraphs
+from tfward.locking.fetching import LockedGraphs
 from tfward.model import Failure, Refusal
 from tfward.packages import mirror
 from tfward.packages.graph import Node, is_local
@@ -20,9 +20,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     project = common.open_project(options, options.paths)
-    graphs = ReviewedGraphs(project)
-    graphs.load(*chosen_roots(project))
-    graphs.judge()
+    graphs = LockedGraphs(project)
+    graphs.add(*chosen_roots(project))
+    report = graphs.judge()
     nodes = [node for nodes in graphs.ready.values() for node in nodes]
     packages = {
         node.package.identity: node.package for node in nodes if node.package and not node.package.copy
@@ -43,11 +43,11 @@ def run(options: Namespace) -> int:
         added += is_new
     say(f"{options.directory} has {counted(len(packages), 'package')} from here, {added:,} of them new")
     say(*sorted(set(map(_bypass, filter(_bypasses_registry, nodes)))))
-    for complaint in graphs.complaints:
+    for complaint in graphs.failures:
         complain(complaint)
     if graphs.stopped:
         complain(f"the packages of {counted(len(graphs.stopped), 'root')} were not mirrored")
-    return max(common.publish(graphs.report, project, "text"), FOUND_ERRORS if has_refusal else 0)
+    return max(common.publish(report, project, "text"), FOUND_ERRORS if has_refusal else 0)
 
 
 def _bypasses_registry(node: Node) -> bool:

@@ -25,7 +25,7 @@ def verify(job: Job, lookup: ModuleLookup) -> list[Finding]:
         if not any(found.rule == "pin-not-found" for found in findings):
             lookup.require_as_accepted(job.source, job.call.constraint, job.tool)
     except ContentChanged as changed:
-        findings.append(finding("content-changed", job.call, job.call.source, changed.predicate, changed.fix))
+        findings.append(finding("content-changed", job.call, job.call.source, changed.cause, changed.fix))
     return findings
 
 

@@ -13,16 +13,21 @@ _PLACES_SHOWN = 10
 
 
 def render(report: Report, start: str, *, as_hook: bool = False) -> str:
-    shown = groups(report.findings)
+    lines = findings(report.findings, start)
+    # A passing hook says nothing that is not news.
+    if not as_hook or report.total("error") or report.baselined:
+        lines.append(summary(report))
+    return "\n".join(lines)
+
+
+def findings(found: list[Finding], start: str) -> list[str]:
+    shown = groups(found)
     lines = [line for group in shown for line in _lines(group, start)]
     if shown and os.environ.get("PRE_COMMIT"):
         from tfward.findings.formats import manual_hooks
 
         lines += map(printable, manual_hooks.instructions(group.fix for group in shown))
-    # A passing hook says nothing that is not news.
-    if not as_hook or report.total("error") or report.baselined:
-        lines.append(summary(report))
-    return "\n".join(lines)
+    return lines
 
 
 def summary(report: Report) -> str:
