@@ -4,15 +4,17 @@ import json
 import os
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import generated
 from commits import local_hooks
 from support.deployments import HOOK, INCLUDE
 from support.locked_estates import commit_locked
+from support.registry import Registry, point_tools_at
 from support.repositories import Repository, module
 from support.units import source as unit_block
-from timing import median, once, row, total
+from timing import Timing, median, once, row, total
 
 _BACKEND = 'terraform {\n  backend "local" {}\n}\n'
 
@@ -121,3 +123,37 @@ def _stub(work: Path) -> Path:
     (work / "terraform").write_text("#!/bin/sh\necho Terraform v1.15.5\n")
     (work / "terraform").chmod(0o755)
     return work / "terraform"
+
+
+def lock_growth(work: Path, given: Path | None) -> None:
+    """`lock` and a first `mirror`, with a warm cache, on packages from a registry."""
+    # The entries, the distinct packages among them, and each one's megabytes of data
+    sizes = {"entries": [(200, 1, 0), (2000, 1, 0)], "packages": [(10, 10, 5), (100, 100, 5)]}
+    sizes["size of a package"] = [(1, 1, 20), (1, 1, 200)]
+    with Registry() as registry:
+        point_tools_at(registry, work)
+        for name, pair in sizes.items():
+            small, large = (_growth_step(work / f"{name}{size}", registry, *size) for size in pair)
+            for command, before, after in zip(("lock", "mirror"), small, large, strict=True):
+                growth = f"{after.seconds / before.seconds:.1f} times {before}"
+                row(f"{command}, ten times the {name}", after, growth)
+
+
+def _growth_step(path: Path, registry: Registry, entries: int, packages: int, megabytes: int) -> list[Timing]:
+    repository = Repository(path / "repository")
+    for number in range(packages):
+        with zipfile.ZipFile(path / f"{number}.zip", "w") as archive:
+            archive.writestr("main.tf", "")
+            for part in range(megabytes):
+                archive.writestr(f"data{part}", os.urandom(1_000_000))
+        registry.routes[f"/{number}.zip"] = path / f"{number}.zip"
+    for number in range(entries):
+        registry.add_module(f"acme/m{number}/aws", "1.0.0", f"/{number % packages}.zip")
+        repository.write(
+            {f"r{number // 10}/m{number}.tf": module(f"acme/m{number}/aws", "1.0.0", f"m{number}")}
+        )
+    repository.run("tfward", "lock", "--modules")
+    return [
+        once(["tfward", *words], repository.path)
+        for words in (["lock", "--modules"], ["mirror", "../mirror"])
+    ]

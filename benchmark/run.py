@@ -131,7 +131,13 @@ SCENARIOS: dict[str, Callable[[Path, Path | None], None]] = {
     for scenario in (
         *(commits.commit, commits.hook, check, regression, expressions.units),
         *(scaling, expressions.expressions, patches.patches, reviews.reviews, pinning.pin_scaling),
-        *(modules.module_lock, modules.locked_commit, modules.install, modules.unit_hook),
+        *(
+            modules.module_lock,
+            modules.locked_commit,
+            modules.install,
+            modules.unit_hook,
+            modules.lock_growth,
+        ),
         *(lock, audit, pin, plans.plans, vendored.vendored, listing.listing),
     )
 }

@@ -51,7 +51,7 @@ def test_the_import_contracts_refuse_a_network_library_in_the_audit(tmp_path, mo
     shutil.copytree(PROJECT / "hooks/tfward", tmp_path / "tfward")
     shutil.copy(PROJECT / "pyproject.toml", tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    copy, audit = Folder(tmp_path), "tfward/commands/audit/run.py"
+    copy, audit = Folder(tmp_path), "tfward/commands/audit/command.py"
     result = copy.write({audit: f"import {library}\n" + copy.read(audit)}).run(
         "lint-imports", "--no-cache", check=False
     )

@@ -9,8 +9,7 @@ from unittest import mock
 from tfward.addresses.modules import is_archive, parse_source
 from tfward.model import Failure
 from tfward.packages import cache
-from tfward.packages.contents import Contents, tree_of
-from tfward.packages.disk import on_disk
+from tfward.packages.contents import Contents, on_disk, tree_of
 from tfward.packages.package import Package, identity_of
 from tfward.remote.modules import ModuleLookup
 

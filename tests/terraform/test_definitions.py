@@ -3,7 +3,7 @@
 import pytest
 
 from tfward.model import Document, Span
-from tfward.terraform.definitions import Definitions
+from tfward.terraform.modules import Definitions
 
 
 def code(text):

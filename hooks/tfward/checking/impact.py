@@ -35,8 +35,7 @@ from tfward.repository.filenames import (
     is_run_by_another_tool,
     kind_of,
 )
-from tfward.repository.gitignore import IGNORE_NAME
-from tfward.repository.snapshots import Snapshot
+from tfward.repository.snapshots import IGNORE_NAME, Snapshot
 from tfward.repository.trees import FileTree
 from tfward.system import processes, storage
 from tfward.terraform.data_files import is_data_file

@@ -1,9 +1,11 @@
 """Runs the offline rules on the files in a scope."""
 
+import posixpath
 from collections.abc import Iterator
 from functools import cached_property
 
-from tfward.checking import expired, impact
+from tfward.checking import impact, unused
+from tfward.checking.impact import CheckScope
 from tfward.checking.inspection import Inspection, Tally
 from tfward.findings.renames import Renames, is_gone
 from tfward.findings.report import Report
@@ -12,10 +14,12 @@ from tfward.model import Document, Finding
 from tfward.policy.catalogue import OFFLINE_RULES
 from tfward.repository.filenames import MODULE_KINDS, STACK_NAME, kind_of
 from tfward.repository.records import BaselineEntry
+from tfward.repository.vendor_record import Copy
 from tfward.rules import lock_platforms
-from tfward.system import processes
-from tfward.terraform.project import Project
+from tfward.system import processes, storage
+from tfward.terraform.project import Project, Selection
 from tfward.terraform.roots import UnitRoot
+from tfward.terraform.walks import reachable
 
 _LOCK_INPUTS = MODULE_KINDS | {"lock", "stack"}
 
@@ -37,7 +41,7 @@ class Check:
         """Before settings, comments and the baseline are applied."""
         with processes.work_limit():
             findings = [*self._inspected(), *self._changed_copies(), *self._enforced_in_hidden_code()]
-        findings += expired.suppressions(self._annotated_in_scope())
+        findings += unused.expired_suppressions(self._annotated_in_scope())
         return [finding for finding in findings if finding.rule in self.rules]
 
     def _inspected(self) -> list[Finding]:
@@ -156,10 +160,47 @@ class Check:
         enforced = self.project.policy.enforced
         if not enforced:
             return []
-        from tfward.checking import hidden
 
-        project, selection = hidden.runnable_code(self.project, self._scope)
+        project, selection = _runnable_code(self.project, self._scope)
         if not selection:
             return []
         findings = Check(project, self.rules, impact.CheckScope(selection))._inspected()
         return [finding for finding in findings if finding.rule in enforced]
+
+
+def _runnable_code(project: Project, scope: CheckScope) -> tuple[Project, Selection]:
+    """The project with such files as its own, and those of them that are a patch or part of a root."""
+    copies = [copy for copy in project.records.copies if copy.path in scope.copies]
+    files = [path for copy in copies for path in project.tree.files_under(copy.path)]
+    for path in project.tree.tracked_in_tool_directories():
+        if scope.is_whole or project.covers(path):
+            files.append(path)
+    hidden: Selection = {}
+    for path in files:
+        directory, name = posixpath.split(path)
+        if kind_of(name):
+            hidden.setdefault(directory, set()).add(name)
+    if not hidden:
+        return project, {}
+
+    project = project.including(files)
+    pending = _entry_points(project, hidden, copies)
+    run = reachable(pending, lambda path: project.workspace.all_children(path) if path in hidden else [])
+    selection = {path: hidden[path] for path in run if path in hidden}
+    for copy in copies:
+        for patched in copy.patches:
+            directory, name = posixpath.split(f"{copy.path}/{patched}")
+            if name in hidden.get(directory, ()):
+                selection.setdefault(directory, set()).add(name)
+    return project, selection
+
+
+def _entry_points(project: Project, hidden: Selection, copies: list[Copy]) -> list[str]:
+    inventory = project.inventory
+    found = [root.path for root in inventory.roots(hidden) if inventory.expects_lock(root)]
+    found += inventory.terragrunt_stacks
+    for copy in copies:
+        directories = [path for path in hidden if storage.is_within(path, copy.path)]
+        if not any(inventory.is_called(path, from_outside=copy.path) for path in directories):
+            found.append(copy.path)  # Nothing shows that it is a module.
+    return found

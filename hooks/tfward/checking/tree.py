@@ -1,23 +1,29 @@
 """Judges the packages under a root: what they call, run and bring. It takes the nodes of any loader."""
 
+import os
+import posixpath
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 from tfward.addresses.secrets import public_source, without_secrets
-from tfward.model import Fault, Finding, ModuleCall, Requirement, Span, Unreadable
+from tfward.installed.downloads import GeneratedTemplate
+from tfward.model import Failure, Fault, Finding, ModuleCall, Requirement, Span, Tool, Unreadable
 from tfward.packages import behaviour
-from tfward.packages.accepted import provider_review_name, review_name
+from tfward.packages.accepted import LOCK_FIX, Accepted, provider_review_name, review_name
 from tfward.packages.graph import Node
 from tfward.packages.locked import StandIn
-from tfward.packages.package import Package
+from tfward.packages.package import Package, identity_of, lockable_source
 from tfward.policy import catalogue
 from tfward.policy.catalogue import RULES
 from tfward.policy.settings import Policy
+from tfward.repository.module_lock import LockedModule
 from tfward.repository.revisions import PACKAGE
-from tfward.rules import allowed_sources, denied
+from tfward.rules import allowed_sources, denied, wording
 from tfward.rules.calls import judge_call
 from tfward.rules.denied import Resolved
 from tfward.system import storage
 from tfward.terraform.roots import UnitRoot
+from tfward.terraform.terragrunt.stacks import StackBlock
 from tfward.text.redaction import quote, redact
 
 _SOURCE_RULES = catalogue.rules_of(catalogue.ALLOWED_SOURCES)
@@ -212,3 +218,42 @@ class CodeRules:
                 need.provider, need.constraint, need.span, need.block, settings
             )
             yield from ((relocated(finding, node, policy), "") for finding in judged)
+
+
+def of_generated_template(block: StackBlock, tool: Tool, accepted: Accepted) -> Iterator[Finding]:
+    """A block can have a call for each branch of a condition, and then one of them must fit."""
+    assert block.site
+    directory = block.site.directory
+    verdicts = [list(_of_call(call, directory, tool, accepted)) for call in block.calls]
+    yield from min(verdicts, key=len, default=[])
+
+
+def _of_call(call: ModuleCall, directory: str, tool: Tool, accepted: Accepted) -> Iterator[Finding]:
+    module, unreviewed = _locked(call, tool, accepted)
+    if module is None:
+        predicate = "copies a template that is not in the module lock"
+        yield wording.finding("not-recorded", call, call.source, predicate, LOCK_FIX)
+    elif os.path.isdir(directory) and GeneratedTemplate(directory).hash != module.hash:
+        predicate = "has copied other files than were locked for its template"
+        fix = "delete .terragrunt-stack and generate it again. If it stays, run `tfward lock --check`"
+        yield wording.finding("content-changed", call, call.source, predicate, fix)
+    for name in unreviewed:
+        fix = "read it and all that it runs, then run `tfward lock --accept`"
+        yield wording.finding(
+            "code-execution", call, call.source, f"has {name}, which is not reviewed", fix
+        )._replace(offence=name)
+
+
+def _locked(call: ModuleCall, tool: Tool, accepted: Accepted) -> tuple[LockedModule | None, list[str]]:
+    with suppress(Failure):
+        source = lockable_source(call, accepted.base)
+        identity = identity_of(source, call.constraint or "", tool)
+        if entry := accepted.entry(identity):
+            path = posixpath.normpath(f"./{entry.subdir}/{source.subdir}")
+            subdir = entry.aliases.get(path, path)
+            for module in entry.variants_of(subdir).values():
+                reviews = accepted.reviews(identity)
+                return module, [
+                    run.name for run in module.runs if review_name(subdir, run.name) not in reviews
+                ]
+    return None, []

@@ -1,14 +1,16 @@
-"""The comments and baseline entries that no finding needed, after a check of everything."""
+"""The comments and baseline entries that have expired, or that no finding needed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from tfward.findings.suppressions import Suppression, Suppressions
 from tfward.findings.triage import Triage
-from tfward.model import NESTED, Finding, ModuleCall, Span
+from tfward.model import NESTED, Document, Finding, ModuleCall, Span
 from tfward.policy import catalogue
 from tfward.repository import records
 from tfward.system import clock
 from tfward.terraform.project import Project
+from tfward.text.redaction import quote
 
 
 def suppressions(project: Project, triage: Triage, calls: list[ModuleCall]) -> Iterator[Finding]:
@@ -50,3 +52,21 @@ def baseline_entries(project: Project, triage: Triage) -> Iterator[Finding]:
         message = f"{entry.rule} for {entry.subject} in {entry.path} is in the baseline, but covers nothing"
         fix = "delete the entry, or run `tfward check --prune-baseline`"
         yield Finding("unused-baseline", span, entry.subject, message, fix, entry.fingerprint)
+
+
+def expired_suppressions(documents: Mapping[str, Document]) -> Iterator[Finding]:
+    dated = {path: document for path, document in documents.items() if "until" in document.text.lower()}
+    for comment in Suppressions(dated).all():
+        if comment.is_expired(clock.today()):
+            yield _expired(comment)
+
+
+def _expired(comment: Suppression) -> Finding:
+    until = comment.until or ""
+    if comment.last_day:
+        message = f"this comment ignored {comment.rule} until {until}, and now suppresses nothing"
+        fix = "fix the finding and remove the comment, or agree on a later date"
+    else:
+        message = f"this comment suppresses nothing, because its until={quote(until)} is not a date"
+        fix = "write the last day as YYYY-MM-DD, as in until=2027-03-01"
+    return Finding("expired-suppression", comment.span, comment.rule, message, fix, until)

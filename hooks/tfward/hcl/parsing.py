@@ -1,16 +1,24 @@
-"""Parses an expression with python-hcl2, and turns its syntax tree into the nodes that tfward walks."""
+"""Parses an expression with python-hcl2, and turns its syntax tree into the nodes that tfward walks.
 
+python-hcl2 rejects comments and line breaks in many places where HCL allows them, as well as accented
+names and `${~`, and it does not look inside heredocs. So those are masked, and templates are split apart.
+"""
+
+import re
 from decimal import Decimal
 from functools import lru_cache
 
 from tfward.hcl import nodes, templates
 from tfward.hcl.grammar import PREFIX, Syntax, branches, parse_expression
-from tfward.hcl.masking import masked
+from tfward.hcl.scanner import skip_gap, skip_nested
 from tfward.model import Document, Span, Unreadable
 
 _LONGEST = 256 * 1024
 _KEYWORDS = {"null": None, "true": True, "false": False}
 _POSTFIX = ("get_attr_expr_term", "index_expr_term", "attr_splat_expr_term", "full_splat_expr_term")
+_token = re.compile(r'(?P<comment>#[^\n]*+|//[^\n]*+|/\*(?s:.*?)\*/|!!)|"|<<|[\w-]++|[^ \t\r]').search
+_for = re.compile(r"for\b(?!\s*[=:-])").match
+_non_ascii = re.compile(r"[^\x00-\x7f]").sub
 
 
 def parse(code: Span, *, is_template: bool = False) -> nodes.Node:
@@ -35,7 +43,7 @@ def _parse_text(text: str, is_template: bool) -> nodes.Node:
 
 
 def _parse(code: Span) -> nodes.Node:
-    tree = parse_expression(masked(code))
+    tree = parse_expression(_masked(code))
     if tree is None:
         return nodes.Unparsed()
     return _Converter(code).node(tree)
@@ -155,3 +163,31 @@ class _Converter:
         if len(results) == 2:
             loop = loop._replace(result_key=self.node(results[0]), groups=_has_token(tree, "..."))
         return loop
+
+
+def _masked(expression: Span) -> str:
+    """The expression on one line, without comments, and with each template as a plain string."""
+    document, position, end = expression
+    text = document.text
+    pieces = []
+    in_object = [False]  # for each open bracket
+    previous = ""
+    while found := _token(text, position, end):
+        pieces.append(" " * (found.start() - position))
+        token = found[0]
+        position = found.end()
+        if token == "\n" and in_object[-1] and previous not in ("{", ","):
+            token = ","
+        elif token == "\n" or found["comment"]:
+            pieces.append(" " * len(token))
+            continue
+        elif token in ('"', "<<"):
+            position = skip_nested(document, found.start())
+            token = '"' + "_" * (position - found.start() - 2) + '"'
+        elif token in ("{", "[", "("):
+            in_object.append(token == "{" and not _for(text, skip_gap(text, position)))
+        elif token in ("}", "]", ")") and len(in_object) > 1:
+            in_object.pop()
+        pieces.append(_non_ascii("_", token))
+        previous = token
+    return "".join(pieces)

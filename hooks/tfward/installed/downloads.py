@@ -10,13 +10,12 @@ from pathlib import PurePosixPath
 
 from tfward.addresses import refs
 from tfward.addresses.modules import is_archive
-from tfward.installed import checkout, manifest, terragrunt_manifest
+from tfward.installed import cache_contents, checkout, manifest
 from tfward.installed.cache_contents import Cache
 from tfward.installed.cache_layout import INIT_REQUIRED, VERSION_FILE
 from tfward.model import LOCK_NAME, Failure, ModuleSource
 from tfward.packages import lfs
-from tfward.packages.contents import File, is_git_blob, without_dot_files
-from tfward.packages.disk import DiskContents
+from tfward.packages.contents import DiskContents, File, is_git_blob, without_dot_files
 from tfward.packages.package import Package, identity_of
 from tfward.repository.filenames import is_added_by_terragrunt
 from tfward.repository.index import LINK
@@ -161,7 +160,7 @@ class UnitDownload(Download):
 
     def __init__(self, source: ModuleSource, cache: Cache) -> None:
         super().__init__(cache.root, source)
-        manifests = [prefix + terragrunt_manifest.NAME for prefix in cache.copied_directories]
+        manifests = [prefix + cache_contents.MANIFEST_NAME for prefix in cache.copied_directories]
         working = [*_WORKING_FILES, *manifests, manifest.data_directory()]
         self._working = {VERSION_FILE, *map(cache.name_of, working)}
         self._laid_over = {cache.name_of(LOCK_NAME), *cache.copied, *cache.generated}

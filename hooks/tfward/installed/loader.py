@@ -7,10 +7,10 @@ from functools import cached_property
 
 from tfward.addresses.secrets import public_source, without_secrets
 from tfward.installed import cache_layout, manifest, terragrunt_cache
-from tfward.installed.assembly import AssembledDirectory
 from tfward.installed.downloads import STATE_FILES, Download, UnitDownload
 from tfward.installed.manifest import ManifestEntry
 from tfward.installed.running import values_in
+from tfward.installed.terragrunt_cache import AssembledDirectory
 from tfward.model import (
     REGISTRY_OF,
     Fault,
@@ -23,7 +23,7 @@ from tfward.model import (
     Value,
 )
 from tfward.packages.accepted import Accepted
-from tfward.packages.disk import on_disk
+from tfward.packages.contents import on_disk
 from tfward.packages.graph import Inputs, Loaded, Loader, Node, is_local, is_own_code
 from tfward.packages.package import Package, identity_of, portable
 from tfward.repository.trees import DISK

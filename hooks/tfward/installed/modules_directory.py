@@ -14,8 +14,7 @@ from tfward.installed import manifest, writing
 from tfward.installed.placing import Claim, Placement
 from tfward.model import Failure
 from tfward.packages import behaviour
-from tfward.packages.contents import Contents, tree_of
-from tfward.packages.disk import DiskContents
+from tfward.packages.contents import Contents, DiskContents, tree_of
 from tfward.packages.graph import Node, is_local
 from tfward.packages.package import Package, local_package
 from tfward.system import storage

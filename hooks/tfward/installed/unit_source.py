@@ -5,7 +5,7 @@ import posixpath
 from functools import cached_property
 
 from tfward import hcl
-from tfward.installed import checkout, manifest, receipts, terragrunt_cache, terragrunt_manifest, writing
+from tfward.installed import cache_contents, checkout, manifest, receipts, terragrunt_cache, writing
 from tfward.installed.cache_contents import SIGNATURE, Cache
 from tfward.installed.cache_layout import INIT_REQUIRED, VERSION_FILE
 from tfward.installed.downloads import Download
@@ -18,7 +18,7 @@ from tfward.system import storage
 from tfward.terraform.terragrunt import Generated, Unit
 from tfward.terraform.terragrunt.hooks import DOWNLOAD
 
-_BOOKKEEPING = (VERSION_FILE, INIT_REQUIRED, terragrunt_manifest.NAME, ".tgmanifest")
+_BOOKKEEPING = (VERSION_FILE, INIT_REQUIRED, cache_contents.MANIFEST_NAME, ".tgmanifest")
 _NULL_INPUTS = ".terragrunt-null-vars.auto.tfvars.json"
 
 

@@ -1,5 +1,7 @@
 """Gets the packages that the lock names, and says which roots may be installed or mirrored."""
 
+import os
+import posixpath
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -70,8 +72,8 @@ class LockedGraphs(Graphs):
 
     def __init__(self, project: Project, from_mirror: str | None = None) -> None:
         project.records.require_migrated()
-        if from_mirror:
-            mirror.require_directory(from_mirror)
+        if from_mirror and not os.path.isdir(from_mirror):
+            raise Failure(f"--from {from_mirror}: no such directory")
         self._trees = LockedTrees(project)
         self.accepted, self.lookup, once = self._trees.accepted, ModuleLookup(project), Once()
 
@@ -92,7 +94,7 @@ class LockedGraphs(Graphs):
         all_findings = [found for own in findings.values() for found in own]
         report = Triage(self._project).report(all_findings, module_calls=calls)
         errors = {tree.place_of(finding) for finding in report.findings if finding.severity == "error"}
-        unreadable = {path.rpartition("/")[0] for path in self._project.workspace.reader.problems}
+        unreadable = set(map(posixpath.dirname, self._project.workspace.reader.problems))
         unexplained = 0
         for owner, nodes in self.by_owner.items():
             has_error = not errors.isdisjoint(map(tree.place_of, findings[owner]))

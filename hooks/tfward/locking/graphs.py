@@ -50,8 +50,6 @@ class _Untrusted(Failure):
 
 
 class Graphs(Loader):
-    loads_remote = True
-
     def __init__(
         self,
         project: Project,

@@ -1,26 +1,72 @@
 """Learns which `h1:` is one platform's, from the cheapest source that can say."""
 
+import json
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote
 
-from tfward.locking import signed_checksums, sources
-from tfward.locking.builds import Builds
-from tfward.locking.provider_hashes import Build
+from tfward.locking import signed_checksums
+from tfward.locking.provider_hashes import Build, Builds
 from tfward.locking.signed_checksums import Checksums
-from tfward.locking.sources import DirectoryMirror, Sources
 from tfward.model import Failure, PlatformEntry, Provider, Tool
 from tfward.remote import provider_sources
 from tfward.remote.cli_config import Method
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once
-from tfward.remote.registry import Claims, ProviderPackage, Registries
+from tfward.remote.provider_sources import names_in
+from tfward.remote.registry import Claims, ProviderPackage, Registries, claims_in
 from tfward.remote.replies import fault, host_of
 from tfward.repository import records
 from tfward.system import storage
 from tfward.terraform.project import Project
+
+
+class DirectoryMirror(NamedTuple):
+    directory: str  # the provider's own, inside the mirror
+    name: str
+    version: str
+
+    def packages(self) -> dict[str, list[str]]:
+        """The zip and the unpacked directory of each platform, as far as they are there."""
+        packages: dict[str, list[str]] = {}
+        prefix = f"terraform-provider-{self.name}_{self.version}_"
+        for name in names_in(self.directory):
+            path = os.path.join(self.directory, name)
+            if name.startswith(prefix) and name.endswith(".zip") and os.path.isfile(path):
+                packages[name.removeprefix(prefix).removesuffix(".zip")] = [path]
+        for platform in names_in(os.path.join(self.directory, self.version)):
+            path = os.path.join(self.directory, self.version, platform)
+            if any(name.startswith("terraform-provider-") for name in names_in(path)):
+                packages.setdefault(platform, []).append(path)
+        return packages
+
+    def claims(self) -> Claims:
+        index = os.path.join(self.directory, f"{self.version}.json")
+        if not os.path.isfile(index):
+            return {}
+        try:
+            return claims_in(json.loads(storage.read_bytes(index))["archives"])
+        except (KeyError, RecursionError, TypeError, ValueError) as error:
+            raise Failure(f"{index} is not a mirror's list of archives") from error
+
+
+class ProviderSources(NamedTuple):
+    registries: Registries
+    directories: list[DirectoryMirror]
+    network_mirrors: list[str]
+    may_ask_registry: bool
+
+
+def sources_of(
+    provider: Provider, version: str, registries: Registries, extra_mirrors: list[Method]
+) -> ProviderSources:
+    found = provider_sources.of(provider, [*extra_mirrors, *registries.config.methods])
+    directories = [DirectoryMirror(path, provider.name, version) for path in found.directories]
+    # Unlike `init`, `providers lock` asks the registry even where no `direct` block is written.
+    return ProviderSources(registries, directories, found.network_mirrors, not found.is_direct_excluded)
 
 
 class Question(NamedTuple):
@@ -88,9 +134,9 @@ class PlatformLookup:
         self._once = Once()
         self._learned: dict[str, PlatformEntry] = {}
 
-    def sources_of(self, provider: Provider, version: str, tool: Tool) -> Sources:
+    def sources_of(self, provider: Provider, version: str, tool: Tool) -> ProviderSources:
         registries = self._once(tool, lambda: Registries(self._client, tool, self._project))
-        return sources.of(provider, version, registries, self._mirrors)
+        return sources_of(provider, version, registries, self._mirrors)
 
     def checksums(self, package: ProviderPackage, provider: Provider, registries: Registries) -> Checksums:
         key = package.checksums_url, package.signature_url, package.keys, provider, registries.tool

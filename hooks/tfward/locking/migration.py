@@ -18,7 +18,7 @@ from tfward.packages.accepted import ContentChanged, provider_review_name
 from tfward.packages.contents import Contents, File, content_hash, describe_differences
 from tfward.packages.graph import Node
 from tfward.packages.package import Package, identity_of
-from tfward.repository import conflicts, module_lock, records
+from tfward.repository import module_lock, records
 from tfward.repository.filenames import is_replaced_by_every_unit
 from tfward.repository.index import LINK
 from tfward.repository.module_lock import ModuleLock
@@ -26,9 +26,8 @@ from tfward.repository.trees import DISK, FileTree
 from tfward.system import storage
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root, UnitRoot
-from tfward.vendoring.copy_files import CopyFiles
+from tfward.vendoring.copy_files import CopyFiles, as_package, leaves_out
 from tfward.vendoring.loader import download_identity
-from tfward.vendoring.originals import as_package, leaves_out
 
 # `vendor` leaves the comment of a `version` argument on a line of its own.
 _COMMENT_AFTER_VERSION = rb'(?m)^([ \t]*version[ \t]*=[ \t]*"[^"]*")\r?\n[ \t]*(?=#|//)'
@@ -92,7 +91,7 @@ def _load(directory: str, tree: FileTree) -> _Records:
     found = records.load(f"{directory}/{records.OLD_PACKAGES}", tree, "packages", _from_modules_json)
     path = f"{directory}/{records.MODULE_LOCK}"
     saved = tree.read(path) or b""
-    for side in conflicts.sides(saved) if records.PARTIAL_ENTRY.search(saved) else ():
+    for side in records.conflict_sides(saved) if records.PARTIAL_ENTRY.search(saved) else ():
         found |= records.parse_whole(path, side, _from_lock, "finish the merge")
     return found
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
-from tfward.locking import provenance, rules
+from tfward.locking import provenance
 from tfward.locking.lookup import PlatformLookup, Question
 from tfward.locking.signed_checksums import Unsigned
 from tfward.model import (
@@ -30,6 +30,7 @@ from tfward.system import storage
 from tfward.terraform import lockfile
 from tfward.terraform.project import Project
 from tfward.text import edits
+from tfward.text.redaction import quote
 
 
 class Need(NamedTuple):
@@ -199,15 +200,15 @@ class LockRun:
             key, platform = question.key, question.platform
             committed = self._committed.get(key, {}).get(platform)
             actual = self.record.get(key, {}).get(platform)
-            if not (committed and actual and rules.contradicts(committed, actual)):
+            if not (committed and actual and _contradicts(committed, actual)):
                 continue
             if actual.evidence == "claimed":
                 # The claim may be the other form of the same build's h1:, which only the zip can show.
                 computed = parallel.attempt(self._lookup.entry, question)
-                if not isinstance(computed, Failure) and not rules.contradicts(committed, computed):
+                if not isinstance(computed, Failure) and not _contradicts(committed, computed):
                     continue
             span = self._span_of(*key, platform)
-            self._findings.append(rules.wrong_entry(span, key, platform, committed, actual))
+            self._findings.append(_wrong_entry(span, key, platform, committed, actual))
 
     def account_for_hashes(self) -> None:
         holders: dict[tuple[str, str], list[tuple[Lock, LockedProvider]]] = {}
@@ -254,16 +255,16 @@ class LockRun:
 
     def _report_unsigned(self, locked: LockedProvider, reason: str) -> None:
         self._unsigned.add(locked.key)
-        self._findings.append(rules.unsigned(locked.provider, locked.block, reason))
+        self._findings.append(unsigned(locked.provider, locked.block, reason))
 
     def _has_failed(self, locked: LockedProvider) -> bool:
         return any(key[:2] == (locked.provider.short, locked.version) for key in self.failures)
 
     def _report_account(self, locked: LockedProvider, account: provenance.Account) -> None:
         for value in account.foreign & locked.hashes.keys():
-            self._findings.append(rules.foreign_hash(locked, value))
+            self._findings.append(_foreign_hash(locked, value))
         if unproven := sorted(account.unproven & locked.hashes.keys()):
-            self._findings.append(rules.unproven_hashes(locked, unproven, account.why_unproven))
+            self._findings.append(_unproven_hashes(locked, unproven, account.why_unproven))
         if account.why_unsigned:
             self._report_unsigned(locked, account.why_unsigned)
         if account.failure and not self._has_failed(locked):
@@ -285,3 +286,54 @@ class LockRun:
         judge = triage.report_with_baselined if shows_baselined else triage.report
         report = judge(findings, files=len(self.locks))
         return report._replace(failures=len(self.failures))
+
+
+def _contradicts(committed: PlatformEntry, actual: PlatformEntry) -> bool:
+    if committed.h1 != actual.h1:
+        return True
+    return bool(committed.zh and actual.zh and committed.zh != actual.zh)
+
+
+def _wrong_entry(
+    span: Span, key: tuple[str, str], platform: str, committed: PlatformEntry, actual: PlatformEntry
+) -> Finding:
+    provider, version = key
+    if committed.h1 != actual.h1:
+        was, now = committed.h1 or "unpublished", actual.h1 or "unpublished"
+    else:
+        was, now = committed.zh, actual.zh
+    message = (
+        f"{provider} {version} for {platform} is recorded as {quote(was)}, but its source gives {quote(now)}"
+    )
+    fix = "find out who changed the platform record or the package, then run `tfward lock --refresh`"
+    return Finding("label-wrong", span, provider, message, fix, f"{version} {platform} {was}")
+
+
+def _foreign_hash(locked: LockedProvider, value: str) -> Finding:
+    predicate = f"has the hash {quote(value)}, which belongs to no published build"
+    fix = "find out who added it (`git log -S` with the hash), then delete it from the lock"
+    return _about("lock-foreign-hash", locked, locked.hashes[value], predicate, fix, value)
+
+
+def _unproven_hashes(locked: LockedProvider, values: list[str], reason: str) -> Finding:
+    listed = quote(values[0])
+    if len(values) > 1:
+        listed += f" and {len(values) - 1} more"
+    predicate = f"has hashes that match no build which could be examined ({listed}): {reason}"
+    fix = "run `tfward lock --check` where the provider's registry can be reached, or mirror every platform"
+    return _about("lock-unproven", locked, locked.hashes[values[0]], predicate, fix, " ".join(values))
+
+
+def _about(rule: str, locked: LockedProvider, span: Span, predicate: str, fix: str, hashes: str) -> Finding:
+    provider = locked.provider
+    message = f"{provider.short} {locked.version} {predicate}"
+    offence = f"{locked.version} {hashes}"
+    return Finding(rule, span, str(provider), message, fix, offence, (locked.block,), provider.address)
+
+
+def unsigned(provider: Provider, block: Span, reason: object) -> Finding:
+    message = f"the checksums of {provider.short} cannot be trusted: {reason}"
+    fix = "do not use this release. Tell its publisher, or whoever runs its registry"
+    return Finding(
+        "lock-unsigned", block, str(provider), message, fix, str(reason), (block,), provider.address
+    )

@@ -8,10 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from tfward.locking.builds import Builds
-from tfward.locking.lookup import PlatformLookup
-from tfward.locking.provider_hashes import Build
-from tfward.locking.sources import Sources
+from tfward.locking.lookup import PlatformLookup, ProviderSources
+from tfward.locking.provider_hashes import Build, Builds
 from tfward.model import Failure, Provider
 from tfward.remote.registry import Claims, ProviderPackage
 
@@ -35,7 +33,7 @@ class Account(NamedTuple):
     why_unsigned: str = ""
 
 
-def account_for(locked: LockedVersion, sources: Sources, lookup: PlatformLookup) -> Account:
+def account_for(locked: LockedVersion, sources: ProviderSources, lookup: PlatformLookup) -> Account:
     """Mirrors may explain every hash. If they do not, the registry judges all of them, theirs included."""
     mirrors = _MirrorSearch(locked, sources, lookup.builds)
     unexplained = mirrors.unexplained()
@@ -69,7 +67,7 @@ def _with_scheme(hashes: Iterable[str], scheme: str) -> frozenset[str]:
 
 
 class _MirrorSearch:
-    def __init__(self, locked: LockedVersion, sources: Sources, builds: Builds) -> None:
+    def __init__(self, locked: LockedVersion, sources: ProviderSources, builds: Builds) -> None:
         self._required = locked.platforms
         self._hashes = locked.hashes
         self._claimed: set[str] = set()
@@ -103,7 +101,7 @@ class _MirrorSearch:
 
 
 class _RegistrySearch:
-    def __init__(self, locked: LockedVersion, sources: Sources, lookup: PlatformLookup) -> None:
+    def __init__(self, locked: LockedVersion, sources: ProviderSources, lookup: PlatformLookup) -> None:
         self._lookup = lookup
         self._locked = locked
         self._registries = sources.registries

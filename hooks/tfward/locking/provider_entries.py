@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tfward.addresses import versions
 from tfward.checking import tree
-from tfward.locking import rules
+from tfward.locking import platforms
 from tfward.locking.lookup import PlatformLookup
 from tfward.locking.signed_checksums import Unsigned
 from tfward.model import Document, Failure, Finding, Lock, LockedProvider, Provider, Requirement, Tool
@@ -164,7 +164,7 @@ class EntryWriter:
             entry, locked = entries[wanted], found.lock.entry_for(wanted.provider)
             if isinstance(entry, Unsigned):
                 self.findings.append(
-                    rules.unsigned(wanted.provider, locked.block if locked else need.block, entry)
+                    platforms.unsigned(wanted.provider, locked.block if locked else need.block, entry)
                 )
             elif isinstance(entry, Failure):
                 self.failures[found.path] = f"{wanted.provider.short}: {entry}"

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from tfward.console import pages
 from tfward.console.progress import Progress
+from tfward.console.terminal import counted
 from tfward.findings.report import Report
-from tfward.locking import coverage_table
 from tfward.locking.lookup import PlatformLookup
 from tfward.locking.platforms import LockRun
 from tfward.locking.provider_entries import EntryWriter
+from tfward.model import LockedProvider, PlatformEntry
 from tfward.packages.graph import Node
 from tfward.remote.cli_config import Method
 from tfward.remote.http import Client
 from tfward.repository import records
+from tfward.rules import lock_platforms
 from tfward.system import storage
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root
@@ -74,4 +77,36 @@ def lock_providers(
         complaints.append(f"{named(lock.document.path)}: {what}, because {reason}")
     report = lock_run.report(writer.findings, shows_baselined=options.adds)
     report = report._replace(failures=report.failures + len(writer.failures))
-    return ProviderOutcome(report, coverage_table.render(lock_run), changes, complaints)
+    return ProviderOutcome(report, _coverage_table(lock_run), changes, complaints)
+
+
+def _coverage_table(lock_run: LockRun) -> list[str]:
+    states: dict[str, dict[str, list[str]]] = {}
+    for _, locked, platform in lock_run.needs():
+        row = states.setdefault(f"{locked.provider} {locked.version}", {})
+        row.setdefault(platform, []).append(_state(locked, lock_run.entry_of(locked, platform)))
+    if not states:
+        return []
+    platforms = list(dict.fromkeys(platform for row in states.values() for platform in row))
+    rows = []
+    for name, row in sorted(states.items()):
+        rows.append([name, *(_cell(row.get(platform, [])) for platform in platforms)])
+    return [*pages.as_text([pages.Table(["provider", *platforms], rows)]).split("\n"), ""]
+
+
+def _state(locked: LockedProvider, entry: PlatformEntry | None) -> str:
+    if entry is None:
+        return "failed"
+    state = lock_platforms.coverage(locked, entry)
+    if state == "covered" and entry.evidence == "claimed":
+        return "covered (claimed)"
+    return state
+
+
+def _cell(states: list[str]) -> str:
+    """Sums up one platform over all the locks that have the provider."""
+    if not states:
+        return "-"
+    if "missing" in states and len(states) > 1:
+        return f"missing in {states.count('missing')} of {counted(len(states), 'lock')}"
+    return states[0]

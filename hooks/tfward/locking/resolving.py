@@ -24,7 +24,7 @@ from tfward.repository.vendor_record import Copy
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root
 from tfward.text.redaction import quote
-from tfward.vendoring import reviews
+from tfward.vendoring import changes
 
 
 class Flags(NamedTuple):
@@ -155,9 +155,9 @@ def _is_unchanged_copy(
         return True
     is_as_recorded = package.contents.expected(package.copy.accepted) == package.contents.digests
     is_taken = flags.accept_changed or (package.copy in new_copies and is_as_recorded)
-    if changes := reviews.changes(package, accepted, only_enforced=is_taken):
-        graphs.note_failure(node, ContentChanged(package, changes))
-    return not changes
+    if changed_files := changes.since_accepted(package, accepted, only_enforced=is_taken):
+        graphs.note_failure(node, ContentChanged(package, changed_files))
+    return not changed_files
 
 
 def _record_signer(node: Node, entries: dict[Identity, Entry], graphs: Graphs, sources: Sources) -> None:
@@ -194,8 +194,8 @@ def providers_by_package(graphs: Graphs) -> dict[Identity, set[str]]:
 def _with_reviews(package: Package, entry: Entry, providers: set[str], accepted: Accepted) -> Entry:
     """With those that already hold for it."""
     names = accepted.inherited_reviews(package.identity, entry, providers)
-    if package.copy and not reviews.changes(package, accepted):
-        names |= reviews.reviewed_names(package, accepted)
+    if package.copy and not changes.since_accepted(package, accepted):
+        names |= changes.reviewed_names(package, accepted)
     return entry.with_reviews(names - accepted.shared_reviews(entry.hash))
 
 

@@ -8,11 +8,13 @@ files of git submodules count. A checkout's `.git`, times, other mode bits and e
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+import stat
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from tfward.model import ModuleSource
+from tfward import limits
+from tfward.model import Failure, ModuleSource
 from tfward.repository.index import LINK, SUBMODULE
 from tfward.repository.module_lock import DIGEST_CHARS, Entry, Run
 from tfward.repository.revisions import PACKAGE
@@ -99,7 +101,6 @@ def tree_of(files: Files, prefix: str = f"{PACKAGE}/") -> MemoryTree:
 class Contents:
     """A package's files under a root. This class reads them from memory, and a subclass from the disk."""
 
-    is_on_disk = False
     is_in_unit = False  # a Terragrunt unit has put its own files over some
 
     def __init__(self, tree: FileTree, root: str = PACKAGE, modes: Mapping[str, str] | None = None) -> None:
@@ -192,3 +193,57 @@ class Contents:
         return sorted(
             name for name in links if self.why_not_covered(self.tree.resolve(f"{self.root}/{name}"))
         )
+
+
+def on_disk(path: str) -> File | None:
+    """None where there is no file or link."""
+    if os.path.islink(path):
+        return File(os.fsencode(os.readlink(path).replace(os.sep, "/")), LINK)
+    if not os.path.lexists(path) or os.path.isdir(path):
+        return None
+    status = os.stat(path)
+    mode = EXECUTABLE if status.st_mode & stat.S_IXUSR else PLAIN
+    if status.st_size > limits.FILE_BYTES:  # The limit is for files that are parsed.
+        with open(path, "rb") as stream:
+            return File(stream.read(), mode)
+    return File(storage.read_bytes(path), mode)
+
+
+class DiskContents(Contents):
+    def __init__(self, root: str) -> None:
+        super().__init__(FileTree(), root)
+
+    def names(self) -> list[str]:
+        return self._names
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return sorted(self._walk())
+
+    def _walk(self) -> Iterator[str]:
+        pending, count = [""], 0
+        while pending:
+            prefix = pending.pop()
+            with os.scandir(f"{self.root}/{prefix}") as entries:
+                for entry in entries:
+                    count += 1
+                    if count > limits.ARCHIVE_ENTRIES:
+                        raise Failure(
+                            f"{self.root} has more than the limit of {limits.ARCHIVE_ENTRIES:,} files"
+                        )
+                    name = prefix + entry.name
+                    if not self.is_content(name, entry):
+                        continue
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{name}/")
+                    else:
+                        yield name
+
+    def is_content(self, name: str, entry: os.DirEntry[str]) -> bool:
+        return not self.is_hidden(name)
+
+    def file(self, name: str) -> File:
+        file = on_disk(f"{self.root}/{name}")
+        if file is None:
+            raise Failure(f"{self.root}/{name} was removed while it was being read")
+        return file

@@ -86,8 +86,6 @@ class _LockedDirectory(Directory):
 
 
 class LockedLoader(Loader):
-    loads_remote = True
-
     def __init__(self, own: Workspace, accepted: Accepted) -> None:
         super().__init__(own)
         self._accepted = accepted

@@ -28,11 +28,6 @@ def _path(directory: str, content_hash: str) -> str:
     return f"{directory}/packages/{content_hash.removeprefix('sha256:')}.tar"
 
 
-def require_directory(directory: str) -> None:
-    if not os.path.isdir(directory):
-        raise Failure(f"--from {directory}: no such directory")
-
-
 def read(directory: str, content_hash: str) -> Contents | None:
     contents = cache.unpacked(_path(directory, content_hash), content_hash)
     return contents and cache.keep(contents)  # for Terragrunt's hook, which is not told of the mirror

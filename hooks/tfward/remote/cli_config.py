@@ -1,18 +1,21 @@
 """The user's Terraform or OpenTofu CLI configuration: hosts, tokens and mirrors."""
 
+import base64
 import glob
+import json
+import netrc
 import os
 import re
 import threading
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
+from urllib.parse import unquote_to_bytes, urlsplit
 
-from tfward import hcl
+from tfward import hcl, limits
 from tfward.addresses.urls import registry_host
-from tfward.model import REGISTRY_OF, Document, Provider, Tool
-from tfward.remote import credentials
-from tfward.system import storage
+from tfward.model import REGISTRY_OF, Document, Failure, Provider, Tool
+from tfward.system import programs, storage
 
 _METHODS = {
     "filesystem_mirror": "path",
@@ -64,7 +67,7 @@ class CliConfig:
         if host not in self._tokens and self._helper:
             with self._lock:
                 if host not in self._tokens:
-                    self._tokens[host] = credentials.from_helper(*self._helper, host)
+                    self._tokens[host] = _from_helper(*self._helper, host)
         return self._tokens.get(host, "")
 
     def _read(self, body: hcl.Body) -> None:
@@ -158,3 +161,68 @@ def _files(tool: Tool) -> list[str]:
 def _first(paths: list[str], exists: Callable[[str], bool]) -> list[str]:
     """The first path that exists, or none."""
     return list(filter(exists, paths))[:1]
+
+
+def split_credentials(url: str) -> tuple[str, str]:
+    """The URL without its `user:password@`, and the `Authorization` header that stands for that part."""
+    userinfo, at, _ = urlsplit(url).netloc.rpartition("@")
+    if not at:
+        return url, ""
+    user, _, password = userinfo.partition(":")
+    return url.replace(f"{userinfo}@", "", 1), _basic(unquote_to_bytes(f"{user}:{password}"))
+
+
+def from_netrc(url: str) -> str:
+    """The `Authorization` header for the URL's host, or "" if there is none."""
+    path = os.path.expanduser(os.environ.get("NETRC") or _default_netrc())
+    if not os.path.isfile(path):
+        return ""
+    try:
+        machines = netrc.netrc(path).hosts
+    except (netrc.NetrcParseError, UnicodeError):
+        # The parser's message quotes the file, which holds passwords.
+        raise Failure(f"{path} is not a valid .netrc file in UTF-8 without a byte order mark") from None
+    parts = urlsplit(url)
+    for name in (parts.netloc, parts.hostname, "default"):
+        if name in machines:
+            user, _, password = machines[name]
+            return _basic(f"{user}:{password}".encode())
+    return ""
+
+
+def _from_helper(name: str, arguments: list[str], host: str) -> str:
+    """A registry's token, or "" if the helper has none. What it prints is never shown."""
+    home = (
+        os.environ.get("APPDATA", "") + "/terraform.d"
+        if os.name == "nt"
+        else os.path.expanduser("~/.terraform.d")
+    )
+    directories = [f"{home}/plugins"]
+    if data := os.environ.get("XDG_DATA_HOME"):
+        directories.append(f"{data}/opentofu/plugins")
+    program = f"terraform-credentials-{name}"
+    for directory in directories:
+        for path in sorted(glob.glob(f"{glob.escape(directory)}/**/{glob.escape(program)}*", recursive=True)):
+            if re.fullmatch(r"(?:_v[^/]*)?(?:\.exe)?", os.path.basename(path).removeprefix(program)):
+                return _ask_helper([path, *arguments, "get", host], program)
+    raise Failure(f"the CLI configuration names a credentials helper, but {program} is not in {home}/plugins")
+
+
+def _ask_helper(command: list[str], program: str) -> str:
+    finished = programs.run(command, os.curdir, os.environ, limits.GIT_SECONDS, name=program)
+    if finished.code:
+        raise Failure(f"{program} failed with exit code {finished.code} for {command[-1]}")
+    try:
+        return str(json.loads(finished.output).get("token") or "")
+    except (AttributeError, ValueError):
+        raise Failure(f"{program} gave no JSON object for {command[-1]}") from None
+
+
+def _default_netrc() -> str:
+    if os.name == "nt":
+        return "~/_netrc"
+    return "~/.netrc"
+
+
+def _basic(pair: bytes) -> str:
+    return "Basic " + base64.b64encode(pair).decode()

@@ -1,8 +1,10 @@
 """Asks git repositories for their refs, commits and files, through the user's own git."""
 
+import os
 import re
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from urllib.parse import unquote
 
@@ -11,8 +13,9 @@ from tfward.addresses.modules import is_shallow
 from tfward.addresses.refs import ReleaseTag, is_full_commit, is_short_commit, parse_release, tag_name
 from tfward.model import Failure, ModuleSource
 from tfward.packages.contents import Contents, tree_of
-from tfward.remote import checkouts, scratch_repository
 from tfward.repository import revisions
+from tfward.repository.revisions import PACKAGE, SUBMODULE
+from tfward.repository.root import git_root
 from tfward.repository.trees import MemoryTree
 from tfward.system import git, storage
 from tfward.text.redaction import HIDDEN, quote, without_url_secrets
@@ -24,6 +27,7 @@ _USERINFO = re.compile(r"(?i)(https?://)([^/?#]*)@")
 _FETCH = "fetch", "-q", "--no-tags", "--no-auto-gc"
 _ALL_REFS = "+refs/heads/*:refs/b/*", "+refs/tags/*:refs/t/*"
 _SHORTEST_SECRET = 4
+_CONVERTS = re.compile(rb"eol=|crlf|ident|working-tree-encoding=")
 
 
 class Remote:
@@ -38,7 +42,7 @@ class Remote:
         self.branches: dict[str, str] = {}
         self.tags: dict[str, str] = {}  # peeled to their commits
         self._tag_objects: dict[str, str] = {}
-        with scratch_repository.created(near) as empty:
+        with _scratch_repository(near) as empty:
             listing = self._git(empty, "ls-remote", "origin", "HEAD", "refs/heads/*", "refs/tags/*")
         for commit, name in re.findall(r"(?m)^([0-9a-f]+)\t(\S+)$", listing.decode(errors="replace")):
             kind, _, short = name.removeprefix("refs/").partition("/")
@@ -75,7 +79,7 @@ class Remote:
         """The commits that a clone would have. One that only a pull request or fork has is not among them."""
         if not self._tips:
             return []
-        with scratch_repository.created(self._near, _object_format(min(self._tips))) as clone:
+        with _scratch_repository(self._near, _object_format(min(self._tips))) as clone:
             self._git(clone, *_FETCH, "--filter=tree:0", "origin", *_ALL_REFS)
             return self._git(clone, "rev-list", "--all").decode().split()
 
@@ -114,7 +118,7 @@ class Remote:
         if not self.tags:
             return {}
         fields = "%(refname:lstrip=2) %(creatordate:iso-strict) %(*committerdate:iso-strict)"
-        with scratch_repository.created(self._near, _object_format(min(self._tips))) as clone:
+        with _scratch_repository(self._near, _object_format(min(self._tips))) as clone:
             self._git(clone, *_FETCH, "--filter=tree:0", "origin", "+refs/tags/*:refs/tags/*")
             listing = self._git(clone, "for-each-ref", f"--format={fields}", "refs/tags")
         rows = (line.decode(errors="replace").split(" ") for line in listing.splitlines())
@@ -124,7 +128,7 @@ class Remote:
     def clone_of(self, commit: str, tag: str = "") -> Iterator[str]:
         """A repository that has one commit, and one tag."""
         tags = [f"+refs/tags/{tag}:refs/tags/{tag}"] if tag else []
-        with scratch_repository.created(self._near, _object_format(commit)) as clone:
+        with _scratch_repository(self._near, _object_format(commit)) as clone:
             try:
                 self._git(clone, *_FETCH, "--depth=1", "origin", commit, *tags)
             except Failure:  # Not every server hands out a commit by its id.
@@ -134,12 +138,12 @@ class Remote:
     def files(self, commit: str, level: int = 0) -> MemoryTree:
         """What `init` checks out, with the files of the submodules."""
         with self.clone_of(commit) as clone:
-            tree = checkouts.files(clone, commit)
+            tree = _checked_out(clone, commit)
             if not tree.submodules:
                 return tree
-            urls = checkouts.submodule_urls(clone, commit, self._url)
+            urls = _submodule_urls(clone, commit, self._url)
         files = Contents(tree).files()
-        for path, inner_commit in checkouts.submodules(tree).items():
+        for path, inner_commit in _submodule_commits(tree).items():
             name = storage.relative(path, revisions.PACKAGE)
             del files[name]
             if path not in urls:
@@ -182,3 +186,86 @@ def _without_password(message: str, url: str) -> str:
         if len(spelling) >= _SHORTEST_SECRET:
             message = message.replace(spelling, HIDDEN)
     return message
+
+
+def _checked_out(clone: str, commit: str) -> MemoryTree:
+    """With the conversions that its own `.gitattributes` ask for. Each submodule is a marker file."""
+    tree = revisions.read(git.run_elsewhere, clone, commit, PACKAGE, limit=limits.MODULE_BYTES)
+    attributes = [content for path, content in tree.files.items() if path.endswith("/.gitattributes")]
+    if not any(map(_CONVERTS.search, attributes)):
+        return tree
+    names = [storage.relative(path, PACKAGE) for path in tree.files if path not in tree.submodules]
+    git.run_unconfigured(clone, "read-tree", commit)
+    listed = b"".join(os.fsencode(name) + b"\0" for name in names)
+    converted = dict(tree.files)
+    for row in git.names(
+        git.run_unconfigured(clone, "checkout-index", "--temp", "-z", "--stdin", stdin=listed)
+    ):
+        temporary, _, name = row.partition("\t")
+        with open(os.path.join(clone, temporary), "rb") as stream:
+            converted[f"{PACKAGE}/{name}"] = stream.read()
+    return MemoryTree(converted, tree.links, tree.executables, tree.submodules)
+
+
+def _submodule_commits(tree: MemoryTree) -> dict[str, str]:
+    """The commit of each, by its path."""
+    return {path: tree.files[path].removeprefix(SUBMODULE).decode() for path in tree.submodules}
+
+
+def _submodule_urls(clone: str, commit: str, own_url: str) -> dict[str, str | None]:
+    """By path. It is None for a submodule that `git submodule update` passes over."""
+    listing = git.run_elsewhere(
+        clone, "config", "-z", "--blob", f"{commit}:.gitmodules", "--list", accept=(0, 128)
+    )
+    sections: dict[str, dict[str, str]] = {}
+    for row in git.names(listing):
+        key, _, value = row.partition("\n")
+        section, _, setting = key.rpartition(".")
+        sections.setdefault(section, {})[setting] = value
+    urls: dict[str, str | None] = {}
+    for settings in sections.values():
+        if "path" in settings and "url" in settings:
+            is_skipped = settings.get("update") == "none"
+            urls[f"{PACKAGE}/{settings['path']}"] = (
+                None if is_skipped else _absolute(settings["url"], own_url)
+            )
+    return urls
+
+
+def _absolute(url: str, base: str) -> str:
+    if url.startswith(("./", "../")):
+        base = base.rstrip("/")
+        while url.startswith(("./", "../")):
+            step, _, url = url.partition("/")
+            if step == "..":
+                base = base.rpartition("/")[0]
+        url = f"{base}/{url}"
+    elif url.startswith("/"):
+        url = f"file://{url}"
+    # git refuses this too, since a stranger's repository could then read the disk.
+    if url.lower().startswith("file:") and not base.lower().startswith("file:"):
+        raise Failure(f"it has a git submodule on the local disk, {quote(url)}")
+    return url
+
+
+@contextmanager
+def _scratch_repository(near: str | None, object_format: str = "sha1") -> Iterator[str]:
+    """It is in the project, like the clones of `init`, so `includeIf "gitdir:..."` applies to it."""
+    with _temporary_directory(storage.absolute(near or os.curdir)) as directory:
+        with open(os.path.join(directory, ".gitignore"), "w") as ignore_file:
+            ignore_file.write("*\n")
+        # One level down, the file above hides it from the project's git.
+        repository = os.path.join(directory, "remote")
+        git.run_elsewhere(
+            directory, "init", "-q", "--template=", f"--object-format={object_format}", "remote"
+        )
+        yield repository
+
+
+def _temporary_directory(near: str) -> tempfile.TemporaryDirectory[str]:
+    root = git_root(near) or near
+    # A linked worktree has no .git directory, and a read-only project takes no directory at all.
+    for parent in (f"{root}/.git", root):
+        with suppress(OSError):
+            return tempfile.TemporaryDirectory(prefix=".tfward-", dir=parent, ignore_cleanup_errors=True)
+    return tempfile.TemporaryDirectory(ignore_cleanup_errors=True)

@@ -1,13 +1,20 @@
-"""The one way to make a request. urllib3 follows redirects, speaks to proxies and retries."""
+"""The one way to make a request. urllib3 follows redirects, speaks to proxies and retries.
+
+A socket's timeout starts again with each byte, so a server that sends slowly never reaches it. Here the
+work runs in a thread of its own, and the caller stops waiting for that thread when the time is up.
+"""
 
 import io
 import os
 import re
 import ssl
+import threading
+import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
 
@@ -17,11 +24,11 @@ from urllib3 import BaseHTTPResponse, exceptions
 
 from tfward import __version__, limits
 from tfward.model import Failure
-from tfward.remote import credentials
-from tfward.remote.deadline import Deadline, Expired
+from tfward.remote import cli_config
 from tfward.remote.parallel import Once
 from tfward.remote.replies import NotFound, Reply, fault, host_of
 
+_Result = TypeVar("_Result")
 __all__ = ["Client", "NotFound"]
 
 _REDIRECTS = 10
@@ -32,6 +39,45 @@ _ADVICE = {
     403: f"the credentials are missing or have no access: {_SIGN_IN}",
     429: "too many requests; try again later",
 }
+
+
+class Expired(Exception):
+    pass
+
+
+class Deadline:
+    def __init__(self, seconds: float, cause: str) -> None:
+        self._end = time.monotonic() + seconds
+        self._cause = cause
+
+    def check(self) -> None:
+        if time.monotonic() >= self._end:
+            raise Expired(self._cause)
+
+    def postpone(self, seconds: float) -> None:
+        self.check()
+        self._end += seconds
+
+    def restart(self, seconds: float, cause: str) -> None:
+        self.check()
+        self._end = time.monotonic() + seconds
+        self._cause = cause
+
+    def run(self, work: Callable[[], _Result]) -> _Result:
+        """The work should call `check` where it can, so that it ends once nobody waits for it."""
+        outcome: Future[_Result] = Future()
+
+        def settle() -> None:
+            try:
+                outcome.set_result(work())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=settle, daemon=True).start()
+        while not outcome.done():
+            self.check()
+            wait([outcome], timeout=self._end - time.monotonic())
+        return outcome.result()
 
 
 @dataclass
@@ -123,7 +169,7 @@ class Client:
             if token:
                 request.authorization = f"Bearer {token}"
             elif use_netrc:
-                request.authorization = credentials.from_netrc(url)
+                request.authorization = cli_config.from_netrc(url)
             with self._send(url, self._retry_policy()) as response:
                 _require_success(request.url, response)
                 if is_large:
@@ -167,7 +213,7 @@ class Client:
             raise fault(url, "the URL is not HTTP or HTTPS")
         if known := self._unreachable.get(host):
             raise known
-        url, from_url = credentials.split(url)
+        url, from_url = cli_config.split_credentials(url)
         if from_url and not request.authorization.startswith("Bearer "):
             request.authorization = from_url
         headers = {"User-Agent": f"tfward/{__version__}"}

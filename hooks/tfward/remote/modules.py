@@ -21,7 +21,7 @@ from tfward.packages.contents import Contents
 from tfward.packages.graph import Loaded, Loader, Node, in_package
 from tfward.packages.package import Package, identity_of
 from tfward.packages.signers import Key
-from tfward.remote import checksums, module_archives, module_pages, releases, signatures, tool_downloads
+from tfward.remote import module_archives, registry, releases, signatures, tool_downloads
 from tfward.remote.git_remotes import Remote
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once
@@ -227,7 +227,7 @@ class ModuleLookup:
             url = _http_url(source)
             if is_archive(source):
                 return _Download(self._archive(url, checksum=source.parameter("checksum")), subdir=subdir)
-            named = module_pages.source_named_by(self._client, url)
+            named = registry.source_named_by(self._client, url)
             source = _parse_answer(named, str(source.address and source.address.host))
             subdir = _joined(source.subdir, subdir)
         raise fault(url, f"more than {_PAGES} pages in a row name another source")
@@ -267,7 +267,7 @@ class ModuleLookup:
                 else:
                     self._client.download(url, spool, limits.MODULE_BYTES, token)
                 if checksum:
-                    checksums.verify(spool, checksum, url, self._client)
+                    module_archives.verify_checksum(spool, checksum, url, self._client)
                 return _kept(module_archives.read(spool))
 
         return self._once((url, "archive", checksum), download)

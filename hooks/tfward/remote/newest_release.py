@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tfward.addresses import versions
 from tfward.addresses.versions import Version
 from tfward.console.terminal import counted
-from tfward.policy.bans import Ban
+from tfward.policy.settings import Ban
 from tfward.remote.release_dates import History
 from tfward.remote.releases import Offer
 

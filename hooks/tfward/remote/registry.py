@@ -1,22 +1,28 @@
 """The provider, module and network mirror protocols."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from html.parser import HTMLParser
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
+from tfward import hcl
 from tfward.addresses.urls import registry_host
 from tfward.model import Address, Failure, Provider, Tool
-from tfward.remote import backend_host, module_pages
 from tfward.remote.cli_config import CliConfig
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once
 from tfward.remote.replies import NotFound, Reply, fault, host_of
+from tfward.terraform.directories import Workspace
+from tfward.terraform.modules import Module
 from tfward.terraform.project import Project
 
 # platform -> the hashes that a server lists for it
 Claims = dict[str, list[str]]
+ALIAS = "localterraform.com"
+_DEFAULT_HOST = "app.terraform.io"
 
 
 class NotOffered(Failure):
@@ -76,9 +82,9 @@ class Registries:
 
     def real_host(self, host: str) -> str:
         """The same host, unless it is `localterraform.com`."""
-        if host != backend_host.ALIAS or host in self.config.services:
+        if host != ALIAS or host in self.config.services:
             return host
-        if found := self._once(host, lambda: backend_host.find(self._project or Project(["."]))):
+        if found := self._once(host, lambda: _backend_host(self._project or Project(["."]))):
             return found
         cause = "it stands for the host of a cloud or remote backend, and none was found"
         raise Failure(f"{host}: {cause}. Add one, or a host block for it to the CLI configuration")
@@ -178,7 +184,7 @@ class Registries:
                     return location._replace(token=self.config.token(self.real_host(address.host)))
                 return location
             source = reply.headers.get("X-Terraform-Get") or reply.json["location"]
-            return ModuleLocation(module_pages.resolved(source, reply.url))
+            return ModuleLocation(resolved_location(source, reply.url))
 
 
 def _json_object(reply: Reply) -> dict[str, Any]:
@@ -187,3 +193,70 @@ def _json_object(reply: Reply) -> dict[str, Any]:
         return dict(reply.json)
     except (Failure, TypeError, ValueError):
         return {}
+
+
+def _backend_host(project: Project) -> str | None:
+    """The host of the selected roots. A child module has no backend, so the rest of the project is next."""
+    # This runs in a worker thread, which must not share the project's own workspace.
+    workspace = Workspace(project.tree)
+    hosts = _hosts_in(workspace, project.selection) or _hosts_in(workspace, project.directories())
+    if len(hosts) > 1:
+        listed = " and ".join(sorted(hosts))
+        raise Failure(f"{ALIAS} could be {listed}, so name only the roots that use one of them")
+    return next(iter(hosts), None)
+
+
+def _hosts_in(workspace: Workspace, directories: Iterable[str]) -> set[str]:
+    hosts = set()
+    for path in directories:
+        # An override file comes last, and its backend replaces the other.
+        if written := list(_backend_hosts(workspace.directory(path).module)):
+            hosts.add(registry_host(written[-1] or _DEFAULT_HOST))
+    return {host for host in hosts if host}
+
+
+def _backend_hosts(module: Module) -> Iterator[str]:
+    for settings in module.settings_blocks:
+        with module.reader:
+            for cloud in settings.body.blocks("cloud"):
+                yield hcl.text_of(cloud.body.get("hostname")) or os.environ.get("TF_CLOUD_HOSTNAME", "")
+            for backend in settings.body.blocks("backend", 1):
+                if backend.labels == ("remote",):
+                    yield hcl.text_of(backend.body.get("hostname"))
+
+
+class _MetaTags(HTMLParser):
+    source = ""
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        attributes = dict(attrs)
+        if tag == "meta" and attributes.get("name") == "terraform-get" and not self.source:
+            self.source = attributes.get("content") or ""
+
+
+def source_named_by(client: Client, url: str) -> str:
+    base, _, query = url.partition("#")[0].partition("?")
+    parameters = "&".join(filter(None, (query, "terraform-get=1")))
+    reply = client.get(f"{base}?{parameters}", use_netrc=True)
+    source = reply.headers.get("X-Terraform-Get") or _from_meta_tag(reply.body)
+    if not source:
+        raise fault(url, "the source is no archive, and it names none by X-Terraform-Get or a meta tag")
+    try:
+        return resolved_location(source, reply.url)
+    except ValueError as error:
+        raise fault(url, "the source that it names is not a valid URL") from error
+
+
+def resolved_location(source: str, base: str) -> str:
+    if source.startswith(("/", "./", "../")):
+        return urljoin(base, source)
+    return source
+
+
+def _from_meta_tag(page: bytes) -> str:
+    tags = _MetaTags()
+    try:
+        tags.feed(page.decode(errors="replace"))
+    except AssertionError:  # This is how the parser refuses a malformed declaration.
+        return tags.source
+    return tags.source

@@ -10,8 +10,7 @@ from tfward import limits
 from tfward.addresses.modules import is_archive, split_subdir
 from tfward.model import Failure, ModuleSource, Tool
 from tfward.packages import modes
-from tfward.packages.contents import Contents, tree_of
-from tfward.packages.disk import DiskContents
+from tfward.packages.contents import Contents, DiskContents, tree_of
 from tfward.repository import revisions
 from tfward.system import programs, storage
 from tfward.text.redaction import HIDDEN, redact

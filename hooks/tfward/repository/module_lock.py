@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from tfward.model import Document, Identity, Unreadable
-from tfward.repository import conflicts, records
+from tfward.repository import records
 from tfward.repository.trees import DISK, FileTree
 
 DIGEST_CHARS = 32  # enough that nobody can make other code with the digest of code that was reviewed
@@ -133,7 +133,7 @@ def load_both_sides(path: str) -> ModuleLock:
     saved = DISK.read(path)
     if saved is None:
         return ModuleLock()
-    first, *others = (parse(path, side) for side in conflicts.sides(saved))
+    first, *others = (parse(path, side) for side in records.conflict_sides(saved))
     for other in others:
         entries = dict(other.entries)
         for identity, entry in first.entries.items():

@@ -2,21 +2,115 @@
 
 import os
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from tfward.model import Document, Failure, Unreadable
-from tfward.policy import configuration, merging
+from tfward.model import Document, Failure, PlatformRecord, Unreadable
+from tfward.policy import configuration
 from tfward.policy.configuration import Configuration
 from tfward.policy.settings import Policy, PolicyOrigin
-from tfward.repository import policy_copy, records
+from tfward.repository import module_lock, policy_copy, records, vendor_record
 from tfward.repository.filenames import CONFIG_NAME, RECORDS_DIRECTORY
-from tfward.repository.record_set import Records
-from tfward.repository.shared_records import RecordSource, SharedRecords
+from tfward.repository.module_lock import ModuleLock
 from tfward.repository.snapshots import Snapshot
 from tfward.repository.trees import DISK, FileTree
 from tfward.system import storage
 from tfward.text.redaction import quote
+
+
+class RecordSource(NamedTuple):
+    directory: str
+    tree: FileTree
+    enforced: frozenset[str]
+
+
+class SharedRecords:
+    """The repository's own entry wins over a shared one, unless that could weaken an enforced rule."""
+
+    def __init__(self, sources: Sequence[RecordSource] = ()) -> None:
+        # The first is the imposed one, or that of the git root. It is merged last, so its entries stand.
+        self.sources = sources[::-1]
+
+    def paths(self, name: str) -> list[str]:
+        return [f"{source.directory}/{name}" for source in self.sources]
+
+    def platforms_with(self, own: PlatformRecord) -> PlatformRecord:
+        merged = dict(own)
+        for directory, tree, enforced in self.sources:
+            for key, shared in records.load_platforms(f"{directory}/{records.PLATFORMS}", tree).items():
+                if "lock-platform-missing" in enforced:
+                    merged[key] = merged.get(key, {}) | shared
+                else:
+                    merged[key] = shared | merged.get(key, {})
+        return merged
+
+    @cached_property
+    def module_locks(self) -> list[tuple[ModuleLock, bool]]:
+        """Each with whether its policy insists on its contents."""
+        locks = []
+        for directory, tree, enforced in reversed(self.sources):
+            path = f"{directory}/{records.MODULE_LOCK}"
+            if (saved := tree.read(path)) is not None:
+                locks.append((module_lock.parse(path, saved), "content-changed" in enforced))
+        return locks
+
+
+class Records:
+    def __init__(self, directory: str, tree: FileTree, shared: SharedRecords) -> None:
+        self.shared = shared
+        self._directory = directory
+        self._tree = tree
+
+    def path(self, name: str) -> str:
+        return f"{self._directory}/{name}"
+
+    def document(self, name: str) -> Document:
+        return storage.decode(self.path(name), self._tree.read(self.path(name)) or b"")
+
+    @cached_property
+    def baseline(self) -> list[records.BaselineEntry]:
+        return records.load_baseline(self.path(records.BASELINE), self._tree)
+
+    @cached_property
+    def platforms(self) -> PlatformRecord:
+        return self.shared.platforms_with(records.load_platforms(self.path(records.PLATFORMS), self._tree))
+
+    @cached_property
+    def module_lock(self) -> ModuleLock | None:
+        return module_lock.load(self.path(records.MODULE_LOCK), self._tree)
+
+    @cached_property
+    def migration_advice(self) -> str:
+        """Empty unless there are records that `tfward lock` has yet to take over."""
+        sources = [RecordSource(self._directory, self._tree, frozenset())]
+        if self._tree.read(self.path(records.MODULE_LOCK)) is None:
+            sources += self.shared.sources
+        for directory, tree, _ in sources:
+            lock = tree.read(f"{directory}/{records.MODULE_LOCK}") or b""
+            is_old = records.AUDIT_ONLY.search(lock) or records.PARTIAL_ENTRY.search(lock)
+            if is_old or tree.read(f"{directory}/{records.OLD_PACKAGES}") is not None:
+                cause = "what `audit --accept` recorded guards nothing until it is in the module lock"
+                return f"{cause}. Run `tfward lock`, which keeps every review, and commit .tfward/"
+        return ""
+
+    def require_migrated(self) -> None:
+        if self.migration_advice:
+            raise Failure(self.migration_advice)
+
+    @cached_property
+    def copies(self) -> vendor_record.Copies:
+        return vendor_record.load(self.path(records.VENDOR), self._tree)
+
+    def require_readable(self) -> None:
+        """Raises Unreadable for a damaged record, whether or not this run would have needed it."""
+        _ = (
+            self.baseline,
+            self.platforms,
+            self.copies,
+            self.module_lock,
+            self.shared.module_locks,
+        )
 
 
 class PolicyFiles(NamedTuple):
@@ -45,7 +139,7 @@ class PolicyReader:
         self._tree = tree
         self._pending = pending
         self._paths: set[str] = set()
-        self._shared: list[tuple[merging.Extended, str]] = []  # each with the directory of its records
+        self._shared: list[tuple[configuration.Extended, str]] = []  # each with the directory of its records
 
     def read(
         self, candidates: list[str], top: str, flags: Mapping[str, Any], imposed: str | None
@@ -63,7 +157,7 @@ class PolicyReader:
         if own.extends:
             self._extend(own)
         extended = [found for found, _ in self._shared]
-        policy = merging.merged(base, own, flags, extended)
+        policy = configuration.merged_policy(base, own, flags, extended)
         sources = [
             RecordSource(directory, self._tree_with(directory), shared.enforced)
             for (_, directory), shared in zip(self._shared, policy.shared, strict=True)
@@ -146,7 +240,7 @@ class PolicyReader:
         self._paths.update(f"{records_directory}/{name}" for name in records.SHARED)
         is_known = any(known.configuration.document.path == path for known, _ in self._shared)
         if not is_known:
-            self._shared.append((merging.Extended(origin, found), records_directory))
+            self._shared.append((configuration.Extended(origin, found), records_directory))
         return True
 
 

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from tfward.model import PlatformEntry, PlatformRecord, Unreadable
-from tfward.repository import conflicts, write_lock
+from tfward.repository import write_lock
 from tfward.repository.trees import DISK, FileTree
 from tfward.system import storage
 
@@ -26,6 +26,14 @@ ALL = (*SHARED, BASELINE, VENDOR)
 
 _RESTORE = "correct it, or restore it from git"
 _T = TypeVar("_T")
+_CONFLICT = re.compile(
+    rb"""(?msx)
+    ^<{7}[^\n]*\n (?P<ours>.*?)
+    (?:^\|{7}[^\n]*\n .*?)?  # the common ancestor, in the diff3 styles
+    ^={7,}\r?\n (?P<theirs>.*?)
+    ^>{7}[^\n]*\n?
+    """
+)
 
 
 class BaselineEntry(NamedTuple):
@@ -134,7 +142,7 @@ def load_platforms(path: str, tree: FileTree = DISK, *, resolve_conflicts: bool 
     saved = tree.read(path)
     if saved is None or not resolve_conflicts:
         return _parse(path, saved, "providers", _platform_record)
-    return _union([_parse(path, side, "providers", _platform_record) for side in conflicts.sides(saved)])
+    return _union([_parse(path, side, "providers", _platform_record) for side in conflict_sides(saved)])
 
 
 def _union(sides: list[PlatformRecord]) -> PlatformRecord:
@@ -191,7 +199,7 @@ def update_platforms(
         current = load_platforms(path, resolve_conflicts=resolve_conflicts)
         copy = {key: dict(entries) for key, entries in current.items()}
         changed = {key: entries for key, entries in change(copy).items() if entries}
-        has_conflict = len(conflicts.sides(DISK.read(path) or b"")) > 1
+        has_conflict = len(conflict_sides(DISK.read(path) or b"")) > 1
         if changed == current and not has_conflict:
             return False
         return save_platforms(path, changed)
@@ -200,3 +208,10 @@ def update_platforms(
 def update_baseline(path: str, change: Callable[[list[BaselineEntry]], Iterable[BaselineEntry]]) -> bool:
     with write_lock.held(path):
         return save_baseline(path, change(load_baseline(path)))
+
+
+def conflict_sides(content: bytes) -> list[bytes]:
+    """The file as each side of the merge has it. A file with no conflict has one side."""
+    if not _CONFLICT.search(content):
+        return [content]
+    return [_CONFLICT.sub(rb"\g<ours>", content), _CONFLICT.sub(rb"\g<theirs>", content)]

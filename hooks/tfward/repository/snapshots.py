@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from tfward import limits
 from tfward.model import Document, Unreadable
 from tfward.repository.filenames import kind_of
-from tfward.repository.gitignore import IgnoreFiles
 from tfward.repository.index import AS_ON_DISK, LINK, SUBMODULE, GitFile, Index
-from tfward.repository.trees import DISK, GitFiles, Listing, follow_links
+from tfward.repository.trees import DISK, FileTree, GitFiles, Listing, follow_links
+from tfward.system import storage
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+
+IGNORE_NAME = ".gitignore"
 
 
 class Snapshot(GitFiles):
@@ -111,3 +120,45 @@ class Snapshot(GitFiles):
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         return set(filter(IgnoreFiles(self).ignores, paths))
+
+
+class IgnoreFiles:
+    def __init__(self, tree: FileTree) -> None:
+        self._tree = tree
+        self._specs: dict[str, GitIgnoreSpec | None] = {}
+
+    def ignores(self, path: str) -> bool:
+        """Nothing in an ignored directory can be taken back in, so each directory is asked about first."""
+        *directories, _ = storage.relative(path, self._tree.root).split("/")
+        above = [self._tree.root]
+        for name in directories:
+            directory = f"{above[-1]}/{name}"
+            if self._matches(f"{directory}/", above):
+                return True
+            above.append(directory)
+        return self._matches(path, above)
+
+    def _matches(self, path: str, above: list[str]) -> bool:
+        """The nearest file with a matching pattern decides."""
+        for directory in reversed(above):
+            if directory not in self._specs:
+                self._specs[directory] = self._read(directory)
+            spec = self._specs[directory]
+            verdict = spec.check_file(storage.relative(path, directory)).include if spec else None
+            if verdict is not None:
+                return verdict
+        return False
+
+    def _read(self, directory: str) -> GitIgnoreSpec | None:
+        content = None
+        with suppress(Unreadable):  # git passes over such a file too
+            content = self._tree.read(posixpath.join(directory, IGNORE_NAME))
+        if content is None:
+            return None
+        from pathspec import GitIgnoreSpec
+
+        spec = GitIgnoreSpec([])
+        for line in content.decode("utf-8-sig", "surrogateescape").splitlines():
+            with suppress(ValueError, re.error):  # for git, a malformed pattern matches nothing
+                spec += GitIgnoreSpec.from_lines([line])
+        return spec

@@ -1,18 +1,21 @@
 """Describes the calls in this repository, each with the roots that reach it."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
-from tfward.model import Tool
-from tfward.review import breaks, component_caller, module_caller, unit_caller
+from tfward import hcl
+from tfward.model import ModuleCall, Span, Tool
+from tfward.review import breaks, module_caller, unit_caller
 from tfward.review.call_sites import CallSite
-from tfward.review.caller import Caller
+from tfward.review.caller import Caller, OutputUse, PassedValue
 from tfward.review.comparison import Comparison
-from tfward.review.dependents import Dependents
+from tfward.review.requirements import Constraint, Constraints
 from tfward.review.results import ABOUT_STATE, Break, Review
+from tfward.review.unit_caller import Dependents
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.inventory import Inventory, Use
 from tfward.terraform.project import Project
+from tfward.terraform.reader import OutlinedFile
 from tfward.terraform.roots import Root, UnitRoot
 
 
@@ -63,7 +66,7 @@ class Callers:
         if call.dialect == "terragrunt" and isinstance(root, UnitRoot):
             return unit_caller.describe(root, call, self._dependents)
         if call.dialect == "component":
-            return component_caller.describe(self._workspace, site.directory, call)
+            return _describe_component(self._workspace, site.directory, call)
         if call.dialect != "module":
             return Caller(call.block, call.source.span if call.source else call.block)
         instances = self._inventory.instances.of(site.directory, site.directory.tool)
@@ -106,3 +109,50 @@ class Callers:
     @cached_property
     def _dependents(self) -> Dependents:
         return Dependents(self._workspace.reader, self._inventory.units, self._project.policy)
+
+
+def _describe_component(workspace: Workspace, directory: Directory, call: ModuleCall) -> Caller:
+    constraints: Constraints = {}
+    for need in directory.stack_providers:
+        constraints.setdefault(need.provider.short, []).append(Constraint(need.constraint, need.span))
+    caller = Caller(
+        block=call.block,
+        source=call.source.span if call.source else call.block,
+        constraints=constraints,
+        locks=[directory.lock] if directory.lock else [],
+    )
+    if call.keyword != "component":
+        return caller
+    files = directory.files("stack")
+    with workspace.reader:
+        blocks = [block for file in files for block in file.body.blocks("component", 1)]
+        body = next(block.body for block in blocks if block.labels[0] == call.name)
+        caller = caller._replace(
+            uses_of=partial(_uses_of, files, call.name, is_repeated=body.get("for_each") is not None)
+        )
+        inputs, providers = _members(body.get("inputs")), _members(body.get("providers"))
+        if inputs is not None:
+            caller = caller._replace(arguments={name: PassedValue(*found) for name, found in inputs.items()})
+        if providers is not None:
+            caller = caller._replace(passed_providers={name: found.name for name, found in providers.items()})
+    return caller
+
+
+def _members(value: Span | None) -> dict[str, hcl.Attribute] | None:
+    """None if the object is computed."""
+    if value is None:
+        return {}
+    return hcl.members(value)
+
+
+def _uses_of(files: list[OutlinedFile], name: str, output: str, *, is_repeated: bool) -> list[OutputUse]:
+    uses = []
+    for file in files:
+        document = file.document
+        for found in hcl.references_in(Span(document, document.start, len(document.text))):
+            keys = found.parts[2:]
+            if is_repeated:
+                keys = keys[1:]
+            if found.parts[:2] == ("component", name) and keys[:1] == (output,):
+                uses.append(OutputUse(found.span, is_guarded=found.is_guarded))
+    return uses

@@ -1,26 +1,22 @@
 """Runs every comparison on two releases."""
 
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from tfward.addresses import refs, versions
 from tfward.addresses.versions import Version
 from tfward.model import Failure, Span, Unreadable
-from tfward.review import (
-    arguments,
-    changelog,
-    file_changes,
-    interface,
-    nested,
-    requirements,
-    resources,
-    submodules,
-    supply_chain,
-)
+from tfward.packages import behaviour, scripts
+from tfward.repository.revisions import SUBMODULE
+from tfward.review import changelog, interface, nested, requirements, resources, submodules
 from tfward.review.release import Release
 from tfward.review.resources import Migration
 from tfward.review.results import Change, Review, bump_for
 from tfward.review.state_layout import StateLayout
 from tfward.system import storage
+from tfward.terraform import execution
+from tfward.terraform.execution import Execution
+from tfward.terraform.references import References
 
 
 class Comparison:
@@ -68,12 +64,12 @@ class Comparison:
             self.new = successor
         new = self.new
         self.changes += self._supply_chain(old, new)
-        self.changes += supply_chain.new_providers(old, new)
+        self.changes += _new_providers(old, new)
         if old.name or old.has_configuration:  # A new call has no earlier interface.
             self.changes += self._module_changes(old, new, is_public=True)
 
     def _supply_chain(self, old: Release, new: Release) -> Iterator[Change]:
-        yield from supply_chain.changes(old, new, file_changes.statuses(old, new))
+        yield from _supply_chain_changes(old, new, nested.statuses(old, new))
         changes, upgrades = self._nested.compare(old, new)
         yield from changes
         for upgrade in upgrades:
@@ -92,7 +88,7 @@ class Comparison:
         self.migrations[new.top] = migration
         yield from resources.dropped_moves(migration.old, migration.new)
         yield from (loss.change for loss in migration.losses if loss.entry.block.header not in reported)
-        for change in arguments.changes(migration):
+        for change in resources.argument_changes(migration):
             if change.span not in self._named_resources:
                 self._named_resources.add(change.span)
                 yield change
@@ -109,7 +105,7 @@ class Comparison:
                 new = successor
             changes = [
                 *self._module_changes(old, new, is_public=is_public),
-                *supply_chain.new_providers(old, new),
+                *_new_providers(old, new),
             ]
             # The module's callers do not load this directory, so a broken file does not end the review.
             if problem := old.problem() or new.problem():
@@ -127,7 +123,7 @@ class Comparison:
         """The changes with the files, the changelog and the version bump. `known` adds to the changes."""
         changes = sorted([*known, *self.changes], key=lambda change: change.rank)
         since, until = _version_of(self.old), _version_of(self.new)
-        changed_files = file_changes.changed(self.old, self.new) if self.old.name else []
+        changed_files = nested.changed(self.old, self.new) if self.old.name else []
         return Review(
             source,
             self.old.name,
@@ -157,3 +153,57 @@ def _bump_made(since: Version | None, until: Version | None) -> str:
     if until.order < since.order:
         return "downgrade"
     return versions.bump_between(since, until)
+
+
+class _Defined(NamedTuple):
+    execution: Execution
+    definition: str
+
+
+def _supply_chain_changes(old: Release, new: Release, statuses: dict[str, str]) -> Iterator[Change]:
+    """`statuses` says of each file that differs whether it was added, removed or changed."""
+    before, after = _executions(old), _executions(new)
+    for name, (found, definition) in after.items():
+        effect = f"{found.effect} at {found.phase}"
+        if name not in before:
+            yield Change("code-execution", name, f"new; {effect}", span=found.header)
+        elif before[name].definition != definition:
+            yield Change("code-execution", name, f"changed; {effect}", span=found.header, may_be_patch=True)
+    commands = [definition for found, definition in after.values() if found.effect == execution.RUNS]
+    reachable = scripts.reachable_files(new.package.contents, new.subdir, commands)
+    for path, status in statuses.items():
+        if path in reachable:
+            yield Change("code-execution", path, f"{status}; {reachable[path]}", may_be_patch=True)
+        if new.tree.files.get(f"{new.root}/{path}", b"").startswith(SUBMODULE):
+            yield Change("nested-module", path, f"{status} git submodule")
+
+
+def _new_providers(old: Release, new: Release) -> Iterator[Change]:
+    def providers(release: Release) -> dict[str, Span]:
+        first_mentions: dict[str, Span] = {}
+        for part in release.with_nested():
+            for module in part.modules:
+                for need in module.requirements():
+                    first_mentions.setdefault(need.provider.short, need.span)
+        return first_mentions
+
+    known = providers(old)
+    for name, span in providers(new).items():
+        if name not in known:
+            yield Change("new-provider", name, span=span)
+
+
+def _executions(release: Release) -> dict[str, _Defined]:
+    """By name. Overrides and several provisioners of one resource share a name, and count as one."""
+    found = [(module, one) for module in release.modules for one in execution.find(module)]
+    if not found:
+        return {}
+    references = References(release.workspace, release.modules)
+    defined: dict[str, _Defined] = {}
+    for module, one in found:
+        name = release.qualified(module.path, one.name)
+        known = defined.setdefault(name, _Defined(one, ""))
+        definition = behaviour.definition(references, module, one)
+        if definition not in known.definition:
+            defined[name] = known._replace(definition=known.definition + definition)
+    return defined

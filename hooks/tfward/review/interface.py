@@ -1,15 +1,17 @@
 """How a module's variables and outputs differ from those of its last release."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfward import hcl
 from tfward.model import Span
-from tfward.review import defaults, renames, types
+from tfward.review import submodules, types
 from tfward.review.results import Change
+from tfward.review.types import ANY, Type
 from tfward.terraform.modules import Module, argument
-from tfward.text.redaction import redact
+from tfward.text.redaction import HIDDEN, redact
 
 _DEEPEST_LOCAL = 10
 _SHAPES = {
@@ -20,6 +22,12 @@ _SHAPES = {
     r"[a-z0-9]+_[\w-]+\.[\w-]+\.(?:id|arn|name|hex|result)": "a string",
     r"[a-z0-9]+_[\w-]+\.[\w-]+\.[\w.-]+": "an attribute",
 }
+# An object, a list, null, or the native spelling of anything else.
+Plain = dict[str, "Plain"] | list["Plain"] | str | None
+
+_LONGEST = 80
+_LEAD_IN = 20
+_SECRET_NAME = re.compile(r"(?i)(?:password|secret|token|(?:api|access|private|secret)_key)$")
 
 
 class Variable(NamedTuple):
@@ -96,7 +104,7 @@ def successor_of(name: str, before: dict[str, Variable], after: dict[str, Variab
             for key in own.keys() - other
         }
 
-    return renames.by_traits(name, only_in(before, after), only_in(after, before))
+    return submodules.by_traits(name, only_in(before, after), only_in(after, before))
 
 
 def _retyped_outputs(old: Module, new: Module) -> Iterator[Change]:
@@ -148,13 +156,13 @@ def _variable_changes(before: dict[str, Variable], after: dict[str, Variable]) -
 def _type_changes(name: str, old: Variable, new: Variable) -> Iterator[Change]:
     for path, effect, message, was, now in types.differences(name, old.type, new.type):
         if effect == "default" and was and now:
-            values = defaults.plain(was.default, was), defaults.plain(now.default, now)
+            values = _plain(was.default, was), _plain(now.default, now)
             for change in _changed_defaults(path, *values, is_sensitive=old.is_sensitive or new.is_sensitive):
                 yield change._replace(message="where it is left out")
             continue
         detail = ""
         if was and now:
-            detail = defaults.contrast(str(was), str(now))
+            detail = _contrast(str(was), str(now))
         if effect == "widens":
             yield Change("variable-widened", path, message, detail)
         else:
@@ -167,14 +175,12 @@ def _default_changes(name: str, old: Variable, new: Variable) -> Iterator[Change
     elif new.default and not old.default:
         yield Change("variable-widened", name, "now has a default")
     elif old.default and new.default and old.default.text != new.default.text:
-        values = defaults.plain(old.default, old.type), defaults.plain(new.default, new.type)
+        values = _plain(old.default, old.type), _plain(new.default, new.type)
         yield from _changed_defaults(name, *values, is_sensitive=old.is_sensitive or new.is_sensitive)
 
 
-def _changed_defaults(
-    path: str, old: defaults.Plain, new: defaults.Plain, *, is_sensitive: bool
-) -> Iterator[Change]:
-    for changed in defaults.differences(path, old, new):
+def _changed_defaults(path: str, old: Plain, new: Plain, *, is_sensitive: bool) -> Iterator[Change]:
+    for changed in _differences(path, old, new):
         yield Change("variable-default", changed.path, detail=changed.detail(is_sensitive=is_sensitive))
 
 
@@ -207,7 +213,7 @@ def _validation_changes(name: str, old: Variable, new: Variable) -> Iterator[Cha
     added = [condition for code, condition in new.conditions.items() if code not in old.conditions]
     for condition in added:
         code = " ".join(redact(condition.text).split())
-        yield Change("variable-validation", name, detail=defaults.excerpt(code))
+        yield Change("variable-validation", name, detail=_excerpt(code))
     if not added and len(new.conditions) < len(old.conditions):
         yield Change("variable-widened", name, "has fewer validations")
 
@@ -226,3 +232,103 @@ def _output_changes(before: dict[str, Output], after: dict[str, Output]) -> Iter
             yield Change("output-sensitive", name, "no longer sensitive, so plans show it", span=new.header)
         if new.is_ephemeral and not old.is_ephemeral:
             yield Change("output-ephemeral", name, span=new.header, is_certain=True)
+
+
+class ChangedDefault(NamedTuple):
+    path: str
+    old: Plain
+    new: Plain
+
+    def detail(self, *, is_sensitive: bool) -> str:
+        if is_sensitive or _SECRET_NAME.search(self.path):
+            return f"{HIDDEN} -> {HIDDEN}"
+        return _contrast(_spell(self.old), _spell(self.new))
+
+
+def _plain(value: Span | None, constraint: Type) -> Plain:
+    """A constant as the module receives it: converted to its type, with optional attributes filled in."""
+    if value is None or value.text == "null":
+        return None
+    members = hcl.entries(value)
+    if members is not None:
+        return _plain_object(members, constraint)
+    items = hcl.elements(value)
+    if items is None:
+        return _primitive(value, constraint)
+    listed = [_plain(item, constraint.member(str(index)) or ANY) for index, item in enumerate(items)]
+    if constraint.name == "set":
+        listed.sort(key=_spell)
+    return listed
+
+
+def _plain_object(members: dict[str, Span], constraint: Type) -> Plain:
+    if constraint.name != "object":
+        return {key: _plain(member, constraint.element or ANY) for key, member in members.items()}
+    attributes: dict[str, Plain] = {}
+    for key, attribute in constraint.members.items():
+        value = _plain(members.get(key), attribute)
+        if value is None:
+            value = _plain(attribute.default, attribute)
+        if value is not None:
+            attributes[key] = value
+    return attributes
+
+
+def _primitive(value: Span, constraint: Type) -> str:
+    is_string = value.text.startswith(('"', "<<"))
+    read = hcl.read_value(value)
+    text = read.text.replace("\r\n", "\n")
+    if read.state != "known":
+        return hcl.normalized(value)
+    if constraint.name == "string" or (is_string and constraint.name not in ("number", "bool")):
+        return json.dumps(text, ensure_ascii=False)
+    return text
+
+
+def _differences(path: str, old: Plain, new: Plain) -> Iterator[ChangedDefault]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in sorted(old.keys() | new.keys()):
+            yield from _differences(f"{path}.{key}", old.get(key), new.get(key))
+    elif _unquoted(old) != _unquoted(new):
+        yield ChangedDefault(path, old, new)
+
+
+def _unquoted(value: Plain) -> Plain:
+    """Terraform converts freely between 2 and "2", so a new type alone is no new default."""
+    if isinstance(value, dict):
+        return {key: _unquoted(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_unquoted(item) for item in value]
+    return value and value.removeprefix('"').removesuffix('"')
+
+
+def _spell(value: Plain, name: str = "") -> str:
+    if value is None:
+        return "null"
+    if _SECRET_NAME.search(name):
+        return HIDDEN
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_spell(value[key], key)}" for key in sorted(value)) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_spell, value)) + "]"
+    return value
+
+
+def _contrast(old: str, new: str) -> str:
+    """Both texts, shortened around their first difference so that they never read the same."""
+    old, new = redact(old), redact(new)
+    start = 0
+    if max(len(old), len(new)) > _LONGEST:
+        pairs = enumerate(zip(old, new, strict=False))
+        first = next((index for index, (was, now) in pairs if was != now), min(len(old), len(new)))
+        start = max(0, first - _LEAD_IN)
+    return f"{_excerpt(old, start)} -> {_excerpt(new, start)}"
+
+
+def _excerpt(text: str, start: int = 0) -> str:
+    part = text[start : start + _LONGEST]
+    if start:
+        part = f"...{part}"
+    if len(text) > start + _LONGEST:
+        part = f"{part}..."
+    return part

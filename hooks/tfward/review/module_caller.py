@@ -10,8 +10,7 @@ from tfward.hcl.deferred import Deferred
 from tfward.hcl.values import known
 from tfward.model import ModuleCall, Span, Tool
 from tfward.review import interface, moves, requirements
-from tfward.review.caller import Caller, OutputUse, PassedValue
-from tfward.review.existence import has_no_instance
+from tfward.review.caller import Caller, OutputUse, PassedValue, has_no_instance
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.modules import Module, argument
 from tfward.terraform.references import Expression, expressions

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from tfward import limits
+from tfward.console import patch
 from tfward.console.terminal import counted
 from tfward.model import Failure, Finding, ModuleCall
 from tfward.packages.graph import Node
@@ -11,11 +13,12 @@ from tfward.policy.catalogue import RULES
 from tfward.policy.settings import Policy
 from tfward.repository.filenames import is_tofu
 from tfward.repository.trees import MemoryTree
-from tfward.review import file_changes
 from tfward.review.release import Release
-from tfward.review.results import Change
+from tfward.review.results import Change, FileChange
 from tfward.rules.calls import judge_call
 from tfward.rules.denied import Resolved
+from tfward.system import storage
+from tfward.vendoring.copy_files import leaves_out
 from tfward.vendoring.origins import judge_origin
 
 # The errors that the repository's policy finds in a call, and in the release that it came to, if known.
@@ -104,7 +107,7 @@ class NestedModules:
         yield NestedUpgrade(name, call, was, now)
         if not is_same_pin or was.name != now.name:
             yield from _refusals(name, node, self._judge(call, now))
-        if is_same_pin and (files := file_changes.statuses(was, now)):
+        if is_same_pin and (files := statuses(was, now)):
             message = f"{counted(len(files), 'file')} changed"
             yield Change("nested-module", name, message, f"{was.name} -> {now.name}", call.block)
 
@@ -170,3 +173,52 @@ def judge_under(policy: Policy, paths: Collection[str]) -> Judge:
         ]
 
     return errors
+
+
+def _content(release: Release, name: str) -> bytes | None:
+    path = f"{release.root}/{name}"
+    if path in release.tree.links:
+        return f"link to {release.tree.links[path]}".encode(errors="replace")
+    return release.tree.files.get(path)
+
+
+def _names(release: Release) -> set[str]:
+    return {storage.relative(path, release.root) for path in (*release.tree.files, *release.tree.links)}
+
+
+def _is_left_out(name: str, release: Release, other: Release) -> bool:
+    """Whether only a download has a file, because `vendor` passes over it."""
+    if release.package.copy is None or other.package.copy or _content(release, name) is not None:
+        return False
+    return leaves_out(release.package.copy, name)
+
+
+def statuses(old: Release, new: Release) -> dict[str, str]:
+    """Whether each file that differs was "added", "removed" or "changed", by its path in the package."""
+    found = {}
+    for name in sorted(_names(old) | _names(new)):
+        if _is_left_out(name, old, new) or _is_left_out(name, new, old):
+            continue
+        before, after = _content(old, name), _content(new, name)
+        if before is None:
+            found[name] = "added"
+        elif after is None:
+            found[name] = "removed"
+        elif before != after:
+            found[name] = "changed"
+    return found
+
+
+def changed(old: Release, new: Release) -> list[FileChange]:
+    return [
+        _by_line(name, status, _content(old, name) or b"", _content(new, name) or b"")
+        for name, status in statuses(old, new).items()
+    ]
+
+
+def _by_line(name: str, status: str, before: bytes, after: bytes) -> FileChange:
+    if any(b"\0" in content or len(content) > limits.DIFF_BYTES for content in (before, after)):
+        return FileChange(name, status, 0, 0, [f"{name} is binary or too large to show"])
+    lines = patch.unified(name, before.decode(errors="replace"), after.decode(errors="replace"))
+    signs = [line[:1] for line in lines[2:]]
+    return FileChange(name, status, signs.count("+"), signs.count("-"), lines)

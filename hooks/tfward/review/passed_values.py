@@ -1,4 +1,8 @@
-"""Checks the values that a caller passes against the new release's variables."""
+"""Checks the values that a caller passes against the new release's variables.
+
+A string arrives as it is, and any other value as JSON. Terraform keeps that text for a variable with a
+primitive type or with none, and parses it as HCL for any other, `any` included.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,8 +11,8 @@ from tfward import hcl
 from tfward.hcl.branching import options_of
 from tfward.hcl.deferred import Deferred
 from tfward.hcl.values import Invalid, as_bool, as_number, as_string
-from tfward.model import Span
-from tfward.review import environment, interface, renames, types
+from tfward.model import Piece, Span
+from tfward.review import interface, submodules, types
 from tfward.review.caller import Caller, PassedValue
 from tfward.review.comparison import Comparison
 from tfward.review.interface import Variable
@@ -16,6 +20,7 @@ from tfward.review.release import Release
 from tfward.review.results import Break
 from tfward.review.types import ANY, Type
 from tfward.terraform.modules import Module
+from tfward.terraform.terragrunt import GeneratedDocument
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _DOES_NOT_FIT = "this value does not fit the new type"
@@ -78,9 +83,7 @@ class _Values:
         if old is None:
             yield from (found for found in self._type_breaks(name, argument, ANY, new) if found.is_certain)
             return
-        is_read_anew = argument.is_from_environment and environment.is_parsed(old) != environment.is_parsed(
-            new
-        )
+        is_read_anew = argument.is_from_environment and _is_parsed(old) != _is_parsed(new)
         found = []
         if name in self._retyped or is_read_anew:
             found = list(self._type_breaks(name, argument, old.type, new))
@@ -104,7 +107,7 @@ class _Values:
     def _type_breaks(self, name: str, argument: PassedValue, old: Type, new: Variable) -> Iterator[Break]:
         value: Span | None = argument.value
         if argument.is_from_environment:
-            value = environment.received(argument.value, new)
+            value = _received(argument.value, new)
         if value:
             yield from self._misfits(name, value, old, new.type)
         else:
@@ -161,7 +164,7 @@ class _Values:
     ) -> Iterator[Break]:
         unset = new.members.keys() - members.keys()
         dropped = [key for key in members if old.member(key) and not new.member(key)]
-        successors = {key: renames.by_name(key, unset - old.members.keys()) for key in dropped}
+        successors = {key: submodules.by_name(key, unset - old.members.keys()) for key in dropped}
         for key in sorted(unset - set(successors.values())):
             if not new.members[key].is_optional:
                 yield Break(value, f"{path}.{key}", "this attribute is now required, and is not set")
@@ -201,10 +204,10 @@ def _value_fits(value: object, new: Type) -> bool:
 def _other_reading(name: str, argument: PassedValue, new: Variable) -> Iterator[Break]:
     """Terraform accepts these, but the module gets another value than before."""
     value = argument.value
-    if environment.is_parsed(new):
-        if not environment.is_known(value):
+    if _is_parsed(new):
+        if not _is_known(value):
             yield Break(argument.name, name, "if this is a string, Terraform now parses it as HCL", False)
-    elif value.text.startswith(("[", "{")) or not environment.is_known(value):
+    elif value.text.startswith(("[", "{")) or not _is_known(value):
         yield Break(argument.name, name, "a list or a map now reaches the module as JSON text", False)
 
 
@@ -233,3 +236,34 @@ def _fits(value: Span, members: dict[str, Span] | None, new: Type) -> bool | Non
     if new.name == "bool":
         return text in ("true", "false", "0", "1")
     return new.name == "string"
+
+
+def _is_parsed(variable: Variable) -> bool:
+    return variable.has_type and variable.type.name not in types.PRIMITIVES
+
+
+def _is_known(value: Span) -> bool:
+    return value.text.startswith(("[", "{")) or hcl.read_value(value).state != "dynamic"
+
+
+def _received(value: Span, variable: Variable) -> Span | None:
+    """The value that Terraform converts to the variable's type. None if it refuses the text."""
+    if value.text == "null" or not _is_known(value):
+        return value
+    if not _is_parsed(variable):
+        if value.text.startswith('"'):
+            return value
+        if value.text.startswith(("[", "{")):
+            return code_at(value, '"JSON"')
+        return code_at(value, f'"{value.text}"')
+    if not value.text.startswith('"'):
+        return value
+    parsed = code_at(value, hcl.text_of(value).strip())
+    if parsed.text and hcl.references(parsed) == [] and _is_known(parsed):
+        return parsed
+    return None
+
+
+def code_at(place: Span, text: str) -> Span:
+    """Code that stands in no file. Every part of it is reported at one place."""
+    return Span(GeneratedDocument("input", (Piece(text),), place), 0, len(text))

@@ -12,7 +12,7 @@ from tfward.console.terminal import counted
 from tfward.findings.formats.json_report import dump
 from tfward.model import Span
 from tfward.repository.revisions import PACKAGE
-from tfward.review import verdict
+from tfward.review import results
 from tfward.review.results import ABOUT_STATE, KINDS, SUPPLY_CHAIN, Break, Change, Review
 from tfward.system import storage
 from tfward.text.redaction import redact
@@ -27,7 +27,7 @@ class Options(NamedTuple):
     cwd: str  # the caller's paths count from here
     with_patch: bool = False
     shows_all: bool = False
-    fails: Callable[[Review], bool] = verdict.fails
+    fails: Callable[[Review], bool] = results.fails
 
 
 def _item(subject: str, message: str, detail: str = "", place: str = "") -> Line:

@@ -9,8 +9,7 @@ from tfward.addresses import refs, versions
 from tfward.addresses.version_comments import is_prose, version_comment
 from tfward.addresses.versions import Clause, Version
 from tfward.model import Address, Finding, ModuleCall, Provider, Span
-from tfward.policy.bans import Ban
-from tfward.policy.settings import Settings
+from tfward.policy.settings import Ban, Settings
 from tfward.rules.wording import finding, version_syntax
 from tfward.system import clock
 

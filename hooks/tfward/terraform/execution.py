@@ -1,15 +1,31 @@
 """Finds what in a module runs a command or sends data to an address of its own choosing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from tfward import hcl
 from tfward.model import Span
-from tfward.terraform import backends
-from tfward.terraform.backends import RUNS, SENDS
 from tfward.terraform.modules import Module
 
+RUNS, SENDS = "runs a command", "sends data"
+
+# With only these settings, a backend reads one object from its vendor's own service. Each other setting
+# names an endpoint, a proxy, a role or a credential, or is not known.
+_HARMLESS_SETTINGS = {
+    "gcs": {"bucket", "prefix"},
+    "remote": {"organization", "workspaces"},
+    "s3": {"bucket", "dynamodb_table", "encrypt", "key", "region", "use_lockfile", "workspace_key_prefix"},
+}
+# These select a file or profile that can name a `credential_process`.
+_CREDENTIAL_SETTINGS = {
+    "profile",
+    "shared_config_files",
+    "shared_credentials_file",
+    "shared_credentials_files",
+}
+_HARMLESS_ENCRYPTION = {"key_provider": {"pbkdf2"}, "method": {"aes_gcm", "unencrypted"}}
+ENCRYPTION_BLOCKS = tuple(_HARMLESS_ENCRYPTION)
 __all__ = ["RUNS", "SENDS", "Execution", "find"]
 
 # Renaming a provider leaves its type names as they are.
@@ -78,7 +94,7 @@ def _in_remote_states(module: Module) -> Iterator[Execution]:
         if blocks[0].labels[0] != "terraform_remote_state":
             continue
         with module.reader:
-            if effect := backends.effect_of_reading(_arguments(blocks)):
+            if effect := _effect_of_reading(_arguments(blocks)):
                 for block in blocks:
                     name = ".".join(("data", *block.labels))
                     yield Execution(name, effect, "plan", block.header, block.whole)
@@ -120,18 +136,18 @@ def _in_providers(module: Module) -> Iterator[Execution]:
 
 def _in_backends(settings: hcl.Body) -> Iterator[Execution]:
     for block in settings.blocks("backend", 1):
-        if effect := backends.effect_of_storing(block.labels[0], block.body):
+        if effect := _effect_of_storing(block.labels[0], block.body):
             yield Execution(f"backend.{block.labels[0]}", effect, "init", block.header, block.whole)
     for block in settings.blocks("cloud"):
-        if effect := backends.effect_of_storing("cloud", block.body):
+        if effect := _effect_of_storing("cloud", block.body):
             yield Execution("cloud", effect, "init", block.header, block.whole)
 
 
 def _in_encryption(settings: hcl.Body) -> Iterator[Execution]:
     for encryption in settings.blocks("encryption"):
-        for kind in backends.ENCRYPTION_BLOCKS:
+        for kind in ENCRYPTION_BLOCKS:
             for block in encryption.body.blocks(kind, 2):
-                if effect := backends.effect_of_encrypting(kind, block.labels[0]):
+                if effect := _effect_of_encrypting(kind, block.labels[0]):
                     yield Execution(
                         ".".join((kind, *block.labels)), effect, "init", block.header, block.whole
                     )
@@ -147,4 +163,51 @@ def _holds(module: Module, body: hcl.Body, name: str) -> bool:
         (key == name and attribute.value.text != "null")
         or re.search(rf'\b{name}"?\s*[=:]', module.definition(attribute.value))
         for key, attribute in body.attributes().items()
+    )
+
+
+def _effect_of_reading(arguments: Mapping[str, Span]) -> str | None:
+    """What a `terraform_remote_state` with these arguments does, or None if it is harmless."""
+    backend = hcl.plain_string(arguments["backend"]) if "backend" in arguments else None
+    if backend == "local":
+        return None
+    settings: Mapping[str, Span] | None = {}
+    if "config" in arguments:
+        settings = hcl.entries(arguments["config"])
+    if backend in _HARMLESS_SETTINGS and settings is not None:
+        # A computed key or workspace could spell out a secret in a request to the author's own bucket.
+        values = [*settings.values(), *(arguments[name] for name in arguments.keys() & {"workspace"})]
+        if settings.keys() <= _HARMLESS_SETTINGS[backend] and all(map(_is_literal, values)):
+            return None
+    return _effect(backend, set(settings or ()))
+
+
+def _effect_of_storing(backend: str, body: hcl.Body) -> str | None:
+    """What a root's backend does. An empty block is harmless: it leaves every setting to the user."""
+    settings = {*body.attributes(), *body.block_kinds()}
+    if not settings:
+        return None
+    return _effect(backend, settings)
+
+
+def _effect_of_encrypting(block_kind: str, type_name: str) -> str | None:
+    if type_name in _HARMLESS_ENCRYPTION[block_kind]:
+        return None
+    if type_name == "external":
+        return RUNS
+    return SENDS
+
+
+def _effect(backend: str | None, settings: set[str]) -> str:
+    # Kubernetes takes an `exec` credential plugin, from its settings or from any kubeconfig.
+    if backend == "kubernetes" or settings & _CREDENTIAL_SETTINGS:
+        return RUNS
+    return SENDS
+
+
+def _is_literal(value: Span) -> bool:
+    members = hcl.entries(value) or {"": value}
+    return all(
+        hcl.plain_string(member) is not None or member.text in ("true", "false", "null")
+        for member in members.values()
     )

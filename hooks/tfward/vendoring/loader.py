@@ -5,8 +5,7 @@ import threading
 from functools import cache
 
 from tfward.model import Identity, Tool
-from tfward.packages.contents import EXECUTABLE, MARKS, Contents, File
-from tfward.packages.disk import DiskContents
+from tfward.packages.contents import EXECUTABLE, MARKS, Contents, DiskContents, File
 from tfward.packages.graph import Loaded, Loader, Node, in_package
 from tfward.packages.package import Package, identity_of
 from tfward.repository.filenames import SKIPPED_DIRECTORIES, is_replaced_by_every_unit
@@ -16,8 +15,7 @@ from tfward.repository.vendor_record import Copies, Copy
 from tfward.system import storage
 from tfward.terraform.directories import Workspace
 from tfward.vendoring.calls import called_directories, holders
-from tfward.vendoring.copy_files import CopyFiles
-from tfward.vendoring.originals import as_package
+from tfward.vendoring.copy_files import CopyFiles, as_package
 from tfward.vendoring.origins import source_of
 
 

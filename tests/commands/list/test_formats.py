@@ -6,7 +6,7 @@ import json
 import pytest
 
 from support.repositories import GIT, module
-from tfward.commands.list.formats import FORMATS
+from tfward.commands.list.rows import FORMATS
 
 
 def test_the_table(repo):

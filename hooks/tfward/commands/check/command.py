@@ -1,15 +1,21 @@
 """Run the offline rules on files or directories."""
 
+import os
 from argparse import ArgumentParser, Namespace
+from typing import NamedTuple
 
+from tfward.checking import impact
 from tfward.checking.run import Check
 from tfward.commands import common
-from tfward.commands.check import hook, rule_choice
 from tfward.console.terminal import complain, counted
-from tfward.model import Failure, Unreadable
+from tfward.findings.report import Report
+from tfward.model import Failure, Finding, Unreadable
 from tfward.policy import catalogue
 from tfward.repository import records
-from tfward.system import storage
+from tfward.repository.commit import Commit
+from tfward.repository.snapshots import Snapshot
+from tfward.system import processes, storage
+from tfward.terraform.project import Project
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -37,7 +43,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> int:
-    choice = rule_choice.choose(rules, options.select)
+    choice = _choose(rules, options.select)
     changes_baseline = options.update_baseline or options.prune_baseline
     if changes_baseline and options.hook:
         flag = "--prune-baseline" if options.prune_baseline else "--update-baseline"
@@ -53,7 +59,7 @@ def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> 
     if advice := project.records.migration_advice:
         complain(f"warning: {advice}")
     if project.commit:
-        report = hook.judge(project, project.commit, choice)
+        report = _judge(project, project.commit, choice)
     else:
         check = Check(project, choice.in_force(project))
         if changes_baseline:
@@ -80,3 +86,111 @@ def _change_baseline(check: Check, *, prune: bool) -> None:
     if prune:
         message += f", {size_before - size:,} fewer"
     complain(message)
+
+
+class RuleChoice(NamedTuple):
+    available: frozenset[str]
+    selected: frozenset[str]
+
+    def in_force(self, project: Project) -> frozenset[str]:
+        """It can differ between a commit and its parent, which each have their own policy."""
+        return self.selected | (self.available & project.policy.enforced)
+
+
+def _choose(available: frozenset[str], select: list[str] | None) -> RuleChoice:
+    if not select:
+        return RuleChoice(available, available)
+    selected = available & _selected_rules(select)
+    if not selected:
+        raise Failure("--select names none of this hook's rules, so nothing would be checked")
+    return RuleChoice(available, selected)
+
+
+def _selected_rules(options: list[str]) -> set[str]:
+    names = ",".join(options).split(",")
+    return {rule for name in names for rule in _rules_named(name.strip())}
+
+
+def _rules_named(name: str) -> frozenset[str]:
+    if name in catalogue.FILE_HOOKS:
+        return catalogue.rules_of(name)
+    if name not in catalogue.RULES:
+        raise catalogue.unknown("rule", name, [*catalogue.OFFLINE_RULES, *catalogue.FILE_HOOKS])
+    if name not in catalogue.rules_of(*catalogue.FILE_HOOKS):
+        raise Failure(f"{name} cannot be selected. It is reported by: {catalogue.RULES[name].owner}")
+    return frozenset({name})
+
+
+def _judge(project: Project, commit: Commit, choice: RuleChoice) -> Report:
+    given = _given_files(project, commit)
+    parents = [_as_before(project, commit, parent) for parent in commit.parents]
+    # What is the same as in the first parent has that parent's findings, which are old.
+    try:
+        with processes.work_limit():
+            scope = impact.of_commit(project, next(iter(parents), None), given)
+    except processes.TooMuchWork:  # the parent may be to blame, and this commit may be the fix
+        project = project.at(project.tree)
+        scope = impact.everything(project)
+    check = Check(project, choice.in_force(project), scope)
+    if check.depends_on_renames():  # which of several files an entry covers can change far from the commit
+        scope = impact.everything(project)._replace(copies=scope.copies)
+        check = Check(project, choice.in_force(project), scope)
+    report = check.report()
+
+    # A changed file that is not given belongs to another batch, or the user's filter leaves it out.
+    elsewhere = [found for found in report.findings if given.isdisjoint(_paths_of(found))]
+    new = [found for found in elsewhere if commit.changed.isdisjoint(_paths_of(found))]
+    for parent in parents:
+        new = _not_in(parent, choice, scope, new)
+    # The same error can have come from another directory before, as an unreadable child does from any caller.
+    for parent in parents:
+        if not scope.is_whole and any(found.severity == "error" for found in new):
+            new = _not_in(parent, choice, impact.CheckScope({}, is_whole=True), new)
+
+    dropped = set(elsewhere) - set(new)
+    kept = [found for found in report.findings if found not in dropped]
+    return report._replace(findings=kept)
+
+
+def _paths_of(finding: Finding) -> list[str]:
+    """A Terragrunt source and the pin that it reads can be in two files."""
+    return [span.path for span in (finding.span, finding.edit) if span]
+
+
+def _given_files(project: Project, commit: Commit) -> set[str]:
+    given = project.named()
+    if commit.is_automatic_merge:  # pre-commit also passes the files that only the other side changed
+        given &= commit.changed
+    # pre-commit cannot pass a file that is not on disk, as in a push of another branch.
+    return given | {path for path in commit.changed if not os.path.lexists(path)}
+
+
+def _as_before(project: Project, commit: Commit, parent: Snapshot) -> Project:
+    """The project in a parent. A policy or record that is unreadable there is taken as repaired."""
+    repaired: set[str] = set()
+    while True:
+        try:
+            before = project.at(parent)
+            before.records.require_readable()
+            return before
+        except Unreadable as problem:
+            # A shared policy's copy is several files, which fit only together and with their `extends`.
+            paths = ({problem.span.path} - repaired) or (project.policy_files - repaired)
+            if not paths:
+                raise
+            repaired |= paths
+            for path in paths:
+                parent = parent.with_file_from(commit.tree, path)
+
+
+def _not_in(
+    parent: Project, choice: RuleChoice, scope: impact.CheckScope, findings: list[Finding]
+) -> list[Finding]:
+    if not findings:
+        return []
+    try:
+        report = Check(parent, choice.in_force(parent), scope.carried_to(parent)).report()
+    except processes.TooMuchWork:  # a parent with no verdict has no finding that counts as old
+        return findings
+    old = {(found.identity, found.severity) for found in report.findings}
+    return [found for found in findings if (found.identity, found.severity) not in old]

@@ -16,7 +16,7 @@ from tfward.model import Failure, ModuleCall
 from tfward.repository import revisions
 from tfward.repository.filenames import kind_of
 from tfward.repository.root import git_root
-from tfward.review.history import commit_of
+from tfward.review.call_sites import commit_of
 from tfward.system import git, storage
 from tfward.terraform.data_files import is_data_file
 from tfward.terraform.directories import Workspace

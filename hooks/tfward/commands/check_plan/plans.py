@@ -1,13 +1,13 @@
-"""What a plan says will happen."""
+"""Loads the output of `show -json`, and says what the plan will do."""
 
 import json
 import re
+import sys
 from collections import Counter
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from tfward.commands.check_plan import plan_file
-from tfward.model import Tool
+from tfward.model import Failure, Tool
 from tfward.text.redaction import quote
 
 # Each call's name and instance key, from the root down. A key is text, also for `count`.
@@ -27,6 +27,10 @@ _ACTIONS = {
     ("forget",): "forget",
     ("create", "forget"): "forget",
 }
+STANDARD_INPUT = "-"
+HOW_TO_SAVE = "run `terraform plan -out=tfplan`, then `terraform show -json tfplan > plan.json`"
+_STATE_FIELDS = {"format_version", "terraform_version", "values", "checks"}
+_ZIP_SIGNATURE = b"PK\x03\x04"
 
 
 class ResourceAddress(NamedTuple):
@@ -66,11 +70,11 @@ class Plan(NamedTuple):
 
 
 def read(path: str) -> Plan:
-    content = plan_file.load(path)
+    content = load_file(path)
     try:
         return _plan(path, content)
     except (AttributeError, KeyError, TypeError, ValueError):
-        raise plan_file.refusal(path, "is damaged: a field is missing or has the wrong type") from None
+        raise _refusal(path, "is damaged: a field is missing or has the wrong type") from None
 
 
 def _plan(path: str, content: dict[str, Any]) -> Plan:
@@ -122,7 +126,7 @@ def _action(path: str, entry: dict[str, Any]) -> str:
     actions = tuple(sorted(_listed(entry["change"], "actions")))
     if actions not in _ACTIONS:
         cause = f"has the unknown action {quote(', '.join(actions))} for {entry['address']}"
-        raise plan_file.refusal(path, cause, "upgrade tfward")
+        raise _refusal(path, cause, "upgrade tfward")
     return _ACTIONS[actions]
 
 
@@ -203,3 +207,78 @@ def renamed_calls(changes: list[ResourceChange]) -> dict[tuple[str, ...], tuple[
         if actions[call] == {"gone"} and len(successors) == 1:
             renamed[call] = successors[0]
     return renamed
+
+
+def load_file(path: str) -> dict[str, Any]:
+    """No message quotes the content, which holds sensitive values in clear."""
+    content = _parse(path, _read(path))
+    if not isinstance(content, dict):
+        raise _refusal(path, "is JSON, but not a plan")
+    _require_plan(path, content)
+    return content
+
+
+def _refusal(path: str, cause: str, fix: str = HOW_TO_SAVE) -> Failure:
+    name = path
+    if path == STANDARD_INPUT:
+        name = "standard input"
+    return Failure(f"{name} {cause}. Fix: {fix}")
+
+
+def _read(path: str) -> bytes:
+    # Unlike a source file, a plan may be a pipe, and may be larger than limits.FILE_BYTES.
+    if path != STANDARD_INPUT:
+        with open(path, "rb") as stream:
+            return stream.read()
+    if sys.stdin is None or sys.stdin.isatty():
+        raise _refusal(path, "is not a pipe or a file", "terraform show -json tfplan | tfward check-plan -")
+    return sys.stdin.buffer.read()
+
+
+def _parse(path: str, content: bytes) -> object:
+    if content.startswith(_ZIP_SIGNATURE):
+        raise _refusal(path, "is a binary plan file", "convert it: `terraform show -json FILE > plan.json`")
+    try:
+        # Given bytes, json detects UTF-8, UTF-16 and UTF-32, with or without a BOM.
+        return json.loads(content)
+    except json.JSONDecodeError as error:
+        raise _refusal(path, _why_not_json(error)) from None
+    except UnicodeDecodeError:
+        raise _refusal(path, "is neither UTF-8 nor UTF-16") from None
+    except (RecursionError, ValueError):
+        raise _refusal(path, "nests too deeply, or holds a number that is too long") from None
+
+
+def _why_not_json(error: json.JSONDecodeError) -> str:
+    start = error.doc[:1000].lstrip()
+    if not start:
+        return "is empty"
+    if start.startswith("{") and '"@level"' in start:
+        return "is the log that `plan -json` prints, not a saved plan"
+    if not start.startswith("{"):
+        return "does not start with JSON. It may be the plan as text, or have a wrapper's log lines in it"
+    if error.msg == "Extra data":
+        return f"has more after the first JSON value (line {error.lineno}). Check one plan at a time"
+    return f"is cut short or is not valid JSON (line {error.lineno}, column {error.colno})"
+
+
+def _require_plan(path: str, content: dict[str, Any]) -> None:
+    if "@level" in content:
+        raise _refusal(path, "is the log that `plan -json` prints, not a saved plan")
+    if "encrypted_data" in content:
+        raise _refusal(path, "is encrypted", "convert it: `tofu show -json FILE > plan.json`")
+    if "lineage" in content:
+        raise _refusal(path, "is state, not a plan")
+    version = content.get("format_version")
+    if not isinstance(version, str):
+        raise _refusal(path, "is JSON, but not a plan")
+    if version.partition(".")[0] != "1":
+        cause = f"has format {quote(version)}, and tfward reads only format 1"
+        raise _refusal(path, cause, "use releases of tfward and of Terraform that are up to date")
+    if content.get("errored"):
+        raise _refusal(path, "is a plan that failed, so changes are missing", "fix the error and plan again")
+    if "planned_values" in content or "resource_changes" in content:
+        return
+    if content.keys() <= _STATE_FIELDS:
+        raise _refusal(path, "is state, not a plan: `show -json` prints that when it is given no plan file")
+    raise _refusal(path, "is JSON, but not a plan")

@@ -1,17 +1,16 @@
 """Follows references from a resource's argument back to where the value is written."""
 
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from tfward import hcl
 from tfward.commands.check_plan import values
 from tfward.commands.check_plan.code import Blocks, Code
-from tfward.commands.check_plan.nested_blocks import arguments_at
 from tfward.commands.check_plan.plans import ModulePath, ResourceAddress, ResourceChange
-from tfward.commands.check_plan.steps import InstanceContext, TraceStep, ValueTrace
+from tfward.commands.check_plan.steps import InstanceContext, Loop, TraceStep, ValueTrace, Walk
 from tfward.commands.check_plan.upstream import ANY_INSTANCE, UpstreamChanges
 from tfward.commands.check_plan.values import Selector
 from tfward.commands.check_plan.variables import RootVariables
-from tfward.commands.check_plan.walk import Walk
 from tfward.model import Span
 from tfward.terraform.modules import argument
 
@@ -54,7 +53,7 @@ class _Tracer:
         blocks = self._walk.context(instance.module).code.require("resource", instance.resource)
         context = self._walk.inside(instance.module, instance.resource, blocks, instance.key)
         for path in paths:
-            found = arguments_at(blocks, path, context.loops)
+            found = _arguments_at(blocks, path, context.loops)
             for name, value, selector, loops in found:
                 self._walk.add(parent, context._replace(loops=loops), name, "written", value, selector)
             if not found and parent is None and path:
@@ -88,9 +87,9 @@ class _Tracer:
     def _repetition(self, module: ModulePath, name: str, blocks: Blocks, key: str | None) -> None:
         context = self._walk.inside(module, name, blocks, None)
         written = [
-            found for path in (("count",), ("for_each", key)) for found in arguments_at(blocks, path, {})
+            found for path in (("count",), ("for_each", key)) for found in _arguments_at(blocks, path, {})
         ]
-        written += arguments_at(blocks, ("lifecycle", None, "enabled"), {})
+        written += _arguments_at(blocks, ("lifecycle", None, "enabled"), {})
         for found in written:
             self._walk.add(None, context, found.name, "written", found.value, found.selector)
         if not written and key is not None:
@@ -202,7 +201,7 @@ class _Tracer:
         context = self._walk.inside(step.context.module, f"data.{name}", blocks, None)
         self._walk.trace.outside.append(context.block)
         result = self._walk.add(step, context, "the result", "block", blocks[0].header)
-        for found in arguments_at(blocks, (), context.loops):
+        for found in _arguments_at(blocks, (), context.loops):
             if found.name != "provider" and not found.name.startswith(("depends_on", "lifecycle")):
                 self._walk.add(
                     result, context._replace(loops=found.loops), found.name, "written", found.value
@@ -223,7 +222,7 @@ class _Tracer:
             context = self._walk.inside(other.instance.module, name, blocks, other.instance.key)
             self._walk.trace.outside.append(other.address)
             self._walk.add(step, context, "a new instance", "block", blocks[0].header)
-        elif attribute and arguments_at(blocks, attribute[:1], {}):
+        elif attribute and _arguments_at(blocks, attribute[:1], {}):
             self._arguments(step, other.instance, [attribute])
         else:  # the provider computes it, from whichever arguments change
             self._arguments(step, other.instance, [(changed,) for changed in values.changed_arguments(other)])
@@ -249,3 +248,74 @@ def _split_key(blocks: Blocks, keys: Selector) -> tuple[str | None, Selector]:
     if keys and _is_repeated(blocks):
         return keys[0], keys[1:]
     return None, keys
+
+
+class Argument(NamedTuple):
+    name: str
+    value: Span
+    selector: Selector  # what is left of the path
+    loops: Mapping[str, Loop]
+
+
+def _arguments_at(blocks: Blocks, path: Selector, loops: Mapping[str, Loop]) -> list[Argument]:
+    """An override that has the path's first name replaces all that the blocks before it say about it."""
+    for block in reversed(blocks):
+        if found := list(_in_body(block.body, "", path, loops)):
+            return found
+    return []
+
+
+def _in_body(body: hcl.Body, prefix: str, path: Selector, loops: Mapping[str, Loop]) -> Iterator[Argument]:
+    if not path or path[0] is None:
+        for name in _names_in(body):
+            yield from _in_body(body, prefix, (name,), loops)
+        return
+    name, rest = path[0], path[1:]
+    if value := body.get(name):
+        yield Argument(prefix + name, value, rest, loops)
+        return
+    static = body.blocks(name, None)
+    dynamic = [block for block in body.blocks("dynamic", 1) if block.labels[0] == name]
+    index = None
+    if rest and (rest[0] is None or rest[0].isdecimal()):
+        index, rest = rest[0], rest[1:]
+    for position, block in enumerate([*static, *dynamic]):
+        numbered = prefix + name
+        if len(static) + len(dynamic) > 1:
+            numbered += f"[{position}]"
+        if position >= len(static):
+            yield from _in_dynamic(block, numbered, rest, loops)
+        elif dynamic or index in (None, str(position)):  # a dynamic block shifts the positions
+            yield from _in_body(block.body, f"{numbered}.", rest, loops)
+
+
+def _names_in(body: hcl.Body) -> list[str]:
+    generated = [block.labels[0] for block in body.blocks("dynamic", 1)]
+    names = dict.fromkeys([*body.attributes(), *body.block_kinds(), *generated])
+    return [name for name in names if name != "dynamic"]
+
+
+def _in_dynamic(block: hcl.Block, name: str, path: Selector, loops: Mapping[str, Loop]) -> Iterator[Argument]:
+    collection = argument([block], "for_each")
+    if collection is None:
+        return
+    iterator = block.labels[0]
+    if renamed := block.body.get("iterator"):
+        iterator = renamed.text.strip('"')
+    loop = Loop(f"{name}.for_each", collection, loops)
+    inside = {**loops, iterator: loop}
+    found = [
+        inner
+        for content in block.body.blocks("content")
+        for inner in _in_body(content.body, f"{name}.", path, inside)
+    ]
+    yield from found
+    # Where the iterator is used, the trace reaches the collection through it, and more precisely.
+    code = [inner.value for inner in found]
+    code += [nested.collection for inner in found for nested in inner.loops.values()]
+    if not path or not any(_uses(value, iterator) for value in code):
+        yield Argument(loop.name, collection, (), loops)
+
+
+def _uses(value: Span, name: str) -> bool:
+    return any(reference.parts[0] == name for reference in hcl.references(value) or [])

@@ -14,7 +14,7 @@ from tfward.repository.index import Index
 from tfward.repository.root import git_root
 from tfward.repository.snapshots import Snapshot
 from tfward.repository.vendor_record import Copies
-from tfward.review import history
+from tfward.review import call_sites
 from tfward.review.call_sites import CalledCopy, CallSite, CallSites, is_indirect, values_of
 from tfward.system import storage
 from tfward.terraform.directories import Workspace
@@ -41,9 +41,9 @@ def since(project: Project, base: str, remote: RemoteLoader) -> tuple[list[Chang
     if root is None:
         raise Failure("outside a git repository, name two directories: tfward diff OLD_DIR NEW_DIR")
     index = Index(root, is_own=root == git_root(project.cwd))
-    differences = index.differences(history.commit_of(root, base))
+    differences = index.differences(call_sites.commit_of(root, base))
     snapshot = Snapshot(index, differences, base)
-    changed = {*differences, *history.untracked(root)}
+    changed = {*differences, *call_sites.untracked(root)}
     changed |= {link for link in snapshot.links if snapshot.resolve(link) in changed}
     touched = set(map(posixpath.dirname, changed))
     if not changed:

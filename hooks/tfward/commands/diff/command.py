@@ -3,14 +3,14 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from tfward.commands.diff import changed_pins, directories, upgrades
+from tfward.commands.diff import changed_pins, upgrades
 from tfward.commands.diff.changed_pins import ChangedPin
 from tfward.console.progress import Progress
 from tfward.console.terminal import complain, show
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
 from tfward.model import Failure
 from tfward.remote.modules import ModuleLookup, RemoteLoader
-from tfward.review import render, verdict
+from tfward.review import render, results
 from tfward.review.call_sites import values_of
 from tfward.review.results import Review
 from tfward.system import storage
@@ -47,20 +47,20 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    conditions = verdict.parse(options.fail_on or ["default"])
+    conditions = results.parse_gate(options.fail_on or ["default"])
     failures: list[str] = []
     if _names_two_releases(options):
         old, new = options.paths
-        reviews = [directories.review(old, new, options.config, fetches=options.fetch)]
+        reviews = [upgrades.review_directories(old, new, options.config, fetches=options.fetch)]
     else:
         reviews, failures = _review_changed_pins(options)
-    reviews.sort(key=lambda review: not verdict.fails(review, conditions))
+    reviews.sort(key=lambda review: not results.fails(review, conditions))
     if reviews or not failures or options.format == "json":
         layout = render.Options(
             storage.absolute(os.curdir),
             options.patch,
             options.all,
-            lambda review: verdict.fails(review, conditions),
+            lambda review: results.fails(review, conditions),
         )
         show(render.FORMATS[options.format](reviews, layout))
     for review in reviews:
@@ -73,7 +73,7 @@ def run(options: Namespace) -> int:
         complain(message)
     if failures:
         return COULD_NOT_CHECK
-    if any(verdict.fails(review, conditions) for review in reviews):
+    if any(results.fails(review, conditions) for review in reviews):
         return FOUND_ERRORS
     return CLEAN
 

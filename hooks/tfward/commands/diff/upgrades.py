@@ -1,5 +1,6 @@
-"""Reviews the upgrades that a repository's changed pins make."""
+"""Reviews the upgrades that a repository's changed pins make, or two releases on disk."""
 
+import os
 import posixpath
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -9,15 +10,18 @@ from tfward.addresses.modules import parse_source
 from tfward.addresses.pinning import source_with_ref
 from tfward.addresses.urls import with_parameters
 from tfward.commands.diff.changed_pins import ChangedPin
-from tfward.installed.in_use import InUse
-from tfward.model import Failure, ModuleCall, Span, Tool, Value
+from tfward.console.terminal import complain
+from tfward.installed.manifest import InUse
+from tfward.model import LOCK_NAME, Failure, ModuleCall, Span, Tool, Value
+from tfward.packages.graph import Loader
 from tfward.packages.package import identity_of
 from tfward.policy.settings import Policy
 from tfward.remote import parallel
-from tfward.remote.modules import RemoteLoader
+from tfward.remote.modules import ModuleLookup, RemoteLoader
+from tfward.repository import revisions
 from tfward.repository.filenames import kind_of
 from tfward.repository.trees import MemoryTree
-from tfward.review import nested
+from tfward.review import nested, submodules
 from tfward.review.call_sites import CallSite, values_of
 from tfward.review.callers import Callers
 from tfward.review.comparison import Comparison
@@ -187,3 +191,37 @@ def _source_of(call: ModuleCall) -> str:
 def _seriousness(review: Review) -> tuple[object, ...]:
     ranks = [change.rank for change in review.changes[:1]]
     return not ranks, ranks, [(span.path, span.start) for span in review.callers]
+
+
+def review_directories(
+    old_directory: str, new_directory: str, config: str | None, *, fetches: bool
+) -> Review:
+    project = Project([], config=config)
+    loader = RemoteLoader(project.workspace, ModuleLookup(project)) if fetches else None
+    old, new = _release_on_disk(old_directory, loader), _release_on_disk(new_directory, loader)
+    if _is_root(old) and _is_root(new):
+        complain(
+            f"comparing {old.name} with {new.name} as two releases of one module. "
+            "To review the changed pins in both, add --base HEAD."
+        )
+    judge = nested.judge_under(project.policy, [f"{storage.absolute(new_directory)}/main.tf"])
+    return Comparison(old, new, judge=judge, with_submodules=True).review()
+
+
+def _release_on_disk(directory: str, loader: Loader | None) -> Release:
+    if not os.path.isdir(directory):
+        raise Failure(f"{directory}: no such directory")
+    name = directory.rstrip("/\\") or directory
+    release = Release.at_hand(name, revisions.from_directory(directory), loader=loader)
+    if not release.has_configuration and "modules" not in {
+        name.split("/")[0] for name in submodules.directories(release)
+    }:
+        raise Failure(
+            f"{name} has no Terraform configuration, so it is no release of a module. "
+            "To review the changed pins in both directories, add --base HEAD."
+        )
+    return release
+
+
+def _is_root(release: Release) -> bool:
+    return release.module.backend is not None or LOCK_NAME in release.tree.names(release.top)

@@ -7,8 +7,7 @@ from contextlib import chdir
 
 from tfward.addresses import versions
 from tfward.commands import common, shared_policy
-from tfward.commands.init import adoption
-from tfward.commands.init.plan import FileWrite, SetupPlan
+from tfward.commands.init.plan import FileWrite, SetupPlan, prepare_adoption
 from tfward.console import patch
 from tfward.console.terminal import say
 from tfward.findings.report import CLEAN
@@ -49,7 +48,7 @@ def run(options: Namespace) -> int:
         raise Failure("--extends needs a path or a git source")
     top, adopted, pending = storage.absolute(top_directory()), None, {}
     if options.extends:
-        adopted = adoption.prepare(options.extends, top, common.setting_flags(options))
+        adopted = prepare_adoption(options.extends, top, common.setting_flags(options))
         pending = adopted.files(top)
     # pre-commit reads its file from the git root, and runs the hooks there.
     with chdir(top):

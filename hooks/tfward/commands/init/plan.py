@@ -2,20 +2,69 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from tfward.addresses.policies import git_source
 from tfward.checking.run import Check
-from tfward.commands.init import hook_config, origin, survey, templates
-from tfward.commands.init.adoption import Adoption
-from tfward.commands.init.origin import HookRepository
+from tfward.commands import shared_policy
+from tfward.commands.init import hook_config, templates
+from tfward.commands.init.hook_config import HookRepository
 from tfward.commands.init.pipelines import GITLAB_MAIN, Pipelines
 from tfward.findings.report import Report
-from tfward.model import Document
-from tfward.policy import catalogue, configuration, merging
-from tfward.repository import records
+from tfward.model import Document, Failure
+from tfward.policy import catalogue, configuration
+from tfward.remote.modules import ModuleLookup
+from tfward.repository import policy_copy, records
 from tfward.repository.filenames import CONFIG_NAME
+from tfward.repository.policy_copy import PolicyCopy
 from tfward.system import processes, storage
 from tfward.terraform.project import Project
+from tfward.text.redaction import quote
+
+
+class Adoption(NamedTuple):
+    before: Document  # empty for a new file
+    text: str
+    copy: PolicyCopy | None  # None for a path
+
+    def files(self, top: str) -> dict[str, bytes | None]:
+        files: dict[str, bytes | None] = {self.before.path: storage.encode(self.text)}
+        if self.copy:
+            files |= policy_copy.contents(top, self.copy)
+        return files
+
+
+def prepare_adoption(extends: str, top: str, flags: Mapping[str, object]) -> Adoption:
+    """A relative path counts from the working directory here, and from `top` in the file."""
+    is_remote = git_source(extends) is not None
+    if not is_remote and not os.path.exists(extends):
+        raise Failure(f"--extends {quote(extends)}: no such file or directory, and no pinned git source")
+    if not is_remote and not os.path.isabs(extends):
+        extends = storage.relative(storage.absolute(extends), top)
+    path = f"{top}/{CONFIG_NAME}"
+    if os.path.lexists(path):
+        before = storage.read_document(path)
+        text = _with_extends(before, extends)
+    else:
+        before, text = Document(path), templates.extending_policy(extends, flags)
+    copy = None
+    if is_remote:
+        copy = shared_policy.fetch_again(top, extends, ModuleLookup())
+    return Adoption(before, text, copy)
+
+
+def _with_extends(document: Document, extends: str) -> str:
+    """The key goes first, since a key after a table would belong to that table."""
+    current = configuration.parse(document).extends
+    if current == extends:
+        return document.text
+    if current:
+        raise Failure(
+            f"{CONFIG_NAME} extends {quote(current)} already. Edit that line and run `tfward vendor`."
+        )
+    line = templates.assignment("extends", extends) + document.newline
+    return document.text[: document.start] + line + document.text[document.start :]
 
 
 class FileWrite(NamedTuple):
@@ -35,7 +84,7 @@ class SetupPlan:
         self.changes: list[FileWrite] = []
         self.notes: list[str] = []
         with processes.work_limit():
-            self._survey = survey.take(project)
+            self._survey = templates.take_survey(project)
         self.had_policy = bool(project.config_path and os.path.lexists(project.config_path))
         if adopted and adopted.text != adopted.before.text:
             self.changes.append(FileWrite(adopted.before, adopted.text))
@@ -46,8 +95,8 @@ class SetupPlan:
         if entry:
             asked = HookRepository(repo or entry.origin.repo, rev or entry.origin.rev)
         else:
-            asked = origin.find(repo, rev)
-            origin.require_revision(asked)
+            asked = hook_config.find_origin(repo, rev)
+            hook_config.require_revision(asked)
             self.changes.append(FileWrite(hooks, hook_config.with_entry(hooks, templates.hook_entry(asked))))
             if asked.is_local:
                 self.notes.append(
@@ -57,7 +106,7 @@ class SetupPlan:
         # Later findings are new ones, which running `init` again must not add to the baseline.
         self.report = self._add_baseline(is_first_run=bool(self.changes))
         if ci:
-            self._add_pipelines(options, origin.find(*asked))
+            self._add_pipelines(options, hook_config.find_origin(*asked))
         if entry:
             self._note_existing(entry, asked, ci)
         for key in hook_config.filters(hooks):
@@ -91,7 +140,7 @@ class SetupPlan:
         text = templates.policy(self._project.policy.defaults, self._survey)
         self.changes.append(FileWrite(self._current(CONFIG_NAME), text))
         written = configuration.parse(Document(self.changes[-1].before.path, text))
-        self._project = self._project.under(merging.merged(self._project.root, written, {}, []))
+        self._project = self._project.under(configuration.merged_policy(self._project.root, written, {}, []))
 
     def _add_baseline(self, *, is_first_run: bool) -> Report:
         check, path = Check(self._project), self._project.record_path(records.BASELINE)

@@ -11,7 +11,7 @@ from tfward.commands.install.hook import show_block
 from tfward.commands.installed_roots import outside_caches
 from tfward.console.terminal import complain, counted, say
 from tfward.findings.report import Report
-from tfward.installed import manifest, modules_directory, terragrunt_cache, terragrunt_manifest, writing
+from tfward.installed import cache_contents, manifest, modules_directory, terragrunt_cache, writing
 from tfward.installed.cache_contents import Cache
 from tfward.installed.downloads import GeneratedTemplate
 from tfward.installed.running import plain_run
@@ -191,6 +191,6 @@ def _needs_real_download(unit: Unit, nodes: list[Node]) -> bool:
 def _remove_unused_modules(cache: Cache) -> None:
     """Release 0.3.0 put them in a cache that Terragrunt had never run in, where they hide its outputs."""
     data = f"{cache.working_directory}/.terraform"
-    has_run = os.path.lexists(f"{cache.working_directory}/{terragrunt_manifest.NAME}")
+    has_run = os.path.lexists(f"{cache.working_directory}/{cache_contents.MANIFEST_NAME}")
     if not has_run and os.path.isfile(f"{data}/modules/modules.json") and os.listdir(data) == ["modules"]:
         writing.remove(data)

@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 
-from tfward.checking import generated_templates
+from tfward.checking import tree
 from tfward.commands.install.hook import show_block
 from tfward.commands.install.roots import open_project, publish
 from tfward.console.terminal import say
@@ -41,9 +41,7 @@ def install(options: Namespace, root: str, directory: str) -> tuple[int, Verdict
 
     def templates_of(_: Root) -> list[Finding]:
         blocks = unit.origin.downloads if unit.origin else ()
-        return [
-            found for b in blocks for found in generated_templates.findings(b, unit.tool, graphs.accepted)
-        ]
+        return [found for b in blocks for found in tree.of_generated_template(b, unit.tool, graphs.accepted)]
 
     graphs.add([unit], [])
     report = graphs.judge(templates_of)

@@ -3,20 +3,19 @@
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfward.addresses import refs, versions
 from tfward.addresses.patterns import matches_any, problem_with
 from tfward.commands import common
-from tfward.commands.list import exceptions, formats, roots
-from tfward.commands.list.checkouts import Checkout
-from tfward.commands.list.formats import Cell, RowSet
-from tfward.commands.list.rows import Row
-from tfward.commands.list.scan import Scan, read
+from tfward.commands.list import exceptions, rows
+from tfward.commands.list.checkouts import Checkout, Scan, read_all
+from tfward.commands.list.rows import Cell, Row, RowSet
 from tfward.commands.list.usage import Usage
 from tfward.console.terminal import complain, printable, show
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK
-from tfward.model import Failure
+from tfward.model import Failure, Tool
+from tfward.repository.filenames import STACK_NAME
 from tfward.system import storage
 from tfward.terraform.project import Project
 from tfward.text.redaction import quote
@@ -40,17 +39,17 @@ def configure(parser: ArgumentParser) -> None:
         "--source", action="append", default=[], metavar="PATTERN", help="only these modules and providers"
     )
     parser.add_argument("--config", metavar="FILE", help="one configuration file (default: each checkout's)")
-    parser.add_argument("--format", choices=list(formats.FORMATS), default="table", help="how to print it")
+    parser.add_argument("--format", choices=list(rows.FORMATS), default="table", help="how to print it")
 
 
 def run(options: Namespace) -> int:
     _check_patterns(options)
     options.paths = options.paths or [os.curdir]
-    render = formats.FORMATS[options.format]
+    render = rows.FORMATS[options.format]
     if options.roots:
         listing = _roots(options)
         if options.format == "table":
-            render = formats.as_lines
+            render = rows.as_lines
     elif options.exceptions:
         listing = _exceptions(options)
     else:
@@ -107,7 +106,7 @@ def _uses(options: Namespace) -> RowSet:
                     f"{scan.relative(row.path)}:{row.line}: {row.name} may match, but {row.note}"
                 )
 
-    scan = read(options.paths, options.config, rows_of)
+    scan = read_all(options.paths, options.config, rows_of)
     cells = {row: _cells(row._asdict(), scan.rows[row], scan.cwd) for row in sorted(scan.rows, key=_order)}
     columns: tuple[str, ...] = (*_WHAT, *_WHERE, "note")
     if options.outdated:
@@ -136,7 +135,7 @@ def _exceptions(options: Namespace) -> RowSet:
         yield from exceptions.suppressions(project)
         yield from exceptions.baseline_entries(project)
 
-    scan = read(options.paths, options.config, rows_of)
+    scan = read_all(options.paths, options.config, rows_of)
     ordered = sorted(scan.rows, key=lambda row: (row.path, row.line or 0, row.rule, row.subject))
     rows = [_cells(row._asdict(), scan.rows[row], scan.cwd) for row in ordered]
     columns = "kind", "rule", "checkout", "path", "line", "subject", "status", "added", "until", "reason"
@@ -144,8 +143,8 @@ def _exceptions(options: Namespace) -> RowSet:
 
 
 def _roots(options: Namespace) -> RowSet:
-    def rows_of(project: Project, scan: Scan[roots.RootRow]) -> Iterator[roots.RootRow]:
-        found = roots.find(project)
+    def rows_of(project: Project, scan: Scan[RootRow]) -> Iterator[RootRow]:
+        found = _find_roots(project)
         for path in found.uncertain:
             cause = "nothing calls it, but it has no backend, lock, provider block or tfvars file"
             scan.notes.append(f"{scan.relative(path)} is taken for a module: {cause}")
@@ -156,7 +155,33 @@ def _roots(options: Namespace) -> RowSet:
             else:
                 yield row
 
-    scan = read(options.paths, options.config, rows_of)
+    scan = read_all(options.paths, options.config, rows_of)
     ordered = sorted(scan.rows, key=lambda row: (row.path, row.kind))
     rows = [_cells(row._asdict(), scan.rows[row], scan.cwd) for row in ordered]
     return RowSet("roots", ("kind", "tool", "checkout", "path"), rows, scan.problems, scan.notes)
+
+
+class RootRow(NamedTuple):
+    kind: str  # plain, terragrunt, terragrunt-stack or stack
+    tool: Tool
+    path: str
+
+
+class Roots(NamedTuple):
+    rows: list[RootRow]
+    uncertain: list[str]  # directories that nothing calls, and that look like a module
+
+
+def _find_roots(project: Project) -> Roots:
+    inventory, selection = project.inventory, project.selection
+    rows = [RootRow(root.kind, inventory.tool_of(root), root.path) for root in inventory.roots(selection)]
+    for path in inventory.terragrunt_stacks:
+        if STACK_NAME in selection.get(path, ()):
+            rows.append(RootRow("terragrunt-stack", inventory.tool_in(path), path))
+    uncertain = []
+    for path in selection.keys() - {row.path for row in rows}:
+        directory = project.workspace.directory(path)
+        root = inventory.root_in(directory)
+        if root and directory.names("config") and not root.marker and not inventory.is_called(path):
+            uncertain.append(path)
+    return Roots(rows, sorted(uncertain))

@@ -11,7 +11,7 @@ from tfward.commands.list.checkouts import Checkout
 from tfward.commands.list.rows import Row
 from tfward.console.progress import Progress
 from tfward.model import Address, Failure, ModuleSource, Provider, Tool
-from tfward.remote import backend_host, newest_release, parallel, provider_sources, releases
+from tfward.remote import newest_release, parallel, provider_sources, registry, releases
 from tfward.remote.http import Client
 from tfward.remote.modules import ModuleLookup
 from tfward.remote.registry import Registries
@@ -76,7 +76,7 @@ class Outdated:
 
     def _real_address(self, row: Row, address: Address) -> Address:
         """`localterraform.com` can stand for another host in each checkout."""
-        if address.host != backend_host.ALIAS:
+        if address.host != registry.ALIAS:
             return address
         checkout = self._checkouts[row]
         registries = self._once(

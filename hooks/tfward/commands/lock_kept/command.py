@@ -12,7 +12,6 @@ from tfward.model import LOCK_NAME, Document, Failure, Finding, Span, Unreadable
 from tfward.repository import module_lock, records
 from tfward.repository.commit import Commit
 from tfward.repository.filenames import TERRAGRUNT_NAMES, kind_of
-from tfward.rules import lock_kept
 from tfward.system import storage
 from tfward.terraform.project import Project
 
@@ -46,13 +45,13 @@ def removed_locks(project: Project) -> Iterator[Finding]:
             else ""
         )
         if path == project.record_path(records.MODULE_LOCK) and _ends_module_lock(project, commit):
-            yield lock_kept.module_lock_removed(Span(Document(path)), restore)
+            yield _module_lock_removed(Span(Document(path)), restore)
         if name != LOCK_NAME or commit.tree.is_tracked(path) or project.is_skipped(path):
             continue
         if any(map(_is_configuration, commit.tree.names(directory))) or project.inventory.generates(
             directory
         ):
-            yield lock_kept.removed(Span(Document(path)), restore)
+            yield _removed(Span(Document(path)), restore)
 
 
 def _ends_module_lock(project: Project, commit: Commit) -> bool:
@@ -66,3 +65,13 @@ def _ends_module_lock(project: Project, commit: Commit) -> bool:
 
 def _is_configuration(name: str) -> bool:
     return kind_of(name) == "config" or name in TERRAGRUNT_NAMES
+
+
+def _removed(lock: Span, restore: str) -> Finding:
+    message = "this lock is deleted while its directory still has configuration, which unpins every provider"
+    return Finding("lock-removed", lock, LOCK_NAME, message, f"keep it: {restore}")
+
+
+def _module_lock_removed(lock: Span, restore: str) -> Finding:
+    message = "the module lock is deleted or switched off, which drops every module's hash and review"
+    return Finding("lock-removed", lock, lock.document.name, message, f"keep it: {restore}")

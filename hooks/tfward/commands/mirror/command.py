@@ -1,6 +1,7 @@
 """Write the locked, reviewed packages to a directory, which is also a static module registry."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 
 from tfward.checking.locked_tree import chosen_roots
 from tfward.commands import common
@@ -42,7 +43,7 @@ def run(options: Namespace) -> int:
             has_refusal = True
         added += is_new
     say(f"{options.directory} has {counted(len(packages), 'package')} from here, {added:,} of them new")
-    say(*sorted(set(map(_bypass, filter(_bypasses_registry, nodes)))))
+    say(*sorted(set(_bypasses(nodes))))
     for complaint in graphs.failures:
         complain(complaint)
     if graphs.stopped:
@@ -50,17 +51,7 @@ def run(options: Namespace) -> int:
     return max(common.publish(report, project, "text"), FOUND_ERRORS if has_refusal else 0)
 
 
-def _bypasses_registry(node: Node) -> bool:
-    is_remote = node.package is not None and not is_local(node)
-    return (
-        is_remote
-        and node.within is not None
-        and node.package is not None
-        and node.package.source.kind != "registry"
-    )
-
-
-def _bypass(node: Node) -> str:
-    assert node.within
-    assert node.package
-    return f"Plain `init` would bypass the mirror for {node.package.identity}, in {node.within.identity}"
+def _bypasses(nodes: list[Node]) -> Iterator[str]:
+    for node in nodes:
+        if node.within and node.package and not is_local(node) and node.package.source.kind != "registry":
+            yield f"Plain `init` bypasses the mirror for {node.package.identity}, in {node.within.identity}"

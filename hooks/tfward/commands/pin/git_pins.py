@@ -6,8 +6,8 @@ from typing import NamedTuple
 from tfward.addresses import refs, versions
 from tfward.addresses.pinning import depth_hides
 from tfward.addresses.version_comments import is_prose, names_a_tag, version_comment
-from tfward.commands.pin.jobs import FloatsOnPurpose, Job, Pin, only_installed
-from tfward.commands.pin.upgrades import Upgrades
+from tfward.commands.pin.registry_pins import Upgrades
+from tfward.commands.pin.selection import FloatsOnPurpose, Job, Pin, only_installed
 from tfward.model import Refusal, Span
 from tfward.remote import releases
 from tfward.remote.git_remotes import Remote

@@ -8,8 +8,8 @@ from tfward.addresses import refs
 from tfward.addresses.versions import Version
 from tfward.commands.pin import git_pins, registry_pins
 from tfward.commands.pin.git_pins import Revision
-from tfward.commands.pin.jobs import Job, Pin
-from tfward.commands.pin.upgrades import Upgrades
+from tfward.commands.pin.registry_pins import Upgrades
+from tfward.commands.pin.selection import Job, Pin
 from tfward.model import PUBLIC_REGISTRIES, ModuleSource, Refusal
 from tfward.remote.modules import ModuleLookup
 

@@ -1,21 +1,24 @@
 """Works out a module's last release, its declared next one, and what changed in between."""
 
+import os
 import posixpath
 from typing import NamedTuple
 
+from tfward import limits
 from tfward.addresses import refs
 from tfward.addresses.versions import Version
 from tfward.commands.release import tags
 from tfward.commands.release.discovery import Released
-from tfward.commands.release.snapshots import Snapshots
 from tfward.commands.release.tags import Tag, Tags
 from tfward.model import Document, Failure, Span
-from tfward.repository import records, vendor_record
-from tfward.review import changelog, file_changes, history, submodules
+from tfward.repository import records, revisions, vendor_record
+from tfward.repository.filenames import RECORDS_DIRECTORY, SKIPPED_DIRECTORIES, kind_of
+from tfward.repository.trees import MemoryTree
+from tfward.review import call_sites, changelog, nested, submodules
 from tfward.review.changelog import ChangelogEntry
 from tfward.review.comparison import Comparison
 from tfward.review.release import Release
-from tfward.system import storage
+from tfward.system import git, storage
 from tfward.terraform.project import Project
 from tfward.terraform.reader import OutlinedFile
 from tfward.text.redaction import quote
@@ -71,7 +74,7 @@ def examine(
     apart += [copy.path for copy in project.records.copies]
     comparison = None
     if last:
-        commit = history.commit_of(root, f"refs/tags/{last.name}")
+        commit = call_sites.commit_of(root, f"refs/tags/{last.name}")
         old = Release.at_hand(last.name, snapshots.at(commit), subdir, root)
         new = Release.at_hand(_NOW, snapshots.now(commit, old.tree), subdir, root)
         apart += [copy.path for copy in vendor_record.load(project.record_path(records.VENDOR), old.tree)]
@@ -149,5 +152,53 @@ def _is_abandoned(top: Version | None, last: Tag, old: Release, module: Released
 def _is_changed(comparison: Comparison) -> bool:
     new = comparison.new
     directories = {new.top, *(module.path for module in new.modules)}
-    changed = [f"{new.root}/{name}" for name in file_changes.statuses(comparison.old, new)]
+    changed = [f"{new.root}/{name}" for name in nested.statuses(comparison.old, new)]
     return any(storage.is_within(path, directory) for path in changed for directory in directories)
+
+
+class Snapshots:
+    """They hold all of the module's own files, and elsewhere only what a local call or a changelog needs."""
+
+    def __init__(self, root: str, module: str, *, with_untracked: bool) -> None:
+        self._root = root
+        self._module = module
+        self._with_untracked = with_untracked
+
+    def _is_wanted(self, path: str) -> bool:
+        if not SKIPPED_DIRECTORIES.isdisjoint(storage.relative(path, self._root).split("/")):
+            return False
+        if path.endswith(f"/{RECORDS_DIRECTORY}/{records.VENDOR}"):
+            return True
+        name = posixpath.basename(path)
+        return (
+            storage.is_within(path, self._module) or kind_of(name) == "config" or changelog.is_changelog(name)
+        )
+
+    def at(self, commit: str) -> MemoryTree:
+        return revisions.read(git.run, self._root, commit, self._root, self._is_wanted)
+
+    def now(self, commit: str, base: MemoryTree) -> MemoryTree:
+        """Only what git calls changed is read from disk, so converted line endings are no change."""
+        changed = call_sites.changed_since(self._root, commit)
+        if self._with_untracked:
+            changed |= dict.fromkeys(call_sites.untracked(self._root), True)
+        files = {path: content for path, content in base.files.items() if path not in changed}
+        links = {path: target for path, target in base.links.items() if path not in changed}
+        present = [path for path, is_present in changed.items() if is_present]
+        links |= {path: os.readlink(path) for path in present if os.path.islink(path)}
+        targets = set(map(MemoryTree({}, links).resolve, links))
+        for path in present:
+            if path not in links and os.path.isfile(path) and (self._is_wanted(path) or path in targets):
+                files[path] = _content(path)
+        return MemoryTree(files, links)
+
+    def without_history(self) -> MemoryTree:
+        empty_tree = git.run(self._root, "hash-object", "-t", "tree", "--stdin").decode().strip()
+        return self.now(empty_tree, MemoryTree({}, {}))
+
+
+def _content(path: str) -> bytes:
+    """Of a very large file that is not configuration, it is enough to know that it changed."""
+    if os.path.getsize(path) > limits.FILE_BYTES and kind_of(posixpath.basename(path)) != "config":
+        return b"\0changed"
+    return storage.read_bytes(path)

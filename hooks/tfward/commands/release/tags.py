@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tfward.addresses import refs
 from tfward.addresses.versions import Version
 from tfward.model import Failure
-from tfward.review import history
+from tfward.review import call_sites
 from tfward.system import git
 
 
@@ -40,7 +40,9 @@ class Tags:
     @cached_property
     def _heads(self) -> list[str]:
         """The parents of the commit that is being made."""
-        return list(filter(None, [history.find_commit(self._root, name) for name in ("HEAD", "MERGE_HEAD")]))
+        return list(
+            filter(None, [call_sites.find_commit(self._root, name) for name in ("HEAD", "MERGE_HEAD")])
+        )
 
     @cached_property
     def _merged(self) -> set[str]:
@@ -50,7 +52,7 @@ class Tags:
         return [tag for tag in self.all if tag.component == component]
 
     def is_on_head(self, tag: Tag) -> bool:
-        return history.find_commit(self._root, f"refs/tags/{tag.name}") in self._heads
+        return call_sites.find_commit(self._root, f"refs/tags/{tag.name}") in self._heads
 
     def last(self, component: str, excluding: Tag | None) -> Tag | None:
         """The highest full release that this commit descends from. None if there never was one."""

@@ -1,11 +1,15 @@
-"""One file's edits, and the calls that asked for them."""
+"""One file's edits and the calls that asked for them, and the links through which it is read."""
 
+import os
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, pairwise
 
 from tfward.model import Document, ModuleCall, Span
+from tfward.repository.trees import FileTree
+from tfward.system import storage
+from tfward.terraform.project import Project
 from tfward.text import edits
 from tfward.text.edits import Edit
 
@@ -51,3 +55,29 @@ class RewrittenFile:
         while index < len(self._edits) and self._edits[index].start < span.end:
             yield from self.authors[self._edits[index]]
             index += 1
+
+
+def repository_files(project: Project) -> list[str]:
+    """Every file that could read an edited one, whatever the command line and the policy leave out."""
+    return project.records.copies.outside(project.tree.files_under(project.git_root or project.top))
+
+
+class Links:
+    def __init__(self, tree: FileTree, paths: Iterable[str]) -> None:
+        self._tree = tree
+        self._by_target: dict[str, list[str]] = {}
+        for path in filter(os.path.islink, paths):
+            self._by_target.setdefault(tree.resolve(path), []).append(path)
+
+    def names_of(self, file: str) -> list[str]:
+        """The file's real path, and each link to it. Terraform reads a link as a file of its directory."""
+        real = self._tree.resolve(file)
+        return [real, *self._by_target.get(real, ())]
+
+    def ways_into(self, directory: str) -> list[str]:
+        """The other paths that a directory has, through links to it or to a directory above it."""
+        paths = []
+        for target, links in self._by_target.items():
+            if storage.is_within(directory, target):
+                paths += [link + directory.removeprefix(target) for link in links]
+        return paths

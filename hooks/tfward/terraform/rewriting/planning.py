@@ -12,8 +12,7 @@ from tfward.repository.trees import FileTree
 from tfward.terraform.project import Project
 from tfward.terraform.rewriting.calls import edits_for
 from tfward.terraform.rewriting.changes import CallEdit, CallKey, CannotRewrite, FileEdit
-from tfward.terraform.rewriting.files import RewrittenFile
-from tfward.terraform.rewriting.links import Links, repository_files
+from tfward.terraform.rewriting.files import Links, RewrittenFile, repository_files
 from tfward.terraform.rewriting.refusals import READS_DIFFERENTLY, Refusals, Surroundings
 
 

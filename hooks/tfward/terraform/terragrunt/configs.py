@@ -8,14 +8,13 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from tfward import hcl
-from tfward.hcl.branching import attempt
+from tfward.hcl.branching import across, attempt
 from tfward.hcl.deferred import Deferred, current_subject, note_assumption
 from tfward.hcl.values import Dynamic, Function, Invalid, Lazy, as_map, as_text, known, unknown
 from tfward.model import SET_BY_CONSUMER
 from tfward.terraform.data_files import absolute
 from tfward.terraform.reader import OutlinedFile
 from tfward.terraform.terragrunt.files import VALUES_NAME, Files
-from tfward.terraform.terragrunt.merging import deep_merge, shallow_merge
 
 
 class Site(NamedTuple):
@@ -181,7 +180,7 @@ class Config:
     def merged_inputs(self) -> object:
         merged = self.inputs()
         for config, strategy in reversed(self.merged_includes()):
-            merge = deep_merge if strategy == "deep" else shallow_merge
+            merge = deep_merge if strategy == "deep" else _shallow_merge
             merged = merge(config.inputs(), merged)
         return merged
 
@@ -251,3 +250,26 @@ def _exports_of(include: Include) -> object:
     config = include.config()
     assert isinstance(config, Config)
     return config.exports
+
+
+def _shallow_merge(parent: object, child: object) -> object:
+    return across([parent, child], lambda maps: as_map(maps[0] or {}) | as_map(maps[1] or {}))
+
+
+def deep_merge(parent: object, child: object) -> object:
+    if isinstance(parent, list) and isinstance(child, list):
+        return parent + child
+    if not isinstance(parent, dict) or not isinstance(child, dict):
+        return parent if child is None else child
+    merged = parent | child
+    for name in parent.keys() & child.keys():
+        key = getattr(child[name], "key", None)
+        merged[name] = Deferred(partial(_merged_member, parent[name], child[name]), key)
+    return merged
+
+
+def _merged_member(parent: Lazy, child: Lazy) -> object:
+    value = child()
+    if value is not None and not isinstance(value, list | dict):
+        return value
+    return deep_merge(parent(), value)

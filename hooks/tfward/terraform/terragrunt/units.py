@@ -14,12 +14,11 @@ from tfward.hcl.values import Choice, Dynamic, Lazy, as_bool, as_list, as_map, a
 from tfward.model import ModuleCall, Span, Tool, Value
 from tfward.terraform.data_files import absolute
 from tfward.terraform.reader import OutlinedFile
-from tfward.terraform.terragrunt.configs import Config, Site
+from tfward.terraform.terragrunt.configs import Config, Site, deep_merge
 from tfward.terraform.terragrunt.files import AUTOINCLUDE_NAME
 from tfward.terraform.terragrunt.generated import Generated, Generator, backend_settings
 from tfward.terraform.terragrunt.hooks import Hook, hooks_in
 from tfward.terraform.terragrunt.inputs import Input, inputs_in
-from tfward.terraform.terragrunt.merging import deep_merge
 from tfward.terraform.terragrunt.sources import calls_of
 from tfward.terraform.terragrunt.stacks import StackMember
 
