@@ -117,6 +117,11 @@ def republishes(clone):
     clone.init()
 
 
+def asks_lock_how(clone, finding):
+    command = re.search("`tfward (lock[^`]+)` says how", finding["fix"])[1]
+    runs()(clone, {"fix": clone.tfward(*command.split()).out})
+
+
 ROWS = [
     Row(
         "version-on-non-registry",
@@ -257,7 +262,13 @@ ROWS = [
         [changes(LIVE_LOCK, "hashes = [", 'hashes = [\n"h1:other",')],
     ),
     Row("code-execution", calls("acme/runs/aws", "1.0.0"), [runs()], AUDIT, [Clone.init]),
-    Row("new-provider", calls("acme/needs/aws", "1.0.0"), [runs()], AUDIT, [Clone.init]),
+    Row(
+        "new-provider",
+        calls("acme/needs/aws", "1.0.0") | {POLICY: f'platforms = ["{OWN_PLATFORM}"]'},
+        [runs()],
+        AUDIT,
+        [Clone.init],
+    ),
     Row("not-recorded", calls(VPC, "1.0.0"), [runs()], AUDIT, [Clone.init]),
     Row(
         "content-changed",
@@ -267,7 +278,7 @@ ROWS = [
         [accepts, changes("live/.terraform/modules/m/main.tf", "1.0.0", "written by a script")],
         BOTH,
     ),
-    Row("content-changed", calls(VPC, "1.0.0"), [reinstalls, runs()], AUDIT, [accepts, republishes]),
+    Row("content-changed", calls(VPC, "1.0.0"), [reinstalls, asks_lock_how], AUDIT, [accepts, republishes]),
     Row(
         "stale-install",
         calls(VPC, "1.0.0"),

@@ -196,7 +196,8 @@ def test_a_damaged_file(repo, name):
     codes = set()
     for _ in range(15 * SCALE):
         codes |= exit_codes(repo, random, {name: damaged(random, files[name])})
-    assert {2} <= codes <= {0, 1, 2}
+    assert codes <= {0, 1, 2}
+    assert 2 in codes or name == PACKAGES  # which only `lock` reads
     assert 1 in codes or name.endswith("source.json")  # nearly any change of that one is refused
 
 
@@ -214,7 +215,8 @@ def test_a_shared_policy_that_was_published_damaged(repo, name):
     codes = set()
     for _ in range(15 * SCALE):
         codes |= exit_codes(repo, random, with_copy(name, damaged(random, sample[name])))
-    assert {1, 2} <= codes <= {0, 1, 2}
+    assert {1} <= codes <= {0, 1, 2}
+    assert 2 in codes or name == "modules.json"  # which only `lock` reads
 
 
 @pytest.mark.parametrize("value", [SHARED, SOURCE])

@@ -56,7 +56,7 @@ def test_the_import_contracts_refuse_a_network_library_in_the_audit(tmp_path, mo
         "lint-imports", "--no-cache", check=False
     )
     assert result.code == 1
-    assert f"audit.run -> {library.partition('.')[0]}" in result.out
+    assert f"audit.command -> {library.partition('.')[0]}" in result.out
 
 
 @pytest.mark.parametrize("module", ["migration", "lock_writer"])

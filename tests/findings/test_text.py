@@ -74,7 +74,8 @@ def test_under_pre_commit_each_command_gets_one_hook_entry(folder, monkeypatch, 
     monkeypatch.setenv("PRE_COMMIT", "1")
     result = folder.tfward("audit", root)
     assert len(fixes(result)) == 3
-    (entry,) = yaml.safe_load("".join(re.findall(r"(?m)^      .*\n", result.out)))
+    entry, other = yaml.safe_load("".join(re.findall(r"(?m)^      .*\n", result.out)))
+    assert other["args"] == ["lock"]
     assert entry["id"] == "tfward-run"
     assert entry["args"] == ["lock", "--accept"]
     assert f"pre-commit run --hook-stage manual {entry['alias']} --all-files\n" in result.out

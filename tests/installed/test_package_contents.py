@@ -79,13 +79,16 @@ def test_a_token_in_a_package_path_is_not_recorded(root):
         ("https://modules.example.com/dns", {".git/HEAD": SHA}, []),
         (ARCHIVE, {".git/HEAD": SHA}, [".git/HEAD"]),
         (ARCHIVE, {"HEAD": "", ".git/HEAD": SHA}, [".git/HEAD", "HEAD"]),
-        ("oci://registry.example.com/dns?tag=1.0.0", {".git/HEAD": SHA}, [".git/HEAD"]),
-        (TAGGED, {".git/run.sh": ""}, [".git/run.sh"]),
     ],
 )
 def test_only_what_the_clone_itself_left_is_not_content(root, source, files, recorded):
     root.call(source=source, files=files).accept()
     assert set(root.recorded_files()) == {"main.tf", *recorded}
+
+
+@pytest.mark.parametrize("source", ["oci://registry.example.com/dns?tag=1.0.0", TAGGED])
+def test_a_git_directory_that_could_pass_for_a_clones_is_never_locked(root, source):
+    assert root.call(source=source, files={".git/run.sh": ""}).accept().rules == ["not-recorded"]
 
 
 def test_a_registry_module_that_was_cloned_is_recorded_without_its_git_directory(root):

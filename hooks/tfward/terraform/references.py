@@ -83,7 +83,7 @@ class References:
 
     def names_in(self, expression: Expression) -> list[tuple[str | None, ...]]:
         """Where the parser refuses the code, the names are taken from its text, so that it hides nothing."""
-        from tfward.hcl.references import references_outside
+        from tfward.hcl.arguments import references_outside  # which loads python-hcl2
 
         found = references_outside(expression.value, self._opaque)
         if found is None:

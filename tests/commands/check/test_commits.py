@@ -87,7 +87,7 @@ BREAKS = {
     ),
     "env.hcl that feeds an included source": (ESTATE, {"env.hcl": env("main")}, "moving-ref"),
     "conflict in the baseline": ({BASELINE: EMPTY_BASELINE}, {BASELINE: CONFLICT}, "unreadable"),
-    "conflict in the package record": ({"main.tf": TAG}, {".tfward/modules.json": CONFLICT}, "unreadable"),
+    "conflict in the package record": ({"main.tf": TAG}, {".tfward/modules.lock": CONFLICT}, "unreadable"),
     "conflict in the policy": ({"main.tf": TAG}, {POLICY: CONFLICT}, "unreadable"),
 }
 

@@ -120,7 +120,7 @@ def test_an_error_that_the_baseline_no_longer_covers_is_new(repo):
     assert hook(repo, {BASELINE: None}).rules == ["moving-ref"]
 
 
-@pytest.mark.parametrize("name", [POLICY, BASELINE, RECORD, ".tfward/modules.json"])
+@pytest.mark.parametrize("name", [POLICY, BASELINE, RECORD, ".tfward/modules.lock"])
 def test_any_commit_that_leaves_the_policy_or_a_record_unreadable_is_refused(repo, name):
     repo.commit({name: "<<<<<<< HEAD"})
     result = hook(repo, {"README.md": ""})

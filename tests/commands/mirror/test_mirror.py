@@ -23,7 +23,7 @@ def mirror(tmp_path):
 def test_install_needs_nothing_but_the_mirror(locked_repo, upstreams, mirror):
     result = locked_repo.tfward("mirror", mirror.path)
     assert result.code == 0, result.text
-    assert "bypass the mirror for" in result.out
+    assert "bypasses the mirror for" in result.out
     upstreams.delete()
     clear_cache()
     assert locked_repo.tfward("install", "--from", mirror.path).code == locked_repo.tfward("audit").code == 0

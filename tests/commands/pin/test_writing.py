@@ -94,7 +94,7 @@ def test_a_wrong_edit_is_never_saved(folder, remote, vpc, monkeypatch, name, con
     def wrong_edit(call, version, chosen):
         return Edit(version.span.start, version.span.end, wrong)
 
-    monkeypatch.setattr("tfward.terraform.rewriting.values.version_edit", wrong_edit)
+    monkeypatch.setattr("tfward.terraform.rewriting.changes.version_edit", wrong_edit)
     result = folder.write({name: content, "b/main.tf": expand(git(""), remote)}).tfward("pin")
     assert result.code == 1
     assert "would not read as intended" in result.out
