@@ -85,7 +85,7 @@ def install(work: Path, given: Path | None) -> None:
     )
     for roots in (30, 300):
         repository = _estate(work / f"estate{roots}", sources, roots, 6)
-        repository.run("tfward", "lock", "--modules", "--accept")
+        repository.run("tfward", "lock", "--modules")
         shutil.rmtree(cache / "packages")
         ours = once(["tfward", "install"], repository.path)
         disk = _megabytes_on_disk(repository.path / "roots", cache / "packages")

@@ -15,6 +15,7 @@ from support.locked_estates import POLICY, Upstreams
 from support.mutations import SCALE
 from support.registry import Registry, point_tools_at, signing_key
 from support.repositories import PROJECT, Folder, Repository
+from support.reviewing import Tools
 from support.tools import need
 
 
@@ -125,6 +126,11 @@ def hosted(tmp_path_factory):
 @pytest.fixture
 def upstreams(tmp_path, registry):
     return Upstreams(tmp_path, registry)
+
+
+@pytest.fixture
+def tools(tmp_path):
+    return Tools(tmp_path / "tools")
 
 
 @pytest.fixture

@@ -117,6 +117,15 @@ def republishes(clone):
     clone.init()
 
 
+def locks(clone):
+    clone.tfward("lock", "--add")
+
+
+def reviews(clone, finding):
+    shown = clone.tfward(*re.search("`tfward ([^`]+)`", finding["fix"])[1].split()).out
+    runs("To accept it: (.+)")(clone, {"fix": shown})
+
+
 def asks_lock_how(clone, finding):
     command = re.search("`tfward (lock[^`]+)` says how", finding["fix"])[1]
     runs()(clone, {"fix": clone.tfward(*command.split()).out})
@@ -261,14 +270,8 @@ ROWS = [
         LOCK_CHECK,
         [changes(LIVE_LOCK, "hashes = [", 'hashes = [\n"h1:other",')],
     ),
-    Row("code-execution", calls("acme/runs/aws", "1.0.0"), [runs()], AUDIT, [Clone.init]),
-    Row(
-        "new-provider",
-        calls("acme/needs/aws", "1.0.0") | {POLICY: f'platforms = ["{OWN_PLATFORM}"]'},
-        [runs()],
-        AUDIT,
-        [Clone.init],
-    ),
+    Row("code-execution", calls("acme/runs/aws", "1.0.0"), [reviews], AUDIT, [Clone.init, locks]),
+    Row("new-provider", calls("acme/needs/aws", "1.0.0"), [reviews], AUDIT, [Clone.init, locks]),
     Row("not-recorded", calls(VPC, "1.0.0"), [runs()], AUDIT, [Clone.init]),
     Row(
         "content-changed",
@@ -353,7 +356,11 @@ def clone_of(tmp_path, registry, upstream, monkeypatch, request):
     monkeypatch.setenv("GIT_CONFIG_VALUE_0", "https://git.example.com/ops/dns.git")
     for version in ("1.0.0", "1.1.0", "2.0.0"):
         registry.add_module(VPC, version, {"main.tf": f"# {version}\n", "README.md": ""})
-    for name, text in {"hashicorp/vpc": PLAIN, "acme/runs": PROVISIONER, "acme/needs": requires()}.items():
+    for name, text in {
+        "hashicorp/vpc": PLAIN,
+        "acme/runs": PROVISIONER,
+        "acme/needs": requires("acme/odd"),
+    }.items():
         registry.add_module(f"{name}/aws", "1.0.0", {"main.tf": text})
     archive = registry.routes["/latest.zip"] = registry.routes[f"/files/{VPC}/1.0.0.zip"]
     commit = upstream.git("rev-parse", "v1.0.0^{commit}")
@@ -366,6 +373,7 @@ def clone_of(tmp_path, registry, upstream, monkeypatch, request):
         words["<reason>"] = "it is checked where it lives"
         if re.search("required_providers|acme/needs", files[MAIN]):  # signing takes time
             registry.gpg = request.getfixturevalue("gpg")
+            registry.add_provider("acme/odd", platforms=PLATFORMS)
             for version in ("2.0.0", "1.0.0"):
                 registry.add_provider(version=version, platforms=PLATFORMS)
             words["<LOCK>"] = lock_for(registry, *PLATFORMS, host=host)

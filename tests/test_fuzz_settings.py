@@ -16,6 +16,7 @@ from support.locks import RECORD as PLATFORMS
 from support.mutations import PIECES, SCALE, mutate
 from support.policies import POLICY, extends
 from support.repositories import GIT, LOCK, SHA, locked, module, requires
+from support.reviewing import REVIEWS
 from tfward.repository import policy_copy
 
 BASELINE, SHARED = ".tfward/baseline.json", "org/policy.toml"
@@ -130,6 +131,8 @@ UNITS = {
 }
 LOCKED = {"hash": "sha256:" + "a" * 64, "commit": SHA, "modules": {".": {}}, "reviewed": ["data.http.a"]}
 WITH_LOCK = FILES | {MODULE_LOCK: record("packages", {"git.example.com/ops/dns v1.0.0": LOCKED})}
+ACCEPTED = {"address": "git.example.com/ops/dns", "pin": "v1.0.0", "hash": LOCKED["hash"], "runs": {"a": "b"}}
+WITH_LOCK[REVIEWS] = record("reviews", {"0a": ACCEPTED | {"providers": ["a/b"], "note": "c"}})
 FROM_GIT = FILES | with_copy("platforms.json", FILES[PLATFORMS])
 # Each file to mutate, with the repository that it is in.
 TARGETS = {
@@ -137,6 +140,7 @@ TARGETS = {
     **dict.fromkeys(["root.hcl", "app/terragrunt.hcl", "stack/terragrunt.stack.hcl"], UNITS),
     ".tfward/shared/source.json": FROM_GIT,
     MODULE_LOCK: WITH_LOCK,
+    REVIEWS: WITH_LOCK,
 }
 # Each is valid JSON or TOML, or both, so that what is behind the parser is reached.
 VALUES = ["1", "-1", "1e999", "true", "null", "[]", "{}", "[[]]", "[1]", "2027-03-01", "9" * 5000]
@@ -209,6 +213,7 @@ def test_a_shared_policy_that_was_published_damaged(repo, name):
         "platforms.json": FILES[PLATFORMS],
         "modules.json": FILES[PACKAGES],
         "modules.lock": WITH_LOCK[MODULE_LOCK],
+        "reviews.json": WITH_LOCK[REVIEWS],
     }
     repo.commit(FILES | with_copy(name, sample[name]))
     assert repo.check().code == 1

@@ -28,6 +28,7 @@ JOBS = {
     "Adopt": {"init": "onboard a repository: policy, hooks, baseline and CI"},
     "Lock": {
         "lock": "lock every module, and write or prove the provider locks",
+        "review": "show what a locked module runs, and accept it",
         "install": "put exactly the locked modules in place",
         "mirror": "write the locked modules to a directory that is also a registry",
     },

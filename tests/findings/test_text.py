@@ -75,9 +75,9 @@ def test_under_pre_commit_each_command_gets_one_hook_entry(folder, monkeypatch, 
     result = folder.tfward("audit", root)
     assert len(fixes(result)) == 3
     entry, other = yaml.safe_load("".join(re.findall(r"(?m)^      .*\n", result.out)))
-    assert other["args"] == ["lock"]
+    assert other["args"] == ["lock", "--add"]
     assert entry["id"] == "tfward-run"
-    assert entry["args"] == ["lock", "--accept"]
+    assert entry["args"] == ["review"]
     assert f"pre-commit run --hook-stage manual {entry['alias']} --all-files\n" in result.out
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from support.installed import Root
+from support.reviewing import acceptances
 
 
 @pytest.fixture
@@ -70,13 +71,13 @@ def test_a_block_that_only_resembles_one_is_not_reported(root, text):
 )
 def test_the_name_under_which_a_block_is_accepted(root, text, name):
     assert root.call(files={"main.tf": text}).accept().code == 0
-    assert name in root.only_record()["reviewed"]
+    assert name in list(acceptances(root)[0]["runs"])
 
 
 def test_a_removed_block_has_the_same_name_in_json(root):
     text = '{"removed": {"from": "a_b.c", "provisioner": {"local-exec": {}}}}'
     root.call(files={"removed.tf.json": text}).accept()
-    assert root.only_record()["reviewed"] == ["removed a_b.c local-exec"]
+    assert list(acceptances(root)[0]["runs"]) == ["removed a_b.c local-exec"]
 
 
 def test_a_block_that_both_tools_load_is_recorded_and_reported_once(root):

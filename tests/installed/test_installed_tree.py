@@ -4,6 +4,7 @@ import pytest
 
 from support.installed import ARCHIVE, EXTERNAL, MODULES, REGISTRY, TAGGED, Root
 from support.repositories import GIT, SHA, module, requires
+from support.reviewing import acceptances
 from support.tools import posix_only
 
 
@@ -98,7 +99,11 @@ def test_each_of_two_equal_packages_has_its_own_directories(root):
         root.call(name, files={"main.tf": module("./sub", name="inner"), "sub/main.tf": EXTERNAL})
         root.list_in_manifest(f"{name}.inner", "./sub", f"{MODULES}/{name}/sub")
     assert root.accept().code == 0
-    assert root.only_record()["reviewed"] == ["provider hashicorp/external", "sub: data.external.probe"]
+    (accepted,) = acceptances(root)
+    assert (accepted["providers"], list(accepted["runs"])) == (
+        ["hashicorp/external"],
+        ["sub: data.external.probe"],
+    )
 
 
 def test_a_finding_stands_at_the_last_block_that_the_user_wrote(root):
@@ -108,9 +113,9 @@ def test_a_finding_stands_at_the_last_block_that_the_user_wrote(root):
 
 
 def test_a_provider_that_the_users_code_needs_too_is_not_new(root):
-    root.call(files={"main.tf": requires()})
+    root.call(files={"main.tf": requires("acme/odd")})
     assert "new-provider" in root.audit().rules
-    assert "new-provider" not in root.write({"versions.tf": requires()}).audit().rules
+    assert "new-provider" not in root.write({"versions.tf": requires("acme/odd")}).audit().rules
 
 
 def severities(root, source_pattern, rule):

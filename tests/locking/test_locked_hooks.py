@@ -93,7 +93,7 @@ def test_a_unit_replaces_and_overrides_the_files_of_its_source(repo, upstreams):
     assert repo.tfward("lock", "--modules").code == 0
     assert repo.check().rules == ["lock-unproven"]
     found = repo.write({"u/versions.tf": None, "u/run.tf": None}).check().rules
-    assert set(found) == {"code-execution", "lock-outdated", "lock-unproven", "new-provider"}
+    assert set(found) == {"code-execution", "lock-outdated", "lock-unproven"}
 
 
 def test_an_argument_that_chooses_a_nested_source_needs_its_own_entry(repo, upstreams):
@@ -155,7 +155,7 @@ def test_list_and_bom_show_the_whole_tree_in_a_fresh_clone(locked_repo, upstream
 def test_a_shared_policy_brings_its_reviews(repo, upstreams, tmp_path):
     upstreams.publish_app("v2.0.0", **{"run.tf": PROVISIONER})
     policy = Repository(tmp_path / "policy").write({"main.tf": upstreams.call("v2.0.0"), **POLICY})
-    policy.tfward("lock", "--accept")
+    policy.lock_and_accept()
     policy.commit(tag="v1.0.0")
     repo.write(
         {"main.tf": upstreams.call("v2.0.0"), ".tfward.toml": f'extends = "{policy.source("v1.0.0")}"\n'}

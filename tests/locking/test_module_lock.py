@@ -110,24 +110,25 @@ def test_a_review_is_asked_once_for_a_package(repo, upstreams):
     ("files", "shown"),
     [
         ({"README.md": "news", "Makefile": "all:", "other.tf": PLAIN}, None),
-        ({"run.sh": "false\n"}, "changed, code-execution"),
-        ({"run.tf": PROVISIONER.replace("sh ", "bash ")}, "changed, code-execution"),
-        ({"probe.tf": EXTERNAL}, "new, code-execution"),
+        ({"run.sh": "false\n"}, "local-exec: changed"),
+        ({"run.tf": PROVISIONER.replace("sh ", "bash ")}, "local-exec: changed"),
+        ({"probe.tf": EXTERNAL}, "probe: new"),
     ],
 )
 def test_an_upgrade_shows_only_what_is_new_or_changed(repo, upstreams, files, shown):
     upstreams.publish_app("v2.0.0", **{"run.tf": PROVISIONER, "run.sh": "true\n"})
-    repo.write({"main.tf": upstreams.call("v2.0.0"), **POLICY}).tfward("lock", "--accept")
+    repo.write({"main.tf": upstreams.call("v2.0.0"), **POLICY}).lock_and_accept()
     upstreams.publish_app("v2.1.0", **files)
     result = repo.write({"main.tf": upstreams.call("v2.1.0")}).tfward("lock", "--modules")
     assert result.code == bool(shown), result.text
-    assert result.out.count("code-execution") == bool(shown)
-    assert (shown or "") in result.out
+    review = repo.tfward("review").out
+    assert review.count("; runs a command") == bool(shown)
+    assert (shown or "") in review
 
 
 def test_the_same_content_under_another_pin_keeps_its_review(repo, upstreams):
     commit = upstreams.publish_app("v2.0.0", **{"run.tf": PROVISIONER})
-    repo.write({"main.tf": upstreams.call("v2.0.0"), **POLICY}).tfward("lock", "--accept")
+    repo.write({"main.tf": upstreams.call("v2.0.0"), **POLICY}).lock_and_accept()
     assert rules(repo.write({"main.tf": upstreams.call(commit)})) == []
     assert entry(repo, commit)["release"] == "v2.0.0"
 
@@ -169,7 +170,7 @@ def test_an_unreachable_source_loses_nothing_and_the_rest_is_locked(locked_repo,
 )
 def test_the_check_finds_an_edited_entry(repo, upstreams, change):
     upstreams.publish_app("v2.0.0", **{"run.tf": PROVISIONER})
-    repo.write({"main.tf": upstreams.call("v2.0.0"), **POLICY}).tfward("lock", "--accept")
+    repo.write({"main.tf": upstreams.call("v2.0.0"), **POLICY}).lock_and_accept()
     edit_lock(repo, change)
     before = repo.snapshot()
     assert repo.tfward("lock", "--check").code == 1
@@ -189,7 +190,7 @@ def test_a_conflict_is_repaired_with_both_reviews(repo, upstreams):
     for branch, tag, code in (("one", "v2.0.0", PROVISIONER), ("two", "v3.0.0", EXTERNAL)):
         upstreams.publish_app(tag, **{"run.tf": code})
         repo.git("checkout", "-q", "-b", branch, "main")
-        repo.write({f"{branch}/main.tf": upstreams.call(tag)}).tfward("lock", "--accept")
+        repo.write({f"{branch}/main.tf": upstreams.call(tag)}).lock_and_accept()
         repo.commit()
     assert repo.run("git", "merge", "one", check=False).code == 1
     assert "run `tfward lock`" in repo.tfward("check").err

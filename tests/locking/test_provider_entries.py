@@ -68,7 +68,8 @@ def site(repo, registry, tool):
 
 
 def added(site, *flags):
-    result = site.tfward("lock", "--add", "--accept", *flags)
+    site.lock_and_accept()
+    result = site.tfward("lock", "--add", *flags)
     assert result.code == 0, result.text
     return result
 

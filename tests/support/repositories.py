@@ -105,9 +105,7 @@ class Folder:
 
     def lock_and_accept(self, *arguments):
         """Locks the modules, and accepts all that they run. It gives the second step's result."""
-        self.tfward(
-            "lock", "--modules", *(("--accept",) if "--accept-changed" in arguments else ()), *arguments
-        )
+        self.tfward("lock", "--modules", *arguments)
         return self.tfward("lock", "--modules", "--accept", *arguments)
 
     def audit_accepted(self, *arguments):

@@ -5,6 +5,7 @@ import posixpath
 from tfward.findings.renames import is_gone
 from tfward.findings.triage import Triage, can_be_baselined
 from tfward.model import Finding
+from tfward.policy.catalogue import REVIEW_RULES
 from tfward.repository.records import BaselineEntry
 from tfward.system import storage
 from tfward.terraform.project import Project
@@ -14,7 +15,12 @@ def updated(
     project: Project, rules: frozenset[str], findings: list[Finding], triage: Triage, old: list[BaselineEntry]
 ) -> list[BaselineEntry]:
     """Today's findings, and the old entries that this run did not check. `triage` has judged the run."""
-    today = _entries(project, findings)
+    known = {*triage.matched_fingerprints, *triage.renames.followed}
+    today = [
+        entry
+        for entry in _entries(project, findings)
+        if entry.rule not in REVIEW_RULES or entry.fingerprint in known
+    ]
     moved = {triage.renames.followed.get(entry.fingerprint) for entry in today}
     still_used = set(triage.renames.followed.values()) - moved
     unchecked = [entry for entry in old if not _was_checked(project, rules, entry) or entry in still_used]

@@ -10,6 +10,7 @@ A directory's findings depend on its own files, and on these:
 - nearly any file, if it has a Terragrunt unit or a Stack, or is run by one;
 - the file that a baseline entry names, since the entry of one that is gone can cover it instead;
 - with a module lock, the remote calls and arguments of the directories that it reaches;
+- with a module lock, whether any directory still asks for a provider that its packages bring;
 - the vendored copies that it calls, whose files are judged only through their callers.
 
 Whether a vendored copy is as recorded depends only on its own files, the record, the policy and the baseline.
@@ -159,6 +160,8 @@ def _reaches_everything(project: Project, past: Snapshot, changed: set[str], fil
         return True
     if _takes_an_entry_back(project, past, changed) or _changes_an_owner(now, past, changed):
         return True
+    if project.has_locked_trees and _drops_a_provider(now, past, changed):
+        return True
     if project.policy.enforced and any(map(project.is_skipped, changed | files)):
         return True
     if any(_is_readable(path, now, past) for path in changed):
@@ -166,6 +169,14 @@ def _reaches_everything(project: Project, past: Snapshot, changed: set[str], fil
         if any(map(is_run_by_another_tool, names)):
             return True
     return any(_is_data(now, path) for path in changed) and _has_source_from_a_file(project)
+
+
+def _drops_a_provider(now: FileTree, past: FileTree, changed: set[str]) -> bool:
+    before, after = Workspace(past), Workspace(now)
+    return any(
+        before.directory(path).providers.keys() - after.directory(path).providers.keys()
+        for path in _module_directories(changed)
+    )
 
 
 def _takes_an_entry_back(project: Project, past: Snapshot, changed: set[str]) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from tfward.checking import tree
+from tfward.checking.code_rules import CodeRules
 from tfward.model import Fault, Finding, ModuleCall, Requirement
 from tfward.packages import signers
 from tfward.packages.accepted import Accepted
@@ -24,9 +25,7 @@ class LockedTrees:
         self.accepted = Accepted(project, lock)
         self._loader = LockedLoader(project.workspace, self.accepted)
         self._keys_in = cache(lambda files: signers.keys_in(files, project.tree))
-        self.code_rules = tree.CodeRules(
-            project.policy, lambda package: self.accepted.reviews(package.identity)
-        )
+        self.code_rules = CodeRules(project, self.accepted)
 
     def of_root(self, root: Root) -> list[Node]:
         if root.kind == "stack" or (root.kind == "plain" and not root.directory.has_calls):

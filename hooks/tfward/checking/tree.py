@@ -2,23 +2,23 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from tfward.addresses.secrets import public_source, without_secrets
 from tfward.installed.downloads import GeneratedTemplate
 from tfward.model import Failure, Fault, Finding, ModuleCall, Requirement, Span, Tool, Unreadable
-from tfward.packages import behaviour
-from tfward.packages.accepted import LOCK_FIX, Accepted, provider_review_name, review_name
+from tfward.packages.accepted import LOCK_FIX, Accepted
 from tfward.packages.graph import Node
 from tfward.packages.locked import StandIn
 from tfward.packages.package import Package, identity_of, lockable_source
+from tfward.packages.reviewed import review_name
 from tfward.policy import catalogue
 from tfward.policy.catalogue import RULES
 from tfward.policy.settings import Policy
 from tfward.repository.module_lock import LockedModule
 from tfward.repository.revisions import PACKAGE
-from tfward.rules import allowed_sources, denied, wording
+from tfward.rules import denied, wording
 from tfward.rules.calls import judge_call
 from tfward.rules.denied import Resolved
 from tfward.system import storage
@@ -26,6 +26,7 @@ from tfward.terraform.roots import UnitRoot
 from tfward.terraform.terragrunt.stacks import StackBlock
 from tfward.text.redaction import quote, redact
 
+REVIEW_FIX = "run `tfward review`, which shows it, and commit .tfward/reviews.json"
 _SOURCE_RULES = catalogue.rules_of(catalogue.ALLOWED_SOURCES)
 
 
@@ -172,54 +173,6 @@ def without_secrets_of(node: Node, text: str) -> str:
     return text
 
 
-class CodeRules:
-    def __init__(self, policy: Policy, reviews_of: Callable[[Package], set[str]]) -> None:
-        self._policy = policy
-        self._reviews_of = reviews_of
-        self._accept = "then run `tfward lock --accept` and commit .tfward/modules.lock"
-
-    def findings(self, nodes: list[Node]) -> Iterator[tuple[Finding, Package, str]]:
-        """For the nodes of one root. Each comes with its package, and with the name that a review needs."""
-        modules = [node for node in nodes if node.is_loaded]
-        if not any(node.package for node in modules):
-            return
-        own = {name for node in modules for name in behaviour.own_providers(node)}
-        for node in modules:
-            if package := node.package:
-                reviews = self._reviews_of(package)
-                for finding, name in (*self._providers(node, own), *self._runs(node)):
-                    # The call of a copy has no address, and overrides go by the origin's.
-                    if name not in reviews:
-                        yield (
-                            finding._replace(address=finding.address or package.source.address),
-                            package,
-                            name,
-                        )
-
-    def _runs(self, node: Node) -> Iterator[tuple[Finding, str]]:
-        for run in behaviour.runs_in_use(node):
-            predicate = f"{run.effect} at {run.phase}: {run.name} ({run.place})"
-            fix = f"read it and all that it runs, {self._accept}"
-            yield (
-                about("code-execution", node, predicate, fix, run.name),
-                review_name(node.locked_subdir, run.name),
-            )
-
-    def _providers(self, node: Node, own: set[str]) -> Iterator[tuple[Finding, str]]:
-        policy, path = self._policy, anchor_of(node).block.path
-        for name, need in behaviour.remote_providers(node).items():
-            if name not in own:
-                where = place(need.span, policy)
-                predicate = f"brings in the provider {name}, which your own code never asks for ({where})"
-                fix = f"decide whether you trust it, {self._accept}"
-                yield about("new-provider", node, predicate, fix, name), provider_review_name(name)
-            settings = policy.settings(path, need.provider.address, unit_file(node))
-            judged = allowed_sources.judge_provider(
-                need.provider, need.constraint, need.span, need.block, settings
-            )
-            yield from ((relocated(finding, node, policy), "") for finding in judged)
-
-
 def of_generated_template(block: StackBlock, tool: Tool, accepted: Accepted) -> Iterator[Finding]:
     """A block can have a call for each branch of a condition, and then one of them must fit."""
     assert block.site
@@ -238,9 +191,8 @@ def _of_call(call: ModuleCall, directory: str, tool: Tool, accepted: Accepted) -
         fix = "delete .terragrunt-stack and generate it again. If it stays, run `tfward lock --check`"
         yield wording.finding("content-changed", call, call.source, predicate, fix)
     for name in unreviewed:
-        fix = "read it and all that it runs, then run `tfward lock --accept`"
         yield wording.finding(
-            "code-execution", call, call.source, f"has {name}, which is not reviewed", fix
+            "code-execution", call, call.source, f"has {name}, which is not reviewed", REVIEW_FIX
         )._replace(offence=name)
 
 
@@ -252,7 +204,7 @@ def _locked(call: ModuleCall, tool: Tool, accepted: Accepted) -> tuple[LockedMod
             path = posixpath.normpath(f"./{entry.subdir}/{source.subdir}")
             subdir = entry.aliases.get(path, path)
             for module in entry.variants_of(subdir).values():
-                reviews = accepted.reviews(identity)
+                reviews = accepted.reviewed_names(identity)
                 return module, [
                     run.name for run in module.runs if review_name(subdir, run.name) not in reviews
                 ]

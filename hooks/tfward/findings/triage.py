@@ -9,9 +9,10 @@ from tfward.findings import renames
 from tfward.findings.report import Report
 from tfward.findings.suppressions import Suppression, Suppressions
 from tfward.model import Finding, Unreadable
-from tfward.policy.catalogue import RULES, strictest
+from tfward.policy.catalogue import REVIEW_RULES, RULES, strictest
 from tfward.policy.settings import Settings
 from tfward.repository.filenames import CONFIG_NAME
+from tfward.repository.records import REVIEWS
 from tfward.system import clock
 from tfward.terraform.project import Project
 from tfward.text.redaction import redact
@@ -89,9 +90,8 @@ class Triage:
         if RULES[finding.rule].fatal and policy.excludes(path):
             fix = f"{finding.fix}. Only the shared policy can exclude a file from the rules that it enforces"
             finding = finding._replace(fix=fix)
-        if (
-            "`tfward lock --add`" in finding.fix and not self._project.needs_module_lock
-        ):  # which it would start
+        is_about_providers = "`tfward lock --add`" in finding.fix and finding.rule != "not-recorded"
+        if is_about_providers and not self._project.needs_module_lock:  # which that command would start
             finding = finding._replace(fix=finding.fix.replace("lock --add`", "lock --add --providers`"))
         # A rule can lower one of its findings to a warning.
         return finding._replace(severity=finding.severity or severity, enforced_by=enforced_by)
@@ -132,11 +132,17 @@ class Triage:
         return {entry.fingerprint for entry in self._project.records.baseline}
 
     def is_baselined(self, finding: Finding) -> bool:
-        if not can_be_baselined(finding):
+        if not self._can_be_covered(finding):
             return False
         matched = self._baselined_fingerprints.intersection(fingerprints_of(finding))
         self.matched_fingerprints |= matched
         return bool(matched)
+
+    def _can_be_covered(self, finding: Finding) -> bool:
+        """An entry that stands in for a review counts until `lock` has turned it into one."""
+        if finding.rule in REVIEW_RULES and self._project.tree.exists(self._project.record_path(REVIEWS)):
+            return False
+        return can_be_baselined(finding)
 
     def _after_renames(self, findings: list[Finding]) -> list[Finding]:
         """Without those that the baseline has under an earlier path."""
@@ -145,7 +151,7 @@ class Triage:
         elif findings:
             entries = self._project.records.baseline
             unused = [entry for entry in entries if entry.fingerprint not in self.matched_fingerprints]
-            self.renames = renames.find(self._project, unused, filter(can_be_baselined, findings))
+            self.renames = renames.find(self._project, unused, filter(self._can_be_covered, findings))
         if not self.renames.followed:
             return findings
         new = []

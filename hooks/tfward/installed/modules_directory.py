@@ -13,7 +13,7 @@ from tfward.addresses.urls import without_file_scheme
 from tfward.installed import manifest, writing
 from tfward.installed.placing import Claim, Placement
 from tfward.model import Failure
-from tfward.packages import behaviour
+from tfward.packages import definitions
 from tfward.packages.contents import Contents, DiskContents, tree_of
 from tfward.packages.graph import Node, is_local
 from tfward.packages.package import Package, local_package
@@ -138,7 +138,7 @@ def _placements(
 def may_run_git(node: Node) -> bool:
     if any(name.endswith("/git") for name in node.directory.providers):
         return True
-    if node.package and behaviour.runs_of(node):
+    if node.package and definitions.runs_of(node):
         return True
     has_own_code = node.package is None or node.is_root
     return has_own_code and any(map(execution.find, node.directory.modules))

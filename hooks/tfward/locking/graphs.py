@@ -16,7 +16,7 @@ from tfward.findings.triage import Triage, unreadable
 from tfward.hcl.deferred import from_environment
 from tfward.installed import cache_layout
 from tfward.model import Failure, Fault, Finding, Identity, ModuleCall, ModuleSource, Tool, Unreadable
-from tfward.packages import behaviour, templates
+from tfward.packages import definitions, templates
 from tfward.packages.graph import Inputs, Loaded, Loader, Node, in_package, is_own_code, tops
 from tfward.packages.locked import NotLocked
 from tfward.packages.package import Package, lockable_source
@@ -187,7 +187,7 @@ class Graphs(Loader):
         # Blocks are read on demand, and a fault in one shows only then.
         for module in node.directory.modules:
             list(module.requirements())
-        behaviour.runs_of(node)
+        definitions.runs_of(node)
         problems = map(unreadable, tree.problems_in(node, package))
         faults = [tree.relocated(problem, node, self._project.policy) for problem in problems]
         if node.starts_package:

@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 from tfward.checking.locked_tree import LockedTrees, excluded_roots
 from tfward.locking.resolving import Flags, Resolved, resolve
 from tfward.model import REGISTRY_OF, Failure, Identity
-from tfward.packages.accepted import ContentChanged, provider_review_name
+from tfward.packages.accepted import ContentChanged
 from tfward.packages.contents import Contents, File, content_hash, describe_differences
 from tfward.packages.graph import Node
 from tfward.packages.package import Package, identity_of
+from tfward.packages.reviewed import PROVIDER_PREFIX, named_runs
 from tfward.repository import module_lock, records
 from tfward.repository.filenames import is_replaced_by_every_unit
 from tfward.repository.index import LINK
@@ -73,7 +74,10 @@ def resolve_with_old_records(project: Project, before: ModuleLock, flags: Flags)
                 if package.identity not in before.entries:
                     del entries[package.identity]
             elif not changes:
-                entries[package.identity] = entries[package.identity].with_reviews(found[identity].reviews)
+                entry = entries[package.identity]
+                # The audit never asked about what one package passes to another.
+                passed = [name for name, run in named_runs(entry) if run.effect == module_lock.PASSES]
+                entries[package.identity] = entry.with_reviews([*found[identity].reviews, *passed])
             unverified.discard(identity)
     may_save = not (own and (has_moved or (unverified and resolved.graphs.failures)))
     return resolved._replace(lock=resolved.lock._replace(entries=entries)), may_save
@@ -99,7 +103,7 @@ def _load(directory: str, tree: FileTree) -> _Records:
 def _from_modules_json(packages: Any) -> _Records:
     def record(fields: dict[str, Any]) -> _Record:
         files = dict(zip(fields["files"], records.texts(fields["files"].values()), strict=True))
-        providers = map(provider_review_name, records.texts(fields["providers"]))
+        providers = [PROVIDER_PREFIX + name for name in records.texts(fields["providers"])]
         return _Record((*records.texts(fields["constructs"]), *providers), files)
 
     return {Identity(*key): found for key, found in records.flatten(packages, record).items()}

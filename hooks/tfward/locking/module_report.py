@@ -4,73 +4,100 @@ from collections.abc import Iterator
 
 from tfward.checking import tree
 from tfward.checking.locked_tree import unlockable, unlockable_calls
-from tfward.console import pages
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
+from tfward.locking.earlier_reviews import Moved
+from tfward.locking.pending import Pending
 from tfward.locking.resolving import Resolved
 from tfward.model import Document, Finding, Identity, Span
 from tfward.packages.accepted import LOCK_FIX, Accepted
+from tfward.packages.reviewed import named_runs, review_name
+from tfward.policy.catalogue import REVIEW_RULES
 from tfward.repository import records
-from tfward.repository.module_lock import Entry, ModuleLock
+from tfward.repository.module_lock import Entry, ModuleLock, split_key
 from tfward.terraform.project import Project
+
+_LISTED = 8
 
 
 class ModuleReport:
-    def __init__(self, project: Project, before: ModuleLock, resolved: Resolved, *, verifies: bool) -> None:
-        graphs, self._earlier = resolved.graphs, Accepted(project, before)
-        accepted = self._earlier if verifies else Accepted(project, resolved.lock)
-        rules = tree.CodeRules(project.policy, lambda found: accepted.reviews(found.identity))
-        findings = list(graphs.findings)
-        self._subjects: dict[object, tuple[Identity, str]] = {}
+    def __init__(self, project: Project, before: ModuleLock, moved: Moved, *, verifies: bool) -> None:
+        resolved, graphs = moved.resolved, moved.resolved.graphs
+        accepted = Accepted(project, before if verifies else resolved.lock, moved.reviews)
+        self.pending = Pending(project, graphs.by_owner.values(), accepted)
+        findings = [*graphs.findings, *self.pending.refused_providers]
         for nodes in graphs.by_owner.values():
             findings += tree.of_nested_calls(nodes, project.policy)
-            for finding, package, name in rules.findings(nodes):
-                entry = accepted.entry(package.identity)
-                if name and not (entry and entry.hash == package.contents.hash):
-                    continue  # Only what is locked can be reviewed.
-                findings.append(finding)
-                if name:
-                    self._subjects[tree.place_of(finding)] = package.identity, name
         findings += [unlockable(call, project.policy) for call in unlockable_calls(project)]
         if verifies:
-            findings += _differences(project, before, resolved.lock)
+            findings += _differences(project, before, _as_before(project, before, resolved))
         calls = sum(node.call is not None for node in graphs.nodes)
         report = Triage(project).report(findings, module_calls=calls)
-        self.unreviewed: dict[tuple[Identity, str], Finding] = {}
-        others = []
-        for finding in report.findings:
-            if subject := self._subjects.get(tree.place_of(finding)):
-                self.unreviewed.setdefault(subject, finding)
-            else:
-                others.append(finding)
-        failures = len(graphs.failures)
-        self.report = report._replace(findings=[*others, *self.unreviewed.values()], failures=failures)
+        self._report = report._replace(failures=len(graphs.failures))
 
-    def without_reviews(self, report: Report) -> list[Finding]:
-        """The findings that `review` does not show."""
-        return [finding for finding in report.findings if tree.place_of(finding) not in self._subjects]
+    @property
+    def report(self) -> Report:
+        awaiting = self.pending.awaiting
+        findings = [
+            found for review in awaiting for found in (*review.runs.values(), *review.providers.values())
+        ]
+        suppressed = self._report.suppressed + self.pending.suppressed
+        return self._report._replace(findings=self._report.findings + findings, suppressed=suppressed)
 
-    def review(self) -> str:
-        """What each package runs or brings that nobody has reviewed."""
-        items: dict[Identity, list[pages.Line]] = {}
-        for (identity, name), finding in sorted(self.unreviewed.items(), key=lambda item: item[0]):
-            state = "changed" if self._earlier.was_reviewed_before(identity, name) else "new"
-            items.setdefault(identity, []).append([f"{state}, {finding.rule}: {finding.message}"])
-        return pages.as_text(
-            pages.Section(f"{identity} needs a review", lines) for identity, lines in items.items()
-        )
+    def accept_what_was_shown(self, before: Accepted) -> list[str]:
+        """An earlier run has shown only what it locked."""
+        shown = []
+        for review in self.pending.awaiting:
+            identity = review.package.identity
+            old, new = before.entry(identity), self.pending.accepted.entry(identity)
+            is_same = old and new and old.hash == new.hash and new.modules.keys() <= old.modules.keys()
+            if is_same and old and new and set(named_runs(new)) <= set(named_runs(old)):
+                shown.append(review)
+        self.pending = self.pending.accept(shown)
+        return [f"Accepted {review.package.identity}: {review.summary}" for review in shown]
+
+    def awaiting_lines(self) -> list[str]:
+        return [
+            f"{review.package.identity} needs a review: {review.summary}" for review in self.pending.awaiting
+        ]
 
 
-def changes(before: ModuleLock, after: ModuleLock, *, is_accepting: bool = False) -> Iterator[str]:
+def without_reviews(report: Report) -> list[Finding]:
+    return [finding for finding in report.findings if finding.rule not in REVIEW_RULES]
+
+
+def shortened(lines: list[str], what: str) -> list[str]:
+    if len(lines) <= _LISTED + 1:
+        return lines
+    return [*lines[:_LISTED], f"  and {len(lines) - _LISTED:,} more {what}"]
+
+
+def changes(before: ModuleLock, after: ModuleLock) -> list[str]:
+    lines = []
     for identity in sorted({*before.entries, *after.entries}):
         old, new = before.entries.get(identity), after.entries.get(identity)
         if new is None:
-            yield f"Removed {identity}"
+            lines.append(f"Removed {identity}")
         elif old is None or old.hash != new.hash:
-            yield f"Locked {identity}"
-        if new and is_accepting:
-            known = old.reviewed if old and old.hash == new.hash else ()
-            yield from (f"Accepted {name} in {identity}" for name in new.reviewed if name not in known)
+            lines.append(f"Locked {identity}")
+    return shortened(lines, "packages")
+
+
+def _as_before(project: Project, before: ModuleLock, resolved: Resolved) -> ModuleLock:
+    """Without what release 0.3.0 did not record, while the lock is still that release's."""
+    entries = dict(resolved.lock.entries)
+    if project.tree.exists(project.record_path(records.REVIEWS)):
+        return resolved.lock
+    earlier = Accepted(project, before)
+    for _, package in resolved.graphs.packages if earlier.has_old_reviews else ():
+        if entry := entries.get(package.identity):
+            modules = {}
+            for key, module in entry.modules.items():
+                names = {run: review_name(split_key(key)[0], run.name) for run in module.runs}
+                runs = [run for run, name in names.items() if not earlier.was_never_asked(package, name)]
+                modules[key] = module._replace(runs=tuple(runs))
+            entries[package.identity] = entry._replace(modules=modules)
+    return resolved.lock._replace(entries=entries)
 
 
 def _differences(project: Project, committed: ModuleLock, expected: ModuleLock) -> Iterator[Finding]:
@@ -84,7 +111,7 @@ def _differences(project: Project, committed: ModuleLock, expected: ModuleLock) 
             yield _difference(document, identity, "is in the module lock, but nothing calls it")
         elif fields := _other_fields(old, new):
             found = _difference(document, identity, f"is locked with other {fields} than its source gives")
-            yield found._replace(fix=LOCK_FIX.replace("tfward lock", "tfward lock --refresh"))
+            yield found._replace(fix=LOCK_FIX.replace("--add", "--refresh"))
     for identity in sorted({*committed.ranges, *expected.ranges}):
         if committed.ranges.get(identity) != expected.ranges.get(identity):
             yield _difference(

@@ -8,6 +8,7 @@ from tfward.console.progress import Progress
 from tfward.console.terminal import counted
 from tfward.findings.report import Report
 from tfward.locking.lookup import PlatformLookup
+from tfward.locking.module_report import shortened
 from tfward.locking.platforms import LockRun
 from tfward.locking.provider_entries import EntryWriter
 from tfward.model import LockedProvider, PlatformEntry
@@ -26,6 +27,7 @@ class ProviderOptions(NamedTuple):
     verifies: bool = False
     refreshes: bool = False
     mirrors: tuple[Method, ...] = ()
+    shows_all: bool = False  # in the table, which otherwise has only the providers with a gap
 
 
 class ProviderOutcome(NamedTuple):
@@ -67,8 +69,9 @@ def lock_providers(
             is_saved = not options.verifies and lock_run.save()
     changes = [f"Wrote {named(path)}: {', '.join(what)}" for path, what in sorted(writer.written.items())]
     changes += [f"Added {count} h1: to {named(path)}" for path, count in added.items()]
+    changes = shortened(changes, "provider locks")
     if is_saved:
-        changes.append(f"Wrote {named(project.record_path(records.PLATFORMS))}. Commit it.")
+        changes.append(f"Wrote {named(project.record_path(records.PLATFORMS))}.")
     complaints = [f"{named(path)} is left as it was: {why}" for path, why in sorted(writer.failures.items())]
     for (provider, version, platform), failure in sorted(lock_run.failures.items()):
         complaints.append(f"{provider} {version} for {platform}: {failure}")
@@ -77,14 +80,16 @@ def lock_providers(
         complaints.append(f"{named(lock.document.path)}: {what}, because {reason}")
     report = lock_run.report(writer.findings, shows_baselined=options.adds)
     report = report._replace(failures=report.failures + len(writer.failures))
-    return ProviderOutcome(report, _coverage_table(lock_run), changes, complaints)
+    return ProviderOutcome(report, _coverage_table(lock_run, options.shows_all), changes, complaints)
 
 
-def _coverage_table(lock_run: LockRun) -> list[str]:
+def _coverage_table(lock_run: LockRun, shows_all: bool) -> list[str]:
     states: dict[str, dict[str, list[str]]] = {}
     for _, locked, platform in lock_run.needs():
         row = states.setdefault(f"{locked.provider} {locked.version}", {})
         row.setdefault(platform, []).append(_state(locked, lock_run.entry_of(locked, platform)))
+    if not shows_all:
+        states = {name: row for name, row in states.items() if _has_gap(row)}
     if not states:
         return []
     platforms = list(dict.fromkeys(platform for row in states.values() for platform in row))
@@ -92,6 +97,10 @@ def _coverage_table(lock_run: LockRun) -> list[str]:
     for name, row in sorted(states.items()):
         rows.append([name, *(_cell(row.get(platform, [])) for platform in platforms)])
     return [*pages.as_text([pages.Table(["provider", *platforms], rows)]).split("\n"), ""]
+
+
+def _has_gap(row: dict[str, list[str]]) -> bool:
+    return any(not state.startswith("covered") for states in row.values() for state in states)
 
 
 def _state(locked: LockedProvider, entry: PlatformEntry | None) -> str:

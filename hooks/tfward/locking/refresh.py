@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tfward.console.terminal import complain, say, show
 from tfward.findings.formats import text
-from tfward.locking import lock_writer, module_report
+from tfward.locking import earlier_reviews, lock_writer, module_report
 from tfward.locking.providers import ProviderOptions, lock_providers
 from tfward.locking.resolving import resolve
 from tfward.repository import module_lock, records
@@ -27,11 +27,13 @@ def after_change(
     project.records.require_migrated()
     path = project.record_path(records.MODULE_LOCK)
     before = module_lock.load_both_sides(path)
-    resolved = resolve(project, before, new_copies=copies)
+    moved = earlier_reviews.moved(project, before, resolve(project, before, new_copies=copies))
+    resolved = moved.resolved
+    modules = module_report.ModuleReport(project, before, moved, verifies=False)
+    earlier_reviews.save(project, before, moved)
     lock_writer.save(path, before, resolved.lock)
-    modules = module_report.ModuleReport(project, before, resolved, verifies=False)
-    report = modules.report._replace(findings=modules.without_reviews(modules.report))
-    say(*module_report.changes(before, resolved.lock))
+    report = modules.report._replace(findings=module_report.without_reviews(modules.report))
+    say(*module_report.changes(before, resolved.lock), *modules.awaiting_lines())
     selection: dict[str, set[str]] = {}
     for directory, name in map(os.path.split, changed):
         selection.setdefault(directory, set()).add(name)
@@ -50,8 +52,8 @@ def after_change(
     if report.exit_code:
         show(text.render(report, project.cwd))
     steps = [next_step] if next_step else []
-    if modules.unreviewed:
-        steps.append("`tfward lock --accept`, once you have read what is new in the release")
+    if modules.pending.awaiting:
+        steps.append("`tfward review`")
     if steps:
         say(f"Next: {', and then '.join(steps)}.")
     return report.exit_code

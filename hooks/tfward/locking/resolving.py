@@ -11,8 +11,8 @@ from tfward.checking.locked_tree import LockedTrees, chosen_roots, excluded_root
 from tfward.locking.fetching import as_locked, download
 from tfward.locking.graphs import Graphs, Request
 from tfward.model import Failure, Identity, ModuleSource
-from tfward.packages import behaviour, cache, signers
-from tfward.packages.accepted import Accepted, ContentChanged, provider_review_name, review_name
+from tfward.packages import cache, signers
+from tfward.packages.accepted import Accepted, ContentChanged
 from tfward.packages.graph import Node
 from tfward.packages.package import Package, identity_of, is_range
 from tfward.packages.recording import Recorder
@@ -70,11 +70,6 @@ def resolve(
             del entries[package.identity]
         if package.identity in entries and project.policy.key_files:
             _record_signer(node, entries, graphs, sources)
-    for identity, providers in providers_by_package(graphs).items():
-        if identity in entries:
-            entries[identity] = _with_reviews(
-                recorder.packages[identity], entries[identity], providers, accepted
-            )
     is_whole = project.is_whole and not graphs.failed and not project.workspace.reader.problems
     lock = _merged(_still_needed(project, before) if is_whole else before, entries, graphs)
     notes = [
@@ -181,38 +176,6 @@ def _record_signer(node: Node, entries: dict[Identity, Entry], graphs: Graphs, s
     except Failure as failure:
         graphs.note_failure(node, failure)
         del entries[package.identity]
-
-
-def providers_by_package(graphs: Graphs) -> dict[Identity, set[str]]:
-    providers: dict[Identity, set[str]] = {}
-    for node in graphs.nodes:
-        if node.is_loaded and node.package:
-            providers.setdefault(node.package.identity, set()).update(behaviour.remote_providers(node))
-    return providers
-
-
-def _with_reviews(package: Package, entry: Entry, providers: set[str], accepted: Accepted) -> Entry:
-    """With those that already hold for it."""
-    names = accepted.inherited_reviews(package.identity, entry, providers)
-    if package.copy and not changes.since_accepted(package, accepted):
-        names |= changes.reviewed_names(package, accepted)
-    return entry.with_reviews(names - accepted.shared_reviews(entry.hash))
-
-
-def with_all_accepted(project: Project, resolved: Resolved) -> ModuleLock:
-    entries, accepted = dict(resolved.lock.entries), Accepted(project, resolved.lock)
-    for node in resolved.graphs.nodes:
-        package = node.package if node.is_loaded else None
-        if (
-            package
-            and package.identity in entries
-            and entries[package.identity].hash == package.contents.hash
-        ):
-            names = {review_name(node.subdir, run.name) for run in behaviour.runs_in_use(node)}
-            names.update(map(provider_review_name, behaviour.remote_providers(node)))
-            names -= accepted.shared_reviews(package.contents.hash)
-            entries[package.identity] = entries[package.identity].with_reviews(names)
-    return resolved.lock._replace(entries=entries)
 
 
 def _still_needed(project: Project, before: ModuleLock) -> ModuleLock:

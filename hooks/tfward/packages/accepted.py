@@ -1,7 +1,6 @@
-"""What the repository has accepted: its module lock, and those of its shared policies."""
+"""What the repository has accepted: its module lock and its reviews, and those of its shared policies."""
 
 import re
-from collections.abc import Iterator
 from functools import cached_property
 
 from tfward.addresses import versions
@@ -9,12 +8,14 @@ from tfward.model import PUBLIC_REGISTRIES, REGISTRY_OF, Fault, Identity, Module
 from tfward.packages.contents import describe_differences
 from tfward.packages.graph import Node
 from tfward.packages.package import Package, identity_of, is_range, range_of
-from tfward.repository.module_lock import Entry, ModuleLock, split_key
+from tfward.packages.reviewed import Reviews, in_lock, named_runs
+from tfward.repository.module_lock import Entry, ModuleLock
+from tfward.repository.reviews import Acceptances
 from tfward.terraform.project import Project
 from tfward.text.redaction import HIDDEN
 
-LOCK_FIX = "run `tfward lock`, and commit .tfward/modules.lock"
-TAKE_IT = "run `tfward lock --accept --accept-changed`"
+LOCK_FIX = "run `tfward lock --add`, and commit what it writes"
+TAKE_IT = "run `tfward lock --accept-changed`"
 
 
 class ContentChanged(Fault):
@@ -42,31 +43,15 @@ class ContentChanged(Fault):
         return f"content-changed: it {self.cause}. Fix: {self.fix}"
 
 
-def review_name(subdir: str, name: str) -> str:
-    """What a review calls a block that runs something."""
-    return name if subdir == "." else f"{subdir}: {name}"
-
-
-def provider_review_name(provider: str) -> str:
-    return f"provider {provider}"
-
-
-def run_digests(entry: Entry) -> Iterator[tuple[str, str]]:
-    for key, module in entry.modules.items():
-        for run in module.runs:
-            yield review_name(split_key(key)[0], run.name), run.digest
-
-
-def _without_versions(text: str) -> str:
-    """An archive has its release in its name, and often in that of its top directory."""
-    return re.sub(r"\d+(?:\.\d+)+", "", text)
-
-
 class Accepted:
-    def __init__(self, project: Project, lock: ModuleLock | None = None) -> None:
-        """`lock` stands in for the repository's own."""
+    def __init__(
+        self, project: Project, lock: ModuleLock | None = None, own: Acceptances | None = None
+    ) -> None:
+        """`lock` and `own` stand in for the repository's module lock and reviews."""
         self.base = project.policy.base
         self.lock = lock or project.records.module_lock or ModuleLock()
+        self._project = project
+        self._own = own
         self._shared = project.records.shared.module_locks
         self._locks = [self.lock, *(shared for shared, _ in self._shared)]
 
@@ -138,46 +123,77 @@ class Accepted:
         return [identity.pin for identity, _ in self.all_entries if identity.address == address]
 
     @cached_property
-    def _reviews_by_hash(self) -> dict[str, set[str]]:
-        reviews: dict[str, set[str]] = {}
-        for _, entry in self.all_entries:
-            reviews.setdefault(entry.hash, set()).update(entry.reviewed)
-        return reviews
+    def _records(self) -> list[tuple[Acceptances | None, ModuleLock]]:
+        """The reviews that count, each with its lock, which may have some where there is no such file."""
+        project = self._project
+        if not project.policy.accepts_own_reviews:
+            return project.records.shared.reviews
+        own = project.records.reviews if self._own is None else self._own
+        return [(own, self.lock), *project.records.shared.reviews]
 
-    def reviews(self, identity: Identity) -> set[str]:
-        """What has been reviewed of a package's content, under any pin."""
-        entry = self.entry(identity)
-        return set(self._reviews_by_hash[entry.hash]) if entry else set()
-
-    def shared_reviews(self, content_hash: str) -> set[str]:
-        entries = (entry for lock, _ in self._shared for entry in lock.entries.values())
-        return {name for entry in entries if entry.hash == content_hash for name in entry.reviewed}
+    @property
+    def own_reviews(self) -> Acceptances:
+        if self._own is not None:
+            return self._own
+        return self._project.records.reviews or {}
 
     @cached_property
-    def _reviews_by_module(self) -> dict[str, dict[str, set[str]]]:
-        """What was reviewed in any release of each module, with the digests that each command had then."""
-        by_module: dict[str, dict[str, set[str]]] = {}
+    def reviews(self) -> Reviews:
+        records = (in_lock(lock) if found is None else found for found, lock in self._records)
+        return Reviews(acceptance for found in records for acceptance in found.values())
+
+    def with_reviews_of(self, other: "Accepted") -> "Accepted":
+        """The same locks, as another commit's reviews would judge them."""
+        judged = Accepted(self._project, self.lock)
+        judged._records = other._records
+        return judged
+
+    @cached_property
+    def has_old_reviews(self) -> bool:
+        locks = [lock for found, lock in self._records if found is None]
+        is_in_lock = any(entry.reviewed for lock in locks for entry in lock.entries.values())
+        return is_in_lock or (bool(locks) and self._project.records.has_baselined_reviews)
+
+    def was_never_asked(self, package: Package, name: str) -> bool:
+        """Release 0.3.0 did not record what one package passes to another, and its reviews still hold."""
+        for found, lock in self._records if self.has_old_reviews else ():
+            entry = lock.entries.get(package.identity)
+            if found is None and entry and entry.hash == package.contents.hash:
+                subdir, _, call = name.rpartition(": ")
+                modules = entry.variants_of(subdir or ".").values()
+                calls = {locked.run_name for module in modules for locked in module.calls}
+                if call in calls and name not in dict(named_runs(entry)):
+                    return True
+        return False
+
+    @cached_property
+    def _addresses_by_hash(self) -> dict[str, set[str]]:
+        addresses: dict[str, set[str]] = {}
         for identity, entry in self.all_entries:
-            found = by_module.setdefault(_without_versions(identity.address), {})
-            reviewed = self._reviews_by_hash[entry.hash]
-            for name in reviewed:
-                found.setdefault(_without_versions(name), set())
-            for name, digest in run_digests(entry):
-                if name in reviewed:
-                    found[_without_versions(name)].add(digest)
-        return by_module
+            addresses.setdefault(entry.hash, set()).add(identity.address)
+        return addresses
 
-    def inherited_reviews(self, identity: Identity, entry: Entry, providers: set[str]) -> set[str]:
-        """The commands and providers of an entry that are the same as ones that were reviewed."""
-        earlier = self._reviews_by_module.get(_without_versions(identity.address), {})
-        found = {
-            name for name, digest in run_digests(entry) if digest in earlier.get(_without_versions(name), ())
+    def _covers(self, identity: Identity, content_hash: str, name: str, digest: str) -> bool:
+        addresses = {identity.address, *self._addresses_by_hash.get(content_hash, ())}
+        is_same_code = any(self.reviews.has_code(address, name, digest) for address in addresses)
+        return is_same_code or self.reviews.has_content(content_hash, name)
+
+    def is_reviewed(self, package: Package, name: str, digest: str) -> bool:
+        contents, copy = package.contents, package.copy
+        if self._covers(package.identity, contents.hash, name, digest) or self.was_never_asked(package, name):
+            return True
+        if copy and self.reviews.has_content(copy.hash, name):  # a review of the download
+            return contents.expected(copy.files) == contents.digests
+        return False
+
+    def reviewed_names(self, identity: Identity) -> set[str]:
+        """Going by the digests in the lock, for a run that does not have the package whole."""
+        entry = self.entry(identity)
+        if entry is None:
+            return set()
+        return {
+            name for name, run in named_runs(entry) if self._covers(identity, entry.hash, name, run.digest)
         }
-        found |= earlier.keys() & set(map(provider_review_name, providers))
-        return found | self._reviews_by_hash.get(entry.hash, set())
-
-    def was_reviewed_before(self, identity: Identity, name: str) -> bool:
-        return _without_versions(name) in self._reviews_by_module.get(_without_versions(identity.address), {})
 
     def changes(self, package: Package, *, only_enforced: bool = False) -> str:
         """How a package differs from what was accepted for its pin. Empty if it does not, or nothing was."""

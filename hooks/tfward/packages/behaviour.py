@@ -1,24 +1,14 @@
 """What the code of a package does in one module of a graph: what it runs, and which providers it needs."""
 
 import posixpath
-from collections.abc import Iterator
 
-from tfward import hcl
 from tfward.model import Requirement
-from tfward.packages import scripts
-from tfward.packages.contents import Contents, short_digest
+from tfward.packages import definitions, passing
 from tfward.packages.graph import Node
-from tfward.repository.filenames import kind_of
 from tfward.repository.module_lock import Run
-from tfward.system import storage
 from tfward.terraform import execution
 from tfward.terraform.directories import LayeredDirectory, views_of
 from tfward.terraform.execution import Execution
-from tfward.terraform.modules import Module
-from tfward.terraform.references import Expression, References
-
-# Blocks that only pass on what the module wrote into them. Any other's attributes come from outside.
-_CARRIERS = ("local_file", "local_sensitive_file", "null_resource", "template_file", "terraform_data")
 
 
 def executions(node: Node) -> list[Execution]:
@@ -34,7 +24,7 @@ def runs_in_use(node: Node) -> list[Run]:
     assert node.package
     runs = node.loader.runs(node)
     if runs is None:
-        runs = list(runs_of(node))
+        runs = [found.run for found in definitions_of(node)]
     is_root = node.is_root or node.is_template
     laid_over = set()
     if isinstance(node.directory, LayeredDirectory):
@@ -48,74 +38,11 @@ def runs_in_use(node: Node) -> list[Run]:
     ]
 
 
-def runs_of(node: Node) -> tuple[Run, ...]:
-    """All that a package's module can run, wherever it is used."""
+def definitions_of(node: Node) -> list[definitions.Definition]:
+    """All that a package's module can run, wherever it is used, and all that it has other packages run."""
     assert node.package
-    contents, key = node.package.contents, (node.subdir, node.is_template)
-    if key not in contents.runs:
-        contents.runs[key] = _runs(contents, *key)
-    return contents.runs[key]
-
-
-def _runs(contents: Contents, subdir: str, is_template: bool) -> tuple[Run, ...]:
-    defined = list(_defined_executions(contents, subdir))
-    if is_template:
-        from tfward.packages import templates
-
-        defined += templates.executions(contents, subdir)
-    by_name: dict[str, list[tuple[Execution, str]]] = {}  # Overrides and provisioners can share a name.
-    for found, code in defined:
-        by_name.setdefault(found.name, []).append((found, code))
-    runs = []
-    for name, parts in sorted(by_name.items()):
-        first, codes = parts[0][0], list(dict.fromkeys(code for _, code in parts))
-        files = scripts.reachable_files(contents, subdir, codes if first.effect == execution.RUNS else [])
-        digests = [f"{posixpath.relpath(file, subdir)} {contents.digests[file]}" for file in sorted(files)]
-        place = storage.path_and_line(first.header, contents.root)
-        runs.append(Run(name, place, first.effect, first.phase, short_digest(codes + digests)))
-    return tuple(runs)
-
-
-def _defined_executions(contents: Contents, subdir: str) -> Iterator[tuple[Execution, str]]:
-    directory = contents.directory(posixpath.normpath(f"{contents.root}/{subdir}"))
-    found = [
-        (module, one)
-        for module in directory.modules
-        for one in execution.find(module, is_downloaded_root=True)
-    ]
-    if not found:
-        return
-    # Every module that could pass it a value counts, so that the digest does not depend on who calls it.
-    names = [name for name in contents.names() if kind_of(posixpath.basename(name)) == "config"]
-    paths = {
-        posixpath.dirname(f"{contents.root}/{name}")
-        for name in names
-        if not scripts.side_directory(name, subdir)
-    }
-    others = [
-        module for path in sorted(paths - {directory.path}) for module in contents.directory(path).modules
-    ]
-    references = References(contents.workspace, [*directory.modules, *others])
-    for module, one in found:
-        yield one, definition(references, module, one)
-
-
-def definition(references: References, module: Module, found: Execution) -> str:
-    """Its code, and all that the package itself feeds into it, however many calls away."""
-    document, start, end = found.whole
-    own = [
-        expression
-        for expression in references.expressions
-        if expression.module is module
-        and expression.value.document is document
-        and start <= expression.value.start < end
-    ]
-    feeding = references.feeding(own, _passes_code_on)[len(own) :]
-    return "\n".join(hcl.normalized(span) for span in (found.whole, *(other.value for other in feeding)))
-
-
-def _passes_code_on(expression: Expression) -> bool:
-    return expression.kind not in ("resource", "data", "ephemeral") or expression.block.labels[0] in _CARRIERS
+    place = node.package.contents, node.subdir, node.is_template
+    return [*definitions.in_module(*place), *passing.definitions_of(*place, passing.passed_by(node))]
 
 
 def remote_providers(node: Node) -> dict[str, Requirement]:

@@ -9,14 +9,14 @@ files of git submodules count. A checkout's `.git`, times, other mode bits and e
 import hashlib
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tfward import limits
 from tfward.model import Failure, ModuleSource
 from tfward.repository.index import LINK, SUBMODULE
-from tfward.repository.module_lock import DIGEST_CHARS, Entry, Run
+from tfward.repository.module_lock import DIGEST_CHARS, Entry
 from tfward.repository.revisions import PACKAGE
 from tfward.repository.trees import FileTree, MemoryTree
 from tfward.repository.vendor_record import DELETED
@@ -27,6 +27,8 @@ PLAIN, EXECUTABLE = "100644", "100755"
 MARKS = {EXECUTABLE: " executable", LINK: " link", SUBMODULE: " submodule"}
 _NAMES_SHOWN = 8
 _Value = TypeVar("_Value")
+
+_T = TypeVar("_T")
 
 
 class File(NamedTuple):
@@ -108,7 +110,14 @@ class Contents:
         self.modes = modes or {}  # of an archive, as `packages.modes` has them
         self.root = root
         self.workspace = Workspace(tree)
-        self.runs: dict[tuple[str, bool], tuple[Run, ...]] = {}  # kept here by `behaviour`
+        self._remembered: dict[object, Any] = {}
+
+    def remembered(self, key: object, work_out: Callable[[], _T]) -> _T:
+        """For what follows from the files alone, and is slow to work out."""
+        if key not in self._remembered:
+            self._remembered[key] = work_out()
+        found: _T = self._remembered[key]
+        return found
 
     def names(self) -> list[str]:
         assert isinstance(self.tree, MemoryTree)

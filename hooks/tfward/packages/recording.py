@@ -12,7 +12,7 @@ from tfward.packages import behaviour, templates
 from tfward.packages.graph import Inputs, Node, is_local
 from tfward.packages.locked import called_path, path_through_link, variant_of, written
 from tfward.packages.package import Package, is_range, range_of
-from tfward.repository.module_lock import Entry, LockedCall, LockedModule, LockedNeed, module_key
+from tfward.repository.module_lock import Entry, LockedCall, LockedModule, LockedNeed, Run, module_key
 from tfward.terraform.modules import Module
 from tfward.terraform.roots import UnitRoot
 
@@ -98,7 +98,7 @@ class Recorder:
         return LockedModule(
             tuple(sorted(set(calls.values()))),
             tuple(sorted(providers)),
-            behaviour.runs_of(node),
+            _runs(node),
             tuple(sorted(chosen_by)),
         )
 
@@ -106,7 +106,7 @@ class Recorder:
         assert isinstance(values, templates.Values)
         assert node.package
         calls = {self._call(child) for child in node.children}
-        runs, chosen_by = behaviour.runs_of(node), tuple(sorted(values.read))
+        runs, chosen_by = _runs(node), tuple(sorted(values.read))
         copied_hash = templates.copied_hash(node.package.contents, node.subdir)
         return LockedModule(tuple(sorted(calls)), (), runs, chosen_by, copied_hash)
 
@@ -121,6 +121,10 @@ class Recorder:
         if is_local(child):
             return locked._replace(resolved=child.subdir)
         return locked._replace(resolved=child.package.identity.pin)
+
+
+def _runs(node: Node) -> tuple[Run, ...]:
+    return tuple(sorted(found.run for found in behaviour.definitions_of(node)))
 
 
 def _laid_over(node: Node, inputs: Inputs) -> set[str]:

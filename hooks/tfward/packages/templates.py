@@ -99,8 +99,8 @@ def calls(node: Node, values: Values) -> Iterator[tuple[ModuleCall, Inputs]]:
             raise problem
 
 
-def executions(contents: Contents, subdir: str) -> Iterator[tuple[Execution, str]]:
-    """Each with its code. A function or a local can feed any of them, so that is its whole file."""
+def executions(contents: Contents, subdir: str) -> Iterator[Execution]:
+    """A function or a local can feed any of them, so the code of each is its whole file."""
     reader = contents.workspace.reader
     for name in files_of(contents, subdir):
         path = posixpath.normpath(f"{contents.root}/{subdir}/{name}")
@@ -110,7 +110,7 @@ def executions(contents: Contents, subdir: str) -> Iterator[tuple[Execution, str
             whole = Span(file.document, file.document.start, len(file.document.text))
             with reader:
                 for label, effect, header in _in_file(file.body, whole):
-                    yield Execution(f"{name} {label}", effect, "init", header, whole), hcl.normalized(whole)
+                    yield Execution(f"{name} {label}", effect, "init", header, whole)
 
 
 def _in_file(body: hcl.Body, whole: Span) -> Iterator[tuple[str, str, Span]]:

@@ -24,6 +24,7 @@ VERIFY = "tfward pin --verify"
 EVERY_HOOK = "every hook"
 ANY = "every hook and command"
 FILE_HOOKS = (NO_GIT_VERSION, PINNED_MODULES, LOCK_PLATFORMS, ALLOWED_SOURCES, MODULES_LOCKED)
+REVIEW_RULES = ("code-execution", "new-provider")  # A review settles these, and a baseline cannot.
 SEVERITIES = ("error", "warning", "off")
 
 

@@ -14,7 +14,7 @@ from tfward.system import storage
 PIN_POLICIES = ("tag", "sha")
 
 _CORRECT = "correct the policy"
-_TOP_LEVEL_KEYS = ("exclude", "extends", "enforce", "require-module-lock")
+_TOP_LEVEL_KEYS = ("exclude", "extends", "enforce", "require-module-lock", "accept-own-reviews")
 _BAN_KEYS = ["sources", "versions", "commits", "after", "reason"]
 # The keys whose entries are added to those of a shared policy. Any other replaces the shared value.
 _LISTS = ("tag_patterns", "allow_modules", "allow_providers")
@@ -31,6 +31,7 @@ class Configuration(NamedTuple):
     enforce: tuple[str, ...] = ()
     extends: str = ""
     requires_module_lock: bool = False
+    accepts_own_reviews: bool = True
 
     @property
     def key_files(self) -> set[str]:
@@ -79,9 +80,10 @@ def _configuration(document: Document, table: dict[str, object]) -> Configuratio
     overrides = tuple(map(_override, values.tables("override", table.pop("override", []))))
     bans = tuple(map(_ban, values.tables("deny", table.pop("deny", []))))
     exclude = values.path_test("exclude", table.pop("exclude", []))
-    requires_module_lock = table.pop("require-module-lock", False)
-    if not isinstance(requires_module_lock, bool):
-        raise Failure("require-module-lock must be true or false")
+    requires_module_lock = _switch(table, "require-module-lock", default=False)
+    accepts_own_reviews = _switch(table, "accept-own-reviews", default=True)
+    if extends and not accepts_own_reviews:
+        raise Failure("accept-own-reviews has effect only in a shared policy. Move it there")
     settings = _settings(table, *_TOP_LEVEL_KEYS, "override", "deny")
     overrides = tuple(found._replace(changes=_placed(found.changes, document)) for found in overrides)
     return Configuration(
@@ -93,7 +95,15 @@ def _configuration(document: Document, table: dict[str, object]) -> Configuratio
         enforce,
         extends,
         requires_module_lock,
+        accepts_own_reviews,
     )
+
+
+def _switch(table: dict[str, object], key: str, *, default: bool) -> bool:
+    value = table.pop(key, default)
+    if not isinstance(value, bool):
+        raise Failure(f"{key} must be true or false")
+    return value
 
 
 def _refuse_top_level_keys(table: Mapping[str, object], header: str, *more: str) -> None:
@@ -210,7 +220,8 @@ def merged_policy(
     # Only the lock can show who signed a release.
     configurations = own, *(found.configuration for found in extended)
     is_required = any(found.requires_module_lock or found.key_files for found in configurations)
-    return Policy(base, defaults, (*overrides, *own.overrides), exclude, shared, is_required)
+    accepts_own = all(found.configuration.accepts_own_reviews for found in extended)
+    return Policy(base, defaults, (*overrides, *own.overrides), exclude, shared, is_required, accepts_own)
 
 
 def _by_itself(extended: Extended) -> SharedPolicy:
@@ -220,6 +231,8 @@ def _by_itself(extended: Extended) -> SharedPolicy:
     enforced = set(configuration.enforce)
     if configuration.requires_module_lock:
         enforced.add("not-recorded")
+    if not configuration.accepts_own_reviews:  # or a comment could stand in for a review
+        enforced.update(catalogue.REVIEW_RULES)
     if bans:
         enforced.add("denied-release")
     enforced |= {hiding for rule in enforced for hiding in RULES[rule].hidden_by}

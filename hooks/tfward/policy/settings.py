@@ -97,6 +97,7 @@ class Policy(NamedTuple):
     exclude: PathTest | None = None
     shared: tuple["SharedPolicy", ...] = ()  # those that it extends, each as it is by itself
     requires_module_lock: bool = False
+    accepts_own_reviews: bool = True
 
     def relative(self, path: str) -> str:
         return storage.relative(path, self.base)

@@ -1,4 +1,4 @@
-"""`.tfward/modules.lock`: each package that the roots call, what it holds, and its review."""
+"""`.tfward/modules.lock`: each package that the roots call, and what it holds."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -10,6 +10,7 @@ from tfward.repository import records
 from tfward.repository.trees import DISK, FileTree
 
 DIGEST_CHARS = 32  # enough that nobody can make other code with the digest of code that was reviewed
+PASSES = "passes values to code that runs"  # the effect of a call of another package
 _Record = TypeVar("_Record", "LockedCall", "LockedNeed", "Run")
 
 
@@ -22,6 +23,11 @@ class LockedCall(NamedTuple):
     variants: str = ""  # those of the module that it calls, with spaces between them
     keyword: str = "module"  # in a stack's template, also "terraform", "unit" or "stack"
     tool: str = ""  # set if only one tool loads it
+
+    @property
+    def run_name(self) -> str:
+        """That of the run for what it passes on."""
+        return f"{self.keyword}.{self.name}".rstrip(".")
 
 
 class LockedNeed(NamedTuple):
@@ -53,7 +59,10 @@ class LockedModule(NamedTuple):
         """A walk resolves only the calls that its own tool makes."""
         known = {call._replace(resolved="", variants=""): call for call in other.calls}
         calls = [call if call.resolved else known.get(call, call) for call in self.calls]
-        return self._replace(calls=tuple(calls))
+        unseen = {call.run_name for call in self.calls if not call.resolved}
+        unseen -= {run.name for run in self.runs}
+        passed = [run for run in other.runs if run.effect == PASSES and run.name in unseen]
+        return self._replace(calls=tuple(calls), runs=tuple(sorted({*self.runs, *passed})))
 
 
 class Entry(NamedTuple):
@@ -69,7 +78,7 @@ class Entry(NamedTuple):
     replaced: Mapping[str, str] = {}  # the digests of the files that Terragrunt units put their own over
     # By directory. Where variables choose a nested source, " #" and a digest of their values follow.
     modules: Mapping[str, LockedModule] = {}
-    reviewed: tuple[str, ...] = ()
+    reviewed: tuple[str, ...] = ()  # only from release 0.3.0, until `lock` moves them to `reviews.json`
 
     @property
     def own_directory(self) -> str:
@@ -183,9 +192,7 @@ def _entry(fields: dict[str, Any]) -> Entry:
     )
     if not all(re.fullmatch("[0-7]{3}", mode) for mode in entry.modes.values()):
         raise ValueError
-    # These two become a file's name and an argument of git.
-    if not re.fullmatch("sha256:[0-9a-f]{64} (?:[0-9a-f]{40,64})?", f"{entry.hash} {entry.commit}"):
-        raise ValueError
+    records.require_content_id(entry.hash, entry.commit)
     return entry._replace(
         aliases=_text_map(fields.get("aliases", {})),
         replaced=_text_map(fields.get("replaced", {})),

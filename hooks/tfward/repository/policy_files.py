@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from tfward.model import Document, Failure, PlatformRecord, Unreadable
 from tfward.policy import configuration
+from tfward.policy.catalogue import REVIEW_RULES
 from tfward.policy.configuration import Configuration
 from tfward.policy.settings import Policy, PolicyOrigin
-from tfward.repository import module_lock, policy_copy, records, vendor_record
+from tfward.repository import module_lock, policy_copy, records, reviews, vendor_record
 from tfward.repository.filenames import CONFIG_NAME, RECORDS_DIRECTORY
 from tfward.repository.module_lock import ModuleLock
 from tfward.repository.snapshots import Snapshot
@@ -55,6 +56,17 @@ class SharedRecords:
                 locks.append((module_lock.parse(path, saved), "content-changed" in enforced))
         return locks
 
+    @cached_property
+    def reviews(self) -> list[tuple[reviews.Acceptances | None, ModuleLock]]:
+        """Each policy's, with the lock beside them."""
+        found = []
+        for directory, tree, _ in self.sources:
+            path = f"{directory}/{records.MODULE_LOCK}"
+            saved = tree.read(path)
+            lock = ModuleLock() if saved is None else module_lock.parse(path, saved)
+            found.append((reviews.load(f"{directory}/{records.REVIEWS}", tree), lock))
+        return found
+
 
 class Records:
     def __init__(self, directory: str, tree: FileTree, shared: SharedRecords) -> None:
@@ -79,6 +91,14 @@ class Records:
     @cached_property
     def module_lock(self) -> ModuleLock | None:
         return module_lock.load(self.path(records.MODULE_LOCK), self._tree)
+
+    @cached_property
+    def reviews(self) -> reviews.Acceptances | None:
+        return reviews.load(self.path(records.REVIEWS), self._tree)
+
+    @property
+    def has_baselined_reviews(self) -> bool:
+        return any(entry.rule in REVIEW_RULES for entry in self.baseline)
 
     @cached_property
     def migration_advice(self) -> str:
@@ -109,7 +129,9 @@ class Records:
             self.platforms,
             self.copies,
             self.module_lock,
+            self.reviews,
             self.shared.module_locks,
+            self.shared.reviews,
         )
 
 

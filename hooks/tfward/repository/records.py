@@ -16,12 +16,13 @@ FORMAT = 1
 PLATFORMS = "platforms.json"
 BASELINE = "baseline.json"
 MODULE_LOCK = "modules.lock"
+REVIEWS = "reviews.json"
 VENDOR = "vendor.json"
 # What `tfward audit --accept` wrote. `locking.migration` reads those, and all else only points to it.
 OLD_PACKAGES = "modules.json"
 AUDIT_ONLY = re.compile(rb'"audit_only"\s*:\s*true')
 PARTIAL_ENTRY = re.compile(rb'"unseen"\s*:\s*\[')
-SHARED = (PLATFORMS, MODULE_LOCK, OLD_PACKAGES)  # those that a shared policy brings with it
+SHARED = (PLATFORMS, MODULE_LOCK, REVIEWS, OLD_PACKAGES)  # those that a shared policy brings with it
 ALL = (*SHARED, BASELINE, VENDOR)
 
 _RESTORE = "correct it, or restore it from git"
@@ -105,6 +106,12 @@ def texts(values: Iterable[object]) -> tuple[str, ...]:
     if isinstance(values, str) or len(found) != len(list(values)):
         raise TypeError
     return found
+
+
+def require_content_id(content_hash: str, commit: str) -> None:
+    """These two become a file's name and an argument of git."""
+    if not re.fullmatch("sha256:[0-9a-f]{64} (?:[0-9a-f]{40,64})?", f"{content_hash} {commit}"):
+        raise ValueError
 
 
 def flatten(nested: Any, convert: Callable[[Any], _T]) -> dict[tuple[str, str], _T]:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from tfward.addresses import refs, versions
 from tfward.addresses.versions import Version
 from tfward.model import Failure, Span, Unreadable
-from tfward.packages import behaviour, scripts
+from tfward.packages import definitions, scripts
 from tfward.repository.revisions import SUBMODULE
 from tfward.review import changelog, interface, nested, requirements, resources, submodules
 from tfward.review.release import Release
 from tfward.review.resources import Migration
-from tfward.review.results import Change, Review, bump_for
+from tfward.review.results import Change, FileChange, Review, bump_for
 from tfward.review.state_layout import StateLayout
 from tfward.system import storage
 from tfward.terraform import execution
@@ -40,6 +40,7 @@ class Comparison:
         self.migrations: dict[str, Migration] = {}  # by the directory of the module or submodule
         self._named_resources: set[Span | None] = set()
         self._nested = nested.NestedModules(judge)
+        self._upgrades: list[nested.NestedUpgrade] = []
         try:
             self._compare()
             if with_submodules and self.missing_subdir is None:
@@ -71,6 +72,7 @@ class Comparison:
     def _supply_chain(self, old: Release, new: Release) -> Iterator[Change]:
         yield from _supply_chain_changes(old, new, nested.statuses(old, new))
         changes, upgrades = self._nested.compare(old, new)
+        self._upgrades += upgrades
         yield from changes
         for upgrade in upgrades:
             for change in self._supply_chain(upgrade.old, upgrade.new):
@@ -119,6 +121,13 @@ class Comparison:
             if submodule.is_public and name not in existing:
                 yield Change("added", name, "a submodule")
 
+    def other_files(self) -> tuple[FileChange, ...]:
+        """What `review` leaves out: all of a new call, and the changes in nested modules."""
+        files = [] if self.old.name else nested.changed(self.old, self.new)
+        for upgrade in self._upgrades:
+            files += nested.changed(upgrade.old, upgrade.new, f"{upgrade.name}/")
+        return tuple(files)
+
     def review(self, source: str = "", known: Collection[Change] = ()) -> Review:
         """The changes with the files, the changelog and the version bump. `known` adds to the changes."""
         changes = sorted([*known, *self.changes], key=lambda change: change.rank)
@@ -133,6 +142,7 @@ class Comparison:
             needed_bump=bump_for(changes, since),
             files=changed_files,
             changelog=changelog.between(self.new, changed_files, since, until),
+            other_files=self.other_files,
         )
 
 
@@ -203,7 +213,7 @@ def _executions(release: Release) -> dict[str, _Defined]:
     for module, one in found:
         name = release.qualified(module.path, one.name)
         known = defined.setdefault(name, _Defined(one, ""))
-        definition = behaviour.definition(references, module, one)
+        definition = definitions.normalized(definitions.spans_of(references, module, one))
         if definition not in known.definition:
             defined[name] = known._replace(definition=known.definition + definition)
     return defined

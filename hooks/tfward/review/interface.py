@@ -104,7 +104,13 @@ def successor_of(name: str, before: dict[str, Variable], after: dict[str, Variab
             for key in own.keys() - other
         }
 
-    return submodules.by_traits(name, only_in(before, after), only_in(after, before))
+    removed, added = only_in(before, after), only_in(after, before)
+    # A module often drops its own name from its variables, as in `cluster_name` to `name`.
+    shorter = name.partition("_")[2]
+    is_alike = shorter in added and str(after[shorter].type) == str(before[name].type)
+    if is_alike and before[name].description == after[shorter].description:
+        return shorter
+    return submodules.by_traits(name, removed, added) or (shorter if is_alike else "")
 
 
 def _retyped_outputs(old: Module, new: Module) -> Iterator[Change]:

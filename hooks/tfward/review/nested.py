@@ -209,14 +209,14 @@ def statuses(old: Release, new: Release) -> dict[str, str]:
     return found
 
 
-def changed(old: Release, new: Release) -> list[FileChange]:
+def changed(old: Release, new: Release, prefix: str = "") -> list[FileChange]:
     return [
-        _by_line(name, status, _content(old, name) or b"", _content(new, name) or b"")
+        by_line(prefix + name, status, _content(old, name) or b"", _content(new, name) or b"")
         for name, status in statuses(old, new).items()
     ]
 
 
-def _by_line(name: str, status: str, before: bytes, after: bytes) -> FileChange:
+def by_line(name: str, status: str, before: bytes, after: bytes) -> FileChange:
     if any(b"\0" in content or len(content) > limits.DIFF_BYTES for content in (before, after)):
         return FileChange(name, status, 0, 0, [f"{name} is binary or too large to show"])
     lines = patch.unified(name, before.decode(errors="replace"), after.decode(errors="replace"))

@@ -1,7 +1,7 @@
 """A review as text, as JSON, and as Markdown for a pull request."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -28,6 +28,8 @@ class Options(NamedTuple):
     with_patch: bool = False
     shows_all: bool = False
     fails: Callable[[Review], bool] = results.fails
+    lock_page: Sequence[Part] = ()
+    lock_fields: Mapping[str, Any] = {}
 
 
 def _item(subject: str, message: str, detail: str = "", place: str = "") -> Line:
@@ -103,7 +105,7 @@ def _verdict(review: Review, options: Options) -> str:
             "breaking change",
         ),
         "{} at risk": (len(_at_risk(review)), "resource"),
-        "{} in what it runs": (kinds.count("code-execution"), "change"),
+        f"{{}} in what it runs{', accepted' * review.is_accepted}": (kinds.count("code-execution"), "change"),
         "{} refused": (kinds.count("nested-refused"), "nested module"),
         "{} not reviewed": (kinds.count("not-reviewed"), "nested module"),
         "{} added": (kinds.count("new-provider"), "provider"),
@@ -136,7 +138,7 @@ def _line_sections(review: Review, options: Options) -> Iterator[Section]:
 
 def _break_item(found: Break, options: Options) -> Line:
     item = _item(storage.path_and_line(found.span, options.cwd), found.message, found.subject)
-    return [*item, "; write ", Code(found.successor)] if found.successor else item
+    return [*item, "; perhaps it is now ", Code(found.successor)] if found.successor else item
 
 
 def _sections(review: Review, guides: list[str], options: Options) -> Iterator[Section]:
@@ -163,7 +165,8 @@ def _sections(review: Review, guides: list[str], options: Options) -> Iterator[S
     elif review.old:
         yield from _summary(review, rest)
     if options.with_patch:
-        yield Section("Patch", [], tuple(line for file in review.files for line in file.patch), "diff")
+        files = *review.files, *review.other_files()
+        yield Section("Patch", [], tuple(line for file in files for line in file.patch), "diff")
 
 
 def _files_changed(review: Review) -> str:
@@ -239,7 +242,7 @@ def _page(reviews: list[Review], options: Options) -> list[Part]:
         unsaid = [name for name in review.guides if (package, review.new, name) not in guides]
         guides.update((package, review.new, name) for name in unsaid)
         page += [_title(review, options), *_sections(review, unsaid, options)]
-    return page
+    return [*page, *options.lock_page]
 
 
 def as_text(reviews: list[Review], options: Options) -> str:
@@ -320,11 +323,13 @@ def _fields(review: Review, options: Options) -> dict[str, Any]:
         "changelog": review.changelog,
         "needed_step": review.needed_bump,
         "is_understated": review.is_understated,
+        "is_accepted": review.is_accepted,
     }
 
 
 def as_json(reviews: list[Review], options: Options) -> str:
-    return dump({"format": 1, "reviews": [_redacted(_fields(review, options)) for review in reviews]})
+    fields = [_fields(review, options) for review in reviews]
+    return dump(_redacted({"format": 1, "reviews": fields, "locks": dict(options.lock_fields)}))
 
 
 FORMATS = {"text": as_text, "json": as_json, "markdown": as_markdown}

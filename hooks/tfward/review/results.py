@@ -1,7 +1,7 @@
 """What a review finds."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from tfward.addresses.versions import BUMPS, Version
@@ -139,6 +139,12 @@ class Review(NamedTuple):
     pins: tuple[Span, ...] = ()  # where the new pin is written, if that is outside the call
     units: tuple[str, ...] = ()  # the directories of the Terragrunt units that it concerns
     vendored: str = ""  # the directory of the copy that has the new release
+    is_accepted: bool = False  # a person has reviewed all that the new release runs
+    other_files: Callable[[], Sequence[FileChange]] = tuple  # for `--patch`, and slow to work out
+
+    @property
+    def runs_more(self) -> bool:
+        return any(change.kind == "code-execution" for change in self.changes)
 
     @property
     def guides(self) -> list[str]:
@@ -172,4 +178,6 @@ def fails(review: Review, conditions: frozenset[str] = DEFAULT) -> bool:
         "understated": review.is_understated,
     }
     holds |= {change.kind: True for change in review.changes}
+    if review.is_accepted:
+        holds["code-execution"] = False
     return any(holds.get(condition) for condition in conditions)

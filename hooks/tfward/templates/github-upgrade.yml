@@ -39,7 +39,7 @@ jobs:
           attempt lock --add
           attempt diff --format markdown >"$RUNNER_TEMP/review.md"
           {
-            echo "If a package needs a review, read it, run \`tfward lock --accept\` on this branch, and push the result."
+            echo "If a package needs a review, run \`tfward review\` on this branch, and push the result."
             echo "The log: $GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID"
             echo
             cat "$RUNNER_TEMP/notes.md"

@@ -100,7 +100,11 @@ def is_recorded(package: Package, accepted: Accepted) -> bool:
 
 def reviewed_names(package: Package, accepted: Accepted) -> set[str]:
     download = _download_of(package, accepted)
-    return accepted.reviews(package.identity) | (accepted.reviews(download) if download else set())
+    return {
+        name
+        for identity in filter(None, (package.identity, download))
+        for name in accepted.reviewed_names(identity)
+    }
 
 
 def _download_of(package: Package, accepted: Accepted) -> Identity | None:

@@ -52,8 +52,8 @@ def test_a_patch_release_that_runs_a_script_and_then_changes_only_that(site):
     assert messages["code-execution"] == ("eks runs a command at plan: data.external.probe (main.tf:4)")
     accepted = site.lock_and_accept()
     assert accepted.code == 0
-    assert "Accepted data.external.probe in" in accepted.out
-    assert "Accepted provider hashicorp/external in" in accepted.out
+    assert "eks/aws 1.0.1: data.external.probe" in accepted.out
+    assert "probe, provider hashicorp/external" in accepted.out
     site.publish("1.0.1", EXTERNAL, **{"probe.sh": "env"}).install()
     assert site.audit().rules == ["content-changed"]
     assert site.messages()["content-changed"].endswith("probe.sh changed")

@@ -70,7 +70,7 @@ def test_a_remote_template(live):
 def test_a_generated_unit_is_asked_for_a_lock_that_git_would_ignore(live, registry):
     registry.add_provider()
     live.publish({"net/main.tf": requires()})
-    assert sorted(installed(live).audit("prod").rules) == ["lock-ignored", "new-provider", "not-recorded"]
+    assert sorted(installed(live).audit("prod").rules) == ["lock-ignored", "not-recorded"]
 
 
 @pytest.mark.parametrize(

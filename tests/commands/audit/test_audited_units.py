@@ -149,11 +149,11 @@ def test_a_downloaded_root_chooses_its_backend_and_keys(live, settings, name):
 
 
 def test_a_remote_sources_provider(live, registry):
-    registry.add_provider()
-    net = source(live.publish({"net/main.tf": requires()}))
+    registry.add_provider("hashicorp/local")
+    net = source(live.publish({"net/main.tf": requires("hashicorp/local")}))
     assert live.stage({UNIT: net}).check().findings == []
     assert sorted(live.init().audit().rules) == ["lock-missing", "new-provider", "not-recorded"]
-    live.stage({UNIT: net + generate('provider "null" {}\n')})
+    live.stage({UNIT: net + generate('provider "local" {}\n')})
     assert live.init().audit().rules == ["not-recorded"]
 
 

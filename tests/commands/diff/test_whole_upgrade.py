@@ -33,15 +33,10 @@ def test_a_release_that_renames_an_input_and_adds_a_provider(repo, registry, tmp
     review = repo.tfward("diff")
     assert review.code == 1
     assert re.findall(r"(\w+)/main.tf:3", review.out) == sorted(ROOTS)
-    assert "write name" in review.out
+    assert "perhaps it is now name" in review.out
     repo.write(
         {f"{root}/main.tf": repo.read(f"{root}/main.tf").replace("network_name", "name") for root in ROOTS}
     )
-    assert repo.stage().check("--hook", *repo.git("diff", "--cached", "--name-only").split()).rules == [
-        "new-provider"
-    ] * len(ROOTS)
-    assert repo.tfward("lock", "--accept").code == 0
-
     assert repo.stage().check("--hook", *repo.git("diff", "--cached", "--name-only").split()).findings == []
     assert repo.tfward("install").code == 0
     for root in ROOTS:

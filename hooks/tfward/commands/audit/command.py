@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from tfward.checking import tree
+from tfward.checking.code_rules import CodeRules
 from tfward.commands import common
 from tfward.commands.audit import rules
 from tfward.commands.installed_roots import Installation, InstalledRoots, outside_caches
@@ -30,9 +31,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     if options.accept:
-        raise Failure(
-            "the audit no longer records anything. Run `tfward lock`, and then `tfward lock --accept`"
-        )
+        raise Failure("the audit no longer records anything. Run `tfward lock`, and then `tfward review`")
     project = common.open_project(options, outside_caches(options.paths), from_disk=True)
     project.records.require_migrated()
     # A root that was asked for by name is never passed over.
@@ -48,8 +47,9 @@ class Audit:
         self._project = project = roots.project
         self._policy = project.policy
         self._accepted = Accepted(project)
-        self._code_rules = tree.CodeRules(
-            self._policy, partial(changes.reviewed_names, accepted=self._accepted)
+        # What is installed may lack files of its package, so the digests in the lock count too.
+        self._code_rules = CodeRules(
+            project, self._accepted, partial(changes.reviewed_names, accepted=self._accepted)
         )
 
     def report(self) -> Report:

@@ -35,8 +35,8 @@ class ChangedPin(NamedTuple):
         return self.site.call
 
 
-def since(project: Project, base: str, remote: RemoteLoader) -> tuple[list[ChangedPin], list[CallSite]]:
-    """The changed pins that the project's paths ask about, and the remote calls that are new."""
+def base_of(project: Project, base: str) -> tuple[Snapshot, set[str]]:
+    """The repository at a revision, and the files that differ from it."""
     root = project.git_root
     if root is None:
         raise Failure("outside a git repository, name two directories: tfward diff OLD_DIR NEW_DIR")
@@ -44,7 +44,13 @@ def since(project: Project, base: str, remote: RemoteLoader) -> tuple[list[Chang
     differences = index.differences(call_sites.commit_of(root, base))
     snapshot = Snapshot(index, differences, base)
     changed = {*differences, *call_sites.untracked(root)}
-    changed |= {link for link in snapshot.links if snapshot.resolve(link) in changed}
+    return snapshot, changed | {link for link in snapshot.links if snapshot.resolve(link) in changed}
+
+
+def since(
+    project: Project, base: str, snapshot: Snapshot, changed: set[str], remote: RemoteLoader
+) -> tuple[list[ChangedPin], list[CallSite]]:
+    """The changed pins that the project's paths ask about, and the remote calls that are new."""
     touched = set(map(posixpath.dirname, changed))
     if not changed:
         return [], []

@@ -1,10 +1,11 @@
-"""Review the module pins that changed since a revision, or two directories of one module."""
+"""Review the pins, locks and reviews that changed since a revision, or two directories of one module."""
 
 import os
 from argparse import ArgumentParser, Namespace
 
 from tfward.commands.diff import changed_pins, upgrades
 from tfward.commands.diff.changed_pins import ChangedPin
+from tfward.commands.diff.locks import LockChanges
 from tfward.console.progress import Progress
 from tfward.console.terminal import complain, show
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
@@ -49,11 +50,12 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     conditions = results.parse_gate(options.fail_on or ["default"])
     failures: list[str] = []
+    locks = None
     if _names_two_releases(options):
         old, new = options.paths
         reviews = [upgrades.review_directories(old, new, options.config, fetches=options.fetch)]
     else:
-        reviews, failures = _review_changed_pins(options)
+        reviews, failures, locks = _review_changed_pins(options)
     reviews.sort(key=lambda review: not results.fails(review, conditions))
     if reviews or not failures or options.format == "json":
         layout = render.Options(
@@ -61,6 +63,8 @@ def run(options: Namespace) -> int:
             options.patch,
             options.all,
             lambda review: results.fails(review, conditions),
+            locks.page() if locks else (),
+            locks.fields() if locks else {},
         )
         show(render.FORMATS[options.format](reviews, layout))
     for review in reviews:
@@ -82,13 +86,15 @@ def _names_two_releases(options: Namespace) -> bool:
     return len(options.paths) == 2 and not options.base and not any(map(os.path.isfile, options.paths))
 
 
-def _review_changed_pins(options: Namespace) -> tuple[list[Review], list[str]]:
+def _review_changed_pins(options: Namespace) -> tuple[list[Review], list[str], LockChanges]:
     project = Project(options.paths or [top_directory()], config=options.config)
     reads_data = any(map(is_data_file, project.named_files))
     if options.paths and not project.selection and not reads_data and not named_copies(project):
         raise Failure(f"there is no configuration to review in {', '.join(options.paths)}")
     loader = RemoteLoader(project.workspace, ModuleLookup(project))
-    changed, added = changed_pins.since(project, options.base or "HEAD", loader)
+    base = options.base or "HEAD"
+    snapshot, files = changed_pins.base_of(project, base)
+    changed, added = changed_pins.since(project, base, snapshot, files, loader)
     for site in added:
         source = site.call.parsed
         if (
@@ -101,4 +107,9 @@ def _review_changed_pins(options: Namespace) -> tuple[list[Review], list[str]]:
         else:
             complain(f"{upgrades.label(site, project.cwd)} is new, and is no module that can be reviewed")
     with Progress("Upgrades") as progress:
-        return upgrades.review_all(project, changed, loader, progress.advance)
+        reviews, failures = upgrades.review_all(project, changed, loader, progress.advance)
+    locks = LockChanges(project.at(project.tree), snapshot, files)
+    reviews = [
+        review._replace(is_accepted=review.runs_more and locks.is_accepted(review)) for review in reviews
+    ]
+    return reviews, [*failures, *locks.failures], locks

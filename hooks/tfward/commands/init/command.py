@@ -74,6 +74,15 @@ def run(options: Namespace) -> int:
     say("", "Next:")
     for number, task in enumerate(_next_tasks(plan, project, options), 1):
         say(f"  {number}. {task}")
+    say("", "To have a second person approve each review, add to CODEOWNERS, with your own team:")
+    base = f"/{storage.relative(project.policy.base, project.root)}/".replace("/./", "/")
+    for name in (
+        ".tfward.toml",
+        f".tfward/{records.REVIEWS}",
+        f".tfward/{records.BASELINE}",
+        ".tfward/shared/",
+    ):
+        say(f"  {base}{name} @ORG/TEAM")
     return code
 
 
@@ -116,10 +125,10 @@ def _next_tasks(plan: SetupPlan, project: Project, options: Namespace) -> Iterat
     if not is_locked or rules & catalogue.own_rules(catalogue.LOCK_PLATFORMS):
         yield "Run `tfward lock --add` to lock every module and provider."
     if not is_locked or not rules.isdisjoint(("code-execution", "new-provider")):
-        yield "Read what `tfward lock` shows of each package, and then run `tfward lock --accept`."
+        yield "Run `tfward review` to read and accept what the modules run."
     yield "Run `pre-commit install`, and commit these files."
     if project.inventory.units:
         yield "To deploy, run `tfward install` as a before_hook of each unit: see docs/guides/deploying.md."
     else:
         yield "To deploy, run `tfward install` and then `terraform init -get=false`."
-    yield "To upgrade, run `tfward pin --upgrade minor`, `tfward diff` and `tfward lock --accept`."
+    yield "To upgrade, run `tfward pin --upgrade minor`, `tfward diff` and `tfward review`."

@@ -7,12 +7,13 @@ from tfward.checking.locked_tree import LockedTrees, chosen_roots
 from tfward.commands import common
 from tfward.console.terminal import complain, say, show
 from tfward.findings.formats import text
-from tfward.findings.report import COULD_NOT_CHECK, Report
-from tfward.locking import lock_writer, migration, module_report
+from tfward.findings.report import CLEAN, COULD_NOT_CHECK, Report
+from tfward.locking import earlier_reviews, lock_writer, migration, module_report
 from tfward.locking.graphs import Graphs
 from tfward.locking.module_report import ModuleReport
+from tfward.locking.pending import require_own_reviews
 from tfward.locking.providers import ProviderOptions, lock_providers
-from tfward.locking.resolving import Flags, Resolved, Sources, with_all_accepted
+from tfward.locking.resolving import Flags, Resolved, Sources
 from tfward.model import Failure, Lock
 from tfward.packages.accepted import Accepted
 from tfward.remote.cli_config import Method
@@ -35,11 +36,10 @@ def configure(parser: ArgumentParser) -> None:
         "--check", action="store_true", help="verify all against the sources, and write nothing"
     )
     parser.add_argument(
-        "--accept", action="store_true", help="record that you have reviewed the new packages"
+        "--accept", action="store_true", help="accept all that an earlier run locked and showed"
     )
-    parser.add_argument(
-        "--accept-changed", action="store_true", help="with --accept, also other content under the same pin"
-    )
+    parser.add_argument("--accept-changed", action="store_true", help="lock other content under the same pin")
+    parser.add_argument("--table", action="store_true", help="show every provider's platforms, gap or not")
     parser.add_argument("--upgrade", action="store_true", help="resolve nested branches and ranges again")
     parser.add_argument("--refresh", action="store_true", help="ignore the cache and the platform record")
     parser.add_argument(
@@ -62,7 +62,7 @@ def run(options: Namespace) -> int:
     project = open_project()
     modules, graphs, lines, complaints = None, None, list[str](), list[str]()
     if not options.providers and (not options.check or _has_lock_to_check(project, options)):
-        if project.records.migration_advice and not project.is_whole:  # Any root may use an old record.
+        if not project.is_whole and _has_old_records(project):  # Any root may use one.
             project = common.open_project(options, [project.top])
         modules, resolved, lines = _lock_modules(project, options)
         graphs, complaints = resolved.graphs, resolved.complaints
@@ -71,7 +71,9 @@ def run(options: Namespace) -> int:
         if graphs is None:
             graphs = _for_providers_alone(project, options)
             report, complaints = Report([], failures=len(graphs.failures)), list(graphs.failures)
-        provider_options = ProviderOptions(options.add, options.check, options.refresh, mirrors)
+        provider_options = ProviderOptions(
+            options.add, options.check, options.refresh, mirrors, options.table
+        )
         providers = lock_providers(project, open_project, graphs.of_roots, provider_options)
         if not (providers.report.files or providers.changes or report.module_calls):
             complain("there is no provider lock to check. One that git ignores counts only if you name it.")
@@ -82,21 +84,26 @@ def run(options: Namespace) -> int:
         complain(complaint)
     if options.format != "text":
         return common.publish(report, project, options.format)
-    say(*lines)
-    if modules and modules.unreviewed:
-        show(modules.review())
-        how = "`terraform get` downloads them to .terraform/modules, and runs nothing"
-        say("", f"Read those, and all that they run: {how}.", "Then run `tfward lock --accept`.", "")
-        show("\n".join([*text.findings(modules.without_reviews(report), project.cwd), text.summary(report)]))
-        return report.exit_code
-    return common.publish(report, project, options.format)
+    awaiting = modules.awaiting_lines() if modules else []
+    say(*lines, *awaiting)
+    show(
+        "\n".join([*text.findings(module_report.without_reviews(report), project.cwd), text.summary(report)])
+    )
+    if awaiting:
+        say("Next: `tfward review`, which shows the code.")
+    elif report.exit_code == CLEAN and any(line.startswith(("Wrote", "Added", "Accepted")) for line in lines):
+        say("Next: commit what was written.")
+    return report.exit_code
+
+
+def _has_old_records(project: Project) -> bool:
+    lock = module_lock.load_both_sides(project.record_path(records.MODULE_LOCK))
+    return bool(project.records.migration_advice) or earlier_reviews.are_left(project, lock)
 
 
 def _check_options(options: Namespace) -> None:
-    if options.accept_changed and not options.accept:
-        raise Failure("--accept-changed goes with --accept")
-    for flag in ("accept", "upgrade"):
-        if getattr(options, flag) and (options.check or options.providers):
+    for flag in ("accept", "accept-changed", "upgrade"):
+        if getattr(options, flag.replace("-", "_")) and (options.check or options.providers):
             raise Failure(f"--{flag} changes the module lock, so it does not go with --check or --providers")
     if options.add and options.modules:
         raise Failure("--add writes provider locks, so it does not go with --modules")
@@ -131,8 +138,9 @@ def _lock_modules(project: Project, options: Namespace) -> tuple[ModuleReport, R
     )
     resolved, may_save = migration.resolve_with_old_records(project, before, flags)
     if options.accept:
-        resolved = resolved._replace(lock=with_all_accepted(project, resolved))
-    modules = ModuleReport(project, before, resolved, verifies=options.check)
+        require_own_reviews(project)
+    moved = earlier_reviews.moved(project, before, resolved)
+    resolved, modules = moved.resolved, ModuleReport(project, before, moved, verifies=options.check)
     # Someone whose roots call no remote module has only asked for the providers.
     is_wanted = options.modules or project.records.migration_advice or os.path.lexists(path)
     if options.check or not (resolved.lock.entries or is_wanted or project.policy.requires_module_lock):
@@ -143,12 +151,14 @@ def _lock_modules(project: Project, options: Namespace) -> tuple[ModuleReport, R
             resolved,
             ["The old records stay, and nothing is locked, until each has been verified."],
         )
-    lines = list(module_report.changes(before, resolved.lock, is_accepting=options.accept))
+    lines = module_report.changes(before, resolved.lock)
+    if earlier_reviews.save(project, before, moved):
+        lines.append(f"Wrote {storage.relative(project.record_path(records.REVIEWS), project.cwd)}.")
     if lock_writer.save(path, before, resolved.lock):
         has_failed = resolved.graphs.failed or modules.report.exit_code == COULD_NOT_CHECK
-        lines.append(
-            f"Wrote {storage.relative(path, project.cwd)}{', in part.' if has_failed else '. Commit it.'}"
-        )
+        lines.append(f"Wrote {storage.relative(path, project.cwd)}{', in part' if has_failed else ''}.")
+    if options.accept:
+        lines += modules.accept_what_was_shown(Accepted(project, before))
     if migration.finish(project):
         lines.append(f"Moved the records of {records.OLD_PACKAGES} over, and deleted it.")
     return modules, resolved, lines

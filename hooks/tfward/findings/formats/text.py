@@ -65,7 +65,7 @@ def _culprit(finding: Finding) -> Hashable:
 
 def _lock_add_in(finding: Finding) -> str:
     found = re.match("run (`tfward lock --add[^`]*`)", finding.fix)
-    return found[1] if found else ""
+    return found[1] if found and finding.rule != "not-recorded" else ""
 
 
 def _shared_fix(finding: Finding) -> str:
