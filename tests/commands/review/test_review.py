@@ -142,6 +142,7 @@ def test_what_is_not_locked_is_never_green(repo, tools):
     accept_all(locked(repo, tools.call("a")) and repo)
     result = repo.write({"more.tf": tools.release("b", script="true\n")}).tfward("review")
     assert (result.code, "not in the module lock" in result.out) == (2, True)
+    assert "Nothing awaits" not in result.out
 
 
 def test_in_a_terminal_it_asks_about_each_and_ctrl_c_keeps_the_answers_so_far(two):

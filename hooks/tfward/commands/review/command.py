@@ -10,7 +10,7 @@ from tfward.commands import common
 from tfward.console import pages
 from tfward.console.terminal import complain, counted, say, show
 from tfward.findings.formats import text
-from tfward.findings.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
+from tfward.findings.report import CLEAN, FOUND_ERRORS
 from tfward.findings.triage import Triage
 from tfward.locking import earlier_reviews
 from tfward.locking.fetching import LockedGraphs
@@ -62,8 +62,20 @@ def run(options: Namespace) -> int:
         left = _accept(pending, chosen, options.note).awaiting
         say(f"Next: `tfward review`, for {counted(len(left), 'more package')}." if left else _COMMIT)
         return CLEAN
-    code = _show(project, graphs, pending, tuple(options.sources), options.note)
-    return code if is_whole else COULD_NOT_CHECK
+    counts = _show(project, graphs, pending, tuple(options.sources), options.note)
+    return _conclude(*counts, is_whole=is_whole)
+
+
+def _conclude(left: int, accepted: int, *, is_whole: bool) -> int:
+    if left:
+        say(f"{counted(left, 'package')} to review.")
+    elif accepted:
+        say(_COMMIT)
+    elif is_whole:
+        say("Nothing awaits a review.")
+    if not is_whole:
+        raise Failure("not every package could be read, so more may await a review")
+    return FOUND_ERRORS if left else CLEAN
 
 
 def _is_all_read(project: Project, graphs: LockedGraphs, pending: Pending) -> bool:
@@ -78,7 +90,8 @@ def _is_all_read(project: Project, graphs: LockedGraphs, pending: Pending) -> bo
 
 def _show(
     project: Project, graphs: LockedGraphs, pending: Pending, sources: tuple[str, ...], note: str
-) -> int:
+) -> tuple[int, int]:
+    """Gives how many packages are left, and how many were accepted."""
     asked = [review.package.identity for review in pending.awaiting]
     if sources:
         asked = [identity for identity in sorted(pending.packages) if _matches(sources, identity.address)]
@@ -98,11 +111,7 @@ def _show(
             accepted += 1
         else:
             left += 1
-    if left:
-        say(f"{counted(left, 'package')} to review.")
-    else:
-        say(_COMMIT if accepted else "Nothing awaits a review.")
-    return FOUND_ERRORS if left else CLEAN
+    return left, accepted
 
 
 def _answer(question: str) -> str:
