@@ -40,6 +40,12 @@ class LockedTrees:
         found = templates.tops(self._project.inventory, self._project.tree, self._loader, directory)
         return [node for top in found for node in walk(top)]
 
+    def of_chosen_roots(self) -> dict[Root | str, list[Node]]:
+        """By root, or by the directory of a stack."""
+        roots, stacks = chosen_roots(self._project)
+        graphs: dict[Root | str, list[Node]] = {root: self.of_root(root) for root in roots}
+        return graphs | {stack: self.of_stack(stack) for stack in stacks}
+
     def findings(self, nodes: list[Node]) -> Iterator[Finding]:
         policy = self._project.policy
         for node in nodes:

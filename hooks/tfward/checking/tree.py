@@ -27,6 +27,8 @@ from tfward.terraform.terragrunt.stacks import StackBlock
 from tfward.text.redaction import quote, redact
 
 REVIEW_FIX = "run `tfward review`, which shows it, and commit .tfward/reviews.json"
+OTHER_TEMPLATE = "has copied other files than were locked for its template"
+REGENERATE_FIX = "delete .terragrunt-stack and generate it again. If it stays, run `tfward lock --check`"
 _SOURCE_RULES = catalogue.rules_of(catalogue.ALLOWED_SOURCES)
 
 
@@ -187,9 +189,7 @@ def _of_call(call: ModuleCall, directory: str, tool: Tool, accepted: Accepted) -
         predicate = "copies a template that is not in the module lock"
         yield wording.finding("not-recorded", call, call.source, predicate, LOCK_FIX)
     elif os.path.isdir(directory) and GeneratedTemplate(directory).hash != module.hash:
-        predicate = "has copied other files than were locked for its template"
-        fix = "delete .terragrunt-stack and generate it again. If it stays, run `tfward lock --check`"
-        yield wording.finding("content-changed", call, call.source, predicate, fix)
+        yield wording.finding("content-changed", call, call.source, OTHER_TEMPLATE, REGENERATE_FIX)
     for name in unreviewed:
         yield wording.finding(
             "code-execution", call, call.source, f"has {name}, which is not reviewed", REVIEW_FIX

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tfward.checking.code_rules import CodeRules
-from tfward.checking.locked_tree import LockedTrees, chosen_roots
+from tfward.checking.locked_tree import LockedTrees
 from tfward.checking.tree import anchor_of
 from tfward.console.pages import Code, Line, Part, Section, Title, codes
 from tfward.console.terminal import counted
@@ -41,7 +41,7 @@ class LockChanges:
             earlier = Accepted(project.at(base))
             _ = earlier.reviews
             self._base = earlier
-        self._graphs = self._locked_graphs()
+        self._graphs = self._trees.of_chosen_roots() if project.has_locked_trees else {}
         self.providers = _moved_providers(project, base, changed)
         self.modules = list(self._moved_modules())
         self.failures: list[str] = []
@@ -49,13 +49,6 @@ class LockChanges:
         self.accepted = [found for found in self._trees.accepted.reviews.all if self._is_new(found)]
         if self.accepted or project.record_path(records.MODULE_LOCK) in changed:
             self._show_code()
-
-    def _locked_graphs(self) -> dict[Root | str, list[Node]]:
-        if not self._project.has_locked_trees:
-            return {}
-        roots, stacks = chosen_roots(self._project)
-        graphs: dict[Root | str, list[Node]] = {root: self._trees.of_root(root) for root in roots}
-        return graphs | {stack: self._trees.of_stack(stack) for stack in stacks}
 
     def _moved_modules(self) -> Iterator[Move]:
         """A new pin in the user's own call has a review of its own."""

@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
 from tfward.checking.locked_tree import chosen_roots, unlockable_calls
+from tfward.checking.tree import OTHER_TEMPLATE, REGENERATE_FIX
 from tfward.commands import common
 from tfward.commands.install.hook import show_block
 from tfward.commands.installed_roots import outside_caches
@@ -123,8 +124,7 @@ def _require_as_locked(node: Node, directory: str, *, is_optional: bool) -> None
                 "Terragrunt cannot take a template from a mirror. Run `terragrunt stack generate` first"
             )
     elif GeneratedTemplate(directory).hash != templates.copied_hash(node.package.contents, node.subdir):
-        fix = "delete .terragrunt-stack and generate it again. If it stays, run `tfward lock --check`"
-        raise Fault("content-changed", "has copied other files than were locked for its template", fix)
+        raise Fault("content-changed", OTHER_TEMPLATE, REGENERATE_FIX)
 
 
 def _install(owner: Root | str, nodes: list[Node], options: Namespace) -> Iterator[str]:

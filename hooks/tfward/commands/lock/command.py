@@ -165,8 +165,7 @@ def _lock_modules(project: Project, options: Namespace) -> tuple[ModuleReport, R
 
 
 def _calls_remote_module(project: Project) -> bool:
-    trees, (roots, stacks) = LockedTrees(project), chosen_roots(project)
-    graphs = *map(trees.of_root, roots), *map(trees.of_stack, stacks)
+    graphs = LockedTrees(project).of_chosen_roots().values()
     return any(not node.is_loaded or node.package for nodes in graphs for node in nodes)
 
 
