@@ -116,7 +116,8 @@ def drip(start):
     ],
     ids=["headers", "body", "zip-headers"],
 )
-def test_a_server_that_drips_its_answer_meets_the_deadline(root, registry, part, start):
+def test_a_server_that_drips_its_answer_meets_the_deadline(root, registry, monkeypatch, part, start):
+    monkeypatch.setattr("tfward.limits.PAUSE_SECONDS", 1)
     os.environ.update(TF_REGISTRY_CLIENT_TIMEOUT="1", TF_REGISTRY_DISCOVERY_RETRY="0")
     registry.faults[part] = drip(start)
     result = root.tfward("lock")

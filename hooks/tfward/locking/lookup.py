@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -11,9 +13,9 @@ from urllib.parse import quote
 from tfward.locking import signed_checksums
 from tfward.locking.provider_hashes import Build, Builds
 from tfward.locking.signed_checksums import Checksums
-from tfward.model import Failure, PlatformEntry, Provider, Tool
+from tfward.model import REGISTRY_OF, Failure, Lock, PlatformEntry, Provider, Tool
 from tfward.remote import provider_sources
-from tfward.remote.cli_config import Method
+from tfward.remote.cli_config import Method, holds
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once
 from tfward.remote.provider_sources import names_in
@@ -60,20 +62,23 @@ class ProviderSources(NamedTuple):
     may_ask_registry: bool
 
 
-def sources_of(
-    provider: Provider, version: str, registries: Registries, extra_mirrors: list[Method]
-) -> ProviderSources:
-    found = provider_sources.of(provider, [*extra_mirrors, *registries.config.methods])
-    directories = [DirectoryMirror(path, provider.name, version) for path in found.directories]
-    # Unlike `init`, `providers lock` asks the registry even where no `direct` block is written.
-    return ProviderSources(registries, directories, found.network_mirrors, not found.is_direct_excluded)
+class Installer(NamedTuple):
+    """How one root gets one provider. Most roots have the same."""
+
+    tool: Tool
+    plugins: str = ""  # the root's `terraform.d/plugins`, if the provider is there
+
+
+def installer_of(lock: Lock, provider: Provider) -> Installer:
+    plugins = f"{posixpath.dirname(lock.document.path)}/terraform.d/plugins"
+    return Installer(lock.tool, plugins if holds(plugins, provider) else "")
 
 
 class Question(NamedTuple):
     provider: Provider
     version: str
     platform: str
-    tool: Tool
+    installer: Installer
     locks: frozenset[frozenset[str]]  # the hashes of each lock that has this version
     needs_zip: bool = False  # only a hash that was computed from a zip will do
 
@@ -134,29 +139,63 @@ class PlatformLookup:
         self._once = Once()
         self._learned: dict[str, PlatformEntry] = {}
 
-    def sources_of(self, provider: Provider, version: str, tool: Tool) -> ProviderSources:
-        registries = self._once(tool, lambda: Registries(self._client, tool, self._project))
-        return sources_of(provider, version, registries, self._mirrors)
+    def registries(self, tool: Tool) -> Registries:
+        return self._once(tool, lambda: Registries(self._client, tool, self._project))
+
+    def _configured(self, provider: Provider, installer: Installer) -> list[Method]:
+        return self.registries(installer.tool).config.methods_for(provider, installer.plugins)
+
+    def sources_of(self, provider: Provider, version: str, installer: Installer) -> ProviderSources:
+        found = provider_sources.of(provider, [*self._mirrors, *self._configured(provider, installer)])
+        directories = [DirectoryMirror(path, provider.name, version) for path in found.directories]
+        # Unlike `init`, `providers lock` asks the registry even where no `direct` block is written.
+        may_ask = not found.is_direct_excluded
+        return ProviderSources(self.registries(installer.tool), directories, found.network_mirrors, may_ask)
+
+    def sources_to_judge_by(self, provider: Provider, version: str, installer: Installer) -> ProviderSources:
+        """A pull request can add a program to a root, so that cannot vouch for a published release."""
+        if installer.plugins:
+            with suppress(Failure):
+                if version in self.registries(installer.tool).provider_versions(provider.address):
+                    installer = Installer(installer.tool)
+        return self.sources_of(provider, version, installer)
 
     def checksums(self, package: ProviderPackage, provider: Provider, registries: Registries) -> Checksums:
         key = package.checksums_url, package.signature_url, package.keys, provider, registries.tool
         return self._once(key, lambda: signed_checksums.of(package, provider, registries, registries.tool))
 
-    def offered_versions(self, provider: Provider, tool: Tool) -> list[str]:
-        registries = self.sources_of(provider, "", tool).registries
-        configured = registries.config.methods or [Method("direct")]
-        found = provider_sources.of(provider, [*self._mirrors, *configured])
-        return provider_sources.offered_versions(provider, found, registries)
+    def offers(self, provider: Provider, installer: Installer) -> Iterator[list[str]]:
+        """The versions in the mirrors that flags name, and then those in the configured sources."""
+        registries = self.registries(installer.tool)
+        yield provider_sources.mirrored_versions(
+            provider, provider_sources.of(provider, self._mirrors), registries
+        )
+        found = provider_sources.of(provider, self._configured(provider, installer))
+        yield self._once(
+            (provider, installer), lambda: provider_sources.offered_versions(provider, found, registries)
+        )
 
-    def mirrored_builds(self, provider: Provider, tool: Tool, version: str) -> Iterator[Build]:
-        for readers in self._mirror_readers(provider, tool, version):
+    def is_direct(self, provider: Provider, installer: Installer) -> bool:
+        return provider_sources.of(provider, self._configured(provider, installer)).is_direct
+
+    def is_mirrored(self, provider: Provider, installer: Installer, version: str) -> bool:
+        is_direct = self.is_direct(provider, installer)
+        return not is_direct or any(self._mirror_readers(provider, installer, version))
+
+    def every_build(self, provider: Provider, installer: Installer, version: str) -> Iterator[Build]:
+        for readers in self._mirror_readers(provider, installer, version):
             yield from (read() for read in readers.values())
+        if not self.is_mirrored(provider, installer, version):
+            registries = self.registries(installer.tool)
+            for platform in registries.provider_platforms(provider, version):
+                if package := registries.provider_package(provider, version, platform):
+                    yield self.builds.downloaded(package)
 
     def _mirror_readers(
-        self, provider: Provider, tool: Tool, version: str
+        self, provider: Provider, installer: Installer, version: str
     ) -> Iterator[dict[str, Callable[[], Build]]]:
         """For each mirror, what gives the build of each platform that it has."""
-        found = self.sources_of(provider, version, tool)
+        found = self.sources_of(provider, version, installer)
         for directory in found.directories:
             yield {
                 name: partial(self.builds.on_disk, paths[0]) for name, paths in directory.packages().items()
@@ -174,16 +213,16 @@ class PlatformLookup:
         return build
 
     def hashes(
-        self, provider: Provider, tool: Tool, version: str, platforms: tuple[str, ...]
+        self, provider: Provider, installer: Installer, version: str, platforms: tuple[str, ...]
     ) -> frozenset[str]:
         """What `providers lock` writes: each `h1:`, and from a registry every signed `zh:` too."""
         missing = list(platforms)
-        for readers in self._mirror_readers(provider, tool, version):
+        for readers in self._mirror_readers(provider, installer, version):
             if readers.keys() >= set(platforms):
                 return frozenset(readers[platform]().h1 for platform in platforms)
             missing = [platform for platform in missing if platform not in readers] or missing
-        registries = self.sources_of(provider, version, tool).registries
-        if not provider_sources.of(provider, registries.config.methods).is_direct:
+        registries = self.registries(installer.tool)
+        if not self.is_direct(provider, installer):
             raise Failure(
                 f"no mirror has {version} for {', '.join(missing)}, and its registry may not be asked"
             )
@@ -194,16 +233,32 @@ class PlatformLookup:
                 raise Failure(f"{provider.host} has no build of {version} for {platform}")
             checksums = self.checksums(package, provider, registries)
             checksums.require_vouched(package)
-            hashes |= {self.builds.downloaded(package).h1, *checksums.by_name.values()}
+            package.require_usable(provider, version)
+            signed = set(checksums.by_name.values())
+            published = _published_hashes(provider, package, signed)
+            h1 = published.values() if platform in published else [self.builds.downloaded(package).h1]
+            hashes |= {*h1, *signed}
         return frozenset(hashes)
 
-    def require_signed(self, provider: Provider, version: str, tool: Tool, platforms: Iterable[str]) -> None:
+    def entry_to_add(self, question: Question) -> PlatformEntry:
+        """Anyone who can open a pull request can edit the committed record, so it is no evidence here."""
+        provider, version, platform, installer = question[:4]
+        if provider.host == REGISTRY_OF["tofu"] and not self.is_mirrored(provider, installer, version):
+            package = self.registries(installer.tool).provider_package(provider, version, platform)
+            if package and platform in _published_hashes(provider, package, question.hashes):
+                for claimed in question.claim(package.claims):
+                    return claimed
+        return self.entry(question._replace(needs_zip=True))
+
+    def require_signed(
+        self, provider: Provider, version: str, installer: Installer, platforms: Iterable[str]
+    ) -> None:
         """Raises Unsigned. A mirror has no signatures, so this is for what only the registry can supply."""
-        found = self.sources_of(provider, version, tool)
+        found = self.sources_of(provider, version, installer)
         if not found.may_ask_registry:
             return
         mirrored = {
-            platform for readers in self._mirror_readers(provider, tool, version) for platform in readers
+            platform for readers in self._mirror_readers(provider, installer, version) for platform in readers
         }
         for platform in platforms:
             if platform not in mirrored and (
@@ -244,7 +299,7 @@ class PlatformLookup:
         return None
 
     def _answers(self, question: Question) -> Iterator[PlatformEntry]:
-        found = self.sources_of(question.provider, question.version, question.tool)
+        found = self.sources_of(question.provider, question.version, question.installer)
         for directory in found.directories:
             yield from self._from_directory(directory, question)
         for mirror in found.network_mirrors:
@@ -279,6 +334,16 @@ class PlatformLookup:
             raise Failure(f"{question.provider.host}: {cause}")
         yield from question.claim(package.claims)
         yield self.builds.downloaded(package).entry
+
+
+def _published_hashes(provider: Provider, package: ProviderPackage, zips: Collection[str]) -> dict[str, str]:
+    """The `h1:` of each of those zips, by platform. OpenTofu 1.12 takes its own registry's word for them."""
+    published = {}
+    for platform, listed in package.claims.items() if provider.host == REGISTRY_OF["tofu"] else ():
+        h1 = [value for value in listed if re.fullmatch("h1:[A-Za-z0-9+/]{43}=", value)]
+        if h1 and any(value in zips for value in listed if value.startswith("zh:")):
+            published[platform] = h1[0]
+    return published
 
 
 def _checked(entry: PlatformEntry, question: Question, origin: str) -> PlatformEntry:

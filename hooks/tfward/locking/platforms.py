@@ -1,13 +1,13 @@
 """Learns the platform record for a project's locks, adds missing hashes, and judges the result."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
 from tfward.locking import provenance
-from tfward.locking.lookup import PlatformLookup, Question
+from tfward.locking.lookup import Installer, PlatformLookup, Question, installer_of
 from tfward.locking.signed_checksums import Unsigned
 from tfward.model import (
     LOCK_NAME,
@@ -20,7 +20,6 @@ from tfward.model import (
     PlatformRecord,
     Provider,
     Span,
-    Tool,
     Unreadable,
 )
 from tfward.remote import parallel
@@ -40,18 +39,24 @@ class Need(NamedTuple):
     locked: LockedProvider
     platform: str
 
+    @property
+    def installer(self) -> Installer:
+        return installer_of(self.lock, self.locked.provider)
 
-def _questions(needs: list[Need], *, needs_zip: bool) -> list[Question]:
+
+def _questions(needs: Iterable[Need], *, needs_zip: bool = False) -> list[Question]:
     """One question for each platform of each provider version, however many locks have it."""
-    locks: dict[tuple[str, str], set[frozenset[str]]] = {}
+    locks: dict[tuple[Provider, str, Installer], set[frozenset[str]]] = {}
+    asked: dict[tuple[tuple[Provider, str, Installer], str], None] = {}
     for need in needs:
-        locks.setdefault(need.locked.key, set()).add(frozenset(need.locked.hashes))
-    distinct = {(need.locked.key, need.platform): need for need in needs}
+        key = need.locked.provider, need.locked.version, need.installer
+        locks.setdefault(key, set()).add(frozenset(need.locked.hashes))
+        asked[key, need.platform] = None
     return [
         Question(
-            locked.provider, locked.version, platform, lock.tool, frozenset(locks[locked.key]), needs_zip
+            provider, version, platform, installer, frozenset(locks[provider, version, installer]), needs_zip
         )
-        for lock, locked, platform in distinct.values()
+        for (provider, version, installer), platform in asked
     ]
 
 
@@ -113,14 +118,14 @@ class LockRun:
         trusted: PlatformRecord = {}
         if trust_committed:
             trusted = self._committed
-        self._ask(list(self.needs()), trusted, needs_zip=False)
-
-    def _ask(self, needs: list[Need], known: PlatformRecord, *, needs_zip: bool) -> None:
-        questions = _questions(needs, needs_zip=needs_zip)
 
         def answer(question: Question) -> PlatformEntry:
-            return self._lookup.entry(question, known.get(question.key, {}).get(question.platform))
+            return self._lookup.entry(question, trusted.get(question.key, {}).get(question.platform))
 
+        self._ask(self.needs(), answer)
+
+    def _ask(self, needs: Iterable[Need], answer: Callable[[Question], PlatformEntry]) -> None:
+        questions = _questions(needs)
         self._progress(0, len(questions))
         for done, (question, result) in enumerate(parallel.each(answer, questions), 1):
             entries = self.record.setdefault(question.key, {})
@@ -135,8 +140,7 @@ class LockRun:
         """Returns how many hashes each lock gained."""
         lacking = [need for need in self.needs() if self._can_be_added(need)]
         lacking = self._without_unsigned([need for need in lacking if need.lock.document.path not in leaving])
-        # Anyone who can open a pull request can edit the committed record, so it is no evidence here.
-        self._ask(lacking, {}, needs_zip=True)
+        self._ask(lacking, self._lookup.entry_to_add)
         additions: dict[str, dict[tuple[str, Provider], edits.Edit]] = {}
         for lock, locked, platform in lacking:
             entry = self.entry_of(locked, platform)
@@ -211,40 +215,40 @@ class LockRun:
             self._findings.append(_wrong_entry(span, key, platform, committed, actual))
 
     def account_for_hashes(self) -> None:
-        holders: dict[tuple[str, str], list[tuple[Lock, LockedProvider]]] = {}
+        holders: dict[tuple[Provider, str, Installer], list[LockedProvider]] = {}
         for lock in self.locks:
             for locked in lock.providers:
-                holders.setdefault(locked.key, []).append((lock, locked))
+                key = locked.provider, locked.version, installer_of(lock, locked.provider)
+                holders.setdefault(key, []).append(locked)
 
-        def account_for(key: tuple[str, str]) -> provenance.Account:
-            lock, first = holders[key][0]
-            hashes = frozenset(value for _, locked in holders[key] for value in locked.hashes)
-            version = provenance.LockedVersion(
-                first.provider, first.version, hashes, tuple(sorted(self.record.get(key, ())))
-            )
-            sources = self._lookup.sources_of(first.provider, first.version, lock.tool)
-            return provenance.account_for(version, sources, self._lookup)
+        def account_for(key: tuple[Provider, str, Installer]) -> provenance.Account:
+            provider, version, _ = key
+            hashes = frozenset(value for locked in holders[key] for value in locked.hashes)
+            platforms = tuple(sorted(self.record.get((str(provider), version), ())))
+            locked = provenance.LockedVersion(provider, version, hashes, platforms)
+            return provenance.account_for(locked, self._lookup.sources_to_judge_by(*key), self._lookup)
 
         for key, account in parallel.each(account_for, holders):
             if isinstance(account, Failure):
                 account = provenance.Account(failure=account)
-            for _, locked in holders[key]:
+            for locked in holders[key]:
                 self._report_account(locked, account)
         self._without_unsigned([need for need in self.needs() if need.locked.key not in self._unsigned])
 
     def _without_unsigned(self, needs: list[Need]) -> list[Need]:
         """Reports the providers whose checksums cannot be trusted, and leaves their needs out."""
-        platforms: dict[tuple[Provider, str, Tool], set[str]] = {}
+        platforms: dict[tuple[Provider, str, Installer], set[str]] = {}
         for lock, locked, platform in needs:
             if (locked.provider.short, locked.version, platform) not in self.failures:
-                platforms.setdefault((locked.provider, locked.version, lock.tool), set()).add(platform)
+                key = locked.provider, locked.version, installer_of(lock, locked.provider)
+                platforms.setdefault(key, set()).add(platform)
         verdicts = dict(
             parallel.each(lambda key: self._lookup.require_signed(*key, sorted(platforms[key])), platforms)
         )
         signed = []
         for need in needs:
             locked = need.locked
-            verdict = verdicts.get((locked.provider, locked.version, need.lock.tool))
+            verdict = verdicts.get((locked.provider, locked.version, need.installer))
             if isinstance(verdict, Unsigned):
                 self._report_unsigned(locked, str(verdict))
             elif verdict and not self._has_failed(locked):

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tfward.locking.lookup import PlatformLookup, ProviderSources
-from tfward.locking.provider_hashes import Build, Builds
+from tfward.locking.provider_hashes import Build, Builds, with_scheme
 from tfward.model import Failure, Provider
 from tfward.remote.registry import Claims, ProviderPackage
 
@@ -62,10 +62,6 @@ def _claimed(claims: Claims) -> set[str]:
     return {value for values in claims.values() for value in values}
 
 
-def _with_scheme(hashes: Iterable[str], scheme: str) -> frozenset[str]:
-    return frozenset(value for value in hashes if value.startswith(f"{scheme}:"))
-
-
 class _MirrorSearch:
     def __init__(self, locked: LockedVersion, sources: ProviderSources, builds: Builds) -> None:
         self._required = locked.platforms
@@ -97,7 +93,7 @@ class _MirrorSearch:
         if platform in self._required or self._is_last_resort:
             return bool(left)
         # One small file from the registry explains every zh:, so those are worth no download from here.
-        return bool(_with_scheme(left, "h1"))
+        return bool(with_scheme(left, "h1"))
 
 
 class _RegistrySearch:
@@ -114,7 +110,7 @@ class _RegistrySearch:
         first = next(self._packages(), None)
         if first is None:
             return Account(unproven=self._left, why_unproven="its registry lists no build of it")
-        self._left -= _with_scheme(_claimed(first.claims), "h1")
+        self._left -= with_scheme(_claimed(first.claims), "h1")
         checksums = self._lookup.checksums(first, self._locked.provider, self._registries)
         if first.checksums_url:
             unproven = self._search_checksums(checksums.by_name)
@@ -135,22 +131,22 @@ class _RegistrySearch:
                 self._explain(build)
         unseen = [name for name, zh in zips.items() if zh not in self._examined]
         platforms = [found[1] for name in unseen if (found := _ZIP_NAME.search(name))]
-        if len(platforms) < len(unseen) and _with_scheme(self._left, "h1"):
+        if len(platforms) < len(unseen) and with_scheme(self._left, "h1"):
             platforms += self._listed_platforms()
         for platform in _in_order(platforms, self._locked.platforms):
-            if not _with_scheme(self._left, "h1"):
+            if not with_scheme(self._left, "h1"):
                 break
             self._examine(platform, allowed=set(checksums.values()))
         if zips and self._examined.issuperset(zips.values()):
             return frozenset()
-        return _with_scheme(self._left, "h1")
+        return with_scheme(self._left, "h1")
 
     def _search_listed_platforms(self) -> frozenset[str]:
         for package in self._packages():
             self._left -= {package.zh}
             if not self._left:
                 break
-            if _with_scheme(self._left, "h1"):
+            if with_scheme(self._left, "h1"):
                 self._explain(self._builds.downloaded(package))
         return self._left
 

@@ -6,26 +6,39 @@ from typing import NamedTuple
 from tfward.addresses import versions
 from tfward.checking import tree
 from tfward.locking import platforms
-from tfward.locking.lookup import PlatformLookup
+from tfward.locking.lookup import Installer, PlatformLookup, Question, installer_of
+from tfward.locking.provider_hashes import with_scheme
 from tfward.locking.signed_checksums import Unsigned
-from tfward.model import Document, Failure, Finding, Lock, LockedProvider, Provider, Requirement, Tool
+from tfward.model import (
+    Document,
+    Failure,
+    Finding,
+    Lock,
+    LockedProvider,
+    Provider,
+    Refusal,
+    Requirement,
+    Span,
+)
 from tfward.packages.graph import Node
-from tfward.remote import parallel
+from tfward.remote import newest_release, parallel, releases
 from tfward.repository.trees import DISK
 from tfward.rules import lock_platforms
+from tfward.rules.lock_platforms import Unlocked
 from tfward.system import storage
 from tfward.terraform import lockfile
 from tfward.terraform.directories import Workspace
 from tfward.terraform.lockfile import NewEntry
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root, UnitRoot
+from tfward.text.redaction import quote
 
 
 class _Wanted(NamedTuple):
     """One provider of one lock. Many roots want the same."""
 
     provider: Provider
-    tool: Tool
+    installer: Installer
     constraints: str
     platforms: tuple[str, ...]
     version: str = ""  # set if the locked one stays
@@ -36,7 +49,18 @@ class _RootLock(NamedTuple):
     path: str
     lock: Lock
     exists: bool
-    wanted: dict[_Wanted, Requirement]
+    wanted: dict[_Wanted, list[Requirement]]
+    marker: Span | None
+
+
+class _Draft(NamedTuple):
+    found: _RootLock
+    entries: list[NewEntry]
+    document: Document
+
+
+class _NoFit(Refusal):
+    pass
 
 
 class EntryWriter:
@@ -47,7 +71,9 @@ class EntryWriter:
         self._once = parallel.Once()
         self.written: dict[str, list[str]] = {}  # what changed, by the path of the lock
         self.failures: dict[str, str] = {}  # by the path of a lock that is left as it was
+        self.refusals: dict[str, str] = {}  # the same, where a finding gives the verdict
         self.findings: list[Finding] = []
+        self.major_moves: dict[str, list[str]] = {}  # the paths of the locks, by the move
 
     def write(self, graphs: Iterable[tuple[Root, list[Node]]], progress: Callable[[int, int], None]) -> None:
         locks: dict[str, _RootLock] = {}
@@ -62,8 +88,15 @@ class EntryWriter:
         for key, entry in parallel.each(self._entry, wanted):
             entries[key] = entry
             progress(len(entries), len(wanted))
-        for found in locks.values():
-            self._save(found, entries)
+        drafts = list(filter(None, (self._draft(found, entries) for found in locks.values())))
+        kept = {key for draft in drafts for key in draft.found.wanted if key.version}
+        unanswered = dict(parallel.each(self._require_answers, kept))
+        for draft in drafts:
+            failed = [key for key in draft.found.wanted if unanswered.get(key)]
+            if failed:
+                self.failures[draft.found.path] = f"{failed[0].provider.short}: {unanswered[failed[0]]}"
+            else:
+                self._save(draft)
 
     def _lock_of(self, root: Root, nodes: list[Node]) -> _RootLock | None:
         project, path = self._project, root.lock_directory.lock_path
@@ -95,8 +128,8 @@ class EntryWriter:
         by_provider: dict[Provider, list[Requirement]] = {}
         for need in needs:
             by_provider.setdefault(need.provider.for_tool(lock.tool), []).append(need)
-        wanted = {self._wanted(lock, path, provider, own): own[0] for provider, own in by_provider.items()}
-        return _RootLock(path, lock, existing is not None, wanted)
+        wanted = {self._wanted(lock, path, provider, own): own for provider, own in by_provider.items()}
+        return _RootLock(path, lock, existing is not None, wanted, root.marker)
 
     def _wanted(self, lock: Lock, path: str, provider: Provider, needs: list[Requirement]) -> _Wanted:
         clauses: list[versions.Clause] = []
@@ -107,7 +140,9 @@ class EntryWriter:
                 raise Failure(f"the version of {provider.short} in {place} is not a provider constraint")
             clauses += own
         platforms = self._project.policy.settings(path, provider.address).platforms
-        wanted = _Wanted(provider, lock.tool, versions.normalized_constraint(clauses), platforms)
+        wanted = _Wanted(
+            provider, installer_of(lock, provider), versions.normalized_constraint(clauses), platforms
+        )
         locked = lock.entry_for(provider)
         if locked and not any(lock_platforms.unmet(lock, needs, needs)):
             return wanted._replace(version=locked.version, hashes=frozenset(locked.hashes))
@@ -117,69 +152,109 @@ class EntryWriter:
         version, hashes = wanted.version or self._newest(wanted), wanted.hashes
         if not wanted.version:
             hashes = self._hashes(wanted, version)
-        elif not any(
-            value.startswith("zh:") for value in hashes
-        ):  # A `zh:` vouches for other platforms' zips.
+        elif not with_scheme(hashes, "zh"):  # A `zh:` vouches for other platforms' zips.
             hashes |= self._for_other_platforms(wanted)
         return NewEntry(wanted.provider, version, wanted.constraints, hashes)
 
     def _newest(self, wanted: _Wanted) -> str:
-        provider = wanted.provider
-        offered = self._once(
-            (provider, wanted.tool), lambda: self._lookup.offered_versions(provider, wanted.tool)
-        )
         clauses = versions.provider_clauses(wanted.constraints) or ()
-        bans = self._project.policy.defaults.bans_on(provider.address)
-        fitting = [
-            version
-            for version in filter(None, map(versions.parse_version, offered))
-            if versions.provider_clauses_admit(clauses, version)
-            and not any(ban.covers(version) for ban in bans)
-        ]
-        if not fitting:
-            raise Failure(f'no release that the policy allows fits "{wanted.constraints}"')
-        return str(max(fitting, key=lambda version: version.order))
+        bans = self._project.policy.defaults.bans_on(wanted.provider.address)
+        denials = []
+        for offered in self._lookup.offers(wanted.provider, wanted.installer):
+            offer = releases.offer_of(offered)
+            fitting = [
+                name
+                for name, found in offer.versions.items()
+                if versions.provider_clauses_admit(clauses, found)
+            ]
+            fitting.sort(key=lambda name: offer.versions[name].order, reverse=True)
+            allowed, notes = newest_release.not_denied(fitting, bans, offer)
+            if allowed:
+                return allowed[0]
+            denials += notes
+        raise _NoFit("".join(f". {note}" for note in denials[:1]))
 
     def _hashes(self, wanted: _Wanted, version: str) -> frozenset[str]:
-        key = wanted.provider, wanted.tool, version, wanted.platforms
+        key = wanted.provider, wanted.installer, version, wanted.platforms
         return self._once(key, lambda: self._lookup.hashes(*key))
 
     def _for_other_platforms(self, wanted: _Wanted) -> frozenset[str]:
         """A lock that a mirror wrote. Its source must have a build that the lock already names."""
+        release = wanted.provider, wanted.installer, wanted.version
+        is_mirrored = self._lookup.is_mirrored(*release)
         known = self._project.records.platforms.get((str(wanted.provider), wanted.version), {})
-        if all(platform in known and known[platform].h1 in wanted.hashes for platform in wanted.platforms):
+        is_covered = all(name in known and known[name].h1 in wanted.hashes for name in wanted.platforms)
+        if is_mirrored and is_covered:
             return frozenset()
         hashes = self._hashes(wanted, wanted.version)
-        if {value for value in hashes if value.startswith("h1:")} <= wanted.hashes:
+        if is_mirrored and with_scheme(hashes, "h1") <= wanted.hashes:
             return frozenset()
-        if wanted.hashes and hashes.isdisjoint(wanted.hashes):
-            others = self._lookup.mirrored_builds(wanted.provider, wanted.tool, wanted.version)
-            if all(wanted.hashes.isdisjoint(build) for build in others):
-                raise Failure("its source has no build with a hash that the lock has")
+        is_tied = not wanted.hashes or not hashes.isdisjoint(wanted.hashes)
+        if not is_tied and all(map(wanted.hashes.isdisjoint, self._lookup.every_build(*release))):
+            raise Failure("its source has no build with a hash that the lock has")
         return hashes
 
-    def _save(self, found: _RootLock, entries: dict[_Wanted, NewEntry | Failure]) -> None:
-        ready, changes = [], []
-        for wanted, need in found.wanted.items():
+    def _require_answers(self, wanted: _Wanted) -> None:
+        """Asks now what will be asked about a version that stays, so that no lock is left half done."""
+        known = self._project.records.platforms.get((str(wanted.provider), wanted.version), {})
+        for platform in wanted.platforms if with_scheme(wanted.hashes, "zh") else ():
+            locks = frozenset([wanted.hashes])
+            question = Question(wanted.provider, wanted.version, platform, wanted.installer, locks)
+            entry = self._lookup.entry(question, known.get(platform))
+            if entry.h1 and entry.h1 not in wanted.hashes:
+                self._lookup.entry_to_add(question)
+
+    def _draft(self, found: _RootLock, entries: dict[_Wanted, NewEntry | Failure]) -> _Draft | None:
+        """None if the lock stays as it is."""
+        ready = []
+        for wanted, needs in found.wanted.items():
             entry, locked = entries[wanted], found.lock.entry_for(wanted.provider)
             if isinstance(entry, Unsigned):
-                self.findings.append(
-                    platforms.unsigned(wanted.provider, locked.block if locked else need.block, entry)
-                )
+                block = locked.block if locked else needs[0].block
+                self.findings.append(platforms.unsigned(wanted.provider, block, entry))
+            elif isinstance(entry, _NoFit):
+                self._refuse(found, needs, entry)
+                return None
             elif isinstance(entry, Failure):
                 self.failures[found.path] = f"{wanted.provider.short}: {entry}"
-                return
+                return None
             else:
                 ready.append(entry)
-                changes += _described(entry, locked)
-        before = found.lock.document
-        after = lockfile.with_entries(found.lock, ready)
-        if after.text != before.text:
-            if found.exists:
-                storage.save_edited(before, after)
-            else:
-                storage.write(found.path, after.text)
-            self.written[found.path] = sorted(changes) or ["constraints"]
+        document = lockfile.with_entries(found.lock, ready)
+        return _Draft(found, ready, document) if document.text != found.lock.document.text else None
+
+    def _refuse(self, found: _RootLock, needs: list[Requirement], refusal: _NoFit) -> None:
+        """The finding is the hook's own, so that the baseline and comments cover it as they do there."""
+        project = self._project
+        places = {need.constraint: storage.path_and_line(need.span, project.cwd) for need in reversed(needs)}
+        asked = [f"{quote(text)} ({place})" for text, place in sorted(places.items()) if text]
+        cause = (
+            f"no release of {needs[0].provider.short} fits {' and '.join(asked) or 'any version'}{refusal}"
+        )
+        findings: Iterable[Finding] = ()
+        if found.exists:
+            findings = lock_platforms.up_to_date(found.lock, needs, project.policy)
+        elif found.marker:
+            unlocked = Unlocked(found.marker, found.path, found.lock.command)
+            findings = lock_platforms.not_in_git([unlocked], set(), project.policy)
+        findings = [
+            finding._replace(fix="change the constraints so that a release fits") for finding in findings
+        ]
+        self.findings += findings
+        (self.refusals if findings else self.failures)[found.path] = cause
+
+    def _save(self, draft: _Draft) -> None:
+        found, changes = draft.found, []
+        if found.exists:
+            storage.save_edited(found.lock.document, draft.document)
+        else:
+            storage.write(found.path, draft.document.text)
+        for entry in draft.entries:
+            locked = found.lock.entry_for(entry.provider)
+            changes += _described(entry, locked)
+            if locked and locked.version.partition(".")[0] != entry.version.partition(".")[0]:
+                self.major_moves.setdefault(changes[-1], []).append(found.path)
+        self.written[found.path] = sorted(changes) or ["constraints"]
 
 
 def _described(entry: NewEntry, locked: LockedProvider | None) -> list[str]:

@@ -9,7 +9,7 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from io import BufferedIOBase
 from typing import IO, NamedTuple, cast
@@ -37,6 +37,10 @@ class Build(NamedTuple):
     @property
     def entry(self) -> PlatformEntry:
         return PlatformEntry("computed", self.h1, self.zh)
+
+
+def with_scheme(hashes: Iterable[str], scheme: str) -> frozenset[str]:
+    return frozenset(value for value in hashes if value.startswith(f"{scheme}:"))
 
 
 def sha256(stream: IO[bytes]) -> str:

@@ -1,6 +1,6 @@
 """The half of `tfward lock` that is about providers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from tfward.console import pages
@@ -35,6 +35,7 @@ class ProviderOutcome(NamedTuple):
     table: list[str]
     changes: list[str]
     complaints: list[str]
+    warnings: list[str]  # about what was written, to be shown last
 
 
 def lock_providers(
@@ -60,7 +61,7 @@ def lock_providers(
         try:
             lock_run.learn(trust_committed=not (options.verifies or options.refreshes))
             if options.adds:
-                added = lock_run.add_missing(leaving=writer.failures.keys())
+                added = lock_run.add_missing(leaving={*writer.failures, *writer.refusals})
             if options.verifies:
                 lock_run.compare_with_committed()
                 lock_run.account_for_hashes()
@@ -72,7 +73,8 @@ def lock_providers(
     changes = shortened(changes, "provider locks")
     if is_saved:
         changes.append(f"Wrote {named(project.record_path(records.PLATFORMS))}.")
-    complaints = [f"{named(path)} is left as it was: {why}" for path, why in sorted(writer.failures.items())]
+    left = sorted({**writer.failures, **writer.refusals}.items())
+    complaints = [f"{named(path)} is left as it was: {why}" for path, why in left]
     for (provider, version, platform), failure in sorted(lock_run.failures.items()):
         complaints.append(f"{provider} {version} for {platform}: {failure}")
     for (lock, locked, platform), reason in lock_run.not_added() if options.adds else ():
@@ -80,7 +82,20 @@ def lock_providers(
         complaints.append(f"{named(lock.document.path)}: {what}, because {reason}")
     report = lock_run.report(writer.findings, shows_baselined=options.adds)
     report = report._replace(failures=report.failures + len(writer.failures))
-    return ProviderOutcome(report, _coverage_table(lock_run, options.shows_all), changes, complaints)
+    table = _coverage_table(lock_run, options.shows_all)
+    return ProviderOutcome(report, table, changes, complaints, list(_warnings(writer, project)))
+
+
+def _warnings(writer: EntryWriter, project: Project) -> Iterator[str]:
+    def listed(paths: Iterable[str]) -> str:
+        names = sorted(storage.relative(path, project.cwd) for path in paths)
+        return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+    for move, paths in sorted(writer.major_moves.items()):
+        yield f"Moved across a major version, so read its upgrade guide: {move} in {listed(paths)}"
+    if ignored := project.tree.ignored(path for path in writer.written if not project.tree.is_tracked(path)):
+        count = counted(len(ignored), "lock")
+        yield f"Git ignores {count} that this wrote, so no commit will pin those providers: {listed(ignored)}"
 
 
 def _coverage_table(lock_run: LockRun, shows_all: bool) -> list[str]:

@@ -51,6 +51,7 @@ def after_change(
         complain(complaint)
     if report.exit_code:
         show(text.render(report, project.cwd))
+    say(*providers.warnings)
     steps = [next_step] if next_step else []
     if modules.pending.awaiting:
         steps.append("`tfward review`")

@@ -6,15 +6,20 @@ import json
 import netrc
 import os
 import re
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from tfward import hcl, limits
+from tfward import limits
 from tfward.addresses.urls import registry_host
-from tfward.model import REGISTRY_OF, Document, Failure, Provider, Tool
+from tfward.console.terminal import complain
+from tfward.hcl import first_version
+from tfward.hcl.first_version import Table
+from tfward.model import REGISTRY_OF, Failure, Provider, Tool
 from tfward.system import programs, storage
 
 _METHODS = {
@@ -23,13 +28,6 @@ _METHODS = {
     "oci_mirror": "repository_template",
     "direct": "",
 }
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
-# Each pattern matches a string first, so that nothing inside one is changed.
-_COMMENT = rf"(?P<string>{_STRING})|#.*|//.*|/\*(?s:.*?)\*/"
-_OPENING_BRACE = rf'(?P<services>(?:\bservices|"services")\s*\{{)|(?P<string>{_STRING})|\s+\{{'
-_ARGUMENT = (
-    rf'"(?P<quoted>\w+)"(?=\s*=)|\b(?P<bare>\w+)(?=\s*=)|,(?=\s*(?:\}}|"?\w+"?\s*=))|(?P<string>{_STRING})'
-)
 
 
 class Method(NamedTuple):
@@ -56,7 +54,17 @@ class CliConfig:
         self.services: dict[str, dict[str, str]] = {}
         self.methods: list[Method] = []
         for path in _files(tool):
-            self._read(hcl.outline(_modernised(storage.read_document(path))))
+            self._read(first_version.read(storage.read_document(path)))
+
+    def methods_for(self, provider: Provider, root_plugins: str = "") -> list[Method]:
+        """With none configured, a provider that lies in one of the usual places comes only from there."""
+        if self.methods:
+            return self.methods
+        directories = [path for path in (root_plugins, *implied_mirrors()) if holds(path, provider)]
+        if not directories:
+            return [Method("direct")]
+        mirrors = [Method("filesystem_mirror", path) for path in directories]
+        return [*mirrors, Method("direct", exclude=(str(provider),))]
 
     def token(self, host: str) -> str:
         wanted = _ascii(host)
@@ -70,65 +78,28 @@ class CliConfig:
                     self._tokens[host] = _from_helper(*self._helper, host)
         return self._tokens.get(host, "")
 
-    def _read(self, body: hcl.Body) -> None:
-        for block in body.blocks("credentials", 1):
-            self._tokens[registry_host(block.labels[0]) or ""] = hcl.text_of(block.body.get("token"))
-        for block in body.blocks("credentials_helper", 1):
-            listed = block.body.get("args")
-            arguments = hcl.read_strings(listed) if listed else None
-            self._helper = block.labels[0], [value.text for value in arguments or ()]
-        for block in body.blocks("host", 1):
-            services = {}
-            if listed := block.body.get("services"):
-                services = {name: hcl.text_of(url) for name, url in (hcl.entries(listed) or {}).items()}
-            self.services[registry_host(block.labels[0]) or ""] = services
-        for installation in body.blocks("provider_installation"):
-            for kind, argument in _METHODS.items():
-                for block in installation.body.blocks(kind):
-                    location = hcl.text_of(block.body.get(argument))
-                    include, exclude = self._patterns(block, "include"), self._patterns(block, "exclude")
-                    self.methods.append(Method(kind, location, include, exclude))
+    def _read(self, file: Table) -> None:
+        for host, settings in file.labelled("credentials"):
+            self._tokens[registry_host(host) or ""] = settings.text("token")
+        for name, settings in file.labelled("credentials_helper"):
+            self._helper = name, settings.texts("args")
+        for host, settings in file.labelled("host"):
+            services = self.services[registry_host(host) or ""] = {}
+            for _, urls in settings.tables("services"):
+                services.update({name: urls.text(name) for name, _ in urls.members})
+        for _, installation in file.tables("provider_installation"):
+            for kind, settings in installation.tables(*_METHODS):
+                include, exclude = (self._patterns(settings.texts(key)) for key in ("include", "exclude"))
+                self.methods.append(Method(kind, settings.text(_METHODS[kind]), include, exclude))
 
-    def _patterns(self, block: hcl.Block, name: str) -> tuple[str, ...]:
-        listed = block.body.get(name)
-        if not listed:
-            return ()
-        patterns = []
-        for value in hcl.read_strings(listed) or ():
-            pattern = value.text.lower()
-            if pattern.count("/") < 2:
-                pattern = f"{REGISTRY_OF[self._tool]}/{pattern}"
-            patterns.append(pattern)
-        return tuple(patterns)
+    def _patterns(self, written: list[str]) -> tuple[str, ...]:
+        default_host = f"{REGISTRY_OF[self._tool]}/"
+        return tuple((default_host if text.count("/") < 2 else "") + text.lower() for text in written)
 
 
-def _modernised(document: Document) -> Document:
-    """These files are HCL 1, which allows quoted names, commas, and line breaks almost anywhere."""
-    if document.is_json:
-        return document
-    text = re.sub(_COMMENT, _without_comment, document.text)
-    text = re.sub(_OPENING_BRACE, _brace_on_same_line, text)
-    return Document(document.path, re.sub(_ARGUMENT, _argument_on_own_line, text))
-
-
-def _without_comment(found: re.Match[str]) -> str:
-    return found["string"] or " " + "\n" * found[0].count("\n")
-
-
-def _brace_on_same_line(found: re.Match[str]) -> str:
-    if found["services"]:  # HCL 1 reads a block and a map alike.
-        return "services = {"
-    return found["string"] or " {"
-
-
-def _argument_on_own_line(found: re.Match[str]) -> str:
-    name = found["quoted"] or found["bare"]
-    if not name:
-        return found["string"] or ""
-    line_start = found.string.rfind("\n", 0, found.start()) + 1
-    if found.string[line_start : found.start()].strip():
-        return f"\n{name}"
-    return name
+def holds(mirror: str, provider: Provider) -> bool:
+    directory = glob.escape(os.path.join(mirror, *provider))
+    return bool(mirror) and any(glob.glob(f"{directory}/{name}") for name in ("*.zip", "*/*_*"))
 
 
 def _ascii(host: str) -> str:
@@ -163,6 +134,20 @@ def _first(paths: list[str], exists: Callable[[str], bool]) -> list[str]:
     return list(filter(exists, paths))[:1]
 
 
+def implied_mirrors() -> list[str]:
+    """Where `init` looks for providers if nothing is configured, apart from the root's own directory."""
+    if os.name == "nt":
+        data = os.environ.get("APPDATA", "")
+        return [f"{data}/terraform.d/plugins", f"{data}/HashiCorp/Terraform/plugins"]
+    home = os.path.expanduser("~")
+    shared = [os.environ.get("XDG_DATA_HOME") or f"{home}/.local/share"]
+    shared += (os.environ.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share").split(":")
+    directories = [f"{path}/terraform/plugins" for path in shared]
+    if sys.platform == "darwin":
+        directories = [f"{top}/Library/Application Support/io.terraform/plugins" for top in (home, "")]
+    return [f"{home}/.terraform.d/plugins", *directories]
+
+
 def split_credentials(url: str) -> tuple[str, str]:
     """The URL without its `user:password@`, and the `Authorization` header that stands for that part."""
     userinfo, at, _ = urlsplit(url).netloc.rpartition("@")
@@ -191,7 +176,7 @@ def from_netrc(url: str) -> str:
 
 
 def _from_helper(name: str, arguments: list[str], host: str) -> str:
-    """A registry's token, or "" if the helper has none. What it prints is never shown."""
+    """A registry's token, or "" as for Terraform if the helper has none, is absent or fails."""
     home = (
         os.environ.get("APPDATA", "") + "/terraform.d"
         if os.name == "nt"
@@ -205,17 +190,17 @@ def _from_helper(name: str, arguments: list[str], host: str) -> str:
         for path in sorted(glob.glob(f"{glob.escape(directory)}/**/{glob.escape(program)}*", recursive=True)):
             if re.fullmatch(r"(?:_v[^/]*)?(?:\.exe)?", os.path.basename(path).removeprefix(program)):
                 return _ask_helper([path, *arguments, "get", host], program)
-    raise Failure(f"the CLI configuration names a credentials helper, but {program} is not in {home}/plugins")
+    return ""
 
 
 def _ask_helper(command: list[str], program: str) -> str:
-    finished = programs.run(command, os.curdir, os.environ, limits.GIT_SECONDS, name=program)
-    if finished.code:
-        raise Failure(f"{program} failed with exit code {finished.code} for {command[-1]}")
-    try:
-        return str(json.loads(finished.output).get("token") or "")
-    except (AttributeError, ValueError):
-        raise Failure(f"{program} gave no JSON object for {command[-1]}") from None
+    """What it prints is never shown."""
+    with suppress(AttributeError, Failure, ValueError):
+        finished = programs.run(command, os.curdir, os.environ, limits.GIT_SECONDS)
+        if not finished.code:
+            return str(json.loads(finished.output).get("token") or "")
+    complain(f"warning: {program} failed, so {command[-1]} is asked with no token")
+    return ""
 
 
 def _default_netrc() -> str:

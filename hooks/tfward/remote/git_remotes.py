@@ -60,7 +60,7 @@ class Remote:
         try:
             return git.run_elsewhere(directory, "-c", f"remote.origin.url={self._url}", *arguments)
         except Failure as failure:
-            raise Failure(f"{self._name}: {_without_password(str(failure), self._url)}") from None
+            raise type(failure)(f"{self._name}: {_without_password(str(failure), self._url)}") from None
 
     @cached_property
     def releases(self) -> dict[str, ReleaseTag]:

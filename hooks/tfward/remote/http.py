@@ -12,11 +12,11 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import IO, Any, TypeVar
 from urllib.parse import unquote
-from urllib.request import getproxies, proxy_bypass
 
 import truststore
 import urllib3
@@ -24,7 +24,7 @@ from urllib3 import BaseHTTPResponse, exceptions
 
 from tfward import __version__, limits
 from tfward.model import Failure
-from tfward.remote import cli_config
+from tfward.remote import cli_config, proxies
 from tfward.remote.parallel import Once
 from tfward.remote.replies import NotFound, Reply, fault, host_of
 
@@ -37,6 +37,7 @@ _SIGN_IN = "set TF_TOKEN_<host> or run `terraform login`; a download takes its p
 _ADVICE = {
     401: f"it needs valid credentials: {_SIGN_IN}",
     403: f"the credentials are missing or have no access: {_SIGN_IN}",
+    407: "the proxy needs a user and password in its URL",
     429: "too many requests; try again later",
 }
 
@@ -88,6 +89,7 @@ class _Request:
     authorization: str
     deadline: Deadline
     send: Callable[..., BaseHTTPResponse]
+    pause: int  # how many seconds the server may be silent
 
 
 # urllib3 calls the classes below with no way to pass the request along.
@@ -109,6 +111,14 @@ class _RoutedProxy(_Routed, urllib3.ProxyManager):
 
 
 class _Retry(urllib3.Retry):
+    def parse_retry_after(self, retry_after: str) -> float:
+        """Some servers send a fraction, or words."""
+        if re.fullmatch(r"[0-9]{1,9}\.[0-9]+", retry_after):
+            return min(float(retry_after), limits.RETRY_AFTER_SECONDS)
+        with suppress(exceptions.InvalidHeader):
+            return super().parse_retry_after(retry_after)
+        return 0
+
     def sleep(self, response: BaseHTTPResponse | None = None) -> None:
         """The wait between attempts does not count against the deadline."""
         asked_for = response and self.get_retry_after(response)
@@ -138,11 +148,9 @@ class Client:
         self._on_bytes = on_bytes
         self._once = Once()
         self._unreachable: dict[str, Failure] = {}
+        self._answered_at: dict[str, float] = {}
         self._seconds = _setting("TF_REGISTRY_CLIENT_TIMEOUT", 10) or 10
         self._retries = _setting("TF_REGISTRY_DISCOVERY_RETRY", 2)
-        self._timed_out = (
-            f"timed out after {self._seconds} s an attempt (TF_REGISTRY_CLIENT_TIMEOUT sets this)"
-        )
 
     def get(self, url: str, token: str = "", *, use_netrc: bool = False) -> Reply:
         """A small answer, asked for once in a run."""
@@ -161,29 +169,40 @@ class Client:
     def _fetch(
         self, url: str, into: IO[bytes], limit: int, token: str, *, use_netrc: bool, is_large: bool
     ) -> Reply:
-        deadline = Deadline(self._seconds * (self._retries + 1), self._timed_out)
-        request = _Request(url, "", deadline, self._send)
+        pause, seconds = self._seconds, self._seconds * (self._retries + 1)
+        timed_out = f"timed out after {pause} s an attempt (TF_REGISTRY_CLIENT_TIMEOUT sets this)"
+        if is_large:  # A proxy may fetch and scan the whole package before it sends a byte.
+            pause = seconds = limits.PAUSE_SECONDS
+            timed_out = f"the download timed out after a pause of {pause} seconds"
+        request = _Request(url, "", Deadline(seconds, timed_out), self._send, pause)
+        started = time.monotonic()
 
         def exchange() -> Reply:
             _request.set(request)
-            if token:
-                request.authorization = f"Bearer {token}"
-            elif use_netrc:
-                request.authorization = cli_config.from_netrc(url)
+            for _ in range(self._retries):
+                with suppress(exceptions.ProtocolError):  # urllib3 does not try again after a cut body.
+                    return attempt()
+            return attempt()
+
+        def attempt() -> Reply:
+            request.url = url
+            request.authorization = _authorization(url, token, use_netrc=use_netrc)
             with self._send(url, self._retry_policy()) as response:
+                self._answered_at[_origin(request.url)[1]] = time.monotonic()
                 _require_success(request.url, response)
                 if is_large:
-                    seconds = limits.DOWNLOAD_SECONDS
-                    deadline.restart(seconds, f"the download took more than {seconds} seconds")
+                    longest = limits.DOWNLOAD_SECONDS
+                    request.deadline.restart(longest, f"the download took more than {longest} seconds")
                 self._receive(request, response, into, limit)
                 return Reply(request.url, response.headers)
 
         try:
-            return deadline.run(exchange)
+            return request.deadline.run(exchange)
         except Expired as error:
-            raise fault(request.url, str(error)) from error
+            raise self._mark_stalled(request.url, str(error), started) from error
         except exceptions.HTTPError as error:
-            raise self._explain(request.url, error) from error
+            failure = self._explain(request.url, error)
+            raise failure or self._mark_stalled(request.url, timed_out, started) from error
         except ValueError as error:  # Its text would quote the token.
             raise fault(request.url, "the URL or the token has a character that HTTP forbids") from error
 
@@ -219,11 +238,13 @@ class Client:
         headers = {"User-Agent": f"tfward/{__version__}"}
         if request.authorization:
             headers["Authorization"] = request.authorization
-        pool = self._once((scheme, host), lambda: _pool(scheme, host))
-        return pool.send(url, headers=headers, timeout=self._seconds, retries=retries, preload_content=False)
+        pool = self._once((scheme, host), lambda: _pool(url))
+        timeout = urllib3.Timeout(connect=self._seconds, read=request.pause)
+        return pool.send(url, headers=headers, timeout=timeout, retries=retries, preload_content=False)
 
     def _receive(self, request: _Request, response: BaseHTTPResponse, into: IO[bytes], limit: int) -> None:
-        size = 0
+        into.seek(0)
+        size = into.truncate()
         while size + (response.length_remaining or 0) <= limit:
             chunk = response.read1(_CHUNK)
             request.deadline.check()
@@ -233,8 +254,8 @@ class Client:
             self._on_bytes(len(chunk))
         raise fault(request.url, f"the download is larger than the limit of {limits.in_mib(limit)}")
 
-    def _explain(self, url: str, error: exceptions.HTTPError) -> Failure:
-        """urllib3's own messages quote the URL, so none of them is shown."""
+    def _explain(self, url: str, error: exceptions.HTTPError) -> Failure | None:
+        """None for a timeout. urllib3's own messages quote the URL, so none of them is shown."""
         reason: Exception | None = error
         if isinstance(error, exceptions.MaxRetryError):
             reason = error.reason
@@ -243,7 +264,7 @@ class Client:
         if isinstance(reason, exceptions.NewConnectionError):
             return self._mark_unreachable(url, "to it", reason)
         if isinstance(reason, exceptions.TimeoutError):
-            return fault(url, self._timed_out)
+            return None
         if isinstance(reason, exceptions.SSLError):
             return fault(
                 url, f"TLS failed ({reason}). Add a private CA to the system's trust store or SSL_CERT_FILE"
@@ -256,8 +277,23 @@ class Client:
 
     def _mark_unreachable(self, url: str, route: str, reason: Exception) -> Failure:
         cause = getattr(reason.__cause__, "strerror", None) or "no answer"
+        if refusal := re.search("Tunnel connection failed: ([0-9]{3})", str(reason)):
+            cause = f"it answers HTTP {refusal[1]}. Have it allow this host, or list that in NO_PROXY"
         _, host = _origin(url)
         return self._unreachable.setdefault(host, fault(url, f"cannot connect {route} ({cause})"))
+
+    def _mark_stalled(self, url: str, cause: str, since: float) -> Failure:
+        """A host that has answered nothing in all that time is not waited for again."""
+        _, host = _origin(url)
+        if self._answered_at.get(host, 0) < since:
+            self._unreachable.setdefault(host, fault(url, cause))
+        return fault(url, cause)
+
+
+def _authorization(url: str, token: str, *, use_netrc: bool) -> str:
+    if token:
+        return f"Bearer {token}"
+    return cli_config.from_netrc(url) if use_netrc else ""
 
 
 def _require_success(url: str, response: BaseHTTPResponse) -> None:
@@ -265,6 +301,8 @@ def _require_success(url: str, response: BaseHTTPResponse) -> None:
         raise NotFound(f"{host_of(url)}: HTTP 404, not found")
     if response.status not in (200, 204):
         advice = _ADVICE.get(response.status, "the server could not answer")
+        if url.lower().startswith("http:") and _proxy_for(url):  # which may have answered by itself
+            advice += ". It went through a proxy, which NO_PROXY can change"
         raise fault(url, f"HTTP {response.status}, {advice}")
 
 
@@ -282,17 +320,21 @@ def _may_share_credentials(url: str, target: str) -> bool:
     return _origin(target) in ((scheme, host), ("https", host))
 
 
-def _pool(scheme: str, host: str) -> _Routed:
+def _proxy_for(url: str) -> str:
+    parsed = urllib3.util.parse_url(url)
+    return proxies.proxy_for(parsed.scheme or "", (parsed.host or "").strip("[]"), parsed.port)
+
+
+def _pool(url: str) -> _Routed:
     options: dict[str, Any] = {"maxsize": 8}
-    if scheme == "https":
+    if _origin(url)[0] == "https":
         options["ssl_context"] = _SystemTrust(ssl.PROTOCOL_TLS_CLIENT)
-    proxy = getproxies().get(scheme, "")
-    is_loopback = re.match(r"(?:localhost|127[0-9.]+|\[::1\])(?::|$)", host)
-    if not proxy or is_loopback or proxy_bypass(host):
+    proxy = _proxy_for(url)
+    if not proxy:
         return _Routed(**options)
-    if "://" not in proxy:
-        proxy = f"http://{proxy}"
     parsed = urllib3.util.parse_url(proxy)
+    if parsed.scheme not in ("http", "https"):
+        raise fault(url, f"its proxy is {parsed.scheme}://, and tfward can use only an HTTP or HTTPS one")
     if parsed.auth:
         options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=unquote(parsed.auth))
     if parsed.scheme == "https":

@@ -30,6 +30,7 @@ from tfward.remote.releases import Offer
 from tfward.remote.replies import NotFound, fault
 from tfward.repository.module_lock import ModuleLock
 from tfward.system import storage
+from tfward.system.programs import NoAnswer
 from tfward.terraform.directories import Workspace
 from tfward.terraform.project import Project
 from tfward.text.redaction import quote, without_url_secrets
@@ -60,12 +61,21 @@ class ModuleLookup:
         self._uses_cache = uses_cache
         self._client = Client()
         self._once = Once()
+        self._stalled_hosts: set[str] = set()
 
     def remote(self, source: ModuleSource) -> Remote:
-        near = None
-        if self._project:
-            near = self._project.root
-        return self._once(source.url, lambda: Remote(source.url, near))
+        return self._once(source.url, lambda: self._new_remote(source))
+
+    def _new_remote(self, source: ModuleSource) -> Remote:
+        """A host that gives no list of refs in time is not waited for again."""
+        host = source.address.host if source.address else source.url
+        if host in self._stalled_hosts:
+            raise Failure(f"{host} gave git no answer for another repository")
+        try:
+            return Remote(source.url, self._project.root if self._project else None)
+        except NoAnswer:
+            self._stalled_hosts.add(host)
+            raise
 
     def registry(self, source: ModuleSource, tool: Tool) -> tuple[Registries, Address]:
         address = source.address
@@ -73,12 +83,15 @@ class ModuleLookup:
         require_public_default(source)
         if source.default_host:
             address = address._replace(host=REGISTRY_OF[tool])
-        return self._once(tool, lambda: Registries(self._client, tool, self._project)), address
+        token = os.environ.get("TG_TF_REGISTRY_TOKEN", "") if source.is_tfr else ""
+        return self._once(
+            (tool, token), lambda: Registries(self._client, tool, self._project, token)
+        ), address
 
     def listed(self, source: ModuleSource, tool: Tool) -> list[str]:
         """The versions as the registry spells and orders them."""
         registries, address = self.registry(source, tool)
-        return self._once(address, lambda: registries.module_versions(address))
+        return registries.module_versions(address)
 
     def versions(self, source: ModuleSource, tool: Tool) -> list[str]:
         """The listed versions that a pin can install."""
@@ -111,7 +124,7 @@ class ModuleLookup:
         """Whether the registry has a download under that exact name."""
         registries, address = self.registry(source, tool)
         try:
-            self._once((address, version), lambda: registries.module_location(address, version))
+            registries.module_location(address, version)
         except NotFound:
             return False
         return True
@@ -202,7 +215,7 @@ class ModuleLookup:
         if not version:
             raise Failure(f"{source.address} has no version that fits {quote(constraint or '')}")
         registries, address = self.registry(source, tool)
-        location = self._once((address, version), lambda: registries.module_location(address, version))
+        location = registries.module_location(address, version)
         identity = identity_of(source, version, tool)
         if location.is_archive:
             return Package(identity, source, self._archive(location.source, location.token), version)

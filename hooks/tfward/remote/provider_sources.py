@@ -30,7 +30,7 @@ def of(provider: Provider, methods: list[Method]) -> ProviderSources:
             directories.append(os.path.join(method.location, *provider))
         elif method.kind == "network_mirror":
             network_mirrors.append(method.location)
-    is_direct = not methods or "direct" in kinds
+    is_direct = "direct" in kinds
     is_direct_excluded = not is_direct and any(method.kind == "direct" for method in methods)
     return ProviderSources(directories, network_mirrors, "oci_mirror" in kinds, is_direct, is_direct_excluded)
 
@@ -39,11 +39,7 @@ def offered_versions(provider: Provider, sources: ProviderSources, registries: R
     """The versions that `init` would choose from, which are those of all the sources together."""
     if sources.has_oci_mirror:
         raise Failure("the CLI configuration installs it from an OCI mirror, which tfward cannot list")
-    versions: list[str] = []
-    for directory in sources.directories:
-        versions += _versions_in_directory(directory, provider)
-    for mirror in sources.network_mirrors:
-        versions += _versions_in_network_mirror(mirror, provider, registries)
+    versions = mirrored_versions(provider, sources, registries)
     if sources.is_direct:
         try:
             versions += registries.provider_versions(provider.address)
@@ -52,6 +48,15 @@ def offered_versions(provider: Provider, sources: ProviderSources, registries: R
                 raise
     elif not versions:
         raise Failure("no mirror has it, and the CLI configuration does not let its registry be asked")
+    return versions
+
+
+def mirrored_versions(provider: Provider, sources: ProviderSources, registries: Registries) -> list[str]:
+    versions: list[str] = []
+    for directory in sources.directories:
+        versions += _versions_in_directory(directory, provider)
+    for mirror in sources.network_mirrors:
+        versions += _versions_in_network_mirror(mirror, provider, registries)
     return versions
 
 

@@ -37,6 +37,13 @@ class ProviderPackage(NamedTuple):
     signature_url: str = ""
     keys: tuple[str, ...] = ()
     filename: str = ""
+    protocols: tuple[str, ...] = ()
+
+    def require_usable(self, provider: Provider, version: str) -> None:
+        majors = {protocol.partition(".")[0] for protocol in self.protocols}
+        if majors and majors.isdisjoint(("5", "6")):
+            cause = "speaks neither plugin protocol 5 nor 6, so `init` refuses it. Require another version"
+            raise Failure(f"{provider.short} {version} {cause}")
 
 
 class ModuleLocation(NamedTuple):
@@ -73,8 +80,10 @@ def checksums_in(content: bytes, url: str) -> dict[str, str]:
 class Registries:
     """Every registry, as one tool's configuration reaches them."""
 
-    def __init__(self, client: Client, tool: Tool, project: Project | None = None) -> None:
+    def __init__(self, client: Client, tool: Tool, project: Project | None = None, token: str = "") -> None:
+        """`token` is for a host for which the configuration has none."""
         self.client = client
+        self._token = token
         self.config = CliConfig(tool)
         self.tool = tool
         self._project = project
@@ -91,7 +100,7 @@ class Registries:
 
     def get(self, host: str, service: str, path: str) -> Reply:
         host = self.real_host(host)
-        token, origin = self.config.token(host), f"https://{host}/.well-known/terraform.json"
+        token, origin = self.config.token(host) or self._token, f"https://{host}/.well-known/terraform.json"
         services = self.config.services.get(host)
         if services is None:
             try:
@@ -111,7 +120,11 @@ class Registries:
     def provider_versions(self, address: Address) -> list[str]:
         with protocol_errors(address.host):
             reply = self.get(address.host, "providers.v1", "/".join((*address.segments, "versions")))
-            return [str(release["version"]) for release in reply.json["versions"]]
+            listed = [str(release["version"]) for release in reply.json["versions"]]
+        usable = [version for version in listed if not version.startswith("v")]
+        if self.tool == "tofu" and usable != listed:  # Terraform passes over such a version.
+            raise Failure(f'{address.host}: it lists a version with a "v" before it, which OpenTofu refuses')
+        return usable
 
     def provider_platforms(self, provider: Provider, version: str) -> list[str]:
         """The platforms that the registry lists for a version. The protocol lets it list none."""
@@ -148,6 +161,7 @@ class Registries:
                 signature_url=urljoin(reply.url, signature) if signature else "",
                 keys=tuple(str(key["ascii_armor"]) for key in keys),
                 filename=str(fields.get("filename", "")),
+                protocols=tuple(map(str, fields.get("protocols") or ())),
             )
 
     def mirrored_packages(self, mirror: str, provider: Provider, version: str) -> dict[str, ProviderPackage]:

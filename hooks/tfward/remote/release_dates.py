@@ -126,7 +126,7 @@ class _Package(NamedTuple):
         redirected = self.registries.config.services.get(self.address.host)
         if redirected is not None and _OPENTOFU_API_SERVICE not in redirected:
             return {}  # Someone who uses a mirror does not want the public service to be asked.
-        route = f"{self.kind}s/{self.path}/index.json"
+        route = f"{self.kind}s/{self.path.lower()}/index.json"
         with protocol_errors(self.address.host), suppress(NotFound):
             if redirected:
                 index = self._get(_OPENTOFU_API_SERVICE, route)

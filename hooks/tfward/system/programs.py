@@ -13,6 +13,10 @@ from tfward.model import Failure
 _running: set[subprocess.Popen[bytes]] = set()
 
 
+class NoAnswer(Failure):
+    pass
+
+
 class Finished(NamedTuple):
     code: int
     output: bytes
@@ -46,7 +50,7 @@ def run(
     try:
         output, complaint = process.communicate(stdin, timeout=seconds)
     except subprocess.TimeoutExpired as error:
-        raise Failure(f"{name or command[0]} gave no answer in {seconds} seconds") from error
+        raise NoAnswer(f"{name or command[0]} gave no answer in {seconds} seconds") from error
     finally:
         _stop(process)
         _running.discard(process)

@@ -219,3 +219,13 @@ def test_a_provider_that_no_allowed_source_lists_is_a_failure(repo, registry, in
     assert result.code == 2
     assert reason in result.err
     assert not registry.asked("/providers/")
+
+
+@pytest.mark.parametrize(("suffix", "status"), [("mod-b", "unknown"), ("rc1", "current")])
+def test_a_tag_that_ends_in_its_component_is_not_called_current(folder, tmp_path, suffix, status):
+    remote = Repository(tmp_path / "suffixes")
+    for number in ("1.1.0", "1.2.0"):
+        remote.commit(tag=f"v{number}-{suffix}")
+    folder.write({"main.tf": module(remote.source(f"v1.1.0-{suffix}"))})
+    text = folder.tfward("list", "--outdated").out
+    assert (status in text, f"v1.2.0-{suffix} may be newer" in text) == (True, status == "unknown")

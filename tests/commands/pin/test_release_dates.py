@@ -157,3 +157,12 @@ def test_a_modules_deprecations(registry, vpc):
     first["deprecation"] = {"reason": "It leaks.", "link": "https://example.com/why"}
     notices = ReleaseDates(ModuleLookup()).module_notices(parse_source(vpc), "terraform")
     assert notices == [Notice("1.0.0", "It leaks.", "https://example.com/why")]
+
+
+def test_opentofus_dates_are_under_lower_case_names(registry):
+    serve(registry, "registry.opentofu.org", {"registry-docs.v1": "docs"})
+    registry.routes["/docs/modules/azure/net/azurerm/index.json"] = {
+        "versions": [{"id": "v1.0.0", "published": DAY}]
+    }
+    history = ReleaseDates(ModuleLookup()).of_module(parse_source("Azure/net/azurerm"), "tofu")
+    assert history.date("1.0.0") == datetime.fromisoformat(DAY)

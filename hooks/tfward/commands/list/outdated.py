@@ -1,5 +1,6 @@
 """Finds the newest release for each row. Each source is asked once, however many checkouts use it."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -134,7 +135,7 @@ class Outdated:
         """Only a registry has dates and notices, so a provider that comes from mirrors alone has neither."""
         as_source = ModuleSource("registry", str(provider), address=provider.address)
         registries, _ = self._lookup.registry(as_source, tool)
-        sources = provider_sources.of(provider, registries.config.methods)
+        sources = provider_sources.of(provider, registries.config.methods_for(provider))
         names = provider_sources.offered_versions(provider, sources, registries)
         if sources.is_direct:
             with suppress(NotFound):  # Only a mirror has it.
@@ -156,6 +157,9 @@ class Outdated:
             status = "outdated"
         elif newest_release.candidates(offered, version):
             status = "held-back"
+        elif later := _later_with_suffix(release.version, offered):
+            status = "unknown"
+            notes.insert(0, f"{later} may be newer, but a tag that ends in a name counts as a pre-release")
         elif current in offered:
             status = "current"
         else:
@@ -210,6 +214,15 @@ def _in_repository(row: Row, lookup: ModuleLookup, reached: ModuleSource, histor
         current = ""
     line = current or refs.release_among(remote.releases, source)
     return _Releases(lookup.offer(reached, row.tool, line), current, history, [])
+
+
+def _later_with_suffix(current: Version, offered: Mapping[str, Version]) -> str:
+    """For tags such as v1.1.0-network, where what follows the number is a component."""
+    if not current.prerelease or re.match(r"(?i)(?:alpha|beta|rc|pre|dev)(?![a-z])", current.prerelease):
+        return ""
+    same = [name for name, version in offered.items() if version.prerelease == current.prerelease]
+    newest = max(same, key=lambda name: offered[name].order, default="")
+    return newest if newest and offered[newest].order > current.order else ""
 
 
 def _why_not_compared(row: Row, offered: Mapping[str, Version]) -> str:

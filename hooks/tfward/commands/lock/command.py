@@ -66,7 +66,7 @@ def run(options: Namespace) -> int:
             project = common.open_project(options, [project.top])
         modules, resolved, lines = _lock_modules(project, options)
         graphs, complaints = resolved.graphs, resolved.complaints
-    report = modules.report if modules else Report([])
+    report, warnings = modules.report if modules else Report([]), list[str]()
     if not options.modules:
         if graphs is None:
             graphs = _for_providers_alone(project, options)
@@ -79,16 +79,20 @@ def run(options: Namespace) -> int:
             complain("there is no provider lock to check. One that git ignores counts only if you name it.")
         lines = [*providers.table, *lines, *providers.changes]
         complaints += providers.complaints
+        warnings = providers.warnings
         report = report.joined(providers.report)
     for complaint in complaints:
         complain(complaint)
     if options.format != "text":
+        for warning in warnings:
+            complain(warning)
         return common.publish(report, project, options.format)
     awaiting = modules.awaiting_lines() if modules else []
     say(*lines, *awaiting)
     show(
         "\n".join([*text.findings(module_report.without_reviews(report), project.cwd), text.summary(report)])
     )
+    say(*warnings)
     if awaiting:
         say("Next: `tfward review`, which shows the code.")
     elif report.exit_code == CLEAN and any(line.startswith(("Wrote", "Added", "Accepted")) for line in lines):
