@@ -314,6 +314,7 @@ ROWS = [
 ]
 # The rules of `release` and `check-plan`, each with the test that does what its fix says.
 ELSEWHERE = {
+    "release-too-new": ("../locking/test_cooldown.py", "test_the_comment_in_the_fix_lets_it_in"),
     "unsigned-release": ("../locking/test_signers.py", "test_a_listed_signer_passes_until_it_is_taken_off"),
     "understated-release": ("release/test_release.py", "test_the_declared_bump_must_cover_the_changes"),
     "unmoved-resource": (

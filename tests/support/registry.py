@@ -11,6 +11,7 @@ import tempfile
 import threading
 import zipfile
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -187,3 +188,13 @@ def point_tools_at(registry, directory, environment=os.environ):
     (directory / "terraformrc").write_text(registry.cli_config())
     environment["TF_CLI_CONFIG_FILE"] = str(directory / "terraformrc")
     environment["TFWARD_CACHE_DIR"] = str(directory / "cache")
+
+
+def ago(days):
+    return (datetime.now(UTC) - timedelta(days=days)).isoformat(timespec="seconds")
+
+
+def give_dates(registry, kind, address, ages):
+    """As Terraform's registry does. `ages` has days by version."""
+    dates = [{"attributes": {"version": name, "published-at": ago(days)}} for name, days in ages.items()]
+    registry.routes[f"/v2/{kind}s/{address}"] = {"included": dates}

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -11,7 +12,7 @@ from tfward.model import Failure, Fault, Finding, ModuleCall, Requirement, Span,
 from tfward.packages.accepted import LOCK_FIX, Accepted
 from tfward.packages.graph import Node
 from tfward.packages.locked import StandIn
-from tfward.packages.package import Package, identity_of, lockable_source
+from tfward.packages.package import Package, identity_of, is_range, lockable_source
 from tfward.packages.reviewed import review_name
 from tfward.policy import catalogue
 from tfward.policy.catalogue import RULES
@@ -111,7 +112,7 @@ def of_fault(node: Node, fault: Fault, policy: Policy) -> Finding:
 def relocated(finding: Finding, node: Node, policy: Policy) -> Finding:
     """A finding in a package's own code, moved to where the user can act on it."""
     predicate = f"({place(finding.span, policy)}): {finding.message}"
-    fix = "use a release that fixes this"
+    fix = _way_past_ban(node, policy) if finding.rule == denied.RULE else "use a release that fixes this"
     finding = finding._replace(is_nested=True)
     if RULES[finding.rule].is_fixed_by_caller:
         fix = finding.fix
@@ -124,6 +125,16 @@ def relocated(finding: Finding, node: Node, policy: Policy) -> Finding:
         enforced_by=finding.enforced_by,
         is_nested=True,
     )
+
+
+def _way_past_ban(node: Node, policy: Policy) -> str:
+    anchor = anchor_of(node)
+    fix = f"move {anchor.subject} ({place(anchor.block, policy)}) to a release that does not bring it in"
+    if anchor.parsed and anchor.parsed.kind in ("git", "registry"):
+        fix += f", as with `tfward pin --upgrade minor --source {shlex.quote(str(anchor.parsed.address))}`"
+    if node.call and is_range(node.call):
+        return f"run `tfward lock --upgrade`, which looks for another release in that range. Or {fix}"
+    return fix
 
 
 def of_call(node: Node, policy: Policy) -> Iterator[Finding]:

@@ -138,6 +138,11 @@ class Triage:
         self.matched_fingerprints |= matched
         return bool(matched)
 
+    def has_error(self, findings: Iterable[Finding]) -> bool:
+        """Whether one of them stands, after the policy, comments and the baseline."""
+        standing = self.standing(findings)
+        return any(found.severity == "error" and not self.is_baselined(found) for found in standing)
+
     def _can_be_covered(self, finding: Finding) -> bool:
         """An entry that stands in for a review counts until `lock` has turned it into one."""
         if finding.rule in REVIEW_RULES and self._project.tree.exists(self._project.record_path(REVIEWS)):

@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from datetime import timedelta
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -41,9 +42,10 @@ class Request(NamedTuple):
     constraint: str | None
     identity: Identity | None  # None for a range that has yet to be resolved
     tool: Tool
+    min_age: timedelta | None = None  # for that resolution
 
 
-class _Untrusted(Failure):
+class Untrusted(Failure):
     def __init__(self, findings: list[Finding]) -> None:
         super().__init__("the policy refuses its source")
         self.findings = findings
@@ -107,14 +109,9 @@ class Graphs(Loader):
             raise Fault("dynamic-source", f"cannot be fetched: {call.source.reason}", "set that variable")
         require_public_default(call.parsed)
         doubts = [found for found in tree.of_call(node, self._project.policy) if RULES[found.rule].distrusts]
-        if doubts and self._is_error(doubts):
-            raise _Untrusted(doubts)
+        if doubts and self._triage.has_error(doubts):
+            raise Untrusted(doubts)
         return Request(call.parsed, public, call.constraint, self._identify(node, public), node.tool)
-
-    def _is_error(self, findings: list[Finding]) -> bool:
-        """Whether one of them stands, after the policy, comments and the baseline."""
-        standing = self._triage.standing(findings)
-        return any(found.severity == "error" and not self._triage.is_baselined(found) for found in standing)
 
     def add(self, roots: Iterable[Root], stacks: Iterable[str]) -> None:
         """One level of all the trees at a time, so that their packages are fetched side by side."""
@@ -153,9 +150,13 @@ class Graphs(Loader):
         for node in nodes:
             if node.call and node.call.parsed and not is_own_code(node.call.parsed):
                 with suppress(Failure):  # `load_remote` meets it again
-                    requests.add(self._request(node))
+                    if self._is_fetched(node):
+                        requests.add(self._request(node))
         for done, _ in enumerate(parallel.each(self._package_for, requests), 1):
             progress.advance(done, len(requests))
+
+    def _is_fetched(self, node: Node) -> bool:
+        return True
 
     def _with_secrets(self, root: Root) -> Root:
         """A unit whose source needs a variable, such as a token, is worked out again with the environment."""
@@ -190,6 +191,8 @@ class Graphs(Loader):
         definitions.runs_of(node)
         problems = map(unreadable, tree.problems_in(node, package))
         faults = [tree.relocated(problem, node, self._project.policy) for problem in problems]
+        if package.checkout:
+            return faults
         if node.starts_package:
             faults += tree.escaping_links(node, package)
         may_be_cloned = node.starts_package and not package.copy and not is_archive(package.source)
@@ -205,7 +208,7 @@ class Graphs(Loader):
     def report(self, node: Node, findings: list[Finding]) -> bool:
         """Says whether one of them is an error, which fails the node's root."""
         self.findings_by_owner.setdefault(self._owners[node], []).extend(findings)
-        if is_error := bool(findings) and self._is_error(findings):
+        if is_error := bool(findings) and self._triage.has_error(findings):
             self.failed.add(self._owners[node])
         return is_error
 
@@ -213,7 +216,7 @@ class Graphs(Loader):
         self.failed.add(self._owners[node])
         if isinstance(failure, NotLocked):
             failure.fix = self._fix_for_unseen(node) or failure.fix
-        if isinstance(failure, _Untrusted):
+        if isinstance(failure, Untrusted):
             self.report(node, failure.findings)
         elif isinstance(failure, Fault):
             finding = tree.of_fault(node, failure, self._project.policy)
@@ -228,6 +231,8 @@ class Graphs(Loader):
     def _fix_for_unseen(self, node: Node) -> str:
         """A plain `tfward lock` does not see a call that only an ignored file, or a checkout, leads to."""
         project = self._project
+        if node.within and node.within.checkout:
+            return "replace that too, or lock it through a call in this repository"
         calls = [other.call for other in (node, *node.ancestors()) if other.call and not other.within]
         paths = sorted({span.path for call in calls for span in (call.block, *call.overrides)})
         if any(map(cache_layout.download_above, paths)):

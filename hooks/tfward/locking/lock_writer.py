@@ -16,6 +16,8 @@ from tfward.repository.module_lock import (
     load_both_sides,
 )
 
+_Texts = Mapping[Identity, str]
+
 
 def save(path: str, before: ModuleLock, after: ModuleLock) -> bool:
     """Writes what has changed from `before`. What another run has written since then stays."""
@@ -32,14 +34,20 @@ def save(path: str, before: ModuleLock, after: ModuleLock) -> bool:
                 entries[identity] = entry
             elif entry != before.entries.get(identity):
                 entries[identity] = entry.over(other) if other.hash == entry.hash else entry
-        added = {key: version for key, version in current.ranges.items() if key not in before.ranges}
-        return records.save(path, _text_of(ModuleLock(entries, added | dict(after.ranges))))
+        ranges = _with_added(after.ranges, before.ranges, current.ranges)
+        repositories = _with_added(after.repositories, before.repositories, current.repositories)
+        return records.save(path, _text_of(ModuleLock(entries, ranges, repositories)))
+
+
+def _with_added(after: _Texts, before: _Texts, current: _Texts) -> _Texts:
+    return {key: text for key, text in current.items() if key not in before} | dict(after)
 
 
 def _text_of(lock: ModuleLock) -> str:
     content: dict[str, object] = {"format": records.FORMAT}
-    if lock.ranges:
-        content["ranges"] = {_key(identity): lock.ranges[identity] for identity in sorted(lock.ranges)}
+    for name, texts in (("ranges", lock.ranges), ("repositories", lock.repositories)):
+        if texts:
+            content[name] = {_key(identity): texts[identity] for identity in sorted(texts)}
     content["packages"] = {_key(identity): lock.entries[identity] for identity in sorted(lock.entries)}
     return _rendered(content, "") + "\n"
 

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote
@@ -17,9 +18,11 @@ from tfward.model import REGISTRY_OF, Failure, Lock, PlatformEntry, Provider, To
 from tfward.remote import provider_sources
 from tfward.remote.cli_config import Method, holds
 from tfward.remote.http import Client
+from tfward.remote.modules import ModuleLookup
 from tfward.remote.parallel import Once
 from tfward.remote.provider_sources import names_in
 from tfward.remote.registry import Claims, ProviderPackage, Registries, claims_in
+from tfward.remote.release_dates import ReleaseDates
 from tfward.remote.replies import fault, host_of
 from tfward.repository import records
 from tfward.system import storage
@@ -137,6 +140,7 @@ class PlatformLookup:
         self._mirrors = mirrors
         self._refresh = refresh
         self._once = Once()
+        self._dates = ReleaseDates(ModuleLookup(project))
         self._learned: dict[str, PlatformEntry] = {}
 
     def registries(self, tool: Tool) -> Registries:
@@ -174,6 +178,12 @@ class PlatformLookup:
         yield self._once(
             (provider, installer), lambda: provider_sources.offered_versions(provider, found, registries)
         )
+
+    def date(self, provider: Provider, installer: Installer, version: str) -> datetime | None:
+        """Only a registry has one."""
+        if not self.sources_of(provider, version, installer).may_ask_registry:
+            return None
+        return self._dates.of_provider(provider, installer.tool).date(version)
 
     def is_direct(self, provider: Provider, installer: Installer) -> bool:
         return provider_sources.of(provider, self._configured(provider, installer)).is_direct

@@ -12,7 +12,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tfward.checking.locked_tree import LockedTrees, excluded_roots
-from tfward.locking.resolving import Flags, Resolved, resolve
+from tfward.locking.base import Base
+from tfward.locking.resolving import Resolved, resolve
+from tfward.locking.sources import Flags
 from tfward.model import REGISTRY_OF, Failure, Identity
 from tfward.packages.accepted import ContentChanged
 from tfward.packages.contents import Contents, File, content_hash, describe_differences
@@ -45,7 +47,9 @@ class _Record(NamedTuple):
 _Records = dict[Identity, _Record]
 
 
-def resolve_with_old_records(project: Project, before: ModuleLock, flags: Flags) -> tuple[Resolved, bool]:
+def resolve_with_old_records(
+    project: Project, before: ModuleLock, flags: Flags, base: Base | None
+) -> tuple[Resolved, bool]:
     """Also says whether the lock may be saved, which it may not if that could drop a record in use."""
     own = _load(posixpath.dirname(project.record_path(records.MODULE_LOCK)), DISK)
     shared = [
@@ -54,7 +58,7 @@ def resolve_with_old_records(project: Project, before: ModuleLock, flags: Flags)
     ]
     known = {identity for found in (own, *(found for found, _ in shared)) for identity in found}
     more_roots = _excluded_callers(project, own)
-    resolved = resolve(project, before, flags, more_roots=more_roots, preferred=known)
+    resolved = resolve(project, before, flags, more_roots=more_roots, preferred=known, base=base)
     entries, unverified, has_moved = dict(resolved.lock.entries), set(own), False
     uses: dict[Package, list[Node]] = {}
     for node, package in resolved.graphs.packages if known else ():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tfward.checking import tree
-from tfward.checking.locked_tree import unlockable, unlockable_calls
+from tfward.checking.locked_tree import LockedTrees, unlockable, unlockable_calls
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
 from tfward.locking.earlier_reviews import Moved
@@ -11,6 +11,7 @@ from tfward.locking.pending import Pending
 from tfward.locking.resolving import Resolved
 from tfward.model import Document, Finding, Identity, Span
 from tfward.packages.accepted import LOCK_FIX, Accepted
+from tfward.packages.locked import is_from_lock
 from tfward.packages.reviewed import named_runs, review_name
 from tfward.policy.catalogue import REVIEW_RULES
 from tfward.repository import records
@@ -26,8 +27,13 @@ class ModuleReport:
         accepted = Accepted(project, before if verifies else resolved.lock, moved.reviews)
         self.pending = Pending(project, graphs.by_owner.values(), accepted)
         findings = [*graphs.findings, *self.pending.refused_providers]
+        trees = LockedTrees(project, before)
+        policy = project.policy.with_repositories(lambda: project.records.repositories(resolved.lock))
         for nodes in graphs.by_owner.values():
-            findings += tree.of_nested_calls(nodes, project.policy)
+            findings += tree.of_nested_calls(nodes, policy)
+            findings += trees.unsigned(
+                [node for node in nodes if node.is_loaded and is_from_lock(node.package)]
+            )
         findings += [unlockable(call, project.policy) for call in unlockable_calls(project)]
         if verifies:
             findings += _differences(project, before, _as_before(project, before, resolved))

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
 from tfward.locking import provenance
+from tfward.locking.base import Base
 from tfward.locking.lookup import Installer, PlatformLookup, Question, installer_of
+from tfward.locking.provider_cooldown import ProviderCooldown
 from tfward.locking.signed_checksums import Unsigned
 from tfward.model import (
     LOCK_NAME,
@@ -78,7 +80,9 @@ class LockRun:
         progress: Callable[[int, int], None],
         *,
         resolve_conflicts: bool = False,
+        base: Base | None = None,
     ) -> None:
+        self._base = base
         self._project = project
         self._lookup = lookup
         self._progress = progress
@@ -91,7 +95,12 @@ class LockRun:
         self._unsigned: set[tuple[str, str]] = set()
         self.record: PlatformRecord = {}
         self.failures: dict[tuple[str, str, str], Failure] = {}
-        self.locks = list(self._read_locks())
+        locks = list(self._read_locks())
+        self._in_use = {locked.key for lock in locks for locked in lock.providers}
+        self.locks = [lock for lock in map(self._since_base, locks) if lock.providers or not base]
+        self.left_out = sum(len(lock.providers) for lock in locks) - sum(
+            len(lock.providers) for lock in self.locks
+        )
         self._is_complete = project.is_whole and not self._findings and not project.workspace.reader.problems
 
     def _read_locks(self) -> Iterator[Lock]:
@@ -104,6 +113,12 @@ class LockRun:
                 self._findings.append(lock_platforms.invalid(lock, directory.command, self._project.policy))
             elif lock:
                 yield lock
+
+    def _since_base(self, lock: Lock) -> Lock:
+        if self._base is None:
+            return lock
+        changed = [one for one in lock.providers if not self._base.has_entry(self._project, lock, one)]
+        return lock._replace(providers=tuple(changed))
 
     def needs(self) -> Iterator[Need]:
         for lock in self.locks:
@@ -176,7 +191,7 @@ class LockRun:
         providers = lockfile.parse(document)
         storage.save_edited(lock.document, document)
         self._project.workspace.reader.annotate(document)
-        return lock._replace(document=document, providers=providers)
+        return self._since_base(lock._replace(document=document, providers=providers))
 
     def save(self) -> bool:
         return records.update_platforms(
@@ -186,8 +201,7 @@ class LockRun:
     def _merged_into(self, current: PlatformRecord) -> PlatformRecord:
         """Applies only what this run changed, so that the entries of a run at the same time are kept."""
         if self._is_complete:
-            used = {locked.key for lock in self.locks for locked in lock.providers}
-            for key in self._committed.keys() - used:
+            for key in self._committed.keys() - self._in_use:
                 current.pop(key, None)
         for key, entries in self.record.items():
             committed = self._committed.get(key, {})
@@ -213,6 +227,14 @@ class LockRun:
                     continue
             span = self._span_of(*key, platform)
             self._findings.append(_wrong_entry(span, key, platform, committed, actual))
+
+    def judge_ages(self, cooldown: ProviderCooldown) -> None:
+        for lock in self.locks:
+            for locked in lock.providers:
+                try:
+                    self._findings += cooldown.judge_entry(lock, locked)
+                except Failure as failure:
+                    self.failures[locked.provider.short, locked.version, "its date"] = failure
 
     def account_for_hashes(self) -> None:
         holders: dict[tuple[Provider, str, Installer], list[LockedProvider]] = {}

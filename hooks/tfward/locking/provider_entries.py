@@ -1,12 +1,15 @@
 """`lock --add`: writes the entries that a root's provider lock lacks, as `providers lock` would."""
 
 from collections.abc import Callable, Iterable
+from datetime import timedelta
 from typing import NamedTuple
 
 from tfward.addresses import versions
 from tfward.checking import tree
+from tfward.findings.triage import Triage
 from tfward.locking import platforms
 from tfward.locking.lookup import Installer, PlatformLookup, Question, installer_of
+from tfward.locking.provider_cooldown import ProviderCooldown
 from tfward.locking.provider_hashes import with_scheme
 from tfward.locking.signed_checksums import Unsigned
 from tfward.model import (
@@ -43,6 +46,7 @@ class _Wanted(NamedTuple):
     platforms: tuple[str, ...]
     version: str = ""  # set if the locked one stays
     hashes: frozenset[str] = frozenset()
+    min_age: timedelta | None = None
 
 
 class _RootLock(NamedTuple):
@@ -64,7 +68,8 @@ class _NoFit(Refusal):
 
 
 class EntryWriter:
-    def __init__(self, project: Project, lookup: PlatformLookup) -> None:
+    def __init__(self, project: Project, lookup: PlatformLookup, cooldown: ProviderCooldown) -> None:
+        self._cooldown = cooldown
         self._project = project
         self._lookup = lookup
         self._disk = Workspace(DISK)  # A lock that git ignores is still one that must not be lost.
@@ -146,7 +151,7 @@ class EntryWriter:
         locked = lock.entry_for(provider)
         if locked and not any(lock_platforms.unmet(lock, needs, needs)):
             return wanted._replace(version=locked.version, hashes=frozenset(locked.hashes))
-        return wanted
+        return wanted._replace(min_age=self._cooldown.min_age(lock, provider, needs))
 
     def _entry(self, wanted: _Wanted) -> NewEntry:
         version, hashes = wanted.version or self._newest(wanted), wanted.hashes
@@ -169,7 +174,10 @@ class EntryWriter:
             ]
             fitting.sort(key=lambda name: offer.versions[name].order, reverse=True)
             allowed, notes = newest_release.not_denied(fitting, bans, offer)
-            if allowed:
+            for version in allowed:
+                if self._cooldown.allows(wanted.provider, wanted.installer, version, wanted.min_age):
+                    return version
+            if allowed:  # It gets the finding.
                 return allowed[0]
             denials += notes
         raise _NoFit("".join(f". {note}" for note in denials[:1]))
@@ -218,10 +226,19 @@ class EntryWriter:
             elif isinstance(entry, Failure):
                 self.failures[found.path] = f"{wanted.provider.short}: {entry}"
                 return None
+            elif wanted.min_age and self._is_too_new(found, entry, needs):
+                return None
             else:
                 ready.append(entry)
         document = lockfile.with_entries(found.lock, ready)
         return _Draft(found, ready, document) if document.text != found.lock.document.text else None
+
+    def _is_too_new(self, found: _RootLock, entry: NewEntry, needs: list[Requirement]) -> bool:
+        findings = self._cooldown.judge(found.lock, entry.provider, entry.version, needs)
+        self.findings += findings
+        if Triage(self._project).has_error(findings):
+            self.refusals[found.path] = f"no release of {entry.provider.short} that fits meets min-age"
+        return found.path in self.refusals
 
     def _refuse(self, found: _RootLock, needs: list[Requirement], refusal: _NoFit) -> None:
         """The finding is the hook's own, so that the baseline and comments cover it as they do there."""

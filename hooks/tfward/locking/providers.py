@@ -7,9 +7,11 @@ from tfward.console import pages
 from tfward.console.progress import Progress
 from tfward.console.terminal import counted
 from tfward.findings.report import Report
+from tfward.locking.base import Base
 from tfward.locking.lookup import PlatformLookup
 from tfward.locking.module_report import shortened
 from tfward.locking.platforms import LockRun
+from tfward.locking.provider_cooldown import ProviderCooldown
 from tfward.locking.provider_entries import EntryWriter
 from tfward.model import LockedProvider, PlatformEntry
 from tfward.packages.graph import Node
@@ -28,6 +30,7 @@ class ProviderOptions(NamedTuple):
     refreshes: bool = False
     mirrors: tuple[Method, ...] = ()
     shows_all: bool = False  # in the table, which otherwise has only the providers with a gap
+    base: Base | None = None
 
 
 class ProviderOutcome(NamedTuple):
@@ -53,11 +56,14 @@ def lock_providers(
     with Progress("Providers") as progress:
         client = Client(progress.received)
         lookup = PlatformLookup(project, client, list(options.mirrors), refresh=options.refreshes)
-        writer = EntryWriter(project, lookup)
+        cooldown = ProviderCooldown(project, lookup, options.base.project if options.base else project)
+        writer = EntryWriter(project, lookup, cooldown)
         if options.adds:
             writer.write(graphs, progress.advance)
         current = reopen() if writer.written else project
-        lock_run = LockRun(current, lookup, progress.advance, resolve_conflicts=options.refreshes)
+        lock_run = LockRun(
+            current, lookup, progress.advance, resolve_conflicts=options.refreshes, base=options.base
+        )
         try:
             lock_run.learn(trust_committed=not (options.verifies or options.refreshes))
             if options.adds:
@@ -65,6 +71,8 @@ def lock_providers(
             if options.verifies:
                 lock_run.compare_with_committed()
                 lock_run.account_for_hashes()
+            if options.base:
+                lock_run.judge_ages(cooldown)
         finally:
             # What was learned before a fault or Ctrl-C is kept.
             is_saved = not options.verifies and lock_run.save()
@@ -80,6 +88,8 @@ def lock_providers(
     for (lock, locked, platform), reason in lock_run.not_added() if options.adds else ():
         what = f"added no h1: of {locked.provider.short} for {platform}"
         complaints.append(f"{named(lock.document.path)}: {what}, because {reason}")
+    if lock_run.left_out:
+        complaints.append(f"note: left out {counted(lock_run.left_out, 'provider')} that the base had locked")
     report = lock_run.report(writer.findings, shows_baselined=options.adds)
     report = report._replace(failures=report.failures + len(writer.failures))
     table = _coverage_table(lock_run, options.shows_all)

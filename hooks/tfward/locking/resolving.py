@@ -4,35 +4,26 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from tfward.addresses import versions
-from tfward.addresses.modules import is_archive
 from tfward.checking import tree
 from tfward.checking.locked_tree import LockedTrees, chosen_roots, excluded_roots
-from tfward.locking.fetching import as_locked, download
-from tfward.locking.graphs import Graphs, Request
-from tfward.model import Failure, Identity, ModuleSource
-from tfward.packages import cache, signers
+from tfward.console.terminal import counted
+from tfward.locking.base import Base
+from tfward.locking.graphs import Graphs
+from tfward.locking.repositories import repositories_of
+from tfward.locking.resolving_graphs import CoolingGraphs, GraphsOverBase
+from tfward.locking.sources import Flags, Sources
+from tfward.model import Failure, Identity
+from tfward.packages import signers
 from tfward.packages.accepted import Accepted, ContentChanged
 from tfward.packages.graph import Node
-from tfward.packages.package import Package, identity_of, is_range
+from tfward.packages.locked import is_from_lock
 from tfward.packages.recording import Recorder
-from tfward.remote.modules import Commit, ModuleLookup
-from tfward.remote.parallel import Once
 from tfward.remote.signatures import NotSigned
 from tfward.repository.module_lock import Entry, ModuleLock, split_key
 from tfward.repository.vendor_record import Copy
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root
-from tfward.text.redaction import quote
 from tfward.vendoring import changes
-
-
-class Flags(NamedTuple):
-    """Those of `tfward lock`."""
-
-    upgrade: bool = False  # Ranges and branches are resolved again.
-    refresh: bool = False  # Everything comes from its source, and not from the cache.
-    accept_changed: bool = False
 
 
 class Resolved(NamedTuple):
@@ -53,11 +44,13 @@ def resolve(
     more_roots: Iterable[Root] = (),
     preferred: Collection[Identity] = (),
     new_copies: Collection[Copy] = (),
+    base: Base | None = None,
 ) -> Resolved:
     """A range takes a `preferred` release if one fits. `new_copies` count as `vendor` recorded them."""
     accepted = Accepted(project, before)
-    sources = Sources(project, accepted, flags, preferred)
-    graphs = Graphs(project, sources.identify, sources.package_for)
+    sources = Sources(project, accepted, flags, preferred, base.lock if base else None)
+    unchanged, settled = base.unchanged(project, before) if base else (set(), set())
+    graphs = GraphsOverBase(sources, settled) if base else CoolingGraphs(sources)
     roots, stacks = chosen_roots(project)
     graphs.add([*roots, *more_roots], stacks)
     recorder = Recorder()
@@ -71,74 +64,22 @@ def resolve(
         if package.identity in entries and project.policy.key_files:
             _record_signer(node, entries, graphs, sources)
     is_whole = project.is_whole and not graphs.failed and not project.workspace.reader.problems
-    lock = _merged(_still_needed(project, before) if is_whole else before, entries, graphs)
-    notes = [
-        f"note: {key} was not compared with its source: {why}" for key, why in sorted(sources.skipped.items())
-    ]
-    return Resolved(lock._replace(ranges={**lock.ranges, **recorder.ranges}), graphs, notes)
-
-
-class Sources:
-    """Gives each call the release that it is locked to, and else the one that `init` would take now."""
-
-    def __init__(
-        self, project: Project, accepted: Accepted, flags: Flags, preferred: Collection[Identity]
-    ) -> None:
-        self.project = project
-        self.accepted = accepted
-        self.flags = flags
-        self.lookup = ModuleLookup(project, uses_cache=not flags.refresh)
-        self.skipped: dict[Identity, Failure] = {}  # cached tags whose repositories gave no answer
-        self._preferred = preferred
-        self._once = Once()
-
-    def identify(self, node: Node, source: ModuleSource) -> Identity | None:
-        is_free = self.flags.upgrade and node.call and is_range(node.call)
-        return None if is_free else self.accepted.identity_for(node, source)
-
-    def package_for(self, request: Request) -> Package:
-        identity = request.identity or identity_of(
-            request.public, self._newest_fitting(request), request.tool
-        )
-        return self._once(identity, lambda: self._package(identity, request))
-
-    def _newest_fitting(self, request: Request) -> str:
-        address = identity_of(request.public, "", request.tool).address
-        preferred = [pin for other, pin in self._preferred if other == address and not self.flags.upgrade]
-        version = versions.newest_module_version(request.constraint, preferred, request.tool)
-        version = version or self.lookup.chosen_version(request.source, request.constraint, request.tool)
-        if not version:
-            raise Failure(f"{address} has no version that fits {quote(request.constraint or '')}")
-        return version
-
-    def _package(self, identity: Identity, request: Request) -> Package:
-        entry, flags = self.accepted.entry(identity), self.flags
-        contents = cache.with_hash(entry.hash) if entry and not flags.refresh else None
-        if entry and contents and self._is_current(identity, request.source, entry):
-            return as_locked(identity, request, entry, contents)
-        is_branch = self.lookup.follows_a_branch(request.source)
-        at = Commit(entry.commit) if entry and is_branch and not flags.upgrade else Commit()
-        package = download(identity, request, entry, self.lookup, at)
-        may_differ = flags.accept_changed or (flags.upgrade and is_branch)
-        self.lookup.require_unchanged(package, request.source, self.accepted, only_enforced=may_differ)
-        return package
-
-    def _is_current(self, identity: Identity, source: ModuleSource, entry: Entry) -> bool:
-        """A list of refs is cheap, so a tag is compared on every run."""
-        if self.accepted.is_overruled(identity):
-            return False
-        if not (entry.commit or entry.modes) and (source.kind in ("registry", "http") or is_archive(source)):
-            return False  # Only the archive has its modes.
-        if source.kind != "git" or identity.pin == entry.commit:
-            return True
-        try:
-            stays = self.lookup.follows_a_branch(source) and not self.flags.upgrade
-            return stays or self.lookup.remote(source).resolve(source) == entry.commit
-        except Failure as failure:
-            if self.flags.upgrade:
-                raise
-            self.skipped[identity] = failure
-            return True
+    kept = before
+    if is_whole:
+        called = {package.identity for _, package in graphs.packages}
+        kept = _still_needed(project, before, called & unchanged)
+    lock = _merged(kept, entries, graphs)
+    known = base.lock if base else ModuleLock() if flags.refresh else before
+    repositories = {**lock.repositories, **repositories_of(graphs, sources, known)}
+    lock = lock._replace(ranges={**lock.ranges, **recorder.ranges}, repositories=repositories)
+    notes = [f"note: {note}" for note in sorted(sources.notes)]
+    if base and lock != before and not flags.refresh:  # A new release can use other parts of an old package.
+        again = resolve(project, lock, flags, base=base)
+        return again._replace(notes=list(dict.fromkeys(notes + again.notes)))
+    fetched = {package.identity for _, package in graphs.packages if not is_from_lock(package)}
+    if left_out := settled - fetched:
+        notes.append(f"note: left out {counted(len(left_out), 'package')} that the base had locked")
+    return Resolved(lock, graphs, notes)
 
 
 def _is_unchanged_copy(
@@ -178,8 +119,8 @@ def _record_signer(node: Node, entries: dict[Identity, Entry], graphs: Graphs, s
         del entries[package.identity]
 
 
-def _still_needed(project: Project, before: ModuleLock) -> ModuleLock:
-    """What excluded roots use, which are locked only when they are named."""
+def _still_needed(project: Project, before: ModuleLock, unchanged: set[Identity]) -> ModuleLock:
+    """With what excluded roots use, which are locked only when they are named."""
     used: set[Identity] = set()
     if project.policy.exclude is not None:
         afresh = project.at(project.tree)  # so that what cannot be read in them is not reported
@@ -191,8 +132,13 @@ def _still_needed(project: Project, before: ModuleLock) -> ModuleLock:
                 }
     addresses = {identity.address for identity in used}
     return ModuleLock(
-        {identity: entry for identity, entry in before.entries.items() if identity in used},
+        {
+            identity: entry
+            for identity, entry in before.entries.items()
+            if identity in used or identity in unchanged
+        },
         {identity: version for identity, version in before.ranges.items() if identity.address in addresses},
+        {identity: place for identity, place in before.repositories.items() if identity in used},
     )
 
 

@@ -134,6 +134,10 @@ class LockedLoader(Loader):
         return list(dict.fromkeys(run for module in modules_of(node) for run in module.runs))
 
 
+def is_from_lock(package: Package | None) -> bool:
+    return package is not None and isinstance(package.contents, LockedContents)
+
+
 def _entry_of(package: Package) -> Entry:
     assert isinstance(package.contents, LockedContents)
     return package.contents.entry
@@ -152,7 +156,7 @@ def _modules(package: Package, subdir: str, node: Node) -> list[LockedModule]:
     if not variants:
         raise NotLocked(f"calls {name}, which is not in the module lock")
     wanted = set()
-    if node.is_called_by_user:
+    if node.is_called_by_user or not is_from_lock(node.within):
         for inputs in node.given:
             matching = (key for key, found in variants.items() if variant_of(found.chosen_by, inputs) == key)
             wanted.add(next(matching, "none"))

@@ -92,6 +92,7 @@ class Package(NamedTuple):
     commit: str = ""  # empty for an archive
     subdir: str = ""  # where a registry or a web page says that the module is in it
     copy: Copy | None = None  # set if it is vendored
+    checkout: str = ""  # the directory that `install --replace` puts in its place
 
     def __hash__(self) -> int:
         return hash((self.identity, self.contents))

@@ -113,7 +113,8 @@ def _variables_that_run(node: Node) -> frozenset[str]:
 
 def _children(node: Node) -> list[Node]:
     with suppress(Unreadable):  # That is a finding of its own.
-        return [child for child in node.children if not child.failure and child.package]
+        loaded = (child for child in node.children if not child.failure)
+        return [child for child in loaded if child.package and not child.package.checkout]
     return []
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from tfward.model import LOCK_NAME, REGISTRY_OF, Identity, ModuleCall
 from tfward.packages import behaviour, templates
 from tfward.packages.graph import Inputs, Node, is_local
-from tfward.packages.locked import called_path, path_through_link, variant_of, written
+from tfward.packages.locked import called_path, is_from_lock, path_through_link, variant_of, written
 from tfward.packages.package import Package, is_range, range_of
 from tfward.repository.module_lock import Entry, LockedCall, LockedModule, LockedNeed, Run, module_key
 from tfward.terraform.modules import Module
@@ -38,6 +38,8 @@ class Recorder:
         """Returns the variant."""
         package = used.package
         assert package
+        if is_from_lock(package):  # Its entry stays as it is.
+            return ""
         self._start(package, used, inputs)
         use = package.identity, used.subdir, used.entered_at, used.tool, used.is_root
         if use in self._constant:

@@ -179,6 +179,9 @@ RULES = {
         hidden_by=("lock-invalid", "lock-unproven"),
     ),
     "lock-unsigned": Rule(LOCK_CHECK, "The signature of a provider's checksums does not verify"),
+    "release-too-new": Rule(
+        LOCK_CHECK, "A release is younger than `min-age` when it is first locked", setting="min-age"
+    ),
     "unsigned-release": Rule(
         MODULES_LOCKED,
         "None of the policy's signers signed a release",

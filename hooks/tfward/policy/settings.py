@@ -3,11 +3,13 @@
 import posixpath
 from collections.abc import Callable, Collection, Mapping
 from datetime import date, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 from tfward.addresses import versions
 from tfward.addresses.patterns import matches_any
 from tfward.addresses.refs import is_full_commit, is_short_commit
+from tfward.addresses.repositories import Repositories
 from tfward.addresses.versions import Clause, Version
 from tfward.model import Address, Span
 from tfward.policy.catalogue import RULES, strictest
@@ -57,6 +59,7 @@ class Settings(NamedTuple):
     rules: Mapping[str, str] = {}
     signers: tuple[str, ...] = ()  # the paths of their files
     bans: tuple[Ban, ...] = ()
+    repositories: Callable[[], Repositories] = Repositories  # read from the locks when a ban needs them
     enforcements: tuple["Enforcement", ...] = ()
 
     def severity(self, rule: str) -> str:
@@ -65,10 +68,11 @@ class Settings(NamedTuple):
     def enforcers(self, rule: str) -> list["Enforcement"]:
         return [enforcement for enforcement in self.enforcements if rule in enforcement.rules]
 
-    def bans_on(self, address: Address | None) -> list[Ban]:
+    def bans_on(self, address: Address | None, subdir: str = "") -> list[Ban]:
         if not self.bans or address is None or self.severity("denied-release") == "off":
             return []
-        return [ban for ban in self.bans if ban.is_about(address)]
+        addresses = list(self.repositories().addresses_of(address, subdir))
+        return [ban for ban in self.bans if any(map(ban.is_about, addresses))]
 
 
 class Enforcement(NamedTuple):
@@ -98,6 +102,9 @@ class Policy(NamedTuple):
     shared: tuple["SharedPolicy", ...] = ()  # those that it extends, each as it is by itself
     requires_module_lock: bool = False
     accepts_own_reviews: bool = True
+
+    def with_repositories(self, read: Callable[[], Repositories]) -> "Policy":
+        return self._replace(defaults=self.defaults._replace(repositories=cache(read)))
 
     def relative(self, path: str) -> str:
         return storage.relative(path, self.base)
@@ -176,6 +183,8 @@ def _tightened(settings: Settings, enforcement: Enforcement) -> Settings:
         settings = settings._replace(pin="sha")
     if "signers" in fixed and shared.signers:
         settings = settings._replace(signers=shared.signers)
+    if "min-age" in fixed and shared.min_age:
+        settings = settings._replace(min_age=max(shared.min_age, settings.min_age or shared.min_age))
     if "tag-patterns" in fixed:
         kept = tuple(pattern for pattern in settings.tag_patterns if pattern in shared.tag_patterns)
         settings = settings._replace(tag_patterns=kept)

@@ -124,6 +124,12 @@ class Remote:
         rows = (line.decode(errors="replace").split(" ") for line in listing.splitlines())
         return {tag: dates for tag, *dates in rows}
 
+    def commit_date(self, commit: str) -> str:
+        with self.clone_of(commit) as clone:
+            return (
+                self._git(clone, "log", "-1", "--no-show-signature", "--format=%cI", commit).decode().strip()
+            )
+
     @contextmanager
     def clone_of(self, commit: str, tag: str = "") -> Iterator[str]:
         """A repository that has one commit, and one tag."""

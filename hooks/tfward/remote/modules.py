@@ -33,7 +33,7 @@ from tfward.system import storage
 from tfward.system.programs import NoAnswer
 from tfward.terraform.directories import Workspace
 from tfward.terraform.project import Project
-from tfward.text.redaction import quote, without_url_secrets
+from tfward.text.redaction import quote, redact, without_url_secrets
 
 _PAGES = 10
 
@@ -231,6 +231,15 @@ class ModuleLookup:
             return Package(identity, source, contents, version, subdir=named.subdir)
         contents, commit, subdir = self._download(named, at)
         return Package(identity, source, contents, version, commit, _joined(subdir, named.subdir))
+
+    def repository_of(self, source: ModuleSource, constraint: str | None, tool: Tool) -> str:
+        """The address and subdirectory that a registry's release comes from. Empty unless that is git."""
+        registries, address = self.registry(source, tool)
+        version = self.chosen_version(source, constraint, tool)
+        named = parse_source(registries.module_location(address, version).source if version else "")
+        if named.kind != "git" or named.address is None:
+            return ""
+        return redact(f"{named.address}//{named.subdir}".removesuffix("//"))
 
     def _download(self, source: ModuleSource, at: Commit) -> _Download:
         subdir = ""

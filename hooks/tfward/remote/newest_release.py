@@ -82,7 +82,9 @@ def first_old_enough(
         if age is None:
             undated.append(name)
         elif age < min_age:
-            notes.append(f"{name} is held back: it is {_span(age)} old, and min-age is {_span(min_age)}")
+            notes.append(
+                f"{name} is held back: it is {in_words(age)} old, and min-age is {in_words(min_age)}"
+            )
         else:
             chosen = name
             break
@@ -99,7 +101,7 @@ def age_of(name: str, history: History) -> timedelta | None:
     return None
 
 
-def _span(age: timedelta) -> str:
+def in_words(age: timedelta) -> str:
     hours = max(0, age // timedelta(hours=1))
     if hours < 48:
         return counted(hours, "hour")

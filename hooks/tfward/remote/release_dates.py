@@ -10,7 +10,9 @@ from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
 from tfward.addresses import versions
+from tfward.addresses.refs import tag_name
 from tfward.model import REGISTRY_OF, Address, ModuleSource, Provider, Tool
+from tfward.packages.package import Package
 from tfward.remote.git_remotes import Remote
 from tfward.remote.http import NotFound
 from tfward.remote.modules import ModuleLookup
@@ -48,6 +50,16 @@ class ReleaseDates:
         if source.kind != "registry":
             return History(lambda _: None)
         return self._history(self._package("module", source, tool))
+
+    def of_package(self, source: ModuleSource, package: Package, tool: Tool) -> datetime | None:
+        """A commit with no tag goes by its own date."""
+        if source.kind != "git":
+            return self.of_module(source, tool).date(package.release)
+        remote = self._lookup.remote(source)
+        for tag in (tag_name(source.ref), package.release):
+            if remote.tags.get(tag) == package.commit:
+                return self._tag_dates(remote).get(tag)
+        return self._once(package.commit, lambda: _parse_date(remote.commit_date(package.commit)))
 
     def of_provider(self, provider: Provider, tool: Tool) -> History:
         return self._history(self._provider(provider, tool))

@@ -117,6 +117,7 @@ class Entry(NamedTuple):
 class ModuleLock(NamedTuple):
     entries: Mapping[Identity, Entry] = {}
     ranges: Mapping[Identity, str] = {}  # what each range in the user's own calls came to
+    repositories: Mapping[Identity, str] = {}  # where a registry says that a release comes from
 
 
 def module_key(subdir: str, variant: str) -> str:
@@ -150,7 +151,9 @@ def load_both_sides(path: str) -> ModuleLock:
                 cause = f"the two sides of its merge conflict have other content for {identity}"
                 raise Unreadable(Document(path), 0, cause, "find out which is right, and keep that side")
             entries[identity] = entry.over(entries.get(identity, entry))
-        first = ModuleLock(entries, {**other.ranges, **first.ranges})
+        first = ModuleLock(
+            entries, {**other.ranges, **first.ranges}, {**other.repositories, **first.repositories}
+        )
     return first
 
 
@@ -172,8 +175,11 @@ def _lock(content: dict[str, Any]) -> ModuleLock:
     # An entry with that key is an old record, which only `locking.migration` reads.
     current = {key: fields for key, fields in content["packages"].items() if "unseen" not in fields}
     entries = {identity_in(key): _entry(fields) for key, fields in current.items()}
-    ranges = {identity_in(key): version for key, version in _text_map(content.get("ranges", {})).items()}
-    return ModuleLock(entries, ranges)
+    return ModuleLock(entries, *(_by_identity(content.get(key, {})) for key in ("ranges", "repositories")))
+
+
+def _by_identity(fields: dict[str, Any]) -> dict[Identity, str]:
+    return {identity_in(key): text for key, text in _text_map(fields).items()}
 
 
 def identity_in(key: str) -> Identity:

@@ -3,9 +3,11 @@
 import os
 import posixpath
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from tfward.addresses.repositories import Repositories
 from tfward.model import Document, Failure, PlatformRecord, Unreadable
 from tfward.policy import configuration
 from tfward.policy.catalogue import REVIEW_RULES
@@ -91,6 +93,15 @@ class Records:
     @cached_property
     def module_lock(self) -> ModuleLock | None:
         return module_lock.load(self.path(records.MODULE_LOCK), self._tree)
+
+    def repositories(self, newer: ModuleLock | None = None) -> Repositories:
+        """From all the module locks. One that cannot be read is reported elsewhere."""
+        locks = [newer]
+        with suppress(Unreadable):
+            locks += [lock for lock, _ in self.shared.module_locks]
+            locks.append(self.module_lock)
+        recorded = [item for lock in locks if lock for item in lock.repositories.items()]
+        return Repositories(dict.fromkeys((identity.address, place) for identity, place in recorded))
 
     @cached_property
     def reviews(self) -> reviews.Acceptances | None:
@@ -185,7 +196,9 @@ class PolicyReader:
             for (_, directory), shared in zip(self._shared, policy.shared, strict=True)
         ]
         record_set = Records(f"{base}/{RECORDS_DIRECTORY}", self._tree_with(base), SharedRecords(sources))
-        return PolicyFiles(config_path, policy, record_set, self._paths)
+        return PolicyFiles(
+            config_path, policy.with_repositories(record_set.repositories), record_set, self._paths
+        )
 
     def _tree_with(self, path: str) -> FileTree:
         """A policy can lie in a submodule or outside the repository, which no commit holds."""

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from tfward.model import Failure, ModuleCall, Value
 from tfward.packages.graph import Inputs, Loader, Node, is_local, tops, walk
+from tfward.repository.index import Index
+from tfward.repository.root import git_root
+from tfward.repository.snapshots import Snapshot
 from tfward.system import git
 from tfward.terraform.directories import Directory, Workspace
 from tfward.terraform.instances import uses_variables
 from tfward.terraform.inventory import Inventory
-from tfward.terraform.project import Selection
+from tfward.terraform.project import Project, Selection
 from tfward.terraform.roots import Root
 from tfward.text.redaction import quote
 from tfward.vendoring.loader import VendoredLoader
@@ -109,6 +112,18 @@ def commit_of(root: str, revision: str) -> str:
     if not commit:
         raise Failure(f"this repository has no commit {quote(revision)}. In CI, fetch it first.")
     return commit
+
+
+def base_of(project: Project, base: str) -> tuple[Snapshot, set[str]]:
+    """The repository at a revision, and the files that differ from it."""
+    root = project.git_root
+    if root is None:
+        raise Failure("--base needs a git repository")
+    index = Index(root, is_own=root == git_root(project.cwd))
+    differences = index.differences(commit_of(root, base))
+    snapshot = Snapshot(index, differences, base)
+    changed = {*differences, *untracked(root)}
+    return snapshot, changed | {link for link in snapshot.links if snapshot.resolve(link) in changed}
 
 
 def changed_since(root: str, commit: str) -> dict[str, bool]:

@@ -38,7 +38,7 @@ def version_of(tag: str) -> Version | None:
 
 def denied_module(call: ModuleCall, settings: Settings, resolved: Resolved) -> Iterator[Finding]:
     source = call.parsed
-    if not source or source.is_local or not (bans := settings.bans_on(source.address)):
+    if not source or source.is_local or not (bans := settings.bans_on(source.address, source.subdir)):
         return
     ref = re.sub(_SAME_COMMIT, "", source.ref)
     known = _known_versions(call, ref, settings, resolved)

@@ -2,19 +2,15 @@
 
 import os
 from collections import Counter
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from support.registry import ago
 from support.repositories import LOCK, Folder, Repository, locked, module, requires
 
 VPC = "acme/vpc/aws"
 AGES = {"1.0.0": 90, "1.1.0": 8, "2.0.0": 3, "3.0.0-rc1": 1}
-
-
-def ago(days):
-    return (datetime.now(UTC) - timedelta(days=days)).isoformat(timespec="seconds")
 
 
 @pytest.fixture

@@ -1,11 +1,12 @@
 """`min-age`, and the dates and notices behind it."""
 
 import os
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
+from support.registry import ago
 from support.repositories import Repository, module
 from tfward.addresses.modules import parse_source
 from tfward.model import Provider
@@ -16,10 +17,6 @@ WEEK = {".tfward.toml": 'min-age = "7d"\n'}
 AGES = {"1.0.0": 90, "1.0.1": 60, "1.1.0": 8, "2.0.0": 3}
 PRIVATE = "tf.example.com"
 DAY = "2026-01-02T03:04:05Z"
-
-
-def ago(days):
-    return (datetime.now(UTC) - timedelta(days=days)).isoformat(timespec="seconds")
 
 
 def serve(registry, host, services):

@@ -10,11 +10,8 @@ from tfward.model import Failure, ModuleCall, Unreadable
 from tfward.packages.graph import Loader
 from tfward.remote.modules import RemoteLoader
 from tfward.repository import module_lock, records, vendor_record
-from tfward.repository.index import Index
-from tfward.repository.root import git_root
 from tfward.repository.snapshots import Snapshot
 from tfward.repository.vendor_record import Copies
-from tfward.review import call_sites
 from tfward.review.call_sites import CalledCopy, CallSite, CallSites, is_indirect, values_of
 from tfward.system import storage
 from tfward.terraform.directories import Workspace
@@ -33,18 +30,6 @@ class ChangedPin(NamedTuple):
     @property
     def new(self) -> ModuleCall:
         return self.site.call
-
-
-def base_of(project: Project, base: str) -> tuple[Snapshot, set[str]]:
-    """The repository at a revision, and the files that differ from it."""
-    root = project.git_root
-    if root is None:
-        raise Failure("outside a git repository, name two directories: tfward diff OLD_DIR NEW_DIR")
-    index = Index(root, is_own=root == git_root(project.cwd))
-    differences = index.differences(call_sites.commit_of(root, base))
-    snapshot = Snapshot(index, differences, base)
-    changed = {*differences, *call_sites.untracked(root)}
-    return snapshot, changed | {link for link in snapshot.links if snapshot.resolve(link) in changed}
 
 
 def since(

@@ -12,7 +12,7 @@ from tfward.findings.report import CLEAN, COULD_NOT_CHECK, FOUND_ERRORS
 from tfward.model import Failure
 from tfward.remote.modules import ModuleLookup, RemoteLoader
 from tfward.review import render, results
-from tfward.review.call_sites import values_of
+from tfward.review.call_sites import base_of, values_of
 from tfward.review.results import Review
 from tfward.system import storage
 from tfward.terraform.data_files import is_data_file
@@ -93,7 +93,9 @@ def _review_changed_pins(options: Namespace) -> tuple[list[Review], list[str], L
         raise Failure(f"there is no configuration to review in {', '.join(options.paths)}")
     loader = RemoteLoader(project.workspace, ModuleLookup(project))
     base = options.base or "HEAD"
-    snapshot, files = changed_pins.base_of(project, base)
+    if project.git_root is None:
+        raise Failure("outside a git repository, name two directories: tfward diff OLD_DIR NEW_DIR")
+    snapshot, files = base_of(project, base)
     changed, added = changed_pins.since(project, base, snapshot, files, loader)
     for site in added:
         source = site.call.parsed

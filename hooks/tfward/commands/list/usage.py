@@ -176,7 +176,7 @@ class Usage:
             address=address,
             package=source,
             min_age=settings.min_age,
-            bans=tuple(settings.bans_on(source.address)),
+            bans=tuple(settings.bans_on(source.address, source.subdir)),
         )
         if source.kind == "registry":
             return with_registry_version(row, call)

@@ -9,11 +9,13 @@ from tfward.console.terminal import complain, say, show
 from tfward.findings.formats import text
 from tfward.findings.report import CLEAN, COULD_NOT_CHECK, Report
 from tfward.locking import earlier_reviews, lock_writer, migration, module_report
+from tfward.locking.base import Base
 from tfward.locking.graphs import Graphs
 from tfward.locking.module_report import ModuleReport
 from tfward.locking.pending import require_own_reviews
 from tfward.locking.providers import ProviderOptions, lock_providers
-from tfward.locking.resolving import Flags, Resolved, Sources
+from tfward.locking.resolving import Resolved
+from tfward.locking.sources import Flags, Sources
 from tfward.model import Failure, Lock
 from tfward.packages.accepted import Accepted
 from tfward.remote.cli_config import Method
@@ -34,6 +36,9 @@ def configure(parser: ArgumentParser) -> None:
     mode.add_argument("--add", action="store_true", help="write missing provider locks, entries and hashes")
     mode.add_argument(
         "--check", action="store_true", help="verify all against the sources, and write nothing"
+    )
+    parser.add_argument(
+        "--base", metavar="REF", help="only what differs from this revision, if it is not empty"
     )
     parser.add_argument(
         "--accept", action="store_true", help="accept all that an earlier run locked and showed"
@@ -60,22 +65,24 @@ def run(options: Namespace) -> int:
         return common.open_project(options, options.paths)
 
     project = open_project()
+    base = _base(project, options)
     modules, graphs, lines, complaints = None, None, list[str](), list[str]()
     if not options.providers and (not options.check or _has_lock_to_check(project, options)):
         if not project.is_whole and _has_old_records(project):  # Any root may use one.
             project = common.open_project(options, [project.top])
-        modules, resolved, lines = _lock_modules(project, options)
+        modules, resolved, lines = _lock_modules(project, options, base)
         graphs, complaints = resolved.graphs, resolved.complaints
     report, warnings = modules.report if modules else Report([]), list[str]()
     if not options.modules:
         if graphs is None:
-            graphs = _for_providers_alone(project, options)
+            graphs = _for_providers_alone(project, options, base)
             report, complaints = Report([], failures=len(graphs.failures)), list(graphs.failures)
         provider_options = ProviderOptions(
-            options.add, options.check, options.refresh, mirrors, options.table
+            options.add, options.check, options.refresh, mirrors, options.table, base
         )
-        providers = lock_providers(project, open_project, graphs.of_roots, provider_options)
-        if not (providers.report.files or providers.changes or report.module_calls):
+        roots = [(root, nodes) for root, nodes in graphs.of_roots if not base or base.touches(root)]
+        providers = lock_providers(project, open_project, roots, provider_options)
+        if not (base or providers.report.files or providers.changes or report.module_calls):
             complain("there is no provider lock to check. One that git ignores counts only if you name it.")
         lines = [*providers.table, *lines, *providers.changes]
         complaints += providers.complaints
@@ -100,6 +107,13 @@ def run(options: Namespace) -> int:
     return report.exit_code
 
 
+def _base(project: Project, options: Namespace) -> Base | None:
+    """Old records are moved over all at once."""
+    if not options.base or (not options.check and _has_old_records(project)):
+        return None
+    return Base(project, options.base)
+
+
 def _has_old_records(project: Project) -> bool:
     lock = module_lock.load_both_sides(project.record_path(records.MODULE_LOCK))
     return bool(project.records.migration_advice) or earlier_reviews.are_left(project, lock)
@@ -109,6 +123,9 @@ def _check_options(options: Namespace) -> None:
     for flag in ("accept", "accept-changed", "upgrade"):
         if getattr(options, flag.replace("-", "_")) and (options.check or options.providers):
             raise Failure(f"--{flag} changes the module lock, so it does not go with --check or --providers")
+    for flag in ("accept", "accept-changed", "upgrade", "refresh"):
+        if getattr(options, flag.replace("-", "_")) and options.base:
+            raise Failure(f"--{flag} is about all that is locked, so it does not go with --base")
     if options.add and options.modules:
         raise Failure("--add writes provider locks, so it does not go with --modules")
 
@@ -132,7 +149,9 @@ def _was_committed(project: Project) -> bool:
     return bool(git.run_elsewhere(project.git_root, *history, accept=(0, 128)))
 
 
-def _lock_modules(project: Project, options: Namespace) -> tuple[ModuleReport, Resolved, list[str]]:
+def _lock_modules(
+    project: Project, options: Namespace, base: Base | None
+) -> tuple[ModuleReport, Resolved, list[str]]:
     """Also gives what there is to tell."""
     path = project.record_path(records.MODULE_LOCK)
     write_lock.require_on_disk(path)
@@ -140,7 +159,7 @@ def _lock_modules(project: Project, options: Namespace) -> tuple[ModuleReport, R
     flags = Flags(
         options.upgrade, options.check or options.refresh or options.accept_changed, options.accept_changed
     )
-    resolved, may_save = migration.resolve_with_old_records(project, before, flags)
+    resolved, may_save = migration.resolve_with_old_records(project, before, flags, base)
     if options.accept:
         require_own_reviews(project)
     moved = earlier_reviews.moved(project, before, resolved)
@@ -173,12 +192,12 @@ def _calls_remote_module(project: Project) -> bool:
     return any(not node.is_loaded or node.package for nodes in graphs for node in nodes)
 
 
-def _for_providers_alone(project: Project, options: Namespace) -> Graphs:
+def _for_providers_alone(project: Project, options: Namespace, base: Base | None) -> Graphs:
     """Without a module lock, modules are fetched only for the roots whose provider locks lack something."""
-    sources = Sources(project, Accepted(project), Flags(), ())
+    sources = Sources(project, Accepted(project), Flags())
     graphs = Graphs(project, sources.identify, sources.package_for)
     if options.add:
-        roots, _ = chosen_roots(project)
+        roots = [root for root in chosen_roots(project)[0] if not base or base.touches(root)]
         graphs.add(
             [root for root in roots if project.needs_module_lock or _lacks_an_entry(root, project)], []
         )

@@ -116,7 +116,7 @@ class Job(NamedTuple):
 
     @property
     def bans(self) -> list[Ban]:
-        return self.settings.bans_on(self.source.address)
+        return self.settings.bans_on(self.source.address, self.source.subdir)
 
 
 class Pin(NamedTuple):
