@@ -8,6 +8,7 @@ import re
 from tfward.repository.trees import DISK
 
 NAME = ".terragrunt-cache"
+REPLACED_BY = ".tfward-replaced"  # names the checkout that stands in for a unit's source
 VERSION_FILE = ".terragrunt-source-version"
 INIT_REQUIRED = ".terragrunt-init-required"
 

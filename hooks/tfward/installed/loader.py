@@ -206,6 +206,8 @@ class InstalledLoader(Loader):
 
     def load_remote(self, node: Node) -> Loaded:
         entry, source = self.entries.get(node.key), self.shown_source(node)
+        if entry and os.path.islink(entry.package_root):
+            raise _replaced(os.readlink(entry.package_root), "run `tfward install`")
         if entry and not storage.is_within(entry.directory, entry.package_root):
             cause = f"would be loaded from {quote(entry.directory)}, which is outside its package"
             raise Fault("escapes-package", cause, self.reinstall)
@@ -264,6 +266,8 @@ class InstalledLoader(Loader):
             raise Fault("not-installed", reason, fix)
         if cache is None:
             raise Fault("not-installed", "is not in Terragrunt's cache", f"{self.init} first")
+        if checkout := DISK.read(f"{cache.root}/{cache_layout.REPLACED_BY}"):
+            raise _replaced(os.fsdecode(checkout), f"{self.init}, without TFWARD_REPLACE")
         if cache.call and cache.call.parsed:
             source, shown = cache.call.parsed, self._shown[cache.call.parsed]
             if cache.is_downloaded:
@@ -291,6 +295,10 @@ class InstalledLoader(Loader):
             for name in self.cache.outdated_files(directory.path)[:1]:
                 cause = f"has changed since it was installed: {quote(name)}"
                 self._note(self.top, "stale-install", cause, f"{self.init}. If it stays, {self.reinstall}")
+
+
+def _replaced(checkout: str, fix: str) -> Fault:
+    return Fault("not-installed", f"is replaced by {quote(checkout)}, which is not locked", fix)
 
 
 def _named(path: str) -> str:

@@ -117,7 +117,9 @@ def _placements(
         assert node.call
         entry, claim = earlier.entries.get(node.key), earlier.claims.get(node.key)
         placement = Placement(node.key, modules, entry, claim)
-        if is_local(node) and address not in seen:
+        if node.package and node.package.checkout and not is_local(node):
+            placement.plan_link(node.package.checkout)
+        elif is_local(node) and address not in seen:
             placement.plan_link(without_file_scheme(address))
         else:
             package = node.package if not is_local(node) else _local_copy(without_file_scheme(address))
@@ -199,7 +201,9 @@ def _records(root: str, called: list[Node]) -> dict[str, dict[str, str]]:
             record["Version"] = version
         if source.kind == "local":
             parent = records[node.parent.key]["Dir"] if node.parent.parent else "."
-            record["Dir"] = _without_links(root, posixpath.normpath(f"{parent}/{source.normalized}"))
+            path = posixpath.normpath(f"{parent}/{source.normalized}")
+            # A checkout's `path.module` is that of its package, so that the plan shows only the edit.
+            record["Dir"] = path if node.package and node.package.checkout else _without_links(root, path)
         else:
             inner = source.subdir
             if node.package and not is_local(node):

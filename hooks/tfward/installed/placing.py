@@ -93,8 +93,8 @@ class Placement:
         """`init` too deletes a package with all that its module wrote, when the call changes."""
         self._clears = True
         if os.path.islink(self._path):
-            is_own_link = self._entry.source.kind == "absolute-path" if self._entry else self._claim
-            if not is_own_link:
+            is_made_by_init = self._entry and self._entry.source.kind == "absolute-path"
+            if not (is_made_by_init or (self._claim and not (self._entry and self._claim.hash))):
                 raise self._refusal("is a symbolic link that neither `init` nor tfward made")
         elif os.path.isdir(self._path) and (self._entry or self._claim):
             download = Download(self._path, ModuleSource("git", ""))

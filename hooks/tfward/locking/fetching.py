@@ -9,6 +9,7 @@ from tfward.checking import tree
 from tfward.checking.locked_tree import LockedTrees
 from tfward.findings.report import Report
 from tfward.findings.triage import Triage
+from tfward.installed.replacements import Replacements
 from tfward.locking.graphs import Graphs, Owner, Request
 from tfward.model import Failure, Finding, Identity
 from tfward.packages import cache, mirror
@@ -70,7 +71,10 @@ def as_locked(identity: Identity, request: Request, entry: Entry, contents: Cont
 class LockedGraphs(Graphs):
     """`judge` sorts the roots into the `ready`, with every package locked and reviewed, and the `stopped`."""
 
-    def __init__(self, project: Project, from_mirror: str | None = None) -> None:
+    def __init__(
+        self, project: Project, from_mirror: str | None = None, replacements: Replacements | None = None
+    ) -> None:
+        self.replacements = replacements or Replacements()
         project.records.require_migrated()
         if from_mirror and not os.path.isdir(from_mirror):
             raise Failure(f"--from {from_mirror}: no such directory")
@@ -78,6 +82,10 @@ class LockedGraphs(Graphs):
         self.accepted, self.lookup, once = self._trees.accepted, ModuleLookup(project), Once()
 
         def package_for(request: Request) -> Package:
+            if identity := request.identity:
+                entry = self.accepted.entry(identity)
+                if replaced := self.replacements.package_for(identity, request.public, entry):
+                    return replaced
             key = request.identity or request
             return once(key, lambda: fetch(request, self.accepted, self.lookup, from_mirror))
 
@@ -108,7 +116,9 @@ class LockedGraphs(Graphs):
 
     def _judged(self, nodes: list[Node]) -> Iterator[Finding]:
         yield from tree.of_nested_calls(nodes, self._project.policy)
-        yield from self._trees.unsigned(nodes)
+        yield from self._trees.unsigned(
+            [node for node in nodes if not (node.is_loaded and node.package and node.package.checkout)]
+        )
         for finding, package, _ in self._trees.code_rules.findings(nodes):
-            if not package.copy:  # It is in the repository, and nothing of it is installed.
+            if not (package.copy or package.checkout):  # Nothing of either is downloaded.
                 yield finding

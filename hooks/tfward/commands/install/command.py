@@ -12,6 +12,13 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--from", dest="mirror", metavar="DIR", help="take the packages from this mirror only"
     )
+    parser.add_argument(
+        "--replace",
+        action="append",
+        default=[],
+        metavar="SOURCE=DIR",
+        help="use a checkout in place of a package, until the next plain install; also TFWARD_REPLACE",
+    )
     # Both fill one list, since the last to set a variable wins.
     for flag, kind, metavar in (("--var", _variable, "NAME=VALUE"), ("--var-file", _variable_file, "FILE")):
         parser.add_argument(

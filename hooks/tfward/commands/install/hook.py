@@ -18,7 +18,7 @@ from tfward.repository import write_lock
 from tfward.repository.trees import DISK
 from tfward.system import clock, storage
 
-_SETTINGS = ("TF_DATA_DIR", "TG_CTX_TF_PATH", "TG_TF_DEFAULT_REGISTRY_HOST")
+_SETTINGS = ("TF_DATA_DIR", "TG_CTX_TF_PATH", "TG_TF_DEFAULT_REGISTRY_HOST", "TFWARD_REPLACE")
 _LARGEST_READ = 1024 * 1024
 
 

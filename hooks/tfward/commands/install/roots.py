@@ -15,6 +15,7 @@ from tfward.findings.report import Report
 from tfward.installed import cache_contents, manifest, modules_directory, terragrunt_cache, writing
 from tfward.installed.cache_contents import Cache
 from tfward.installed.downloads import GeneratedTemplate
+from tfward.installed.replacements import VARIABLE, Replacements, copy_for_unit
 from tfward.installed.running import plain_run
 from tfward.installed.unit_source import UnitSource, has_download_hooks
 from tfward.locking.fetching import LockedGraphs
@@ -26,6 +27,7 @@ from tfward.system import storage
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root, UnitRoot
 from tfward.terraform.terragrunt import Unit
+from tfward.text.redaction import quote
 
 
 class _Unguarded(Failure):
@@ -64,10 +66,11 @@ def run(options: Namespace) -> int:
         for problem in project.workspace.reader.problems.values():
             raise problem
         raise Failure("there is no root, Terragrunt unit or stack there")
-    graphs = LockedGraphs(project, options.mirror)
+    graphs = LockedGraphs(project, options.mirror, Replacements.given(options.replace))
     graphs.add([r if isinstance(r, UnitRoot) else plain_run(r, options.assignments) for r in roots], stacks)
     _verify_templates(graphs, asks_sources=not options.mirror)
     report = graphs.judge()
+    _tell_of_replacements(graphs, options)
     tell = say if options.format == "text" else complain  # Standard output then holds only the report.
     failures: list[Failure] = []
     for owner, nodes in graphs.ready.items():
@@ -99,10 +102,26 @@ def _roots(project: Project) -> tuple[list[Root], list[str]]:
     return roots, stacks
 
 
+def _tell_of_replacements(graphs: LockedGraphs, options: Namespace) -> None:
+    for pattern in graphs.replacements.unused:
+        if any(flag.startswith(f"{pattern}=") for flag in options.replace) and not graphs.stopped:
+            raise Failure(f"--replace: nothing here calls a package that matches {quote(pattern)}")
+        complain(f"warning: nothing that matches {quote(pattern)} is replaced")
+    for node, package in graphs.packages:
+        if package.checkout and node.is_template:
+            raise Failure(
+                f"{package.identity.address} is a stack's template, which Terragrunt alone downloads"
+            )
+        if package.checkout and options.replace and isinstance(node.root, UnitRoot):
+            raise Failure(f"Terragrunt's hook would undo --replace. Set {VARIABLE}=SOURCE=DIR for Terragrunt")
+    for notice in graphs.replacements.notices:
+        complain(notice)
+
+
 def _verify_templates(graphs: LockedGraphs, *, asks_sources: bool) -> None:
     """Terragrunt downloads a stack's template for each run, and no hook comes between that and its code."""
     for node, package in graphs.packages:
-        if not (node.is_template and node.call and node.call.parsed):
+        if package.checkout or not (node.is_template and node.call and node.call.parsed):
             continue
         try:
             if asks_sources:
@@ -169,7 +188,7 @@ def _prepare_unit(unit: Unit, nodes: list[Node], *, is_offline: bool) -> Iterato
         raise _Unguarded(unit)
     if cache and is_placed and top.package:
         with write_lock.held_in(posixpath.dirname(cache.root)):
-            if summary := UnitSource(cache, top.package).install():
+            if summary := UnitSource(cache, copy_for_unit(top.package)).install():
                 yield summary
 
 

@@ -6,11 +6,12 @@ from argparse import Namespace
 from tfward.checking import tree
 from tfward.commands.install.hook import show_block
 from tfward.commands.install.roots import open_project, publish
-from tfward.console.terminal import say
+from tfward.console.terminal import complain, say
 from tfward.findings.report import CLEAN
 from tfward.installed import cache_layout, modules_directory
 from tfward.installed.cache_contents import Cache
 from tfward.installed.receipts import Verdict
+from tfward.installed.replacements import Replacements, copy_for_unit
 from tfward.installed.running import RunningUnit, downloaded_call
 from tfward.installed.unit_source import CannotTell, UnitSource
 from tfward.locking.fetching import LockedGraphs
@@ -27,7 +28,9 @@ from tfward.terraform.terragrunt.units import tool_named
 def install(options: Namespace, root: str, directory: str) -> tuple[int, Verdict | None]:
     """`root` is the top of the download, and `directory` the one that Terraform will run in."""
     project = open_project(options, [os.curdir])
-    graphs = LockedGraphs(project, options.mirror)
+    graphs = LockedGraphs(
+        project, options.mirror, Replacements.given(options.replace, needs_absolute_paths=True)
+    )
     try:
         unit = _running_unit(project, graphs, options, root, directory)
         if unit.cache.call:
@@ -48,8 +51,10 @@ def install(options: Namespace, root: str, directory: str) -> tuple[int, Verdict
     nodes = graphs.ready.get(unit, [])
     if nodes and modules_directory.is_needed(directory, nodes):
         say(*modules_directory.install(directory, nodes))
+    for notice in graphs.replacements.notices:
+        complain(notice)
     if nodes and not report.findings:
-        return CLEAN, _verdict(project, unit, nodes)
+        return CLEAN, None if graphs.replacements.notices else _verdict(project, unit, nodes)
     return publish(graphs, report, project, options.format), None
 
 
@@ -72,7 +77,7 @@ def _running_unit(
 
 
 def _install_source(unit: RunningUnit, package: Package, *, is_watched: bool) -> None:
-    source = UnitSource(unit.cache, package, has_paused=is_watched)
+    source = UnitSource(unit.cache, copy_for_unit(package), has_paused=is_watched)
     if summary := source.install():
         say(summary)
     if source.needs_new_run:
