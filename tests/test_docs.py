@@ -171,6 +171,7 @@ SIZES = {
     "Packages in a chain of calls": "{PACKAGE_LEVELS}",
     "One git command": "{GIT_SECONDS} seconds",
     "One download": "{DOWNLOAD_SECONDS} seconds",
+    "A pause in a download": "{PAUSE_SECONDS} seconds",
     "A wait for `Retry-After`": "{RETRY_AFTER_SECONDS} seconds",
 }
 LIMITS = {

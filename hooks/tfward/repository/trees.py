@@ -245,6 +245,14 @@ class WorkingTree(GitFiles):
         return self._off_disk
 
 
+class AddedTree(WorkingTree):
+    """The same, as it will be after `git add --all`."""
+
+    def is_tracked(self, path: str) -> bool:
+        directory, _, name = path.rpartition("/")
+        return name in self._listing.names(directory)
+
+
 class MemoryTree(FileTree):
     """A fetched package or an old revision. Nothing of it touches the disk."""
 

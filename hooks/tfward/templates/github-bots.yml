@@ -1,7 +1,6 @@
 name: tfward bots
 
-# This event runs the workflow as the base branch has it, whatever the pull request changes.
-on: pull_request_target
+on: pull_request
 
 permissions: {}
 
@@ -20,13 +19,15 @@ jobs:
       - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
           ref: ${{ github.event.pull_request.head.sha }}
+          fetch-depth: 0
           submodules: recursive
           persist-credentials: false
       - name: Refresh the locks
         id: lock
         run: |
           # Exit 1 is a package that a person must review. The pull request's checks stay red until then.
-          tfward lock --add || test "$?" -eq 1
+          base="$(git merge-base "origin/$GITHUB_BASE_REF" HEAD)"
+          tfward lock --add --base "$base" || test "$?" -eq 1
           git add --all
           echo "patch=$(git diff --cached | gzip | base64 | tr -d '\n')" >>"$GITHUB_OUTPUT"
 
@@ -40,6 +41,8 @@ jobs:
       - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
           ref: ${{ github.event.pull_request.head.sha }}
+          # After a push with the workflow's own token, the checks wait for a person's approval.
+          token: ${{ secrets.TFWARD_TOKEN || github.token }}
       - name: Push the locks
         env:
           PATCH: ${{ needs.refresh.outputs.patch }}
@@ -51,6 +54,6 @@ jobs:
             echo "The locks are up to date."
             exit 0
           fi
-          git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
+          git -c user.name='github-actions[bot]' -c user.email='<<email>>' \
             commit --message "Refresh the locks [dependabot skip]"
           git push origin "HEAD:refs/heads/$BRANCH"

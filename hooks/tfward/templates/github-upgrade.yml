@@ -36,7 +36,7 @@ jobs:
             fi
           }
           attempt pin --upgrade <<bump>>
-          attempt lock --add
+          attempt lock --add --base HEAD
           attempt diff --format markdown >"$RUNNER_TEMP/review.md"
           {
             echo "If a package needs a review, run \`tfward review\` on this branch, and push the result."
@@ -48,7 +48,8 @@ jobs:
           } >"$RUNNER_TEMP/body.md"
       - name: Open a pull request
         env:
-          GH_TOKEN: ${{ github.token }}
+          # With the workflow's own token, the checks wait for a person's approval.
+          GH_TOKEN: ${{ secrets.TFWARD_TOKEN || github.token }}
         run: |
           git add --all
           if git diff --cached --quiet; then
@@ -61,7 +62,7 @@ jobs:
             echo "The last pull request is still open, and may have a reviewer's commits. Merge or close it."
             exit 0
           fi
-          git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
+          git -c user.name='github-actions[bot]' -c user.email='<<email>>' \
             commit --message "Upgrade modules"
           gh auth setup-git
           git push --force origin "HEAD:refs/heads/$branch"

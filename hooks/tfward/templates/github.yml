@@ -4,6 +4,9 @@ on:
   pull_request:
   push:
     branches: [main, master]
+  merge_group:
+  schedule:
+    - cron: "43 4 * * 1" # This run verifies everything, and so finds a tag that has moved.
 
 permissions:
   contents: read
@@ -36,11 +39,16 @@ jobs:
           persist-credentials: false
       <<setup>>
       - name: Check the code, and both kinds of lock against their sources
+        env:
+          BEFORE: ${{ github.event.merge_group.base_sha || github.event.before }}
         run: |
+          base="$(git rev-parse --quiet --verify "${BEFORE:-}^{commit}")" || base=
+          if [ -n "${GITHUB_BASE_REF:-}" ]; then
+            base="origin/$GITHUB_BASE_REF"
+          fi
           <<script>>
           if [ -n "${GITHUB_BASE_REF:-}" ]; then
             # Exit 1 is a finding for the reviewer.
-            tfward diff --base "origin/$GITHUB_BASE_REF" --format markdown >>"$GITHUB_STEP_SUMMARY" ||
-              test "$?" -eq 1 || failed=1
+            tfward diff --base "$base" --format markdown >>"$GITHUB_STEP_SUMMARY" || test "$?" -eq 1 || failed=1
           fi
           exit "$failed"

@@ -6,7 +6,8 @@
   variables:
     GIT_DEPTH: "0"
     GIT_SUBMODULE_STRATEGY: recursive
-  # The project's defaults are for its own images.
+  # PRIVATE SOURCES: sign in here. The project's own default is for its own images, and does not run. Such as:
+  #   - git config --global url."https://gitlab-ci-token:$CI_JOB_TOKEN@$CI_SERVER_HOST/".insteadOf "https://$CI_SERVER_HOST/"
   before_script: []
   after_script: []
 
@@ -33,6 +34,13 @@ tfward-locks:
     - |
       <<install>>
     - |
+      before=
+      if [ "${CI_PIPELINE_SOURCE:-}" = push ] && [ "${CI_COMMIT_BRANCH:-}" = "$CI_DEFAULT_BRANCH" ]; then
+        before="$(git rev-parse --quiet --verify "$CI_COMMIT_BEFORE_SHA^{commit}")" || before=
+      elif [ "${CI_PIPELINE_SOURCE:-}" = push ]; then
+        git fetch origin "refs/heads/$CI_DEFAULT_BRANCH" || exit
+        before="$(git merge-base FETCH_HEAD HEAD)" || before=
+      fi
       <<script>>
       if [ -n "${CI_MERGE_REQUEST_DIFF_BASE_SHA:-}" ]; then
         # Exit 1 is a finding for the reviewer.

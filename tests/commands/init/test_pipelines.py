@@ -7,9 +7,9 @@ from importlib import metadata
 import pytest
 import yaml
 
-from support.locked_estates import MODULE_LOCK, POLICY, PROVISIONER, fresh_clone
+from support.locked_estates import MODULE_LOCK, POLICY, PROVISIONER, clear_cache, fresh_clone
 from support.pipelines import FILES, FROM, SHELLS, run_locks_job, steps
-from support.repositories import LOCK, Repository, module
+from support.repositories import LOCK, Repository, module, requires
 from support.tools import need, posix_only
 from support.units import source as unit
 
@@ -94,6 +94,9 @@ def test_the_job_imposes_the_shared_policy(repo, system, tmp_path):
 def test_a_bots_pull_request_gets_its_locks_and_no_review(locked_repo, upstreams, tmp_path, monkeypatch):
     locked_repo.tfward("init", "--ci", "github", "--bots", *FROM)
     upstreams.publish_app("v2.0.0", **{"run.tf": PROVISIONER})
+    locked_repo.commit({"other/main.tf": requires(backend=True)})
+    locked_repo.git("branch", "base")
+    monkeypatch.setenv("GITHUB_BASE_REF", "base")
     locked_repo.commit({"live/main.tf": upstreams.call("v2.0.0")})
     locked_repo.git("branch", "bot/app")
     jobs = yaml.safe_load(locked_repo.read(".github/workflows/tfward-bots.yml"))["jobs"]
@@ -107,7 +110,117 @@ def test_a_bots_pull_request_gets_its_locks_and_no_review(locked_repo, upstreams
     fresh_clone(locked_repo).run(*SHELLS["github"], jobs["push"]["steps"][-1]["run"])
     assert locked_repo.git("diff", "--name-only", "main", "bot/app") == MODULE_LOCK
     locked_repo.git("checkout", "-q", "bot/app")
-    assert locked_repo.check().rules == ["code-execution"]
+    assert locked_repo.check().rules == ["code-execution", "lock-missing"]
+
+
+def test_init_says_what_the_bots_need(repo):
+    text = repo.tfward("init", "--ci", "github", "--bots", "--upgrades", "minor", *FROM).out
+    for name in ("bots", "upgrade"):
+        workflow = repo.read(f".github/workflows/tfward-{name}.yml")
+        assert f'"gitIgnoredAuthors": ["{re.search("user.email=.([^ ]*). ", workflow)[1]}"]' in text
+        assert re.search(r"secrets\.(\w+) \|\| github.token", workflow)[1] in text
+        assert ("pull_request_target" in workflow, workflow.count("PRIVATE SOURCES")) == (False, 1)
+
+
+def test_a_pipeline_has_one_place_for_credentials_and_a_weekly_run(repo, system):
+    text = onboard(repo, system, {})
+    assert repo.read(FILES[system]).count("PRIVATE SOURCES") == 1
+    if system == "github":
+        assert {"merge_group", "schedule"} <= yaml.safe_load(repo.read(FILES[system]))[True].keys()
+    else:
+        assert "weekly" in text
+
+
+def test_a_gitlab_projects_own_sign_in_is_named(repo):
+    assert "before_script" in onboard(
+        repo, "gitlab", {FILES["gitlab"]: "default:\n  before_script: [login]\n"}
+    )
+
+
+EVENTS = {
+    "request": lambda base: {"GITHUB_BASE_REF": "main", "CI_MERGE_REQUEST_DIFF_BASE_SHA": base},
+    "push": lambda base: {"BEFORE": base, "CI_PIPELINE_SOURCE": "push", "CI_COMMIT_BEFORE_SHA": base},
+}
+
+
+@pytest.fixture
+def job(repo, system, registry, tmp_path):
+    """Commits some files, and runs the job on a new runner. It gives the result and what was downloaded."""
+    registry.add_module("acme/net/aws", "1.0.0", {"main.tf": ""})
+    for version in ("1.0.0", "2.0.0"):
+        registry.add_provider(version=version)
+    files = {"main.tf": module("acme/net/aws", "1.0.0"), "own.tf": requires(version="1.0.0", backend=True)}
+    repo.write(files).tfward("lock", "--add")
+    onboard(repo, system, {})
+    base = repo.commit()
+    repo.git("update-ref", "refs/remotes/origin/main", base)
+
+    def run(files, variables):
+        repo.commit(files)
+        clear_cache()
+        registry.requests.clear()
+        common = {"GITHUB_STEP_SUMMARY": str(tmp_path / "summary"), "CI_DEFAULT_BRANCH": "main"}
+        result = run_locks_job(repo, system, CI_COMMIT_BRANCH="main", **common, **variables(base))
+        return (
+            result,
+            {path.split("/")[4] for path in registry.asked(".zip") if "null" in path},
+            registry.asked(".zip"),
+        )
+
+    return run
+
+
+@pytest.mark.parametrize("event", EVENTS)
+def test_the_job_downloads_only_what_has_changed(repo, job, event):
+    result, _, zips = job({"README.md": "text"}, EVENTS[event])
+    assert (result.code, zips) == (0, []), result.text
+    repo.write({"own.tf": requires(version="2.0.0", backend=True)}).tfward("lock", "--add")
+    result, versions, zips = job({}, EVENTS[event])
+    assert (result.code, versions, len(zips)) == (0, {"2.0.0"}, 2), result.text
+    poisoned = repo.read(LOCK).replace('    "h1:', f'    "h1:{"A" * 43}=",\n    "h1:', 1)
+    result, _, _ = job({LOCK: poisoned}, EVENTS[event])
+    assert (result.code, "lock-foreign-hash" in result.out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "variables", [lambda _: {"CI_PIPELINE_SOURCE": "schedule"}, lambda _: EVENTS["push"]("0" * 40)]
+)
+def test_with_no_base_the_job_verifies_everything(job, variables):
+    result, _, zips = job({}, variables)
+    assert (result.code, len(zips)) == (0, 3), result.text
+
+
+def test_a_bump_with_nothing_to_review_ends_green(locked_repo, upstreams, tmp_path, monkeypatch):
+    locked_repo.tfward("init", "--ci", "github", "--bots", *FROM)
+    locked_repo.git("update-ref", "refs/remotes/origin/main", locked_repo.commit())
+    upstreams.publish_app("v1.1.0", "newer")
+    locked_repo.commit({"live/main.tf": upstreams.call("v1.1.0")})
+    for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    monkeypatch.setenv("GITHUB_BASE_REF", "main")
+    assert run_locks_job(locked_repo, "github").code == 1
+    jobs = yaml.safe_load(locked_repo.read(".github/workflows/tfward-bots.yml"))["jobs"]
+    locked_repo.run(*SHELLS["github"], jobs["refresh"]["steps"][-1]["run"])
+    locked_repo.commit()
+    assert run_locks_job(locked_repo, "github").code == 0
+
+
+def test_locks_that_are_not_staged_yet_count(repo, registry):
+    registry.add_provider()
+    repo.commit({"main.tf": requires(backend=True)})
+    repo.tfward("lock", "--add")
+    assert "lock-missing" not in repo.tfward("init", *FROM).out
+    assert repo.stage().check().rules == []
+
+
+def test_a_source_that_is_out_of_reach_leaves_a_commit_that_passes(repo, upstreams, tmp_path):
+    gone = module(f"git::{(tmp_path / 'gone').as_uri()}?ref=v1.0.0", name="gone")
+    base = repo.commit({"a/main.tf": upstreams.call(), "b/main.tf": gone, **POLICY})
+    assert repo.tfward("lock", "--add").code == 2
+    assert "Unguarded until `tfward lock` can reach it: b/main.tf:1: gone" in repo.tfward("init", *FROM).out
+    assert repo.stage().check().rules == []
+    assert repo.tfward("lock", "--check", "--base", base).code == 0
+    assert repo.tfward("install", "b").code == 2
 
 
 def test_a_revision_that_a_local_repository_lacks_is_refused(repo, hook_repository):

@@ -29,6 +29,9 @@ jobs:
           pip install 'git+https://git.example.com/platform/tfward@v0.4.0' \
             filelock==4.7.0 lark==1.3.1 pathspec==1.1.1 platformdirs==4.16.0 python-hcl2==8.3.0 PyYAML==6.0.5 \
             regex==2026.12.31 tomli==2.5.0 tqdm==4.70.2 truststore==0.10.5 urllib3==2.8.1
+      # PRIVATE SOURCES: sign in here, with a step that gives read access to your modules and registries. Such as:
+      #   git config --global url."https://x-access-token:$TOKEN@github.com/ORG/".insteadOf "https://github.com/ORG/"
+      #   echo "TF_TOKEN_app_terraform_io=$TOKEN" >>"$GITHUB_ENV"
       - name: Upgrade and review
         run: |
           : >"$RUNNER_TEMP/notes.md"
@@ -44,7 +47,7 @@ jobs:
             fi
           }
           attempt pin --upgrade minor
-          attempt lock --add
+          attempt lock --add --base HEAD
           attempt diff --format markdown >"$RUNNER_TEMP/review.md"
           {
             echo "If a package needs a review, run \`tfward review\` on this branch, and push the result."
@@ -56,7 +59,8 @@ jobs:
           } >"$RUNNER_TEMP/body.md"
       - name: Open a pull request
         env:
-          GH_TOKEN: ${{ github.token }}
+          # With the workflow's own token, the checks wait for a person's approval.
+          GH_TOKEN: ${{ secrets.TFWARD_TOKEN || github.token }}
         run: |
           git add --all
           if git diff --cached --quiet; then

@@ -59,11 +59,7 @@ def run(options: Namespace) -> int:
     for change in plan.changes:
         _write(change, project, is_dry_run=options.dry_run)
     fatal = [finding for finding in plan.report.findings if catalogue.RULES[finding.rule].fatal]
-    if any(change.before.path.endswith(records.BASELINE) for change in plan.changes):
-        counts = Counter(
-            finding.rule for finding in plan.report.findings if finding.fingerprint in plan.baselined
-        )
-        say("The baseline accepts today's findings:", *(f"{n:7,} {rule}" for rule, n in counts.most_common()))
+    say(*_baseline_lines(plan, project))
     if not plan.changes:
         say("Nothing to change: the files exist already.")
     code = CLEAN
@@ -84,6 +80,18 @@ def run(options: Namespace) -> int:
     ):
         say(f"  {base}{name} @ORG/TEAM")
     return code
+
+
+def _baseline_lines(plan: SetupPlan, project: Project) -> Iterator[str]:
+    covered = [finding for finding in plan.report.findings if finding.fingerprint in plan.baselined]
+    if covered:
+        yield "The baseline accepts today's findings:"
+    for rule, count in Counter(finding.rule for finding in covered).most_common():
+        yield f"{count:7,} {rule}"
+    for finding in covered:
+        if finding.rule == "not-recorded":
+            place = storage.path_and_line(finding.span, project.root)
+            yield f"Unguarded until `tfward lock` can reach it: {place}: {finding.message}"
 
 
 def _write(change: FileWrite, project: Project, *, is_dry_run: bool) -> None:

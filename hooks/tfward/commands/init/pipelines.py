@@ -17,6 +17,7 @@ from tfward.text.yaml_nodes import YamlNode
 
 GITHUB_WORKFLOW, GITHUB_UPGRADES = ".github/workflows/tfward.yml", ".github/workflows/tfward-upgrade.yml"
 GITHUB_BOTS = ".github/workflows/tfward-bots.yml"
+_BOT_EMAIL = "41898282+github-actions[bot]@users.noreply.github.com"
 GITLAB_MAIN, GITLAB_INCLUDE = ".gitlab-ci.yml", ".gitlab/tfward.yml"
 # In a rule or under `only:`, and not in a comment.
 _MERGE_REQUESTS = r"""==\s*["']merge_request_event|\bif:\s*["']?\$CI_MERGE_REQUEST_\w+"""
@@ -30,27 +31,39 @@ class Pipelines:
         self._project = project
         self._install = fill("install.sh", requirement=origin.requirement.replace(" ", "%20"))
 
-    def _script(self, output_format: str) -> str:
+    def _script(self, output_format: str, base: str) -> str:
         """The job imposes the shared policy, so that a pull request cannot drop it from .tfward.toml."""
         policy = self._project.policy
-        if not policy.shared:
-            return fill("locks.sh", policy="", extends="", format=output_format)
-        path, verify = policy.shared[0].origin.source, ""
-        if git_source(path):
-            path = storage.relative(f"{policy_copy.directory(policy.base)}/{policy_copy.POLICY}", policy.base)
-            verify = "tfward vendor --verify || failed=1"
-        return fill(
-            "locks.sh", policy=verify, extends=f"--extends {shlex.quote(path)} ", format=output_format
-        )
+        extends = verify = ""
+        if policy.shared:
+            path = policy.shared[0].origin.source
+            if git_source(path):
+                path = storage.relative(
+                    f"{policy_copy.directory(policy.base)}/{policy_copy.POLICY}", policy.base
+                )
+                verify = "tfward vendor --verify || failed=1"
+            extends = f"--extends {shlex.quote(path)} "
+        return fill("locks.sh", policy=verify, extends=extends, format=output_format, base=f'"{base}"')
 
     def add_github(self, upgrades: str | None, *, has_bots: bool) -> None:
         setup = fill("github-setup.yml", install=self._install)
-        self.files[GITHUB_WORKFLOW] = fill("github.yml", setup=setup, script=self._script("github"))
+        self.files[GITHUB_WORKFLOW] = fill("github.yml", setup=setup, script=self._script("github", "$base"))
         if upgrades:
-            self.files[GITHUB_UPGRADES] = fill("github-upgrade.yml", setup=setup, bump=upgrades)
+            self.files[GITHUB_UPGRADES] = fill(
+                "github-upgrade.yml", setup=setup, bump=upgrades, email=_BOT_EMAIL
+            )
             self.notes.append("In the repository's settings, allow GitHub Actions to create pull requests.")
         if has_bots:
-            self.files[GITHUB_BOTS] = fill("github-bots.yml", setup=setup)
+            self.files[GITHUB_BOTS] = fill("github-bots.yml", setup=setup, email=_BOT_EMAIL)
+            self.notes.append(
+                f'With Renovate, set "gitIgnoredAuthors": ["{_BOT_EMAIL}"], '
+                "or it stops updating a branch once the locks are pushed."
+            )
+        if upgrades or has_bots:
+            self.notes.append(
+                "Save a token that can write contents and pull requests as the secret TFWARD_TOKEN, for "
+                "Actions and for Dependabot. Without it, a person must approve the checks after each push."
+            )
 
     def add_gitlab(self, main: Document) -> None:
         """The jobs go into the main file, unless it holds the user's own."""
@@ -59,6 +72,13 @@ class Pipelines:
             name, placement = GITLAB_INCLUDE, _placement_in(main, GITLAB_INCLUDE)
             if GITLAB_INCLUDE not in main.text:
                 self.notes.append(f"Add `include: [local: {GITLAB_INCLUDE}]` to {GITLAB_MAIN}.")
+            if "before_script:" in main.text:
+                self.notes.append(
+                    f"Your before_script does not run in tfward's jobs. Copy any sign-in from it to {name}."
+                )
+        self.notes.append(
+            "Schedule a weekly pipeline of the default branch, which verifies all that is locked."
+        )
         if placement.is_uncertain:
             self.notes.append(
                 f"{GITLAB_MAIN} includes files that were not read. "
@@ -70,7 +90,7 @@ class Pipelines:
             stage=placement.stage,
             rules=placement.rules,
             install=self._install,
-            script=self._script("text"),
+            script=self._script("text", "${CI_MERGE_REQUEST_DIFF_BASE_SHA:-$before}"),
         )
 
 

@@ -17,7 +17,9 @@ from tfward.policy import catalogue, configuration
 from tfward.remote.modules import ModuleLookup
 from tfward.repository import policy_copy, records
 from tfward.repository.filenames import CONFIG_NAME
+from tfward.repository.index import Index
 from tfward.repository.policy_copy import PolicyCopy
+from tfward.repository.trees import AddedTree
 from tfward.system import processes, storage
 from tfward.terraform.project import Project
 from tfward.text.redaction import quote
@@ -79,6 +81,8 @@ class SetupPlan:
         options: Namespace,
         adopted: Adoption | None,
     ) -> None:
+        if project.git_root:  # The locks that were just written go into the same commit.
+            project = project.at(AddedTree(Index(project.git_root, is_own=True)))
         self._project = project
         repo, rev, ci = options.repo, options.rev, options.ci
         self.changes: list[FileWrite] = []
@@ -148,6 +152,8 @@ class SetupPlan:
         is_needed = is_first_run and report.total("error") and not os.path.lexists(path)
         # A package is accepted by a review, and not in passing.
         reviewed_rules = catalogue.own_rules(catalogue.MODULES_LOCKED)
+        if self._project.records.module_lock:  # `lock` has run, and could not reach what it lacks.
+            reviewed_rules -= {"not-recorded"}
         entries = (
             [entry for entry in check.baseline_entries() if entry.rule not in reviewed_rules]
             if is_needed
