@@ -3,7 +3,7 @@
 # `verbose` is set because a hook can warn, and pre-commit hides the output of a hook that passes.
 - id: tfward
   name: tfward
-  description: Every offline rule, in one process.
+  description: Every offline rule, and deleted locks, in one process.
   entry: tfward check --hook
   language: python
   files: &read '\.(tf|tofu|tfvars|hcl|json|ya?ml)$|(^|/)\.tfward\.toml$'

@@ -1,12 +1,13 @@
 """Each fix works: followed as printed in a fresh clone, the finding goes and the real `init` passes."""
 
 import json
+import os
 import re
+import shlex
 import shutil
 from typing import NamedTuple
 
 import pytest
-import yaml
 
 from support.advice import Clone, edits, reinstalls, runs, runs_in_directory, writes
 from support.audited import PLAIN
@@ -435,14 +436,13 @@ class TestWithOnlyTheHooks:
     pytestmark = installs_hooks
 
     def follow_and_commit(self, clone, change):
-        refused = clone.stage(clone.filled(change)).run("git", "commit", "-m", "change", check=False)
+        others = [path for path in os.get_exec_path() if not shutil.which("tfward", path=path)]
+        environment = os.environ | {"PATH": os.pathsep.join(others)}
+        clone.stage(clone.filled(change))
+        refused = clone.run(shutil.which("git"), "commit", "-m", "change", check=False, env=environment)
         assert refused.code == 1
-        (entry,) = yaml.safe_load("".join(re.findall(r"(?m)^ {6}.*\n", refused.text)))
-        configuration = json.loads(clone.read(".pre-commit-config.yaml"))
-        configuration["repos"][0]["hooks"].append(entry)
-        clone.write({".pre-commit-config.yaml": json.dumps(configuration)})
-        # pre-commit calls any hook failed that changes a tracked file.
-        clone.run(*re.search("then: (.+)", refused.text)[1].split(), check=False)
+        (program,) = re.findall("run it as: (.+)", refused.text)
+        clone.run(program, *shlex.split(re.search("`tfward ([^`]+)`", refused.text)[1]))
         clone.stage().git("commit", "-m", "change")
         clone.init()
 

@@ -61,8 +61,16 @@ def test_each_hook_blocks_its_bad_case_and_passes_the_fixed_one(repo, hook_repos
     assert repo.git("show", f"HEAD:{name}") == fixed.strip()
 
 
-def test_lock_kept_in_a_range_run(repo, hook_repository):
-    install(repo.write(GOOD), hook_repository, "tfward-lock-kept")
+def test_the_one_hook_keeps_a_lock_unless_that_is_skipped(repo, hook_repository, monkeypatch):
+    install(repo.write(GOOD), hook_repository, "tfward")
+    assert "error[lock-removed]" in commit(repo, "plain", LOCK, None, unstaged=None).text
+    monkeypatch.setenv("SKIP", "other, tfward-lock-kept")
+    assert repo.run("git", "commit", "-m", "change", check=False).code == 0
+
+
+@pytest.mark.parametrize("hook", ["tfward", "tfward-lock-kept"])
+def test_lock_kept_in_a_range_run(repo, hook_repository, hook):
+    install(repo.write(GOOD), hook_repository, hook)
     repo.commit({LOCK: None})
     repo.commit({"main.tf": None})
     command = "pre-commit", "run", "--from-ref", "HEAD~2", "--to-ref"

@@ -116,10 +116,10 @@ def _guarded(command: Callable[[], int]) -> int:
         place = storage.path_and_line(problem.span, storage.absolute(os.curdir))
         complain(f"{place}: error[unreadable] {problem.cause}. Fix: {problem.fix or 'correct that line'}")
         if os.environ.get("PRE_COMMIT"):
-            from tfward.findings.formats import manual_hooks
+            from tfward.console import own_path
 
-            for line in manual_hooks.instructions([problem.fix]):
-                show(printable(line), sys.stderr)  # with no prefix, so that it can be pasted
+            for line in own_path.advice([problem.fix]):
+                show(printable(line), sys.stderr)
     except Failure as failure:
         complain(str(failure))
     except OSError as error:

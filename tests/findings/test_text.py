@@ -3,10 +3,9 @@
 import re
 
 import pytest
-import yaml
 
 from support.audited import installed_by_hand
-from support.repositories import GIT, LOCK, Folder, locked, module, requires
+from support.repositories import GIT, LOCK, locked, module, requires
 
 
 def calls(count, source=GIT, prefix="m"):
@@ -68,18 +67,14 @@ def test_roots_without_a_lock_share_a_fix(repo):
     assert len(fixes(repo.tfward("check"))) == 1
 
 
-@pytest.mark.parametrize("root", ["envs/prod", "a b, c", "2024", "no"])
-def test_under_pre_commit_each_command_gets_one_hook_entry(folder, monkeypatch, root):
-    installed_by_hand(Folder(folder.path / root), {"main.tf": 'data "external" "a" {}'})
-    monkeypatch.setenv("PRE_COMMIT", "1")
-    result = folder.tfward("audit", root)
+@pytest.mark.parametrize(("under_pre_commit", "is_on_path"), [("1", False), ("1", True), ("", False)])
+def test_one_line_says_where_tfward_is_if_the_path_lacks_it(
+    folder, monkeypatch, under_pre_commit, is_on_path
+):
+    installed_by_hand(folder, {"main.tf": 'data "external" "a" {}'})
+    monkeypatch.setenv("PRE_COMMIT", under_pre_commit)
+    if not is_on_path:
+        monkeypatch.setenv("PATH", "")
+    result = folder.tfward("audit")
     assert len(fixes(result)) == 3
-    entry, other = yaml.safe_load("".join(re.findall(r"(?m)^      .*\n", result.out)))
-    assert other["args"] == ["lock", "--add"]
-    assert entry["id"] == "tfward-run"
-    assert entry["args"] == ["review"]
-    assert f"pre-commit run --hook-stage manual {entry['alias']} --all-files\n" in result.out
-
-
-def test_elsewhere_there_is_no_hook_entry(folder):
-    assert "tfward-run" not in installed_by_hand(folder, {"main.tf": ""}).tfward("audit").out
+    assert result.out.count("not on your PATH") == bool(under_pre_commit and not is_on_path)

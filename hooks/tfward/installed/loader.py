@@ -93,7 +93,8 @@ class InstalledLoader(Loader):
 
     def _init(self, tool: Tool) -> str:
         if not isinstance(self.root, UnitRoot):
-            return f"run `{tool} init`"
+            is_locked = self._accepted and self._accepted.lock.entries
+            return "run `tfward install`" if is_locked else f"run `{tool} init`"
         command, directory = "terragrunt init", self.root.runs_in
         if self.root.unit.copy:
             command, directory = "terragrunt stack run init", self.root.unit.copy.stack

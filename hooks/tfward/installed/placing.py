@@ -123,9 +123,11 @@ class Placement:
             self._require_no_work(download, self._removed)
         writing.require_no_large_file(package, subdirs, self._path)
         wanted = {name: self._files[name] for name in self._missing}
-        if changes := describe_differences(wanted, dict.fromkeys(self._removed, "")):
+        changes = describe_differences(dict.fromkeys(self._removed, ""), wanted)
+        is_upgrade = self._claim is not None and self._claim.hash != package.contents.hash
+        if changes and not is_upgrade:
             self.summary = f"repaired {self.key}: {changes}"
-        elif self._has_wrong_git_directory(package):
+        elif changes or self._has_wrong_git_directory(package):
             self.summary = f"installed {self.key}: {package.identity}"
 
     def _has_wrong_git_directory(self, package: Package) -> bool:

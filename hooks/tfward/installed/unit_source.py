@@ -74,15 +74,15 @@ class UnitSource:
         writing.require_no_large_file(package, [subdir], cache.root, package.unit_prefix)
         summary = ""
         if self.removed or missing or is_other_clone or not cache.has_version:
-            changes = describe_differences(missing, dict.fromkeys(self.removed, ""))
+            found = dict.fromkeys(self.removed, "")
             if not terragrunt_cache.is_at_its_address(cache):
                 cause = f"its source came from another address, and is not {package.identity}"
-                raise Failure(f"{cause}: {changes or 'it is another commit'}")
+                raise Failure(f"{cause}: {describe_differences(missing, found) or 'it is another commit'}")
             if work := checkout.work_in_git(cache.root):
                 raise Failure(f"{cache.root} is a clone with {work}. Save that, and then delete its .git")
             summary = f"installed its source: {package.identity}"
-            if cache.has_version and changes:
-                summary = f"repaired its source: {changes}"
+            if cache.has_version and (found or missing):
+                summary = f"repaired its source: {describe_differences(found, missing)}"
             self._write(missing, is_other_clone=is_other_clone)
         self._save_receipt()
         return summary

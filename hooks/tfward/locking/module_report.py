@@ -37,7 +37,8 @@ class ModuleReport:
         findings += [unlockable(call, project.policy) for call in unlockable_calls(project)]
         if verifies:
             findings += _differences(project, before, _as_before(project, before, resolved))
-        calls = sum(node.call is not None for node in graphs.nodes)
+        uses = project.inventory.uses(project.selection)  # as `check` counts them
+        calls = sum(not project.policy.is_exempt(use.call.block.path) for use in uses)
         report = Triage(project).report(findings, module_calls=calls)
         self._report = report._replace(failures=len(graphs.failures))
 

@@ -308,6 +308,8 @@ class LockRun:
             found = lock_platforms.platforms_covered(lock, self.record, self._project.policy)
             # Only a failed lookup leaves a platform unproven here, and that has its own message.
             findings += [finding for finding in found if finding.rule != "lock-unproven"]
+        if shows_baselined:  # `--add` has just been tried.
+            findings = list(map(lock_platforms.without_add, findings))
         triage = Triage(self._project)
         judge = triage.report_with_baselined if shows_baselined else triage.report
         report = judge(findings, files=len(self.locks))

@@ -15,6 +15,7 @@ from io import BufferedIOBase
 from typing import IO, NamedTuple, cast
 
 from tfward import limits
+from tfward.console import progress
 from tfward.model import Failure, PlatformEntry
 from tfward.remote.http import Client
 from tfward.remote.parallel import Once
@@ -132,7 +133,8 @@ class Builds:
 
     def _download(self, package: ProviderPackage) -> Build:
         with tempfile.TemporaryFile() as spool:
-            self._client.download(package.url, spool, limits.PROVIDER_ZIP_BYTES)
+            with progress.downloading(package.filename or f"a provider from {host_of(package.url)}"):
+                self._client.download(package.url, spool, limits.PROVIDER_ZIP_BYTES)
             zh = zh_of(spool)
             if package.zh not in ("", zh):
                 raise fault(package.url, "the download does not have the checksum that was announced for it")

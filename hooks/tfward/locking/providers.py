@@ -54,8 +54,7 @@ def lock_providers(
 
     added: dict[str, int] = {}
     with Progress("Providers") as progress:
-        client = Client(progress.received)
-        lookup = PlatformLookup(project, client, list(options.mirrors), refresh=options.refreshes)
+        lookup = PlatformLookup(project, Client(), list(options.mirrors), refresh=options.refreshes)
         cooldown = ProviderCooldown(project, lookup, options.base.project if options.base else project)
         writer = EntryWriter(project, lookup, cooldown)
         if options.adds:

@@ -1,6 +1,7 @@
 """Gives each call the release that it is locked to, and else the newest that fits and is allowed."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from typing import NamedTuple
 
 from tfward.addresses import versions
@@ -92,6 +93,8 @@ class Sources:
 
     def _package(self, identity: Identity, request: Request) -> Package:
         entry, flags = self.accepted.entry(identity), self.flags
+        if entry and not flags.upgrade:
+            self._note_moved_branch(identity, request.source, entry)
         contents = cache.with_hash(entry.hash) if entry and not flags.refresh else None
         if entry and contents and self._is_current(identity, request.source, entry):
             return as_locked(identity, request, entry, contents)
@@ -101,6 +104,16 @@ class Sources:
         may_differ = flags.accept_changed or (flags.upgrade and is_branch)
         self.lookup.require_unchanged(package, request.source, self.accepted, only_enforced=may_differ)
         return package
+
+    def _note_moved_branch(self, identity: Identity, source: ModuleSource, entry: Entry) -> None:
+        with suppress(Failure):
+            if (
+                self.lookup.follows_a_branch(source)
+                and self.lookup.remote(source).resolve(source) != entry.commit
+            ):
+                self.notes.add(
+                    f"{identity} has moved on from the locked commit. `tfward lock --upgrade` follows"
+                )
 
     def _is_current(self, identity: Identity, source: ModuleSource, entry: Entry) -> bool:
         """A list of refs is cheap, so a tag is compared on every run."""

@@ -6,11 +6,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from urllib.parse import unquote
 
 from tfward import limits
 from tfward.addresses.modules import is_shallow
 from tfward.addresses.refs import ReleaseTag, is_full_commit, is_short_commit, parse_release, tag_name
+from tfward.console import progress
 from tfward.model import Failure, ModuleSource
 from tfward.packages.contents import Contents, tree_of
 from tfward.repository import revisions
@@ -135,6 +137,7 @@ class Remote:
         """A repository that has one commit, and one tag."""
         tags = [f"+refs/tags/{tag}:refs/tags/{tag}"] if tag else []
         with _scratch_repository(self._near, _object_format(commit)) as clone:
+            progress.measure(lambda: sum(path.stat().st_size for path in Path(clone).glob("**/objects/*/*")))
             try:
                 self._git(clone, *_FETCH, "--depth=1", "origin", commit, *tags)
             except Failure:  # Not every server hands out a commit by its id.

@@ -23,6 +23,7 @@ import urllib3
 from urllib3 import BaseHTTPResponse, exceptions
 
 from tfward import __version__, limits
+from tfward.console import progress
 from tfward.model import Failure
 from tfward.remote import cli_config, proxies
 from tfward.remote.parallel import Once
@@ -144,8 +145,7 @@ def _setting(name: str, default: int) -> int:
 
 
 class Client:
-    def __init__(self, on_bytes: Callable[[int], object] = int) -> None:
-        self._on_bytes = on_bytes
+    def __init__(self) -> None:
         self._once = Once()
         self._unreachable: dict[str, Failure] = {}
         self._answered_at: dict[str, float] = {}
@@ -164,6 +164,7 @@ class Client:
 
     def download(self, url: str, into: IO[bytes], limit: int, token: str = "") -> Reply:
         """A package, whose body may take much longer than an answer."""
+        progress.measure(into.tell)
         return self._fetch(url, into, limit, token, use_netrc=True, is_large=True)
 
     def _fetch(
@@ -251,7 +252,6 @@ class Client:
             if not chunk:
                 return
             size += into.write(chunk)
-            self._on_bytes(len(chunk))
         raise fault(request.url, f"the download is larger than the limit of {limits.in_mib(limit)}")
 
     def _explain(self, url: str, error: exceptions.HTTPError) -> Failure | None:

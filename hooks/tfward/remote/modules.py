@@ -14,6 +14,7 @@ from tfward.addresses.refs import is_full_commit, is_tag, parse_numbered, releas
 from tfward.addresses.terragrunt import require_public_default
 from tfward.addresses.urls import with_parameters, without_file_scheme
 from tfward.addresses.version_comments import version_comment
+from tfward.console import progress
 from tfward.model import REGISTRY_OF, Address, Failure, ModuleCall, ModuleSource, Tool
 from tfward.packages import cache, modes
 from tfward.packages.accepted import Accepted, ContentChanged
@@ -152,6 +153,12 @@ class ModuleLookup:
         self, source: ModuleSource, constraint: str | None, tool: Tool, at: Commit = NO_COMMIT, hint: str = ""
     ) -> Package:
         """`at` replaces the commit that a ref gives now."""
+        with progress.downloading(str(source.address)):
+            return self._package(source, constraint, tool, at, hint)
+
+    def _package(
+        self, source: ModuleSource, constraint: str | None, tool: Tool, at: Commit, hint: str
+    ) -> Package:
         if source.kind == "registry":
             package = self._from_registry(source, constraint, tool, at)
         elif _can_fetch(source) or (source.kind == "absolute-path" and is_archive(source)):

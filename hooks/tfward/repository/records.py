@@ -4,13 +4,15 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
-from tfward.model import PlatformEntry, PlatformRecord, Unreadable
+from tfward.model import Document, PlatformEntry, PlatformRecord, Unreadable
 from tfward.repository import write_lock
 from tfward.repository.trees import DISK, FileTree
 from tfward.system import storage
+from tfward.text.redaction import quote
 
 FORMAT = 1
 PLATFORMS = "platforms.json"
@@ -26,6 +28,7 @@ SHARED = (PLATFORMS, MODULE_LOCK, REVIEWS, OLD_PACKAGES)  # those that a shared 
 ALL = (*SHARED, BASELINE, VENDOR)
 
 _RESTORE = "correct it, or restore it from git"
+_LAYOUT_ERRORS = (AttributeError, KeyError, RecursionError, TypeError, ValueError)
 _T = TypeVar("_T")
 _CONFLICT = re.compile(
     rb"""(?msx)
@@ -82,8 +85,31 @@ def parse_whole(
         raise Unreadable(document, offset, f"it is not valid JSON ({error.msg})", _RESTORE) from error
     except Contradiction as error:
         raise Unreadable(document, 0, str(error), "find out which is right, and delete the other") from error
-    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-        raise Unreadable(document, 0, "it does not have the layout that tfward writes", _RESTORE) from error
+    except _LAYOUT_ERRORS as error:
+        cause, key = "it does not have the layout that tfward writes", _misfit(document, convert)
+        offset = max(0, document.text.find(json.dumps(key))) if key else 0
+        if key:
+            cause += f", at {quote(key)}"
+        if isinstance(error, KeyError):
+            cause += f": {quote(str(error.args[0]))} is missing"
+        elif unknown := re.search("unexpected keyword argument '(.*)'", str(error)):
+            cause += f": {quote(unknown[1])} is no field of it"
+        raise Unreadable(document, offset, cause, _RESTORE) from error
+
+
+def _misfit(document: Document, convert: Callable[[Any], object]) -> str:
+    """The key of the first entry that cannot be read by itself, if there is one."""
+    key = ""
+    with suppress(*_LAYOUT_ERRORS):
+        content = json.loads(document.text[document.start :])
+        sections = {name: entries for name, entries in content.items() if isinstance(entries, dict)}
+        empty = content | {name: {} for name in sections}
+        convert(empty)
+        for name, entries in sections.items():
+            for key in entries:
+                convert(empty | {name: {key: entries[key]}})
+        return ""
+    return key
 
 
 def render(key: str, content: object) -> str:

@@ -29,6 +29,7 @@ from tfward.text.redaction import quote
 
 Coverage = Literal["covered", "missing", "unpublished", "unproven"]
 
+_ADD_OR = "run `tfward lock --add` and commit the result. Or, "
 _PROVE = "run `tfward lock` and commit .tfward/platforms.json"
 
 
@@ -105,7 +106,11 @@ def _add_or(policy: Policy, command: LockCommand, commands: str) -> str:
     by_hand = f"{_run_in(policy, command)}: {commands}"
     if command.program == "terraform stacks":
         return by_hand
-    return f"run `tfward lock --add` and commit the result. Or, {by_hand}"
+    return _ADD_OR + by_hand
+
+
+def without_add(finding: Finding) -> Finding:
+    return finding._replace(fix=finding.fix.removeprefix(_ADD_OR))
 
 
 def _about(rule: str, locked: LockedProvider, span: Span, predicate: str, fix: str, offence: str) -> Finding:

@@ -41,7 +41,8 @@ def _run(
     code, output, complaint = _attempt(directory, arguments, environment, stdin)
     if code not in accept:
         lines = [line for line in complaint.splitlines() if line.strip()]
-        cause = " ".join(lines[:2]) or f"exit code {code}"
+        remedies = [line.strip() for line in lines[2:] if line.strip().startswith("git config ")]
+        cause = " ".join(lines[:2] + remedies[:1]) or f"exit code {code}"
         raise Failure(f"{_name(arguments)} failed: {without_url_secrets(cause)}")
     return output
 

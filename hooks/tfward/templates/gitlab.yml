@@ -24,7 +24,7 @@ tfward-hooks:
         base="$(git rev-parse FETCH_HEAD)"
       fi
       if [ -n "$base" ]; then
-        pre-commit run --from-ref "$base" --to-ref HEAD tfward-lock-kept
+        pre-commit run --from-ref "$base" --to-ref HEAD tfward
       fi
 
 # It needs no Terraform, state or cloud credentials, and runs no module's code.

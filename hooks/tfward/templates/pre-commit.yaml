@@ -2,7 +2,3 @@
   rev: <<rev>>
   hooks:
     - id: tfward
-    - id: tfward-lock-kept
-    # These use the network, so they run only on request: pre-commit run --hook-stage manual <id> -a
-    - id: tfward-lock
-    - id: tfward-pin

@@ -156,7 +156,7 @@ def test_what_would_defeat_the_hooks_is_pointed_out(repo):
     files = {HOOKS: json.dumps({"exclude": "^modules/", "repos": [entry]}), ".gitignore": ".tf*\n"}
     out = repo.write(files).tfward("init", *FROM).out
     for note in (
-        "Add tfward and tfward-lock-kept",
+        "Add tfward to",
         "repo and rev",
         "args:",
         "top-level exclude:",

@@ -91,7 +91,7 @@ def test_it_repairs_and_prunes(locked_repo, upstreams):
     installed(locked_repo)
     before = locked_repo.snapshot()
     locked_repo.write({"live/.terraform/modules/app/extra.tf": PROVISIONER})
-    assert "live: repaired app: extra.tf added" in installed(locked_repo)
+    assert "live: repaired app: extra.tf removed" in installed(locked_repo)
     assert locked_repo.snapshot() == before
     assert "removed app.inner.net" in installed(locked_repo.write({"live/main.tf": PLAIN}))
     assert sorted(os.listdir(locked_repo.path / "live/.terraform/modules")) == [

@@ -111,7 +111,7 @@ def test_what_a_module_wrote_stays_for_apply(locked_repo):
     installed(locked_repo)
     locked_repo.write({f"{APP}/function.zip": "built", f"{APP}/extra.tf": PLAIN})
     locked_repo.run(need("terraform"), "init", "-get=false", cwd="live")
-    assert "repaired app: extra.tf added" in installed(locked_repo)
+    assert "repaired app: extra.tf removed" in installed(locked_repo)
     assert locked_repo.read(f"{APP}/function.zip") == "built"
 
 
@@ -132,7 +132,7 @@ def test_a_file_that_a_download_added_is_never_kept(locked_repo, upstreams):
     installed(locked_repo)
     upstreams.publish_app("v1.0.0", **{"admin.json": "{}"})
     locked_repo.run(need("terraform"), "get", "-update", cwd="live")
-    assert "repaired app: admin.json added" in installed(locked_repo)
+    assert "repaired app: admin.json removed" in installed(locked_repo)
     assert not (locked_repo.path / APP / ".git/index").exists()
 
     upstreams.registry.routes["/tags-1.0.0.zip"] = zipped({"main.tf": PLAIN, "admin.json": "{}"})

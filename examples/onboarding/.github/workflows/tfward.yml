@@ -25,8 +25,8 @@ jobs:
           python-version: "3.13"
       - run: pip install pre-commit==4.7.0
       - run: pre-commit run --all-files tfward
-      - if: github.event_name == 'pull_request'
-        run: pre-commit run --from-ref "origin/$GITHUB_BASE_REF" --to-ref HEAD tfward-lock-kept
+      - if: github.event_name == 'pull_request' # Only a range shows a deleted lock.
+        run: pre-commit run --from-ref "origin/$GITHUB_BASE_REF" --to-ref HEAD tfward
 
   # It needs no Terraform, state or cloud credentials, and runs no module's code.
   locks:

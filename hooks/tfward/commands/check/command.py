@@ -5,10 +5,12 @@ from argparse import ArgumentParser, Namespace
 from typing import NamedTuple
 
 from tfward.checking import impact
+from tfward.checking.removed_locks import removed_locks
 from tfward.checking.run import Check
 from tfward.commands import common
 from tfward.console.terminal import complain, counted
 from tfward.findings.report import Report
+from tfward.findings.triage import Triage
 from tfward.model import Failure, Finding, Unreadable
 from tfward.policy import catalogue
 from tfward.repository import records
@@ -60,6 +62,8 @@ def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> 
         complain(f"warning: {advice}")
     if project.commit:
         report = _judge(project, project.commit, choice)
+        if rules == catalogue.OFFLINE_RULES and not options.select and not _is_skipped(catalogue.LOCK_KEPT):
+            report = _with_removed_locks(report, project, project.commit)
     else:
         check = Check(project, choice.in_force(project))
         if changes_baseline:
@@ -67,6 +71,17 @@ def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> 
             check = Check(project.at(project.tree), check.rules)
         report = check.report()
     return common.publish(report, project, options.format, as_hook=options.hook)
+
+
+def _is_skipped(hook: str) -> bool:
+    """pre-commit's variable is how a lock is deleted on purpose."""
+    return hook in map(str.strip, os.environ.get("SKIP", "").split(","))
+
+
+def _with_removed_locks(report: Report, project: Project, commit: Commit) -> Report:
+    """The hook then has no need of `tfward-lock-kept`."""
+    findings = Triage(project).standing(removed_locks(project, commit))
+    return report._replace(findings=report.findings + findings)
 
 
 def _change_baseline(check: Check, *, prune: bool) -> None:

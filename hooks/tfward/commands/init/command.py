@@ -17,6 +17,8 @@ from tfward.repository import records
 from tfward.system import storage
 from tfward.terraform.project import Project, top_directory
 
+_MENDED_BY_LOCK = ("lock-missing", "lock-outdated", "lock-platform-missing", "lock-unproven")
+
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--extends", metavar="SOURCE", help="a shared policy: a path, or a pinned git source")
@@ -129,8 +131,8 @@ def _next_tasks(plan: SetupPlan, project: Project, options: Namespace) -> Iterat
         yield "Run `git init`."
     if rules & catalogue.own_rules(catalogue.PINNED_MODULES):
         yield "Run `tfward pin` to fix the module pins."
-    is_locked = project.needs_module_lock and "not-recorded" not in rules
-    if not is_locked or rules & catalogue.own_rules(catalogue.LOCK_PLATFORMS):
+    is_locked = project.records.module_lock is not None or not plan.calls_remote_modules
+    if not is_locked or not rules.isdisjoint(_MENDED_BY_LOCK):
         yield "Run `tfward lock --add` to lock every module and provider."
     if not is_locked or not rules.isdisjoint(("code-execution", "new-provider")):
         yield "Run `tfward review` to read and accept what the modules run."

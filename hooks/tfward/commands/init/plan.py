@@ -89,6 +89,7 @@ class SetupPlan:
         self.notes: list[str] = []
         with processes.work_limit():
             self._survey = templates.take_survey(project)
+        self.calls_remote_modules = bool(self._survey.modules)
         self.had_policy = bool(project.config_path and os.path.lexists(project.config_path))
         if adopted and adopted.text != adopted.before.text:
             self.changes.append(FileWrite(adopted.before, adopted.text))
@@ -121,12 +122,10 @@ class SetupPlan:
             )
 
     def _note_existing(self, entry: hook_config.HookEntry, asked: HookRepository, ci: str | None) -> None:
-        needed = {catalogue.LOCK_KEPT}
-        # The file hooks can replace the id `tfward`, except in the pipeline, which runs that id.
-        if ci or not entry.ids.issuperset(catalogue.FILE_HOOKS):
-            needed.add("tfward")
-        if lacking := sorted(needed - entry.ids):
-            self.notes.append(f"Add {' and '.join(lacking)} to the hooks in {hook_config.NAME}.")
+        # The other hooks can replace the id `tfward`, except in the pipeline, which runs that id.
+        is_replaced = not ci and entry.ids.issuperset((*catalogue.FILE_HOOKS, catalogue.LOCK_KEPT))
+        if "tfward" not in entry.ids and not is_replaced:
+            self.notes.append(f"Add tfward to the hooks in {hook_config.NAME}.")
         if asked != entry.origin:
             self.notes.append(f"Edit {hook_config.NAME} to move from the repo and rev that it has.")
         if entry.has_arguments:

@@ -2,6 +2,7 @@
 
 import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 
 from tfward.checking.locked_tree import LockedTrees, chosen_roots
 from tfward.commands import common
@@ -82,7 +83,8 @@ def run(options: Namespace) -> int:
         )
         roots = [(root, nodes) for root, nodes in graphs.of_roots if not base or base.touches(root)]
         providers = lock_providers(project, open_project, roots, provider_options)
-        if not (base or providers.report.files or providers.changes or report.module_calls):
+        has_news = providers.report.files or providers.changes or providers.complaints or complaints
+        if not (base or has_news or report.module_calls):
             complain("there is no provider lock to check. One that git ignores counts only if you name it.")
         lines = [*providers.table, *lines, *providers.changes]
         complaints += providers.complaints
@@ -99,12 +101,17 @@ def run(options: Namespace) -> int:
     show(
         "\n".join([*text.findings(module_report.without_reviews(report), project.cwd), text.summary(report)])
     )
-    say(*warnings)
-    if awaiting:
-        say("Next: `tfward review`, which shows the code.")
-    elif report.exit_code == CLEAN and any(line.startswith(("Wrote", "Added", "Accepted")) for line in lines):
-        say("Next: commit what was written.")
+    say(*warnings, *_next_step(report, lines, is_awaiting=bool(awaiting)))
     return report.exit_code
+
+
+def _next_step(report: Report, lines: list[str], *, is_awaiting: bool) -> Iterator[str]:
+    if is_awaiting:
+        yield "Next: `tfward review`, which shows the code."
+    elif report.exit_code == CLEAN and any(line.startswith(("Wrote", "Added", "Accepted")) for line in lines):
+        yield "Next: commit what was written."
+        if os.environ.get("PRE_COMMIT"):
+            yield 'It has worked. pre-commit says "Failed" of any hook that changes a file.'
 
 
 def _base(project: Project, options: Namespace) -> Base | None:

@@ -113,9 +113,9 @@ def findings(found: list[Finding], start: str) -> list[str]:
     shown = _groups(found)
     lines = [line for group in shown for line in _lines(group, start)]
     if shown and os.environ.get("PRE_COMMIT"):
-        from tfward.findings.formats import manual_hooks
+        from tfward.console import own_path
 
-        lines += map(printable, manual_hooks.instructions(group.fix for group in shown))
+        lines += map(printable, own_path.advice(group.fix for group in shown))
     return lines
 
 
@@ -126,7 +126,7 @@ def summary(report: Report) -> str:
         if report.total(severity)
     ]
     if report.failures:
-        found.append(counted(report.failures, "failed lookup"))
+        found.append(counted(report.failures, "failure"))
     details = []
     if report.module_calls:
         details.append(counted(report.module_calls, "module call"))
