@@ -24,6 +24,7 @@ PAGES = {
     for path in (
         PROJECT / "README.md",
         PROJECT / "CHANGELOG.md",
+        PROJECT / "CONTRIBUTING.md",
         *sorted(PROJECT.glob("docs/**/*.md")),
         PROJECT / "hooks/tfward/manual/rules.md",
     )
@@ -210,7 +211,7 @@ def test_each_hook_id_is_a_console_script_and_is_documented():
 
 def test_the_version_is_the_same_everywhere():
     assert re.findall(r"(?m)^## (.*)", PAGES["CHANGELOG.md"])[0] == tfward.__version__
-    assert f"rev: v{tfward.__version__} " in PAGES["docs/rules.md"]
+    assert f"v{tfward.__version__}" not in ALL_TEXT  # There is no such tag.
 
 
 def test_the_help_has_the_readmes_jobs(folder):

@@ -1,5 +1,5 @@
 repos:
   - repo: https://git.example.com/platform/tfward
-    rev: v0.4.0
+    rev: v1.2.3
     hooks:
       - id: tfward

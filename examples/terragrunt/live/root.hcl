@@ -6,7 +6,7 @@ inputs = {
   environment = local.env.name
 }
 
-# Every unit that includes this verifies its source and installs its modules from the lock, or stops.
+# Before each of these commands, a unit that includes this gets its locked source and modules, or stops.
 terraform {
   before_hook "tfward" {
     commands = ["init-from-module", "init", "plan", "apply", "destroy", "import", "refresh", "validate", "console", "test"]

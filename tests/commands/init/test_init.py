@@ -11,7 +11,7 @@ import yaml
 from support.repositories import GIT, LOCK, PROJECT, SHA, Folder, locked, module, requires
 
 URL = "https://git.example.com/platform/tfward"
-FROM = "--repo", URL, "--rev", "v0.4.0"
+FROM = "--repo", URL, "--rev", "v1.2.3"
 HOOKS, BASELINE, WORKFLOW = ".pre-commit-config.yaml", ".tfward/baseline.json", ".github/workflows/tfward.yml"
 LEGACY = {
     "live/main.tf": requires("integrations/github", backend=True) + module(f"{GIT}?ref=main"),
@@ -92,7 +92,7 @@ def test_merging_keeps_the_existing_configuration(repo, before):
     after = repo.read(HOOKS)
     remaining = iter(after)
     assert all(char in remaining for char in before.replace(" [] #", " #"))
-    assert yaml.safe_load(after)["repos"][-1]["rev"] == "v0.4.0"
+    assert yaml.safe_load(after)["repos"][-1]["rev"] == "v1.2.3"
     assert ("\r" in before) == ("\n" not in after.replace("\r\n", ""))
     repo.run("pre-commit", "validate-config", HOOKS)
 

@@ -26,7 +26,7 @@ jobs:
       - name: Install tfward
         run: |
           # Keep this revision the same as the one in .pre-commit-config.yaml.
-          pip install 'git+https://git.example.com/platform/tfward@v0.4.0' \
+          pip install 'git+https://git.example.com/platform/tfward@v1.2.3' \
             filelock==4.7.0 lark==1.3.1 pathspec==1.1.1 platformdirs==4.16.0 python-hcl2==8.3.0 PyYAML==6.0.5 \
             regex==2026.12.31 tomli==2.5.0 tqdm==4.70.2 truststore==0.10.5 urllib3==2.8.1
       # PRIVATE SOURCES: sign in here, with a step that gives read access to your modules and registries. Such as:
