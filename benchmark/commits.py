@@ -66,7 +66,7 @@ def commit(work: Path, given: Path | None) -> None:
     idle = {"id": "idle", "name": "idle", "entry": "true", "language": "system"}
     setups = {
         "a hook that does nothing": {"repo": "local", "hooks": [idle]},
-        "tfward and tfward-lock-kept": local_hooks("tfward", "tfward-lock-kept"),
+        "tfward": local_hooks("tfward"),
     }
     if rival := os.environ.get("RIVAL_HOOKS"):
         setups["pre-commit-terraform"] = _rival_hooks(Path(rival))
@@ -75,15 +75,15 @@ def commit(work: Path, given: Path | None) -> None:
         for _ in range(_RUNS + 1)
     ]
     timings = {name: median([times[name] for times in rounds[1:]]) for name in setups}
-    ours = timings["tfward and tfward-lock-kept"]
+    floor = timings["a hook that does nothing"]
     print(f" five files in {os.path.dirname(files[0])}")
     for name, timing in timings.items():
-        row(name, timing, f"{timing.seconds / ours.seconds:.2f} times tfward's time")
+        row(name, timing, f"{timing.seconds / floor.seconds:.2f} times as long")
 
 
 def _locked_monorepo(roots: int) -> dict[str, str]:
     lock = locked("h1:a", "h1:b", "zh:c", provider="hashicorp/aws", version="5.0.0")
-    locks = {f"teams/{number // 50}/{number}/{LOCK}": lock for number in range(roots)}
+    locks = {f"teams/{number // 50}/{number}/{LOCK}": f"# {number}\n{lock}" for number in range(roots)}
     return generated.with_local_modules(roots) | locks
 
 
@@ -103,3 +103,8 @@ def hook(work: Path, given: Path | None) -> None:
         repository.stage({path: f"{repository.read(path)}{line}\n"})
         row(label, side_by_side({"": ["tfward", "check", "--hook", path]}, repository.path, 7)[""])
         repository.git("reset", "--hard")
+    units = Repository(work / "units")
+    units.commit(generated.terragrunt_estate(500))
+    path = "e0/u0/terragrunt.hcl"
+    units.stage({path: f"{units.read(path)}# an edit\n"})
+    row("one of 500 units", side_by_side({"": ["tfward", "check", "--hook", path]}, units.path, 7)[""])

@@ -21,27 +21,27 @@ def calls(count: int, source: Callable[[int], str] | None = None) -> str:
     )
 
 
-def root() -> dict[str, str]:
-    """Eight files."""
+def root(name: str) -> dict[str, str]:
+    """Eight files. Each has the name in it, since tfward outlines files of the same text only once."""
     provider = '  required_providers {\n    aws = { source = "hashicorp/aws", version = "~> 5.0" }\n  }\n'
-    return {
+    files = {
         "versions.tf": f'terraform {{\n  backend "s3" {{}}\n\n{provider}}}\n',
         "variables.tf": 'variable "name" {\n  default = "a"\n}\n\nvariable "on" {\n  default = true\n}\n',
         "modules.tf": calls(6),
         **{f"part{number}.tf": resources(5, f"p{number}_") for number in range(5)},
     }
+    return {file: f"# {name}\n{text}" for file, text in files.items()}
 
 
-def child() -> dict[str, str]:
-    return {name: text.replace('backend "s3" {}', "") for name, text in root().items()}
+def child(name: str) -> dict[str, str]:
+    return {file: text.replace('backend "s3" {}', "") for file, text in root(name).items()}
 
 
 def monorepo(roots: int) -> dict[str, str]:
-    files = root()
     return {
         f"teams/{number // 50}/{number}/{name}": text
         for number in range(roots)
-        for name, text in files.items()
+        for name, text in root(str(number)).items()
     }
 
 
@@ -54,7 +54,7 @@ def with_local_modules(roots: int) -> dict[str, str]:
                 f"../../../modules/{name}", name=name
             )
     for name in ("common", "rare"):
-        files |= {f"modules/{name}/{file}": text for file, text in child().items()}
+        files |= {f"modules/{name}/{file}": text for file, text in child(name).items()}
     return files
 
 
@@ -62,9 +62,31 @@ def shared_children(count: int) -> dict[str, str]:
     """Five locked roots that each call every child."""
     lock = locked("h1:a", "h1:b", provider="hashicorp/aws", version="5.0.0")
     calling = "".join(module(f"../../modules/{number}", name=f"m{number}") for number in range(count))
-    files = {f"modules/{number}/{name}": text for number in range(count) for name, text in child().items()}
+    files = {
+        f"modules/{number}/{name}": text
+        for number in range(count)
+        for name, text in child(str(number)).items()
+    }
     for number in range(5):
         files |= {f"live/{number}/main.tf": calling, f"live/{number}/{LOCK}": lock}
+    return files
+
+
+def terragrunt_estate(units: int) -> dict[str, str]:
+    """Fifty units in each environment, with a provider that a shared file generates."""
+    region = 'read_terragrunt_config(find_in_parent_folders("env.hcl")).locals.region'
+    provider = 'provider "aws" {\n  region = "${local.region}"\n}\n'
+    generate = (
+        f'generate "aws" {{\npath = "aws.tf"\nif_exists = "overwrite"\ncontents = <<EOT\n{provider}EOT\n}}\n'
+    )
+    files = {"root.hcl": f"locals {{\n  region = {region}\n}}\n{generate}", ".gitignore": f"{LOCK}\n"}
+    for number in range(units):
+        environment, source = f"e{number // 50}", f"github.com/acme/module-{number % 60}?ref=v1.0.0"
+        files[f"{environment}/env.hcl"] = f'locals {{\n  region = "{environment}"\n}}\n'
+        files[f"{environment}/u{number}/terragrunt.hcl"] = (
+            'include "root" {\n  path = find_in_parent_folders("root.hcl")\n}\n'
+            f'terraform {{\n  source = "{source}"\n}}\ninputs = {{ name = "u{number}" }}\n'
+        )
     return files
 
 

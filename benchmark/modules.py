@@ -19,9 +19,12 @@ from timing import Timing, median, once, row, total
 _BACKEND = 'terraform {\n  backend "local" {}\n}\n'
 
 
-def _packages(work: Path, count: int, files: dict[str, str]) -> list[str]:
+def _packages(work: Path, count: int, files: dict[str, str], history: int = 0) -> list[str]:
+    """Each commit of the history has 25 KB that no other has."""
     packages = [Repository(work / f"package{number}") for number in range(count)]
     for number, package in enumerate(packages):
+        for _ in range(history):
+            package.commit({"NAME": os.urandom(25_000)})
         package.commit(files | {"NAME": str(number)}, tag="v1.0.0")
     return [package.source("v1.0.0") for package in packages]
 
@@ -30,7 +33,7 @@ def _estate(path: Path, sources: list[str], roots: int, calls: int) -> Repositor
     repository = Repository(path)
     for root in range(roots):
         blocks = (module(sources[(root * calls + n) % len(sources)], name=f"m{n}") for n in range(calls))
-        repository.write({f"roots/{root}/main.tf": _BACKEND + "".join(blocks)})
+        repository.write({f"roots/{root}/main.tf": f"# {root}\n" + _BACKEND + "".join(blocks)})
     return repository
 
 
@@ -51,7 +54,7 @@ def module_lock(work: Path, given: Path | None) -> None:
 def locked_commit(work: Path, given: Path | None) -> None:
     """Two repositories of 100 roots that call 300 packages. One has a module lock."""
     sources = _packages(work, 300, {"main.tf": ""})
-    hooks = json.dumps({"repos": [local_hooks("tfward", "tfward-lock-kept")]})
+    hooks = json.dumps({"repos": [local_hooks("tfward")]})
     repositories = [_estate(work / name, sources, 100, 3) for name in ("without", "with")]
     repositories[1].run("tfward", "lock", "--modules")
     for repository in repositories:
@@ -74,24 +77,28 @@ def _megabytes_on_disk(*paths: Path) -> float:
 
 
 def install(work: Path, given: Path | None) -> None:
-    """Roots with six calls of four packages, each the size of terraform-aws-eks."""
-    sources, cache = _packages(work, 4, generated.large_module()), Path(os.environ["TFWARD_CACHE_DIR"])
+    """Roots with six calls of four packages, each the size of terraform-aws-eks and with 200 commits."""
+    sources = _packages(work, 4, generated.large_module(), history=200)
+
+    def measured(label: str, timing: Timing, directory: Path) -> None:
+        row(label, timing, f"{timing.cpu_seconds:.1f} s CPU, {_megabytes_on_disk(directory):.0f} MB on disk")
+
     plain = _estate(work / "plain", sources, 30, 6).path / "roots"
-    theirs = total([once(["terraform", "get"], root) for root in plain.iterdir()])
-    row(
+    measured(
         "terraform get in 30 roots",
-        theirs,
-        f"{theirs.cpu_seconds:.1f} s CPU, {_megabytes_on_disk(plain):.0f} MB",
+        total([once(["terraform", "get"], root) for root in plain.iterdir()]),
+        plain,
     )
-    for roots in (30, 300):
-        repository = _estate(work / f"estate{roots}", sources, roots, 6)
+    for count in (30, 300):
+        repository = _estate(work / f"estate{count}", sources, count, 6)
+        roots = repository.path / "roots"
         repository.run("tfward", "lock", "--modules")
-        shutil.rmtree(cache / "packages")
-        ours = once(["tfward", "install"], repository.path)
-        disk = _megabytes_on_disk(repository.path / "roots", cache / "packages")
-        row(
-            f"tfward install, {roots} roots, cold cache", ours, f"{ours.cpu_seconds:.1f} s CPU, {disk:.0f} MB"
+        shutil.rmtree(Path(os.environ["TFWARD_CACHE_DIR"]) / "packages")
+        measured(
+            f"tfward install, {count} roots, cold cache", once(["tfward", "install"], repository.path), roots
         )
+        copy = work / f"copy{count}"
+        measured("a plain copy of the result", once(["cp", "-R", str(roots), str(copy)], work), copy)
 
 
 def unit_hook(work: Path, given: Path | None) -> None:

@@ -29,7 +29,7 @@ def _repository(path: Path, source: str, *, has_copies: bool) -> Repository:
     files = generated.with_local_modules(100)
     files |= {f"teams/{number // 50}/{number}/{LOCK}": lock for number in range(100)}
     files |= {f"clusters/{n}/main.tf": module(f"{source}?ref=v1.{n}.0") for n in range(_COPIES)}
-    hooks = local_hooks("tfward", "tfward-lock-kept")
+    hooks = local_hooks("tfward")
     repository = Repository(path).write(files | {".pre-commit-config.yaml": json.dumps({"repos": [hooks]})})
     repository.git("config", "gc.auto", "0")  # which would run in the background
     if has_copies:

@@ -5,9 +5,9 @@ import posixpath
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from tfward.addresses.secrets import public_source, without_secrets
-from tfward.installed.downloads import GeneratedTemplate
 from tfward.model import Failure, Fault, Finding, ModuleCall, Requirement, Span, Tool, Unreadable
 from tfward.packages.accepted import LOCK_FIX, Accepted
 from tfward.packages.graph import Node
@@ -24,8 +24,10 @@ from tfward.rules.calls import judge_call
 from tfward.rules.denied import Resolved
 from tfward.system import storage
 from tfward.terraform.roots import UnitRoot
-from tfward.terraform.terragrunt.stacks import StackBlock
 from tfward.text.redaction import quote, redact
+
+if TYPE_CHECKING:
+    from tfward.terraform.terragrunt.stacks import StackBlock
 
 REVIEW_FIX = "run `tfward review`, which shows it, and commit .tfward/reviews.json"
 OTHER_TEMPLATE = "has copied other files than were locked for its template"
@@ -186,7 +188,7 @@ def without_secrets_of(node: Node, text: str) -> str:
     return text
 
 
-def of_generated_template(block: StackBlock, tool: Tool, accepted: Accepted) -> Iterator[Finding]:
+def of_generated_template(block: "StackBlock", tool: Tool, accepted: Accepted) -> Iterator[Finding]:
     """A block can have a call for each branch of a condition, and then one of them must fit."""
     assert block.site
     directory = block.site.directory
@@ -195,6 +197,8 @@ def of_generated_template(block: StackBlock, tool: Tool, accepted: Accepted) -> 
 
 
 def _of_call(call: ModuleCall, directory: str, tool: Tool, accepted: Accepted) -> Iterator[Finding]:
+    from tfward.installed.downloads import GeneratedTemplate  # which a hook does not need
+
     module, unreviewed = _locked(call, tool, accepted)
     if module is None:
         predicate = "copies a template that is not in the module lock"

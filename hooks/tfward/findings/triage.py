@@ -132,7 +132,7 @@ class Triage:
         return {entry.fingerprint for entry in self._project.records.baseline}
 
     def is_baselined(self, finding: Finding) -> bool:
-        if not self._can_be_covered(finding):
+        if not self._baselined_fingerprints or not self._can_be_covered(finding):
             return False
         matched = self._baselined_fingerprints.intersection(fingerprints_of(finding))
         self.matched_fingerprints |= matched

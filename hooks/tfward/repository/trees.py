@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
+from tfward import limits
 from tfward.model import LOCK_NAME, Document, Failure, Unreadable
 from tfward.repository.filenames import is_written_by_a_tool
 from tfward.repository.index import SUBMODULE, GitFile, Index
@@ -191,6 +192,7 @@ class WorkingTree(GitFiles):
         self.root = index.root
         self._index = index
         self._named = named
+        self._resolved: dict[str, str] = {}
 
     @property
     def files(self) -> Mapping[str, GitFile]:
@@ -216,6 +218,17 @@ class WorkingTree(GitFiles):
         ):
             return super().files_under(directory)  # ignored, but asked for by name
         return self._listing.files_under(directory)
+
+    def resolve(self, path: str) -> str:
+        """Paths share most of their directories, so each of those is looked at once."""
+        if path not in self._resolved:
+            directory, _, name = path.rpartition("/")
+            is_plain = os.name == "posix" and directory and path.count("/") < limits.NESTING
+            if not is_plain or "\0" in path or os.path.islink(path):
+                self._resolved[path] = super().resolve(path)
+            else:
+                self._resolved[path] = storage.normalized(f"{self.resolve(directory)}/{name}")
+        return self._resolved[path]
 
     def read(self, path: str) -> bytes | None:
         content = super().read(path)

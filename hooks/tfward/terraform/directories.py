@@ -105,7 +105,7 @@ class Directory:
 
     @property
     def has_calls(self) -> bool:
-        return any(module.blocks("module", 1) for module in self.modules) or bool(self.test_calls)
+        return any(module.has_calls for module in self.modules) or bool(self.test_calls)
 
     def calls_in(self, name: str) -> list[ModuleCall]:
         """The modules named by a file that stands alone: a test, a Stack's, Terragrunt's or a manifest."""
@@ -185,7 +185,7 @@ class Directory:
             return LockCommand("terragrunt", self.path)
         if self.names("stack"):
             return LockCommand("terraform stacks", self.path)
-        return LockCommand(tool, self.path, any(module.blocks("module", 1) for module in self.modules))
+        return LockCommand(tool, self.path, any(module.has_calls for module in self.modules))
 
     @cached_property
     def _tool_by_names(self) -> Tool:

@@ -65,7 +65,7 @@ class Inventory:
         self._own_files = own_files or (lambda: list(workspace.tree.files_under(top)))
         self._environment = environment
         self._tools: dict[str, Tool] = {}
-        self._named_tools: dict[str, set[Tool]] = {}
+        self._nearest_tools: dict[str, Tool] = {}
         self.instances = Instances(lambda: self.call_graph, self._runners_of)
 
     @cached_property
@@ -272,15 +272,18 @@ class Inventory:
 
     def tool_in(self, path: str) -> Tool:
         """The tool that the nearest file of a version manager names, or else the repository's usual one."""
-        tree = self._workspace.tree
+        tree, searched, tool = self._workspace.tree, [], None
         for directory in upwards(path):
-            if not storage.is_within(directory, tree.root or self._top):
+            tool = self._nearest_tools.get(directory)
+            if tool or not storage.is_within(directory, tree.root or self._top):
                 break
-            if directory not in self._named_tools:
-                self._named_tools[directory] = _tools_named_in(tree, directory)
-            if len(self._named_tools[directory]) == 1:
-                return next(iter(self._named_tools[directory]))
-        return self._usual_tool
+            searched.append(directory)
+            if len(named := _tools_named_in(tree, directory)) == 1:
+                (tool,) = named
+                break
+        tool = tool or self._usual_tool
+        self._nearest_tools.update(dict.fromkeys(searched, tool))
+        return tool
 
     @cached_property
     def _usual_tool(self) -> Tool:

@@ -139,6 +139,14 @@ class Module:
                 found += file.body.blocks(kind, labels)
         return found
 
+    @cached_property
+    def has_calls(self) -> bool:
+        for file in self.files:
+            with self.reader:
+                if file.body.blocks("module", 1):
+                    return True
+        return False
+
     def merged(self, kind: str, labels: int) -> list[list[hcl.Block]]:
         """Each block with its overrides. Blocks that repeat a name stay apart, so that each is judged."""
         groups: list[list[hcl.Block]] = []
@@ -358,9 +366,8 @@ class Module:
         groups += [[block] for block in self.scoped_data()]
         for blocks in groups:
             with self.reader:
-                uses.append(
-                    (_local_name(argument(blocks, "provider"), blocks[0].labels[0]), "", blocks[0].header)
-                )
+                chosen = argument(list(filter(_may_choose_provider, blocks)), "provider")
+                uses.append((_local_name(chosen, blocks[0].labels[0]), "", blocks[0].header))
         configured = {".".join(blocks[0].labels) for blocks in groups}
         for block in self.blocks("import"):
             with self.reader:
@@ -378,6 +385,12 @@ class Module:
             with self.reader:
                 found += check.body.blocks("data", 2)
         return found
+
+
+def _may_choose_provider(block: hcl.Block) -> bool:
+    """Most blocks lack the word, and need not be opened. JSON can spell it with escapes."""
+    document, start, end = block.whole
+    return document.is_json or document.text.find("provider", start, end) >= 0
 
 
 def _local_name(provider: Span | None, resource_type: str) -> str:
