@@ -36,7 +36,7 @@ def _checkout(number: int, roots: int, remotes: list[Repository]) -> dict[str, s
         calls = [module(remotes[n].source("v1.0.0"), name=f"g{n}") for n in chosen]
         calls += [module(f"acme/m{n}/aws", "1.0.0", f"r{n}") for n in chosen]
         lock = locked("h1:a", "h1:b", provider="hashicorp/aws", version="5.0.0")
-        own = generated.root() | {"modules.tf": "".join(calls), LOCK: lock}
+        own = generated.root(f"{number} {root}") | {"modules.tf": "".join(calls), LOCK: lock}
         files |= {f"live/{root}/{name}": text for name, text in own.items()}
     return files
 

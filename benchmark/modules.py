@@ -26,6 +26,8 @@ def _packages(work: Path, count: int, files: dict[str, str], history: int = 0) -
         for _ in range(history):
             package.commit({"NAME": os.urandom(25_000)})
         package.commit(files | {"NAME": str(number)}, tag="v1.0.0")
+        if history:
+            package.git("gc", "-q")  # A server keeps its objects packed.
     return [package.source("v1.0.0") for package in packages]
 
 
@@ -92,7 +94,7 @@ def install(work: Path, given: Path | None) -> None:
     for count in (30, 300):
         repository = _estate(work / f"estate{count}", sources, count, 6)
         roots = repository.path / "roots"
-        repository.run("tfward", "lock", "--modules")
+        assert repository.lock_and_accept().code == 0
         shutil.rmtree(Path(os.environ["TFWARD_CACHE_DIR"]) / "packages")
         measured(
             f"tfward install, {count} roots, cold cache", once(["tfward", "install"], repository.path), roots

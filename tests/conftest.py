@@ -8,6 +8,7 @@ from unittest import mock
 
 import pytest
 
+from support import tools as real_tools
 from support.certificates import tls_context
 from support.environment import isolated_environment
 from support.hosted_modules import HostedModules
@@ -21,6 +22,20 @@ from support.tools import need
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+SLOW_FIXTURES = {"tool", "hosted", "offline_installs", "registry", "live", "tools", "remote"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not SLOW_FIXTURES.isdisjoint(item.fixturenames):
+            item.add_marker("slow")
+
+
+def pytest_runtest_setup(item):
+    real_tools.is_test_marked = item.get_closest_marker("slow") is not None
 
 
 @pytest.hookimpl(wrapper=True)

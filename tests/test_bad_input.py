@@ -13,6 +13,7 @@ from support.repositories import GIT, module, requires
 from support.tools import posix_only, start_in_foreground
 from tfward import limits
 
+pytestmark = pytest.mark.slow
 BAD = module(GIT)
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 

@@ -246,6 +246,7 @@ def test_each_hook_runs_on_a_commit_that_only_deletes(name):
     assert HOOKS[name]["always_run"]
 
 
+@pytest.mark.slow
 def test_the_projects_own_configuration_is_valid(repo):
     repo.write({"readme.yaml": blocks("yaml", PAGES["docs/rules.md"])[0]})
     repo.run("pre-commit", "validate-config", "readme.yaml", PROJECT / ".pre-commit-config.yaml")

@@ -19,6 +19,8 @@ from tfward.addresses.providers import parse_provider
 from tfward.addresses.terragrunt import parse_terragrunt_source
 from tfward.text.redaction import redact
 
+pytestmark = pytest.mark.slow
+
 
 def column(table, field):
     rows = json.loads((PROJECT / f"tests/conformance/{table}.json").read_bytes())

@@ -19,6 +19,7 @@ from support.repositories import GIT, LOCK, SHA, locked, module, requires
 from support.reviewing import REVIEWS
 from tfward.repository import policy_copy
 
+pytestmark = pytest.mark.slow
 BASELINE, SHARED = ".tfward/baseline.json", "org/policy.toml"
 PACKAGES = ".tfward/modules.json"
 SOURCE = "git::https://git.example.com/policy.git//a?ref=v1.0.0"

@@ -30,6 +30,7 @@ def test_its_units_are_the_roots(example):
 
 
 @posix_only
+@pytest.mark.slow
 def test_real_terragrunt_runs_it_and_its_hook_installs_only_what_is_locked(example, tmp_path):
     need("terragrunt")
     need("terraform")

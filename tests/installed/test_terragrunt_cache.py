@@ -14,7 +14,7 @@ from tfward.repository.trees import DISK
 from tfward.terraform.reader import Reader
 from tfward.terraform.terragrunt import Estate
 
-pytestmark = posix_only
+pytestmark = [posix_only, pytest.mark.slow]
 
 GENERATE = 'generate "a" {\n  path = "made.tf"\n  if_exists = "overwrite"\n  contents = ""\n}\n'
 PACKAGE = {"net/main.tf": "", "net/.rc": "", "net/data/a": "", f"net/{LOCK}": "", "db/main.tf": ""}

@@ -9,7 +9,7 @@ from support.locked_estates import IGNORED, MODULE_LOCK, clear_cache, installed
 from support.repositories import Repository, remove_tree
 from support.tools import need, posix_only
 
-pytestmark = posix_only
+pytestmark = [posix_only, pytest.mark.slow]
 OLD = ["c9c3896", "d1af319", "70acb63-audit"]
 OLD_RECORDS = ".tfward/modules.json"
 

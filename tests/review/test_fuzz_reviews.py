@@ -5,6 +5,8 @@ TFWARD_FUZZ=N multiplies the number of cases, and moves to other seeds.
 
 import json
 
+import pytest
+
 from support.mutations import SCALE
 from support.releases import (
     block,
@@ -21,6 +23,7 @@ from support.releases import (
 )
 from support.repositories import LOCK, Repository, locked, module
 
+pytestmark = pytest.mark.slow
 PIECES = [
     *'{}[]()"\\#*$%~=,.:?-<> \t\n0é\ufeff\udcff',
     "\r\n",

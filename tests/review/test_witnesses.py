@@ -18,7 +18,7 @@ from tfward.review.results import bump_for
 from tfward.system import storage
 from tfward.terraform.directories import Workspace
 
-pytestmark = pytest.mark.xdist_group("witnesses")
+pytestmark = [pytest.mark.xdist_group("witnesses"), pytest.mark.slow]
 
 A, B = "terraform_data.a", "terraform_data.b"
 KEYS = 'toset(["x"])'

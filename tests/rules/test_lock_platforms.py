@@ -277,3 +277,9 @@ def test_an_entry_from_the_other_tools_registry_does_not_count(folder):
     assert (
         folder.write({LOCK: f'# "terraform init"\n{content}'}).check("--select", "lock-outdated").rules == []
     )
+
+
+def test_a_provider_argument_that_json_spells_with_an_escape(folder):
+    text = '{"resource": {"null_resource": {"a": {"\\u0070rovider": "other"}}}}'
+    findings = folder.write({"main.tf.json": text, LOCK: locked("h1:a", "h1:b")}).check().findings
+    assert any("no entry for hashicorp/other" in finding["message"] for finding in findings)

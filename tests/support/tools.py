@@ -17,9 +17,11 @@ MACHINE = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "ar
 ]
 OWN_PLATFORM = f"{platform.system().lower()}_{MACHINE}"
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files or signals")
+is_test_marked = True  # conftest sets it for each test
 
 
 def need(program):
+    assert is_test_marked, f"a test that runs {program} needs @pytest.mark.slow"
     if not shutil.which(program):
         pytest.skip(f"{program} is not on PATH")
     return program

@@ -211,6 +211,7 @@ def test_secrets_in_the_manifest_are_neither_printed_nor_recorded(folder):
     )
 
 
+@pytest.mark.slow
 def test_the_users_own_code_is_not_reported(folder):
     folder.write({"main.tf": EXTERNAL + module("./a"), "a/main.tf": EXTERNAL}).run(need("terraform"), "get")
     assert folder.tfward("audit").code == 0

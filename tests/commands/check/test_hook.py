@@ -138,7 +138,7 @@ def test_a_repair_is_blamed_for_its_own_errors_but_not_for_old_ones(repo, repair
     assert hook(repo, {"lib/main.tf": requires(version="2.0.0")}).rules == ["lock-outdated"]
 
 
-BROKEN_BLOCK = 'resource "null_resource" "a" {\n  oops\n}\n'
+BROKEN_BLOCK = 'resource "null_resource" "a" {\n  provider oops\n}\n'
 
 
 def test_a_block_that_only_a_caller_reads_is_unreadable_in_the_staged_child(repo):

@@ -8,6 +8,7 @@ import pytest
 
 from support.repositories import GIT, module
 
+pytestmark = pytest.mark.slow
 ROOTS = [f"root{number}" for number in range(8)]
 
 

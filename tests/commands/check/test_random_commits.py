@@ -15,6 +15,7 @@ from support.mutations import SCALE
 from support.repositories import Link
 from support.tools import posix_only
 
+pytestmark = pytest.mark.slow
 COMMITS = 20
 HOOKS = [[], [], ["--select=tfward-pinned-modules"], ["--select=tfward-lock-platforms"]]
 

@@ -12,6 +12,7 @@ from tfward.addresses.refs import parse_release
 from tfward.model import Failure
 from tfward.system import processes
 
+pytestmark = pytest.mark.slow
 BAD = module(GIT)
 NULL_LOCK = locked("h1:a", "h1:b")
 MANY_ROOTS = {f"{n}/main.tf": module("../lib") for n in range(60)} | {f"{n}/{LOCK}": "" for n in range(60)}

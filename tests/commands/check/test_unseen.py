@@ -5,6 +5,7 @@ import pytest
 from support.repositories import GIT, Link, Repository, module
 from support.tools import posix_only
 
+pytestmark = pytest.mark.slow
 CALL, FLOATS = module("./lib/vpc"), module(GIT) + module("../nested", name="n")
 LIBRARY = {"vpc/main.tf": FLOATS, "nested/main.tf": module("acme/a/b")}
 

@@ -8,6 +8,7 @@ import pytest
 from support.repositories import GIT
 from tfward.system import processes
 
+pytestmark = pytest.mark.slow
 COSTLY = (
     'length([for a in split("", "0123456789") : a if length([for b in split("", "0123456789") : b]) > 0])'
 )

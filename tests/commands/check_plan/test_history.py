@@ -41,22 +41,26 @@ def copy(upgraded, tmp_path):
 
 
 @pytest.mark.parametrize("address", [NAMED, "module.m.terraform_data.gone"])
+@pytest.mark.slow
 def test_a_new_release_is_blamed_at_its_pin(upgraded, address):
     finding = findings(upgraded, "--base", "HEAD")[address]
     assert """cause: the module's new release (module.m, from "v1.0.0" to "v1.1.0").""" in finding["message"]
     assert "?ref=v1.1.0" in blamed_line(upgraded, finding)
 
 
+@pytest.mark.slow
 def test_a_value_and_a_release_that_both_changed_are_both_named(upgraded):
     finding = findings(upgraded, "--base", "HEAD")["module.m.terraform_data.sized"]
     assert "both the caller's value and the module's release" in finding["message"]
 
 
+@pytest.mark.slow
 def test_a_base_with_the_same_files_explains_nothing(copy):
     copy.commit()
     assert "cause: not in the changes since HEAD" in findings(copy, "--base", "HEAD")[NAMED]["message"]
 
 
+@pytest.mark.slow
 def test_a_module_that_is_not_installed_is_still_reported(copy):
     shutil.rmtree(copy.path / ".terraform")
     finding = findings(copy)[NAMED]
@@ -76,6 +80,7 @@ def test_a_module_that_is_not_installed_is_still_reported(copy):
         ("main.tf", module("./"), "the plan was made with another source or version of module.m"),
     ],
 )
+@pytest.mark.slow
 def test_code_that_cannot_be_traced_does_not_stop_the_report(copy, name, content, cause):
     result = copy.write({name: content}).tfward("check-plan", "plan.json", "--base", "HEAD")
     assert result.code == 1
@@ -98,6 +103,7 @@ def test_a_registry_module_is_traced_and_its_upgrade_named(repo, registry, tool)
     assert "another release of module.m is installed" in findings(repo)[NAMED]["message"]
 
 
+@pytest.mark.slow
 def test_an_unknown_base_is_refused(upgraded):
     result = upgraded.tfward("check-plan", "plan.json", "--base", "nowhere")
     assert result.code == 2

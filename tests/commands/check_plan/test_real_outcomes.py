@@ -58,6 +58,7 @@ def test_a_forgotten_resource_is_a_warning(applied, tool):
     assert applied.tfward("check-plan", "plan.json").code == 0
 
 
+@pytest.mark.slow
 def test_a_targeted_plan_is_called_incomplete(folder):
     need_version("terraform", 1, 8)
     save_plan(folder.write({"main.tf": TWO}), "terraform", "-target=terraform_data.a")

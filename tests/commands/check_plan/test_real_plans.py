@@ -8,7 +8,7 @@ from support.plans import IGNORED, apply, blamed_line, findings, save_plan
 from support.repositories import Repository
 from support.tools import need_version
 
-pytestmark = pytest.mark.xdist_group("real-plans")
+pytestmark = [pytest.mark.xdist_group("real-plans"), pytest.mark.slow]
 
 PACKAGE = {
     "main.tf": """

@@ -8,7 +8,7 @@ from support.plans import IGNORED, blamed_line, findings, save_plan
 from support.repositories import Repository
 from support.tools import need, need_version
 
-pytestmark = pytest.mark.xdist_group("plan-terragrunt")
+pytestmark = [pytest.mark.xdist_group("plan-terragrunt"), pytest.mark.slow]
 
 MODULE = """
 variable "name" {}

@@ -13,7 +13,7 @@ from support.repositories import LOCK, Repository, module, requires
 from support.tools import need, posix_only
 from support.units import source as unit
 
-pytestmark = posix_only
+pytestmark = [posix_only, pytest.mark.slow]
 BACKEND = 'terraform {\n  backend "local" {}\n}\n'
 
 

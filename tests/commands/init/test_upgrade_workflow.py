@@ -10,7 +10,7 @@ from support.pipelines import FROM, SHELLS, stand_in
 from support.repositories import Repository, module
 from support.tools import posix_only
 
-pytestmark = posix_only
+pytestmark = [posix_only, pytest.mark.slow]
 WORKFLOW = ".github/workflows/tfward-upgrade.yml"
 GH = """\
 case "$1 $2" in

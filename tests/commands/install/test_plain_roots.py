@@ -70,6 +70,7 @@ def test_a_relative_call_counts_from_a_linked_subdirectory(repo, tool, tmp_path)
     assert {"m.m.m", "r.m"} <= set(locked_graphs(repo)["."])
 
 
+@pytest.mark.slow
 def test_links_absolute_paths_and_second_calls(repo, tmp_path):
     """Terraform varies which of two calls comes first, so this is OpenTofu's."""
     upstream = Repository(tmp_path / "upstream")
@@ -201,6 +202,7 @@ def large_files(tmp_path, monkeypatch):
     return upstream
 
 
+@pytest.mark.slow
 def test_a_picture_in_git_lfs_does_not_matter(repo, large_files):
     installed(commit_locked(repo, {"main.tf": module(large_files.source("v1.0.0", "queue"))}))
 

@@ -14,7 +14,7 @@ from support.locked_estates import clear_cache, commit_locked
 from support.registry import Registry
 from support.tools import need, posix_only, provider_mirror
 
-pytestmark = posix_only
+pytestmark = [posix_only, pytest.mark.slow]
 SEEDS = range(*map(int, os.environ.get("TFWARD_SEEDS", "0-12").split("-")))
 
 

@@ -48,6 +48,7 @@ def test_which_files_are_written(folder, own, root, names):
 
 
 @pytest.mark.parametrize(("own", "root", "names"), MERGES)
+@pytest.mark.slow
 def test_real_terragrunt_writes_the_same_files(folder, own, root, names):
     need("tofu")
     folder.write({"root.hcl": root, "u/terragrunt.hcl": INCLUDE + own, "u/main.tf": ""})

@@ -3,9 +3,13 @@
 import json
 import random
 
+import pytest
+
 from support.estates import units_of
 from support.generated_estates import estate
 from support.tools import need
+
+pytestmark = pytest.mark.slow
 
 
 def rendered_source(repo, directory):

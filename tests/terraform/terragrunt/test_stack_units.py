@@ -111,6 +111,7 @@ def test_an_autoinclude_adds_and_replaces_the_units_of_a_nested_stack(repo):
     assert [re.search('follows "(.*?)"', message)[1] for message in messages] == ["develop", "main"]
 
 
+@pytest.mark.slow
 def test_pin_and_audit_see_the_source_of_an_autoinclude(tmp_path, monkeypatch):
     live = Live(tmp_path, monkeypatch)
     monkeypatch.setenv("TG_EXPERIMENT", "stack-dependencies")
@@ -127,6 +128,7 @@ def test_pin_and_audit_see_the_source_of_an_autoinclude(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("is_tracked", [False, True])
+@pytest.mark.slow
 def test_a_repository_is_as_clean_after_a_stack_is_generated_in_place(repo, monkeypatch, is_tracked):
     monkeypatch.setenv("TG_TF_PATH", need("terraform"))
     block = stack_unit("queue", "../units/queue", '{ ref = "v1.0.0" }\n  no_dot_terragrunt_stack = true')
