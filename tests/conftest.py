@@ -25,12 +25,13 @@ def pytest_addoption(parser):
 
 
 SLOW_FIXTURES = {"tool", "hosted", "offline_installs", "registry", "live", "tools", "remote"}
+SLOW_DIRECTORIES = {"diff", "release", "vendor"}  # whose tests each make and fetch several repositories
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if not SLOW_FIXTURES.isdisjoint(item.fixturenames):
+        if item.path.parent.name in SLOW_DIRECTORIES or not SLOW_FIXTURES.isdisjoint(item.fixturenames):
             item.add_marker("slow")
 
 

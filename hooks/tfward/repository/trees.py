@@ -223,11 +223,10 @@ class WorkingTree(GitFiles):
         """Paths share most of their directories, so each of those is looked at once."""
         if path not in self._resolved:
             directory, _, name = path.rpartition("/")
-            is_plain = os.name == "posix" and directory and path.count("/") < limits.NESTING
-            if not is_plain or "\0" in path or os.path.islink(path):
-                self._resolved[path] = super().resolve(path)
-            else:
-                self._resolved[path] = storage.normalized(f"{self.resolve(directory)}/{name}")
+            inside = ""
+            if os.name == "posix" and directory and "\0" not in path and path.count("/") < limits.NESTING:
+                inside = storage.normalized(f"{self.resolve(directory)}/{name}")
+            self._resolved[path] = inside if inside and not os.path.islink(inside) else super().resolve(path)
         return self._resolved[path]
 
     def read(self, path: str) -> bytes | None:

@@ -122,7 +122,6 @@ def effect_on(repo, terragrunt, *directories):
 
 
 @pytest.mark.parametrize("name", CASES)
-@pytest.mark.slow
 def test_the_unit_itself(repo, move_pin, terragrunt, name):
     case = CASES[name]
     move_pin({LIVE: unit(SOURCE, case.inputs, case.inner), **case.others}, case.old, case.new)
@@ -149,7 +148,6 @@ MERGED = MOCKS | {"mock_outputs_merge_strategy_with_state": '"shallow"'}
     ],
     ids=["plain", "mocked", "merged", "merged-at-plan", "skipped", "try", "lookup", "sensitive"],
 )
-@pytest.mark.slow
 def test_a_unit_that_uses_an_output(repo, move_pin, terragrunt, value, settings, new, effect, mark):
     files = {
         LIVE: unit(SOURCE),

@@ -121,7 +121,6 @@ def test_a_removal_passes_in_a_major_release_but_a_rename_does_not(repo, old, ne
     assert release(changed(repo, old, new), "--version", version).rules == rules
 
 
-@pytest.mark.slow
 def test_the_blocks_in_the_fixes_leave_terraform_nothing_to_do(repo):
     terraform = need("terraform")
     keys = 'toset(["x"])'
