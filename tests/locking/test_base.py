@@ -154,3 +154,13 @@ def test_a_base_that_cannot_be_read_vouches_for_nothing(site, registry):
 @pytest.mark.parametrize("flags", [["--base", "nowhere"], ["--base", "HEAD", "--upgrade"]])
 def test_a_base_that_cannot_be_used(site, flags):
     assert site.tfward("lock", *flags).code == 2
+
+
+def test_a_vendored_copy_is_still_compared(site, registry):
+    assert site.tfward("vendor", "b").code in (0, 1)
+    site.lock_and_accept()
+    site.commit()
+    assert since_head(site, registry, "--check")[0].code == 0
+    (name,) = (name for name in site.snapshot() if name.startswith("vendored/") and name.endswith("main.tf"))
+    site.write({name: RUNNER.replace("var.command", '"other"')})
+    assert "content-changed" in since_head(site, registry, "--check")[0].rules

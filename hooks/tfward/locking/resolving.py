@@ -69,8 +69,8 @@ def resolve(
         called = {package.identity for _, package in graphs.packages}
         kept = _still_needed(project, before, called & unchanged)
     lock = _merged(kept, entries, graphs)
-    known = base.lock if base else ModuleLock() if flags.refresh else before
-    repositories = {**lock.repositories, **repositories_of(graphs, sources, known)}
+    believed = ModuleLock() if flags.refresh else before
+    repositories = {**lock.repositories, **repositories_of(graphs, sources, base.lock if base else believed)}
     lock = lock._replace(ranges={**lock.ranges, **recorder.ranges}, repositories=repositories)
     notes = [f"note: {note}" for note in sorted(sources.notes)]
     if base and lock != before and not flags.refresh:  # A new release can use other parts of an old package.

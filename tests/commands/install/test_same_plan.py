@@ -10,7 +10,7 @@ import pytest
 
 from support.certificates import tls_context
 from support.deployments import OLD_HOOK, Estate
-from support.locked_estates import clear_cache, commit_locked
+from support.locked_estates import MODULE_LOCK, clear_cache, commit_locked
 from support.registry import Registry
 from support.tools import need, posix_only, provider_mirror
 
@@ -94,3 +94,19 @@ def test_the_plan_is_the_same_or_the_run_stops(estate):
     assert "Plan:" not in result.text, result.text
     assert result.code == 0 or "tfward" in result.text, result.text
     assert "Traceback" not in result.text, result.text
+
+
+def test_lock_against_a_base_gives_what_a_whole_run_gives(estate):
+    origin = commit_locked(estate.origin, {})
+    clear_cache()
+    estate.server.requests.clear()
+    assert origin.tfward("lock", "--modules", "--check", "--base", "HEAD").code == 0
+    assert (estate.server.requests, os.path.exists(f"{os.environ['TFWARD_CACHE_DIR']}/packages")) == (
+        [],
+        False,
+    )
+    origin.write(estate.changed_pins()).tfward("lock", "--modules", "--base", "HEAD")
+    written = origin.read(MODULE_LOCK)
+    assert (origin.lock_and_accept().code, origin.read(MODULE_LOCK)) == (0, written)
+    result = origin.tfward("lock", "--modules", "--check", "--base", "HEAD")
+    assert result.code == 0, result.text
