@@ -5,9 +5,11 @@ import re
 
 import pytest
 
+from support.deployments import HOOK, INCLUDE
 from support.locked_estates import MODULE_LOCK, commit_locked, installed, says
 from support.locks import MAC_ZIP, RECORD
 from support.pipelines import FROM
+from support.registry import PUBLIC_HOSTS
 from support.repositories import LOCK, Repository, locked, module, requires
 from support.units import source as unit
 from tfward.console import progress
@@ -128,3 +130,38 @@ def test_a_long_download_shows_its_name_and_bytes(repo, registry, monkeypatch, i
 def test_a_short_download_shows_nothing(repo, registry):
     registry.add_provider()
     assert repo.write({"main.tf": requires(backend=True)}).tfward("lock", "--add").err == ""
+
+
+def test_a_directory_that_gets_no_provider_lock_is_named(repo, registry):
+    registry.add_provider()
+    files = {
+        "dev/main.tf": requires() + module("../lib"),
+        "lib/main.tf": requires(),
+        "empty/main.tf": says("a"),
+    }
+    result = repo.write(files).tfward("lock", "--add")
+    assert ("given no provider lock: dev. " in result.out, result.err) == (True, "")
+
+
+def test_a_platform_that_no_mirror_has_names_the_flag(repo, registry, tmp_path):
+    (tmp_path / f"mirror/{PUBLIC_HOSTS[0]}/hashicorp/null/1.0.0/linux_amd64").mkdir(parents=True)
+    (tmp_path / f"mirror/{PUBLIC_HOSTS[0]}/hashicorp/null/1.0.0/linux_amd64/terraform-provider-null").touch()
+    (tmp_path / f"mirror/{PUBLIC_HOSTS[0]}/hashicorp/null/1.0.0/notes").touch()
+    (tmp_path / "terraformrc").write_text(
+        f'provider_installation {{ filesystem_mirror {{ path = "{tmp_path}/mirror" }} }}'
+    )
+    error = repo.write({"main.tf": requires(backend=True)}).tfward("lock", "--add").err
+    assert re.search("is not written: .* for darwin_arm64, .* --platform", error), error
+
+
+def test_a_review_that_is_not_in_the_commit_is_named(repo, tools):
+    repo.write({"main.tf": tools.release("a", script="true")}).tfward("lock")
+    repo.stage().lock_and_accept()
+    assert "this commit lacks .tfward/reviews.json" in repo.tfward("check", "--hook", "main.tf").err
+    assert repo.stage().tfward("check", "--hook", "main.tf") == (0, "", "")
+
+
+@pytest.mark.parametrize("hook", ["", HOOK])
+def test_init_advises_terragrunts_hook_only_where_it_is_lacking(repo, hook):
+    out = repo.write({"root.hcl": hook, "a/terragrunt.hcl": INCLUDE}).tfward("init", *FROM).out
+    assert ("prints the hooks" in out) == (not hook)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.locked_estates import MODULE_LOCK, POLICY, clear_cache, commit_locked, says
+from support.locked_estates import MODULE_LOCK, POLICY, clear_cache, commit_locked, entries, says
 from support.locks import RECORD
 from support.repositories import LOCK, module, requires
 from support.reviewing import RUNNER
@@ -164,3 +164,28 @@ def test_a_vendored_copy_is_still_compared(site, registry):
     (name,) = (name for name in site.snapshot() if name.startswith("vendored/") and name.endswith("main.tf"))
     site.write({name: RUNNER.replace("var.command", '"other"')})
     assert "content-changed" in since_head(site, registry, "--check")[0].rules
+
+
+def test_what_an_unchanged_package_passes_to_a_changed_one_is_verified(site, registry):
+    """Only the outer package's code shows that it now feeds a command."""
+    registry.add_module(INNER, "2.0.0", {"main.tf": 'variable "command" {}\n'})
+    registry.add_module(OUTER, "2.0.0", {"main.tf": module(INNER, "2.0.0", extra='  command = "true"\n')})
+    commit_locked(site, {"d/main.tf": module(OUTER, "2.0.0")})
+    outer = entries(site)[f"registry.terraform.io/{OUTER} 2.0.0"]
+    registry.add_module(INNER, "2.0.0", {"main.tf": RUNNER})
+    site.tfward("lock", "--modules", "--accept-changed")
+    site.lock_and_accept()
+    edit_lock(site, lambda packages: packages.update({f"registry.terraform.io/{OUTER} 2.0.0": outer}))
+    (finding,) = since_head(site, registry, "--check")[0].findings[:1]
+    assert f'{OUTER} 2.0.0 is locked with other "modules"' in finding["message"]
+
+
+def test_a_lock_that_the_base_excluded_is_verified(site, registry):
+    poisoned = site.read(f"a/{LOCK}").replace('    "h1:', f'    "h1:{"A" * 43}=",\n    "h1:', 1)
+    site.commit({f"a/{LOCK}": poisoned, ".tfward.toml": 'exclude = ["a/"]\n' + POLICY[".tfward.toml"]})
+    assert "lock-foreign-hash" in since_head(site.write(POLICY), registry, "--check")[0].rules
+
+
+def test_new_signers_hold_for_what_is_unchanged(site, registry):
+    site.write({"keys": "", ".tfward.toml": 'signers = ["keys"]\n' + POLICY[".tfward.toml"]})
+    assert "unsigned-release" in since_head(site, registry, "--check")[0].rules

@@ -144,3 +144,15 @@ def test_as_a_warning_it_is_locked(site):
     site.write({"main.tf": YOUNG["direct"], ".tfward.toml": f'min-age = "7d"\n[rules]\n{RULE} = "warning"\n'})
     result = lock(site)
     assert (result.code, result.rules, has_young(site)) == (0, [RULE], True)
+
+
+def test_an_upgrade_keeps_a_young_release_that_is_locked(site):
+    lock(site.write({"main.tf": module("acme/app/aws", "1.0.0"), **NO_AGE}))
+    assert (lock(site.write(WEEK), "--upgrade").code, has_young(site)) == (0, True)
+
+
+def test_pin_obeys_an_enforced_age(site):
+    policy = {"shared.toml": f'min-age = "7d"\nenforce = ["{RULE}"]\n'}
+    policy[".tfward.toml"] = 'extends = "shared.toml"\nmin-age = "0d"\n'
+    site.write({"main.tf": module(NET, "1.0.0"), **policy}).tfward("pin", "--upgrade", "minor")
+    assert site.read("main.tf") == module(NET, "1.0.0")

@@ -237,4 +237,4 @@ def test_a_unit_whose_lock_cannot_be_written_is_no_success(site):
     generate = 'generate "p" {\n  path = "p.tf"\n  if_exists = "overwrite"\n  contents = run_cmd("cat")\n}\n'
     result = site.write({"u/terragrunt.hcl": generate, "u/main.tf": NULL}).tfward("lock", "--add")
     assert result.code == 2
-    assert f"u/{LOCK} is left as it was" in result.err
+    assert f"u/{LOCK} is not written" in result.err

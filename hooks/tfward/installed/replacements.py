@@ -65,10 +65,11 @@ class Replacements:
 
     @property
     def notices(self) -> list[str]:
-        return [
-            f"warning: {address} is replaced by {self._checkouts[pattern].root}, which is not locked"
-            for pattern, address in sorted(self._addresses.items())
-        ]
+        notices = [f"warning: nothing here matches {quote(pattern)} to replace" for pattern in self.unused]
+        for pattern, address in sorted(self._addresses.items()):
+            checkout = self._checkouts[pattern].root
+            notices.append(f"warning: {address} is replaced by {checkout}, which is not locked")
+        return notices
 
 
 def copy_for_unit(package: Package) -> Package:

@@ -81,7 +81,9 @@ class UnitSource:
             if work := checkout.work_in_git(cache.root):
                 raise Failure(f"{cache.root} is a clone with {work}. Save that, and then delete its .git")
             summary = f"installed its source: {package.identity}"
-            if cache.has_version and (found or missing):
+            if package.checkout:
+                summary = f"copied its source from {package.checkout}"
+            elif cache.has_version and (found or missing):
                 summary = f"repaired its source: {describe_differences(found, missing)}"
             self._write(missing, is_other_clone=is_other_clone)
         self._save_receipt()

@@ -234,7 +234,8 @@ class PlatformLookup:
         registries = self.registries(installer.tool)
         if not self.is_direct(provider, installer):
             raise Failure(
-                f"no mirror has {version} for {', '.join(missing)}, and its registry may not be asked"
+                f"no mirror has {version} for {', '.join(missing)}, and the CLI configuration lets no "
+                "registry be asked. To do without it, list your platforms with --platform or in .tfward.toml"
             )
         hashes: set[str] = set()
         for platform in platforms:

@@ -78,6 +78,7 @@ class EntryWriter:
         self.failures: dict[str, str] = {}  # by the path of a lock that is left as it was
         self.refusals: dict[str, str] = {}  # the same, where a finding gives the verdict
         self.findings: list[Finding] = []
+        self.taken_for_modules: list[str] = []  # directories that need providers, and that nothing calls
         self.major_moves: dict[str, list[str]] = {}  # the paths of the locks, by the move
 
     def write(self, graphs: Iterable[tuple[Root, list[Node]]], progress: Callable[[int, int], None]) -> None:
@@ -107,11 +108,11 @@ class EntryWriter:
         project, path = self._project, root.lock_directory.lock_path
         existing = self._disk.directory(root.lock_directory.path).lock
         is_named = root.path in project.named_directories
-        if isinstance(existing, Failure) or not (
-            existing or is_named or project.inventory.expects_lock(root)
-        ):
-            return None  # An invalid lock has its own finding.
-        if not all(node.is_loaded for node in nodes):
+        if isinstance(existing, Failure) or not all(node.is_loaded for node in nodes):
+            return None  # Each has its own finding.
+        if not (existing or is_named or project.inventory.expects_lock(root)):
+            if not project.inventory.is_root(root) and any(node.directory.providers for node in nodes):
+                self.taken_for_modules.append(root.path)
             return None
         own = [(node, need) for node in nodes for need in node.directory.views[node.tool].requirements()]
         needs = [

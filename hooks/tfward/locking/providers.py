@@ -1,5 +1,6 @@
 """The half of `tfward lock` that is about providers."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -81,7 +82,10 @@ def lock_providers(
     if is_saved:
         changes.append(f"Wrote {named(project.record_path(records.PLATFORMS))}.")
     left = sorted({**writer.failures, **writer.refusals}.items())
-    complaints = [f"{named(path)} is left as it was: {why}" for path, why in left]
+    complaints = [
+        f"{named(path)} is {'left as it was' if os.path.exists(path) else 'not written'}: {why}"
+        for path, why in left
+    ]
     for (provider, version, platform), failure in sorted(lock_run.failures.items()):
         complaints.append(f"{provider} {version} for {platform}: {failure}")
     for (lock, locked, platform), reason in lock_run.not_added() if options.adds else ():
@@ -100,6 +104,11 @@ def _warnings(writer: EntryWriter, project: Project) -> Iterator[str]:
         names = sorted(storage.relative(path, project.cwd) for path in paths)
         return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
+    if writer.taken_for_modules:
+        yield (
+            f"Taken for a module, and given no provider lock: {listed(writer.taken_for_modules)}. "
+            "If it is a root, give it a backend block, or name it to `tfward lock --add`."
+        )
     for move, paths in sorted(writer.major_moves.items()):
         yield f"Moved across a major version, so read its upgrade guide: {move} in {listed(paths)}"
     if ignored := project.tree.ignored(path for path in writer.written if not project.tree.is_tracked(path)):

@@ -113,7 +113,9 @@ def test_under_terragrunts_hook(repo, upstreams, checkout, terragrunt, tool, mon
     def plan():
         return repo.run(terragrunt, "plan", "--no-color", cwd="unit").text
 
-    assert not is_warm or "app-1 inner net-1.0.0" in plan()
+    if is_warm:
+        monkeypatch.setenv("TFWARD_REPLACE", f"acme/typo={checkout.path}")
+        assert all(text in plan() for text in ("app-1 inner net-1.0.0", 'nothing here matches "acme/typo"'))
     value = f"{NET if name == 'net' else upstreams.app.path.as_uri()}={checkout.path}"
     assert "TFWARD_REPLACE" in repo.tfward("install", "--replace", value).err
     monkeypatch.setenv("TFWARD_REPLACE", value)

@@ -64,6 +64,8 @@ def run(options: Namespace, rules: frozenset[str] = catalogue.OFFLINE_RULES) -> 
         report = _judge(project, project.commit, choice)
         if rules == catalogue.OFFLINE_RULES and not options.select and not _is_skipped(catalogue.LOCK_KEPT):
             report = _with_removed_locks(report, project, project.commit)
+        if report.total("error"):
+            _name_untracked_records(project)
     else:
         check = Check(project, choice.in_force(project))
         if changes_baseline:
@@ -82,6 +84,13 @@ def _with_removed_locks(report: Report, project: Project, commit: Commit) -> Rep
     """The hook then has no need of `tfward-lock-kept`."""
     findings = Triage(project).standing(removed_locks(project, commit))
     return report._replace(findings=report.findings + findings)
+
+
+def _name_untracked_records(project: Project) -> None:
+    """The findings would otherwise advise the command that has just written one."""
+    for path in map(project.record_path, records.ALL):
+        if os.path.exists(path) and not project.tree.is_tracked(path):
+            complain(f"note: this commit lacks {storage.relative(path, project.cwd)}. Add it to git.")
 
 
 def _change_baseline(check: Check, *, prune: bool) -> None:

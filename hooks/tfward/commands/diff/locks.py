@@ -139,7 +139,8 @@ class LockChanges:
             sections.append(Section(f"Accepted on this branch ({len(items)})", items, may_fold=False))
         if not sections:
             return self._pages
-        moved = f"{counted(len(self.modules), 'module')}, {counted(len(self.providers), 'provider')}"
+        modules = counted(len(self.modules), "nested or moved module")
+        moved = f"{modules}, {counted(len(self.providers), 'provider')}"
         title = Title("The locks", [[f"changed: {moved} and {counted(len(self.accepted), 'review')}"]])
         return [title, *sections, *self._pages]
 

@@ -137,8 +137,9 @@ def _next_tasks(plan: SetupPlan, project: Project, options: Namespace) -> Iterat
     if not is_locked or not rules.isdisjoint(("code-execution", "new-provider")):
         yield "Run `tfward review` to read and accept what the modules run."
     yield "Run `pre-commit install`, and commit these files."
-    if project.inventory.units:
-        yield "To deploy, run `tfward install` as a before_hook of each unit: see docs/guides/deploying.md."
-    else:
+    units = [root.unit for root in project.inventory.units]
+    if not all(any(hook.is_guard for hook in unit.hooks) for unit in units):
+        yield "Run `tfward install`, which prints the hooks that each Terragrunt unit needs to deploy."
+    elif not units:
         yield "To deploy, run `tfward install` and then `terraform init -get=false`."
     yield "To upgrade, run `tfward pin --upgrade minor`, `tfward diff` and `tfward review`."

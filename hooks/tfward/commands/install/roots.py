@@ -106,7 +106,6 @@ def _tell_of_replacements(graphs: LockedGraphs, options: Namespace) -> None:
     for pattern in graphs.replacements.unused:
         if any(flag.startswith(f"{pattern}=") for flag in options.replace) and not graphs.stopped:
             raise Failure(f"--replace: nothing here calls a package that matches {quote(pattern)}")
-        complain(f"warning: nothing that matches {quote(pattern)} is replaced")
     for node, package in graphs.packages:
         if package.checkout and node.is_template:
             raise Failure(

@@ -83,7 +83,13 @@ def run(options: Namespace) -> int:
         )
         roots = [(root, nodes) for root, nodes in graphs.of_roots if not base or base.touches(root)]
         providers = lock_providers(project, open_project, roots, provider_options)
-        has_news = providers.report.files or providers.changes or providers.complaints or complaints
+        has_news = (
+            providers.report.files
+            or providers.changes
+            or providers.complaints
+            or providers.warnings
+            or complaints
+        )
         if not (base or has_news or report.module_calls):
             complain("there is no provider lock to check. One that git ignores counts only if you name it.")
         lines = [*providers.table, *lines, *providers.changes]

@@ -93,7 +93,7 @@ def _upgraded(current: Revision, job: Job, lookup: ModuleLookup, upgrades: Upgra
         release, line = refs.parse_release(behind) or release, behind or line
     if release is None:
         if not job.rules:
-            raise Refusal("neither its ref nor a comment names a release to upgrade from")
+            raise Refusal("neither its ref nor a comment names a release to upgrade from. Move it with --to")
         return current
     if newer := upgrades.newest(job, release.version, lookup.offer(job.source, job.tool, line)):
         return Revision(newer, remote.tags[newer])
