@@ -143,3 +143,12 @@ def test_a_major_move_and_an_ignored_lock_are_said_last(repo, registry):
     assert moved.startswith("Moved across a major version")
     assert moved.endswith(f"hashicorp/null 1.0.0 -> 2.0.0 in prod/{LOCK}")
     assert ignored == f"Git ignores 1 lock that this wrote, so no commit will pin those providers: dev/{LOCK}"
+
+
+def test_a_local_build_for_one_platform_leaves_the_others_to_the_registry(repo, registry, tmp_path):
+    os.environ["HOME"] = str(tmp_path)
+    registry.add_provider(platforms=["freebsd_arm"])
+    h1 = put_plugin(tmp_path / ".terraform.d/plugins", f"{PUBLIC_HOSTS[0]}/hashicorp/null", "own build")
+    repo.write({"main.tf": requires(), LOCK: locked(h1, *registry.h1.values(), *registry.zh.values())})
+    result = repo.tfward("lock", "--platform", OWN_PLATFORM, "--platform", "freebsd_arm")
+    assert result.code == 0, result.text

@@ -57,14 +57,11 @@ class CliConfig:
             self._read(first_version.read(storage.read_document(path)))
 
     def methods_for(self, provider: Provider, root_plugins: str = "") -> list[Method]:
-        """With none configured, a provider that lies in one of the usual places comes only from there."""
+        """With none configured, `init` takes a provider that lies in one of the usual places from there."""
         if self.methods:
             return self.methods
         directories = [path for path in (root_plugins, *implied_mirrors()) if holds(path, provider)]
-        if not directories:
-            return [Method("direct")]
-        mirrors = [Method("filesystem_mirror", path) for path in directories]
-        return [*mirrors, Method("direct", exclude=(str(provider),))]
+        return [Method("filesystem_mirror", path) for path in directories] or [Method("direct")]
 
     def token(self, host: str) -> str:
         wanted = _ascii(host)
