@@ -10,7 +10,7 @@ import pytest
 
 from support import tools as real_tools
 from support.certificates import tls_context
-from support.environment import isolated_environment
+from support.environment import isolated_environment, outside_hosts_refused
 from support.hosted_modules import HostedModules
 from support.locked_estates import POLICY, Upstreams
 from support.mutations import SCALE
@@ -51,6 +51,13 @@ def pytest_runtest_makereport(item):
 def _isolation(tmp_path_factory):
     with mock.patch.dict(os.environ, isolated_environment(tmp_path_factory.mktemp("home")), clear=True):
         yield
+
+
+@pytest.fixture(autouse=True)
+def _loopback_only():
+    with outside_hosts_refused() as refused:
+        yield
+    assert not refused, "a test may aim only at this machine"
 
 
 @pytest.fixture

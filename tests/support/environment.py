@@ -1,7 +1,33 @@
 """Keeps a run apart from the machine that it is on."""
 
+import ipaddress
 import os
+import socket
 import sys
+from contextlib import contextmanager
+from unittest import mock
+
+
+def _is_loopback(host):
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host in (None, "localhost") or host.endswith(".localhost")
+
+
+@contextmanager
+def outside_hosts_refused():
+    """Gives the hosts that this process tried, since the product may pass over a lookup that fails."""
+    refused, resolve = [], socket.getaddrinfo
+
+    def guarded(host, *arguments, **options):
+        if not _is_loopback(host):
+            refused.append(host)
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return resolve(host, *arguments, **options)
+
+    with mock.patch.object(socket, "getaddrinfo", guarded):
+        yield refused
 
 
 def isolated_environment(home):

@@ -55,6 +55,11 @@ def published_from(top, data=".terraform"):
     def unreachable(*_):
         raise Failure("there is no repository")
 
-    stand_ins = {"download": download, "follows_a_branch": lambda *_: False, "remote": unreachable}
+    stand_ins = {
+        "download": download,
+        "follows_a_branch": lambda *_: False,
+        "remote": unreachable,
+        "repository_of": lambda *_: "",
+    }
     with mock.patch.multiple(ModuleLookup, **stand_ins):
         yield
