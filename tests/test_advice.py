@@ -282,13 +282,21 @@ ROWS = [
         [accepts, changes("live/.terraform/modules/m/main.tf", "1.0.0", "written by a script")],
         BOTH,
     ),
-    Row("content-changed", calls(VPC, "1.0.0"), [reinstalls, asks_lock_how], AUDIT, [accepts, republishes]),
+    Row("content-changed", calls(VPC, "1.0.0"), [reinstalls], AUDIT, [accepts, republishes]),
+    Row("content-changed", calls(VPC, "1.0.0"), [asks_lock_how], AUDIT, [accepts, republishes]),
+    Row(
+        "stale-install",
+        calls(VPC, "1.0.0"),
+        [runs()],
+        AUDIT,
+        [accepts, changes(MAIN, "1.0.0", "1.1.0"), locks],
+    ),
     Row(
         "stale-install",
         calls(VPC, "1.0.0"),
         [runs("`(.+ init)`"), lambda clone, finding: accepts(clone)],
         AUDIT,
-        [accepts, changes(MAIN, "1.0.0", "1.1.0")],
+        [Clone.init, changes(MAIN, "1.0.0", "1.1.0")],
         BOTH,
     ),
     Row(

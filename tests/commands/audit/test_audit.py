@@ -129,11 +129,11 @@ def test_a_module_that_writes_into_its_own_directory(site):
     assert "reinstall" in finding["fix"]
 
 
-def test_leftovers_do_not_count_and_new_calls_need_init(site):
+def test_leftovers_do_not_count_and_new_calls_need_installing(site):
     assert site.write({"main.tf": "", RECORD: None}).audit().code == 0
     result = site.write({"main.tf": module("acme/eks/aws", "1.0.0", name="other")}).accept()
     assert result.code == 2
-    assert f"run `{site.tool} init` first" in result.out
+    assert "run `tfward install` first" in result.out
 
 
 @pytest.mark.parametrize("call", [("acme/eks/aws", "1.0.1"), ("acme/other/aws", "1.0.0")])
