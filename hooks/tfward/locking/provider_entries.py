@@ -72,6 +72,7 @@ class EntryWriter:
         self._cooldown = cooldown
         self._project = project
         self._lookup = lookup
+        self._triage = Triage(project)
         self._disk = Workspace(DISK)  # A lock that git ignores is still one that must not be lost.
         self._once = parallel.Once()
         self.written: dict[str, list[str]] = {}  # what changed, by the path of the lock
@@ -237,7 +238,7 @@ class EntryWriter:
     def _is_too_new(self, found: _RootLock, entry: NewEntry, needs: list[Requirement]) -> bool:
         findings = self._cooldown.judge(found.lock, entry.provider, entry.version, needs)
         self.findings += findings
-        if Triage(self._project).has_error(findings):
+        if self._triage.has_error(findings):
             self.refusals[found.path] = f"no release of {entry.provider.short} that fits meets min-age"
         return found.path in self.refusals
 

@@ -49,25 +49,31 @@ class SharedRecords:
         return merged
 
     @cached_property
-    def module_locks(self) -> list[tuple[ModuleLock, bool]]:
-        """Each with whether its policy insists on its contents."""
-        locks = []
-        for directory, tree, enforced in reversed(self.sources):
+    def _locks(self) -> dict[str, ModuleLock]:
+        """By directory, for the policies that have one."""
+        locks = {}
+        for directory, tree, _ in reversed(self.sources):
             path = f"{directory}/{records.MODULE_LOCK}"
             if (saved := tree.read(path)) is not None:
-                locks.append((module_lock.parse(path, saved), "content-changed" in enforced))
+                locks[directory] = module_lock.parse(path, saved)
         return locks
+
+    @cached_property
+    def module_locks(self) -> list[tuple[ModuleLock, bool]]:
+        """Each with whether its policy insists on its contents."""
+        return [
+            (self._locks[directory], "content-changed" in enforced)
+            for directory, _, enforced in reversed(self.sources)
+            if directory in self._locks
+        ]
 
     @cached_property
     def reviews(self) -> list[tuple[reviews.Acceptances | None, ModuleLock]]:
         """Each policy's, with the lock beside them."""
-        found = []
-        for directory, tree, _ in self.sources:
-            path = f"{directory}/{records.MODULE_LOCK}"
-            saved = tree.read(path)
-            lock = ModuleLock() if saved is None else module_lock.parse(path, saved)
-            found.append((reviews.load(f"{directory}/{records.REVIEWS}", tree), lock))
-        return found
+        return [
+            (reviews.load(f"{directory}/{records.REVIEWS}", tree), self._locks.get(directory, ModuleLock()))
+            for directory, tree, _ in self.sources
+        ]
 
 
 class Records:
