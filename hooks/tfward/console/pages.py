@@ -47,6 +47,12 @@ def codes(texts: Iterable[str]) -> list[str]:
     return parts[1:]
 
 
+def first_codes(texts: Sequence[str], most: int) -> list[str]:
+    """The same, with a count in place of those past `most`."""
+    parts = codes(texts[:most])
+    return [*parts, f" and {len(texts) - most:,} more"] if len(texts) > most else parts
+
+
 def as_text(page: Iterable[Part]) -> str:
     return "\n\n".join("\n".join(_text_lines(part)) for part in page)
 

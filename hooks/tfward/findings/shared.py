@@ -6,6 +6,7 @@ This comes after suppressions and the baseline, which go by each `source` that h
 import posixpath
 from collections.abc import Hashable
 
+from tfward.console.terminal import first_few
 from tfward.findings.report import Report
 from tfward.model import Finding
 from tfward.policy.settings import Policy
@@ -31,8 +32,6 @@ def _as_one(group: list[Finding], policy: Policy) -> Finding:
     if units <= {finding.span.path} or not any(member.units for member in group):
         return finding._replace(units=())
     names = sorted({posixpath.dirname(policy.relative(unit)) or "." for unit in units})
-    listed = ", ".join(names[:_UNITS_NAMED])
-    if len(names) > _UNITS_NAMED:
-        listed += f" and {len(names) - _UNITS_NAMED:,} more"
+    listed = first_few(names, _UNITS_NAMED)
     noun = "unit" if len(names) == 1 else f"{len(names):,} units:"
     return finding._replace(message=f"{finding.message} (in {noun} {listed})", units=tuple(sorted(units)))

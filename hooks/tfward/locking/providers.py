@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfward.console import pages
 from tfward.console.progress import Progress
-from tfward.console.terminal import counted
+from tfward.console.terminal import counted, first_few
 from tfward.findings.report import Report
 from tfward.locking.base import Base
 from tfward.locking.lookup import PlatformLookup
@@ -23,6 +23,8 @@ from tfward.rules import lock_platforms
 from tfward.system import storage
 from tfward.terraform.project import Project
 from tfward.terraform.roots import Root
+
+_PATHS_NAMED = 3
 
 
 class ProviderOptions(NamedTuple):
@@ -101,8 +103,7 @@ def lock_providers(
 
 def _warnings(writer: EntryWriter, project: Project) -> Iterator[str]:
     def listed(paths: Iterable[str]) -> str:
-        names = sorted(storage.relative(path, project.cwd) for path in paths)
-        return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+        return first_few(sorted(storage.relative(path, project.cwd) for path in paths), _PATHS_NAMED)
 
     if writer.taken_for_modules:
         yield (

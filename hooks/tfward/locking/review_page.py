@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tfward.checking import tree
-from tfward.console.pages import Code, Line, Part, Section, Title, codes
+from tfward.console.pages import Code, Line, Part, Section, Title, codes, first_codes
 from tfward.console.terminal import counted
 from tfward.locking.pending import PackageReview
 from tfward.model import Failure, Span
@@ -61,14 +61,12 @@ class ReviewPage:
         return page
 
     def _notes(self) -> Iterator[Line]:
-        callers: dict[str, None] = {}
-        for node in self._review.nodes:
-            if node.starts_package:
-                callers[f"{storage.path_and_line(tree.anchor_of(node).block, self._cwd)} ({node.title})"] = (
-                    None
-                )
-        more = f" and {len(callers) - _CALLERS_SHOWN:,} more" if len(callers) > _CALLERS_SHOWN else ""
-        yield ["called at ", *codes(list(callers)[:_CALLERS_SHOWN]), more]
+        callers = dict.fromkeys(
+            f"{storage.path_and_line(tree.anchor_of(node).block, self._cwd)} ({node.title})"
+            for node in self._review.nodes
+            if node.starts_package
+        )
+        yield ["called at ", *first_codes(list(callers), _CALLERS_SHOWN)]
         if self._last and self._old:
             yield ["compared with ", Code(self._last.pin), ", which was accepted last"]
         elif self._last:

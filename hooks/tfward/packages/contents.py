@@ -14,6 +14,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from tfward import limits
+from tfward.console.terminal import first_few
 from tfward.model import Failure, ModuleSource
 from tfward.repository.index import LINK, SUBMODULE
 from tfward.repository.module_lock import DIGEST_CHARS, Entry
@@ -82,10 +83,7 @@ def describe_differences(expected: Mapping[str, str], found: Mapping[str, str]) 
             changes.append(f"{name} removed")
         else:
             changes.append(f"{name} changed")
-    shown = ", ".join(changes[:_NAMES_SHOWN])
-    if len(changes) > _NAMES_SHOWN:
-        return f"{shown} and {len(changes) - _NAMES_SHOWN:,} more"
-    return shown
+    return first_few(changes, _NAMES_SHOWN)
 
 
 def without_dot_files(files: Mapping[str, _Value]) -> dict[str, _Value]:

@@ -215,8 +215,7 @@ def _cut(section: Section, most: int) -> Section:
 
 
 def _named(start: str, names: list[str]) -> Line:
-    line = [start, *pages.codes(names[:_NAMED])]
-    return [*line, f" and {len(names) - _NAMED:,} more"] if len(names) > _NAMED else line
+    return [start, *pages.first_codes(names, _NAMED)]
 
 
 def _title(review: Review, options: Options) -> Title:

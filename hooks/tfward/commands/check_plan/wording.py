@@ -6,7 +6,7 @@ from tfward.commands.check_plan import values
 from tfward.commands.check_plan.history import Difference, Upgrade
 from tfward.commands.check_plan.plans import Plan, ResourceChange
 from tfward.commands.check_plan.steps import TraceStep
-from tfward.console.terminal import counted, printable
+from tfward.console.terminal import counted, first_few, printable
 from tfward.model import ModuleCall
 from tfward.text.redaction import quote
 
@@ -44,10 +44,7 @@ _COUNTED = ("create", "update", "replace", "destroy", "forget", "move", "import"
 
 
 def listed(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    if len(names) > _MOST_NAMED:
-        return f"{', '.join(names[:_MOST_NAMED])} and {len(names) - _MOST_NAMED:,} more"
-    return ", ".join(names)
+    return first_few(list(dict.fromkeys(names)), _MOST_NAMED)
 
 
 def attributes(change: ResourceChange) -> list[str]:
