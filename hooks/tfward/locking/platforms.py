@@ -33,6 +33,8 @@ from tfward.terraform.project import Project
 from tfward.text import edits
 from tfward.text.redaction import quote
 
+_Release = tuple[Provider, str, Installer]  # a version, as some roots get it
+
 
 class Need(NamedTuple):
     """One platform that one provider in one lock must cover."""
@@ -42,18 +44,22 @@ class Need(NamedTuple):
     platform: str
 
     @property
-    def installer(self) -> Installer:
-        return installer_of(self.lock, self.locked.provider)
+    def release(self) -> _Release:
+        return _release_of(self.lock, self.locked)
+
+
+def _release_of(lock: Lock, locked: LockedProvider) -> _Release:
+    return locked.provider, locked.version, installer_of(lock, locked.provider)
 
 
 def _questions(needs: Iterable[Need], *, needs_zip: bool = False) -> list[Question]:
     """One question for each platform of each provider version, however many locks have it."""
-    locks: dict[tuple[Provider, str, Installer], set[frozenset[str]]] = {}
-    asked: dict[tuple[tuple[Provider, str, Installer], str], None] = {}
+    locks: dict[_Release, set[frozenset[str]]] = {}
+    asked: dict[tuple[_Release, str], None] = {}
     for need in needs:
-        key = need.locked.provider, need.locked.version, need.installer
-        locks.setdefault(key, set()).add(frozenset(need.locked.hashes))
-        asked[key, need.platform] = None
+        release = need.release
+        locks.setdefault(release, set()).add(frozenset(need.locked.hashes))
+        asked[release, need.platform] = None
     return [
         Question(
             provider, version, platform, installer, frozenset(locks[provider, version, installer]), needs_zip
@@ -237,13 +243,12 @@ class LockRun:
                     self.failures[locked.provider.short, locked.version, "its date"] = failure
 
     def account_for_hashes(self) -> None:
-        holders: dict[tuple[Provider, str, Installer], list[LockedProvider]] = {}
+        holders: dict[_Release, list[LockedProvider]] = {}
         for lock in self.locks:
             for locked in lock.providers:
-                key = locked.provider, locked.version, installer_of(lock, locked.provider)
-                holders.setdefault(key, []).append(locked)
+                holders.setdefault(_release_of(lock, locked), []).append(locked)
 
-        def account_for(key: tuple[Provider, str, Installer]) -> provenance.Account:
+        def account_for(key: _Release) -> provenance.Account:
             provider, version, _ = key
             hashes = frozenset(value for locked in holders[key] for value in locked.hashes)
             platforms = tuple(sorted(self.record.get((str(provider), version), ())))
@@ -259,18 +264,17 @@ class LockRun:
 
     def _without_unsigned(self, needs: list[Need]) -> list[Need]:
         """Reports the providers whose checksums cannot be trusted, and leaves their needs out."""
-        platforms: dict[tuple[Provider, str, Installer], set[str]] = {}
+        platforms: dict[_Release, set[str]] = {}
         for lock, locked, platform in needs:
             if (locked.provider.short, locked.version, platform) not in self.failures:
-                key = locked.provider, locked.version, installer_of(lock, locked.provider)
-                platforms.setdefault(key, set()).add(platform)
+                platforms.setdefault(_release_of(lock, locked), set()).add(platform)
         verdicts = dict(
             parallel.each(lambda key: self._lookup.require_signed(*key, sorted(platforms[key])), platforms)
         )
         signed = []
         for need in needs:
             locked = need.locked
-            verdict = verdicts.get((locked.provider, locked.version, need.installer))
+            verdict = verdicts.get(need.release)
             if isinstance(verdict, Unsigned):
                 self._report_unsigned(locked, str(verdict))
             elif verdict and not self._has_failed(locked):

@@ -9,7 +9,7 @@ from tfward.console.pages import Code, Line, Part, Section, Title, codes, first_
 from tfward.console.terminal import counted
 from tfward.locking.pending import PackageReview
 from tfward.model import Failure, Span
-from tfward.packages import behaviour, cache, definitions, passing
+from tfward.packages import behaviour, cache
 from tfward.packages.contents import Contents
 from tfward.packages.definitions import Definition
 from tfward.packages.graph import Node
@@ -85,12 +85,8 @@ class ReviewPage:
         """The same block in the last accepted release, if that is exactly what was accepted."""
         if not (self._old and self._last):
             return None
-        place = self._old, node.subdir, node.is_template
         with suppress(Failure):
-            for old in (
-                *definitions.in_module(*place),
-                *passing.definitions_of(*place, passing.passed_by(node)),
-            ):
+            for old in behaviour.definitions_of(node, self._old):
                 if old.run.name == new.run.name and old.run.digest in self._last.runs.values():
                     return old
         return None

@@ -4,6 +4,7 @@ import posixpath
 
 from tfward.model import Requirement
 from tfward.packages import definitions, passing
+from tfward.packages.contents import Contents
 from tfward.packages.graph import Node
 from tfward.repository.module_lock import Run
 from tfward.terraform import execution
@@ -38,10 +39,10 @@ def runs_in_use(node: Node) -> list[Run]:
     ]
 
 
-def definitions_of(node: Node) -> list[definitions.Definition]:
+def definitions_of(node: Node, other_release: Contents | None = None) -> list[definitions.Definition]:
     """All that a package's module can run, wherever it is used, and all that it has other packages run."""
     assert node.package
-    place = node.package.contents, node.subdir, node.is_template
+    place = other_release or node.package.contents, node.subdir, node.is_template
     return [*definitions.in_module(*place), *passing.definitions_of(*place, passing.passed_by(node))]
 
 

@@ -85,9 +85,8 @@ class ModuleLookup:
         if source.default_host:
             address = address._replace(host=REGISTRY_OF[tool])
         token = os.environ.get("TG_TF_REGISTRY_TOKEN", "") if source.is_tfr else ""
-        return self._once(
-            (tool, token), lambda: Registries(self._client, tool, self._project, token)
-        ), address
+        registries = self._once((tool, token), lambda: Registries(self._client, tool, self._project, token))
+        return registries, address
 
     def listed(self, source: ModuleSource, tool: Tool) -> list[str]:
         """The versions as the registry spells and orders them."""
