@@ -97,6 +97,25 @@ def test_a_program_in_the_repository_does_not_vouch_for_a_published_release(repo
     assert result.rules == ["lock-foreign-hash"]
 
 
+@pytest.mark.parametrize(
+    ("host", "is_configured", "code"),
+    [(PUBLIC_HOSTS[0], False, 2), (PUBLIC_HOSTS[0], True, 0), ("127.0.0.1:1", False, 0)],
+    ids=["public", "configured as a mirror", "a host that is only a name"],
+)
+def test_a_program_in_the_repository_when_no_registry_answers(
+    repo, registry, tmp_path, host, is_configured, code
+):
+    plugins = repo.path / "terraform.d/plugins"
+    h1 = put_plugin(plugins, f"{host}/hashicorp/null", "other")
+    repo.write({"main.tf": requires(f"{host}/hashicorp/null"), LOCK: locked(h1, host=host)})
+    registry.faults["/"] = lambda request: request.answer(b"", 503)
+    if is_configured:
+        mirror = f'provider_installation {{ filesystem_mirror {{ path = "{plugins}" }} }}'
+        (tmp_path / "terraformrc").write_text(registry.cli_config() + mirror)
+    result = repo.tfward("lock", "--check", "--platform", OWN_PLATFORM)
+    assert (result.code, "HTTP 503" in result.err) == (code, bool(code)), result.text
+
+
 @pytest.mark.parametrize("fault", ["/download/", "darwin_arm64.zip"])
 def test_a_lock_whose_lookup_fails_keeps_its_constraints(repo, registry, fault):
     registry.add_provider()

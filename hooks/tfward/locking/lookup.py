@@ -14,7 +14,7 @@ from urllib.parse import quote
 from tfward.locking import signed_checksums
 from tfward.locking.provider_hashes import Build, Builds
 from tfward.locking.signed_checksums import Checksums
-from tfward.model import REGISTRY_OF, Failure, Lock, PlatformEntry, Provider, Tool
+from tfward.model import PUBLIC_REGISTRIES, REGISTRY_OF, Failure, Lock, PlatformEntry, Provider, Tool
 from tfward.remote import provider_sources
 from tfward.remote.cli_config import Method, holds
 from tfward.remote.http import Client
@@ -23,7 +23,7 @@ from tfward.remote.parallel import Once
 from tfward.remote.provider_sources import names_in
 from tfward.remote.registry import Claims, ProviderPackage, Registries, claims_in
 from tfward.remote.release_dates import ReleaseDates
-from tfward.remote.replies import fault, host_of
+from tfward.remote.replies import NotFound, fault, host_of
 from tfward.repository import records
 from tfward.system import storage
 from tfward.terraform.project import Project
@@ -158,11 +158,18 @@ class PlatformLookup:
 
     def sources_to_judge_by(self, provider: Provider, version: str, installer: Installer) -> ProviderSources:
         """A pull request can add a program to a root, so that cannot vouch for a published release."""
-        if installer.plugins:
-            with suppress(Failure):
-                if version in self.registries(installer.tool).provider_versions(provider.address):
-                    installer = Installer(installer.tool)
+        if installer.plugins and self._is_published(provider, version, installer.tool):
+            installer = Installer(installer.tool)
         return self.sources_of(provider, version, installer)
+
+    def _is_published(self, provider: Provider, version: str, tool: Tool) -> bool:
+        registries = self.registries(tool)
+        if registries.config.methods:  # Those replace the root's directory.
+            return False
+        # A public registry must answer. The host of an in-house provider is often only a name.
+        with suppress(NotFound if provider.host in PUBLIC_REGISTRIES else Failure):
+            return version in registries.provider_versions(provider.address)
+        return False
 
     def checksums(self, package: ProviderPackage, provider: Provider, registries: Registries) -> Checksums:
         key = package.checksums_url, package.signature_url, package.keys, provider, registries.tool
