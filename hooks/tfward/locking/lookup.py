@@ -338,8 +338,9 @@ class PlatformLookup:
             return registries.provider_package(question.provider, question.version, question.platform)
 
         # OpenTofu's registry lists every platform in the answer for any one of them.
-        with suppress(Failure):
-            if first := self._once(question.key, own_package):
+        # If that one hangs, the others must be asked before its timeout marks the host as stalled.
+        with suppress(Failure, TimeoutError):
+            if first := self._once(question.key, own_package, self._client.seconds / 2):
                 yield from question.claim(first.claims)
         package = own_package()
         if package is None:

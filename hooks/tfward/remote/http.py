@@ -149,7 +149,7 @@ class Client:
         self._once = Once()
         self._unreachable: dict[str, Failure] = {}
         self._answered_at: dict[str, float] = {}
-        self._seconds = _setting("TF_REGISTRY_CLIENT_TIMEOUT", 10) or 10
+        self.seconds = _setting("TF_REGISTRY_CLIENT_TIMEOUT", 10) or 10
         self._retries = _setting("TF_REGISTRY_DISCOVERY_RETRY", 2)
 
     def get(self, url: str, token: str = "", *, use_netrc: bool = False) -> Reply:
@@ -170,7 +170,7 @@ class Client:
     def _fetch(
         self, url: str, into: IO[bytes], limit: int, token: str, *, use_netrc: bool, is_large: bool
     ) -> Reply:
-        pause, seconds = self._seconds, self._seconds * (self._retries + 1)
+        pause, seconds = self.seconds, self.seconds * (self._retries + 1)
         timed_out = f"timed out after {pause} s an attempt (TF_REGISTRY_CLIENT_TIMEOUT sets this)"
         if is_large:  # A proxy may fetch and scan the whole package before it sends a byte.
             pause = seconds = limits.PAUSE_SECONDS
@@ -240,7 +240,7 @@ class Client:
         if request.authorization:
             headers["Authorization"] = request.authorization
         pool = self._once((scheme, host), lambda: _pool(url))
-        timeout = urllib3.Timeout(connect=self._seconds, read=request.pause)
+        timeout = urllib3.Timeout(connect=self.seconds, read=request.pause)
         return pool.send(url, headers=headers, timeout=timeout, retries=retries, preload_content=False)
 
     def _receive(self, request: _Request, response: BaseHTTPResponse, into: IO[bytes], limit: int) -> None:

@@ -38,7 +38,8 @@ class Once:
         self._lock = threading.Lock()
         self._outcomes: dict[Hashable, Future[Any]] = {}
 
-    def __call__(self, key: Hashable, work: Callable[[], _Result]) -> _Result:
+    def __call__(self, key: Hashable, work: Callable[[], _Result], seconds: float | None = None) -> _Result:
+        """Raises TimeoutError if another thread's work takes longer than `seconds`."""
         mine: Future[_Result] = Future()
         with self._lock:
             outcome: Future[_Result] = self._outcomes.setdefault(key, mine)
@@ -47,4 +48,4 @@ class Once:
                 mine.set_result(work())
             except BaseException as error:
                 mine.set_exception(error)
-        return outcome.result()
+        return outcome.result(seconds)

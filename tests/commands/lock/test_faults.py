@@ -12,6 +12,7 @@ from support.locks import MAC_ANSWER, MAC_ZIP, RECORD, hang, lock_for, null_entr
 from support.registry import zipped
 from support.repositories import LOCK, locked
 from support.tools import posix_only, start_in_foreground
+from tfward.locking.lookup import PlatformLookup
 
 
 def status(code):
@@ -65,6 +66,21 @@ def test_a_fault_is_never_covered_and_loses_nothing(root, registry, fault):
     assert cause in result.err
     assert registry.host in result.err or "registry.terraform.io" in result.err
     assert root.check().rules == ["lock-unproven"]
+
+
+def test_a_platform_does_not_wait_behind_one_that_hangs(root, registry, monkeypatch):
+    os.environ.update(TF_REGISTRY_CLIENT_TIMEOUT="2", TF_REGISTRY_DISCOVERY_RETRY="0")
+    is_hanging, entry = threading.Event(), PlatformLookup.entry
+
+    def with_the_mac_first(lookup, question, *more):
+        assert question.platform == "darwin_arm64" or is_hanging.wait(60)
+        return entry(lookup, question, *more)
+
+    registry.faults[MAC_ANSWER] = lambda request: is_hanging.set() or hang(request)
+    monkeypatch.setattr(PlatformLookup, "entry", with_the_mac_first)
+    result = root.write({LOCK: lock_for(registry, "linux_amd64", "darwin_arm64")}).tfward("lock")
+    assert (result.code, "for linux_amd64" in result.err) == (2, False)
+    assert list(null_entries(root)) == ["linux_amd64"]
 
 
 @pytest.mark.parametrize("entry", [{"version": "9.9.9"}, {"provider": "acme/unknown"}])
